@@ -3,7 +3,7 @@ add_library(weir_common
 set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weir_common
   PUBLIC weir_protos absl::status absl::statusor absl::strings absl::time fmt::fmt Threads::Threads
-  PRIVATE CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog yaml-cpp)
+  PRIVATE absl::inlined_vector CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog yaml-cpp)
 
 add_library(weir_net net/listen.cc net/metrics.cc net/tls.cc net/tls_copies.cc net/web_server.cc)
 target_include_directories(weir_net PUBLIC include)

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/numbers.h"
 #include "common/limits.h"
 #include "common/status.h"
@@ -60,6 +61,8 @@ void AppendString(const std::string& text, std::string& out) {
 // Writes values as they are parsed, and reorders an object's members when it closes.
 class Canonicalizer final : public Json::json_sax_t {
  public:
+  explicit Canonicalizer(std::span<JsonField> fields) : fields_(fields) {}
+
   absl::StatusOr<std::string> Run(std::string_view json) {
     out_.reserve(json.size());
     if (!Json::sax_parse(json, this)) return error_;
@@ -68,13 +71,14 @@ class Canonicalizer final : public Json::json_sax_t {
 
   bool null() override { return Value("null"); }
   bool boolean(bool value) override { return Value(value ? "true" : "false"); }
-  bool number_integer(int64_t value) override { return Value(std::to_string(value)); }
-  bool number_unsigned(uint64_t value) override { return Value(std::to_string(value)); }
+  bool number_integer(int64_t value) override { return Number(std::to_string(value)); }
+  bool number_unsigned(uint64_t value) override { return Number(std::to_string(value)); }
   bool number_float(long double /*rounded*/, const std::string& text) override {
     const absl::StatusOr<std::string> number = CanonicalNumber(text);
-    return number.ok() ? Value(*number) : Fail(number.status());
+    return number.ok() ? Number(*number) : Fail(number.status());
   }
   bool string(std::string& value) override {
+    Offer(value);
     Value("");
     AppendString(value, out_);
     return true;
@@ -92,22 +96,23 @@ class Canonicalizer final : public Json::json_sax_t {
     AppendString(name, out_);
     out_ += ':';
     members_.push_back({std::move(name), begin, 0});
+    for (JsonField& field : fields_) field.found = field.found || IsAt(field.path);
     return true;
   }
 
   bool end_object() override {
-    const auto first = members_.begin() + static_cast<ptrdiff_t>(open_.back());
+    auto* const first = members_.begin() + static_cast<ptrdiff_t>(open_.back());
     if (members_.end() - first > 1) {
       members_.back().end = out_.size();
       const size_t begin = first->begin;
       std::ranges::sort(first, members_.end(), {}, &Member::name);
-      const auto repeated = std::ranges::adjacent_find(first, members_.end(), {}, &Member::name);
+      const auto* repeated = std::ranges::adjacent_find(first, members_.end(), {}, &Member::name);
       if (repeated != members_.end()) {
         return Fail(Invalid("the object key {} is repeated", Quote(repeated->name)));
       }
       const std::string unsorted = out_.substr(begin);
       out_.resize(begin);
-      for (auto member = first; member != members_.end(); ++member) {
+      for (const Member* member = first; member != members_.end(); ++member) {
         Value(
             std::string_view(unsorted).substr(member->begin - begin, member->end - member->begin));
       }
@@ -128,6 +133,31 @@ class Canonicalizer final : public Json::json_sax_t {
     size_t begin;
     size_t end;
   };
+
+  // Whether the value being read is the one that `path` names.
+  bool IsAt(std::string_view path) const {
+    size_t end = members_.size();
+    for (size_t level = open_.size(); level-- > 0; end = open_[level]) {
+      const size_t dot = path.rfind('.');
+      const bool outermost = dot == std::string_view::npos;
+      const bool in_array = end == open_[level];
+      if (in_array || members_[end - 1].name != path.substr(dot + 1)) return false;
+      if (outermost) return level == 0;
+      path = path.substr(0, dot);
+    }
+    return false;
+  }
+
+  void Offer(const std::string& text) {
+    for (JsonField& field : fields_) {
+      if (IsAt(field.path)) field.text = text;
+    }
+  }
+
+  bool Number(const std::string& text) {
+    Offer(text);
+    return Value(text);
+  }
 
   bool Value(std::string_view text) {
     if (!out_.empty() && out_.back() != '[' && out_.back() != '{' && out_.back() != ':')
@@ -155,20 +185,21 @@ class Canonicalizer final : public Json::json_sax_t {
     return false;
   }
 
+  std::span<JsonField> fields_;
   std::string out_;
-  std::vector<Member> members_;  // Of all the open objects.
-  std::vector<size_t> open_;     // For each open container, where its members start.
+  absl::InlinedVector<Member, 16> members_;  // Of all the open objects.
+  absl::InlinedVector<size_t, 8> open_;      // For each open container, where its members start.
   absl::Status error_;
 };
 
 }  // namespace
 
-absl::StatusOr<std::string> CanonicalJson(std::string_view json) {
+absl::StatusOr<std::string> CanonicalJson(std::string_view json, std::span<JsonField> fields) {
   // The parser takes a NUL for the end, and would ignore what follows.
   if (const size_t nul = json.find('\0'); nul != std::string_view::npos) {
     return Invalid("invalid JSON: byte {} is NUL", nul + 1);
   }
-  return Canonicalizer().Run(json);
+  return Canonicalizer(fields).Run(json);
 }
 
 }  // namespace weir

@@ -43,6 +43,7 @@ absl::Status CheckName(std::string_view name) {
 }
 
 absl::Status CheckText(std::string_view text, size_t max_bytes) {
+  if (text.empty()) return absl::OkStatus();
   WEIR_RETURN_IF_ERROR(CheckSize(text, max_bytes));
   return IsUtf8(text) ? absl::OkStatus() : Invalid("{} is not UTF-8", Quote(text));
 }

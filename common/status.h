@@ -46,9 +46,13 @@ absl::Status Invalid(fmt::format_string<Args...> format, Args&&... args) {
 
 inline std::string MessageOf(const absl::Status& status) { return std::string(status.message()); }
 
+[[gnu::cold]] inline absl::Status ErrorAt(std::string_view where, const absl::Status& error) {
+  return Error(error.code(), "{}: {}", where, MessageOf(error));
+}
+
 // Puts "where: " before an error's message.
 inline absl::Status At(std::string_view where, const absl::Status& status) {
-  return status.ok() ? status : Error(status.code(), "{}: {}", where, MessageOf(status));
+  return status.ok() ? absl::OkStatus() : ErrorAt(where, status);
 }
 
 // "what: " and the description of `error`.

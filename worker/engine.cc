@@ -7,6 +7,7 @@
 #include <random>
 #include <thread>
 
+#include "common/arena.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/status.h"
@@ -38,6 +39,16 @@ v1::Hello HelloOf(const WorkerOptions& options, const std::vector<std::string>& 
 bool IsRefusal(const absl::Status& status) {
   return absl::IsInvalidArgument(status) || absl::IsUnimplemented(status) ||
          absl::IsPermissionDenied(status) || absl::IsUnauthenticated(status);
+}
+
+v1::Ack Attempt(const Handler& handler, const v1::Grant& grant, const std::stop_token& stop) {
+  try {
+    return handler(grant, stop);
+  } catch (const std::exception& exception) {
+    return Fail(std::string("the handler threw: ") + exception.what());
+  } catch (...) {
+    return Fail("the handler threw");
+  }
 }
 
 Time Capped(Time deadline, Time now) { return std::min(deadline, now + 1h); }
@@ -149,16 +160,19 @@ absl::Status Engine::ServeStream(std::unique_lock<std::mutex>& lock) {
   link->Write(std::move(hello));
   {
     const std::jthread writer([&](const std::stop_token& stop) { KeepWriting(*link, stop); });
-    for (v1::WorkResponse response; link->Read(response); lock.unlock()) {
+    for (;; lock.unlock()) {
+      const auto arena = std::make_shared<google::protobuf::Arena>();
+      auto& response = NewOn<v1::WorkResponse>(*arena);
+      if (!link->Read(response)) break;
       lock.lock();
       if (!std::exchange(connected_, true) && !permit_) {
         Log(Level::kInfo, "connected to the coordinator", {{"address", options_.endpoint.address}});
       }
       ever_connected_ = true;
       const Time now = SteadyNow();
-      const bool renews = response.lease().has_length();
-      session_.Receive(std::move(response), now);
-      if (renews && options_.on_lease) options_.on_lease(session_.KillAt());
+      const std::vector<const v1::Grant*> grants = session_.Receive(response, now);
+      if (response.lease().has_length() && options_.on_lease) options_.on_lease(session_.KillAt());
+      Start(grants, arena);
       Obey(lock, now);
     }
   }
@@ -187,20 +201,29 @@ void Engine::KeepWriting(Link& link, const std::stop_token& stop) {
   }
 }
 
+void Engine::Start(const std::vector<const v1::Grant*>& grants,
+                   const std::shared_ptr<void>& owner) {
+  if (grants.empty()) return;
+  started_ = true;
+  std::vector<std::function<void()>> tasks;
+  tasks.reserve(grants.size());
+  for (const v1::Grant* grant : grants) {
+    tasks.emplace_back(
+        [this, owner, grant, stop = stops_[grant->token()].get_token()] { Work(*grant, stop); });
+  }
+  unstarted_ += tasks.size();
+  threads_.Run(std::move(tasks));
+}
+
 void Engine::Work(const v1::Grant& grant, const std::stop_token& stop) {
   if (--unstarted_ == 0) {
     std::unique_lock lock(mutex_);
     Obey(lock, SteadyNow());
   }
-  v1::Ack ack;
-  try {
-    ack = handler_(grant, stop);
-  } catch (const std::exception& exception) {
-    ack = Fail(std::string("the handler threw: ") + exception.what());
-  } catch (...) {
-    ack = Fail("the handler threw");
-  }
+  const Time began = SteadyNow();
+  v1::Ack ack = Attempt(handler_, grant, stop);
   ack.set_token(grant.token());
+  ack.set_work_micros((SteadyNow() - began).count() + 1);
 
   std::unique_lock lock(mutex_);
   const Time now = SteadyNow();
@@ -217,19 +240,7 @@ void Engine::Work(const v1::Grant& grant, const std::stop_token& stop) {
 }
 
 void Engine::Obey(std::unique_lock<std::mutex>& lock, Time now) {
-  Session::Orders orders = session_.TakeOrders();
-  std::vector<std::function<void()>> tasks;
-  tasks.reserve(orders.start.size());
-  for (v1::Grant& grant : orders.start) {
-    started_ = true;
-    std::stop_token stop = stops_[grant.token()].get_token();
-    tasks.emplace_back(
-        [this, grant = std::move(grant), stop = std::move(stop)] { Work(grant, stop); });
-  }
-  if (!tasks.empty()) {
-    unstarted_ += tasks.size();
-    threads_.Run(std::move(tasks));
-  }
+  const Session::Orders orders = session_.TakeOrders();
 
   if ((unstarted_ == 0 && session_.HasRequest(now)) || session_.HeartbeatAt() != writer_wakes_at_)
     writer_wake_.notify_one();

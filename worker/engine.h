@@ -49,6 +49,8 @@ class Engine {
   void KeepConnected();
   absl::Status ServeStream(std::unique_lock<std::mutex>& lock);
   void KeepWriting(Link& link, const std::stop_token& stop);
+  // `owner` keeps the grants alive.
+  void Start(const std::vector<const v1::Grant*>& grants, const std::shared_ptr<void>& owner);
   void Work(const v1::Grant& grant, const std::stop_token& stop);
   // Carries out the session's orders, and wakes whichever thread has something new to do.
   void Obey(std::unique_lock<std::mutex>& lock, Time now);

@@ -39,11 +39,9 @@ v1::WorkRequest Session::Open(Time now) {
   hello_.set_stream_number(hello_.stream_number() + 1);
   v1::WorkRequest request;
   v1::Hello& hello = *request.mutable_hello() = hello_;
-  for (const auto& [token, work] : running_) hello.add_held(token);
-  for (const auto& [token, ack] : unconfirmed_) {
-    hello.add_held(token);
-    unsent_.insert(token);
-  }
+  for (const uint64_t token : RunningTokens()) hello.add_held(token);
+  for (const v1::Ack& ack : unconfirmed_) hello.add_held(ack.token());
+  sent_ = 0;
   request.set_draining(draining_);
   said_draining_ = draining_;
   lease_number_ = 0;
@@ -52,7 +50,7 @@ v1::WorkRequest Session::Open(Time now) {
   return request;
 }
 
-void Session::Receive(v1::WorkResponse response, Time now) {
+std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response, Time now) {
   Advance(now);
   if (response.has_lease()) {
     const v1::Lease& lease = response.lease();
@@ -63,15 +61,21 @@ void Session::Receive(v1::WorkResponse response, Time now) {
       lease_start_ = TimeFromMicros(lease.sent_at());
       lease_length_ = FromProto(lease.length());
       lapsed_ = false;
-      heartbeat_at_ = lease_start_ + lease_length_ / 8;
+      heartbeat_at_ = lease_start_ + lease_length_ / 4;
       Advance(now);
     }
   }
-  for (const uint64_t token : response.confirmed()) unconfirmed_.erase(token);
-  orders_.start.reserve(response.grants_size());
-  for (v1::Grant& grant : *response.mutable_grants()) {
+  for (const uint64_t token : response.confirmed()) {
+    const auto ack = std::ranges::find(unconfirmed_, token, &v1::Ack::token);
+    if (std::cmp_greater_equal(ack - unconfirmed_.begin(), sent_)) continue;
+    unconfirmed_.erase(ack);
+    --sent_;
+  }
+  std::vector<const v1::Grant*> start;
+  start.reserve(response.grants_size());
+  for (const v1::Grant& grant : response.grants()) {
     if (lapsed_ || draining_) {
-      Acknowledge(Interrupted(grant.token(), Attempt::HANDED_BACK));
+      unconfirmed_.push_back(Interrupted(grant.token(), Attempt::HANDED_BACK));
       continue;
     }
     Running& work = running_[grant.token()];
@@ -79,15 +83,19 @@ void Session::Receive(v1::WorkResponse response, Time now) {
       // The coordinator sends a Stop too, but perhaps over a broken stream.
       work.timeout = FromProto(grant.timeout());
       work.timeout_at = now + work.timeout;
-      timeouts_.emplace(work.timeout_at, grant.token());
+      next_timeout_ = std::min(next_timeout_, work.timeout_at);
     }
-    orders_.start.push_back(std::move(grant));
+    start.push_back(&grant);
   }
+  // With work to lose it renews twice as often, to outlast a longer outage.
+  if (!running_.empty() && heartbeat_at_ != kNever)
+    heartbeat_at_ = std::min(heartbeat_at_, lease_start_ + lease_length_ / 8);
   for (const v1::Stop& stop : response.stops()) Stop(stop.token(), stop.reason());
+  return start;
 }
 
 bool Session::HasRequest(Time now) const {
-  return !unsent_.empty() || heartbeat_at_ <= now || draining_ != said_draining_;
+  return sent_ < unconfirmed_.size() || heartbeat_at_ <= now || draining_ != said_draining_;
 }
 
 std::optional<v1::WorkRequest> Session::TakeRequest(Time now) {
@@ -95,10 +103,10 @@ std::optional<v1::WorkRequest> Session::TakeRequest(Time now) {
   v1::WorkRequest request;
   request.set_draining(draining_);
   said_draining_ = draining_;
-  for (size_t bytes = 0; !unsent_.empty() && bytes < kResponseBytes;
-       unsent_.erase(unsent_.begin())) {
-    const auto ack = unconfirmed_.find(*unsent_.begin());
-    if (ack != unconfirmed_.end()) bytes += (*request.add_acks() = ack->second).ByteSizeLong();
+  for (size_t bytes = 0; sent_ < unconfirmed_.size() && bytes < kResponseBytes; ++sent_) {
+    const v1::Ack& ack = unconfirmed_[sent_];
+    request.add_acks()->MergeFrom(ack);
+    bytes += ack.ByteSizeLong();
   }
   if (heartbeat_at_ <= now) {
     request.mutable_heartbeat()->set_heard(lease_number_);
@@ -118,44 +126,54 @@ Time Session::SilentAt() const {
   return since + std::max<Duration>(patience, lapsed_ || lease_number_ == 0 ? 5s : 1s);
 }
 
-Attempt::Ending Session::Finish(v1::Ack ack, Time now) {
+Attempt::Ending Session::Finish(v1::Ack&& ack, Time now) {
   Advance(now);
   const auto found = running_.find(ack.token());
   const Running work = found->second;
   running_.erase(found);
-  timeouts_.erase({work.timeout_at, ack.token()});
+
   // Work that was told to stop may claim success without having done its job.
   const bool no_retry = ack.no_retry();
   if (work.stopped) ack = Interrupted(ack.token(), *work.stopped, work.timeout);
   ack.set_no_retry(no_retry);
   ack.set_interrupted(work.stopped.has_value());
   MakeSendable(ack);
-  const Attempt::Ending ending = ack.ending();
-  Acknowledge(std::move(ack));
-  return ending;
+  return unconfirmed_.emplace_back(std::move(ack)).ending();
 }
 
-void Session::Acknowledge(v1::Ack ack) {
-  const uint64_t token = ack.token();
-  unsent_.insert(token);
-  unconfirmed_[token] = std::move(ack);
+// In order, so that equal inputs give equal outputs.
+std::vector<uint64_t> Session::RunningTokens() const {
+  std::vector<uint64_t> tokens;
+  tokens.reserve(running_.size());
+  for (const auto& [token, work] : running_) tokens.push_back(token);
+  std::ranges::sort(tokens);
+  return tokens;
 }
 
 void Session::Stop(uint64_t token, Attempt::Ending reason) {
   const auto found = running_.find(token);
   if (found == running_.end() || found->second.stopped) return;
   found->second.stopped = reason;
-  timeouts_.erase({found->second.timeout_at, token});
+
   orders_.stop.push_back(token);
 }
 
 void Session::StopAll(Attempt::Ending reason) {
-  for (const auto& [token, work] : running_) Stop(token, reason);
+  for (const uint64_t token : RunningTokens()) Stop(token, reason);
 }
 
 void Session::Advance(Time now) {
-  while (!timeouts_.empty() && timeouts_.begin()->first <= now) {
-    Stop(timeouts_.begin()->second, Attempt::TIMED_OUT);
+  if (next_timeout_ <= now) {
+    next_timeout_ = kNever;
+    const auto earlier = std::ssize(orders_.stop);
+    for (const auto& [token, work] : running_) {
+      if (work.timeout_at <= now) {
+        Stop(token, Attempt::TIMED_OUT);
+      } else {
+        next_timeout_ = std::min(next_timeout_, work.timeout_at);
+      }
+    }
+    std::sort(orders_.stop.begin() + earlier, orders_.stop.end());
   }
   if (lapsed_ || now < StopAt()) return;
   lapsed_ = true;
@@ -163,9 +181,6 @@ void Session::Advance(Time now) {
   StopAll(Attempt::LOST);
 }
 
-Time Session::NextDeadline() const {
-  return std::min(timeouts_.empty() ? kNever : timeouts_.begin()->first,
-                  lapsed_ ? kNever : StopAt());
-}
+Time Session::NextDeadline() const { return std::min(next_timeout_, lapsed_ ? kNever : StopAt()); }
 
 }  // namespace weir

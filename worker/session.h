@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <deque>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "absl/container/btree_map.h"
-#include "absl/container/btree_set.h"
+#include "absl/container/flat_hash_map.h"
 #include "common/clock.h"
 #include "weir/v1/workers.pb.h"
 
@@ -20,7 +19,6 @@ class Session {
  public:
   // What the owner must do after a call.
   struct Orders {
-    std::vector<v1::Grant> start;
     std::vector<uint64_t> stop;
     bool lapsed = false;  // The stops are because no renewal came in time.
   };
@@ -29,7 +27,8 @@ class Session {
 
   // Starts a stream, and returns its first message. Nothing more may be received from older ones.
   v1::WorkRequest Open(Time now);
-  void Receive(v1::WorkResponse response, Time now);
+  // Returns those of its grants that the owner must start, before it takes the orders.
+  std::vector<const v1::Grant*> Receive(const v1::WorkResponse& response, Time now);
   // The next message for the stream, if there is one.
   std::optional<v1::WorkRequest> TakeRequest(Time now);
   bool HasRequest(Time now) const;
@@ -37,12 +36,12 @@ class Session {
   Time SilentAt() const;
 
   // The work of a started grant has ended. Returns the ending that will be reported.
-  v1::Attempt::Ending Finish(v1::Ack ack, Time now);
+  v1::Attempt::Ending Finish(v1::Ack&& ack, Time now);
   void Drain() { draining_ = true; }
   void StopAll(v1::Attempt::Ending reason);
 
   void Advance(Time now);
-  // When Advance will next have something to do.
+  // When Advance may next have something to do.
   Time NextDeadline() const;
   Time HeartbeatAt() const { return heartbeat_at_; }
   Orders TakeOrders() { return std::exchange(orders_, {}); }
@@ -63,22 +62,22 @@ class Session {
   // Counted from when the heartbeat was sent, so this always comes before the coordinator's expiry.
   Time StopAt() const { return lease_start_ + lease_length_ * 8 / 10; }
   void Stop(uint64_t token, v1::Attempt::Ending reason);
-  void Acknowledge(v1::Ack ack);
+  std::vector<uint64_t> RunningTokens() const;
 
   v1::Hello hello_;
   Orders orders_;
   bool draining_ = false;
 
-  absl::btree_map<uint64_t, Running> running_;
-  absl::btree_set<std::pair<Time, uint64_t>> timeouts_;
-  std::map<uint64_t, v1::Ack> unconfirmed_;
+  absl::flat_hash_map<uint64_t, Running> running_;
+  Time next_timeout_ = kNever;       // No work times out sooner.
+  std::deque<v1::Ack> unconfirmed_;  // In the order of sending.
 
   Time lease_start_;
   Duration lease_length_{};
   bool lapsed_ = true;
 
   // For the current stream.
-  absl::btree_set<uint64_t> unsent_;
+  size_t sent_ = 0;  // Of the unconfirmed.
   bool said_draining_ = false;
   uint64_t lease_number_ = 0;
   Time heartbeat_at_ = kNever;

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "common/arena.h"
 #include "common/client/channel.h"
 #include "common/limits.h"
 #include "common/refusal.h"
@@ -84,25 +85,29 @@ absl::StatusOr<v1::Answer> Client::Submit(v1::JobSpec job) const {
 
 absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs) const {
   v1::SubmitResponse all;
-  while (std::cmp_less(all.answers_size(), jobs.size())) {
-    v1::SubmitRequest request;
-    std::vector<v1::Answer*> open;
-    for (size_t bytes = 0; std::cmp_less(all.answers_size(), jobs.size()) &&
-                           open.size() < kMaxJobsPerRequest && bytes < kMaxRequestBytes / 2;) {
-      v1::JobSpec& job = jobs[all.answers_size()];
-      v1::Answer& answer = *all.add_answers();
+  for (auto next = jobs.begin(); next != jobs.end();) {
+    // The request borrows the jobs. It is on an arena so that it does not delete them.
+    google::protobuf::Arena arena;
+    auto& request = NewOn<v1::SubmitRequest>(arena);
+    std::vector<absl::Status> checks;
+    for (size_t bytes = 0;
+         next != jobs.end() && checks.size() < kMaxJobsPerRequest && bytes < kMaxRequestBytes / 2;
+         ++next) {
       // Checked here, because text that is not UTF-8 would fail the whole request.
-      if (const absl::Status status = CheckSpec(job); !status.ok()) {
-        answer = RefusalOf(status);
-        continue;
-      }
-      bytes += job.ByteSizeLong();
-      *request.add_jobs() = std::move(job);
-      open.push_back(&answer);
+      if (!checks.emplace_back(CheckSpec(*next)).ok()) continue;
+      bytes += next->ByteSizeLong();
+      request.mutable_jobs()->UnsafeArenaAddAllocated(&*next);
     }
-    if (open.empty()) break;
-    WEIR_ASSIGN_OR_RETURN(v1::SubmitResponse part, Invoke(*connection_, &Jobs::Submit, request));
-    for (int i = 0; i < part.answers_size(); ++i) open.at(i)->Swap(part.mutable_answers(i));
+    WEIR_ASSIGN_OR_RETURN(v1::SubmitResponse part,
+                          request.jobs().empty() ? v1::SubmitResponse()
+                                                 : Invoke(*connection_, &Jobs::Submit, request));
+    if (part.answers_size() != request.jobs_size())
+      return absl::InternalError("the coordinator did not answer each job");
+    if (std::cmp_equal(part.answers_size(), jobs.size())) return part;
+    for (int answered = 0; const absl::Status& check : checks) {
+      *all.add_answers() =
+          check.ok() ? std::move(part.mutable_answers()->at(answered++)) : RefusalOf(check);
+    }
     for (const std::string& type : part.unserved_types()) {
       if (std::ranges::count(all.unserved_types(), type) == 0) all.add_unserved_types(type);
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/arena.h"
 #include "common/limits.h"
 #include "common/status.h"
 #include "coordinator/api/parse.h"
@@ -29,7 +30,8 @@ absl::StatusOr<Prepared> Submitting(const Context& context, core::Submit submit)
 }
 
 absl::StatusOr<Prepared> Submit(const Context& context) {
-  v1::SubmitRequest request;
+  google::protobuf::Arena arena;
+  auto& request = NewOn<v1::SubmitRequest>(arena);
   WEIR_RETURN_IF_ERROR(ParseRequest(context.request, request));
   if (std::cmp_greater(request.jobs_size(), kMaxJobsPerRequest)) {
     return Invalid("jobs: {} is over the limit of {} in a request", request.jobs_size(),
@@ -38,7 +40,7 @@ absl::StatusOr<Prepared> Submit(const Context& context) {
   core::Submit submit{.config = context.config};
   submit.jobs.reserve(request.jobs_size());
   for (v1::JobSpec& spec : *request.mutable_jobs()) {
-    submit.jobs.push_back(core::Prepare(std::move(spec), *context.config));
+    submit.jobs.push_back(core::Prepare(spec, *context.config));
   }
   return Submitting(context, std::move(submit));
 }
@@ -47,8 +49,7 @@ absl::StatusOr<Prepared> SubmitAndWait(const Context& context) {
   v1::CallRequest request;
   WEIR_RETURN_IF_ERROR(ParseRequest(context.request, request));
   core::Submit submit{.config = context.config, .wait = true};
-  auto& job =
-      submit.jobs.emplace_back(core::Prepare(std::move(*request.mutable_job()), *context.config));
+  auto& job = submit.jobs.emplace_back(core::Prepare(*request.mutable_job(), *context.config));
   const auto left =
       std::chrono::ceil<Duration>(context.deadline - std::chrono::system_clock::now());
   if (job.ok() && !job->expires && left < kForever) job->expires = left;

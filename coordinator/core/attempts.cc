@@ -62,6 +62,12 @@ void TellBuckets(State& s, const Grant& grant, const v1::Ack& ack) {
   }
 }
 
+// A moving average. One slow job outweighs hundreds of quick ones, and so keeps the work spread.
+void NoteWork(Type& type, const v1::Ack& ack) {
+  const std::chrono::duration<double, std::micro> work(ack.work_micros());
+  type.usual_work += ((ack.work_micros() == 0 ? 2.0 * kWorkInABatch : work) - type.usual_work) / 32;
+}
+
 Duration Backoff(State& s, const TypeSettings& settings, uint32_t tries) {
   Duration wait = std::min(settings.initial_backoff, settings.max_backoff);
   for (uint32_t i = 1; i < std::min(tries, 64U); ++i)
@@ -114,6 +120,7 @@ void EndAttempt(State& s, Grant& grant, v1::Ack& ack) {
   const Ending ending = ack.ending();
   job.lane->type->activity.OnEnd(s.now, ending);
   job.lane->type->run_times.Add(s.now - grant.granted_at);
+  NoteWork(*job.lane->type, ack);
   if (ending == Attempt::SUCCEEDED) {
     ++job.attempts;
     SetMemo(s, job, ack.memo(), ack.forget());

@@ -11,6 +11,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "coordinator/core/disk.h"
+#include "coordinator/core/outgoing.h"
 #include "coordinator/core/prepare.h"
 #include "weir/v1/admin.pb.h"
 #include "weir/v1/jobs.pb.h"
@@ -78,13 +79,13 @@ struct Promise {
   Duration length;
 };
 
-// A call's response, which those who wait for one job share; or one of a stream's WorkResponses.
+// A call's response, which those who wait for one job share.
 using Response = std::shared_ptr<google::protobuf::Message>;
 
 struct Message {
   CallId to = 0;
   // A status ends the call or stream.
-  std::variant<absl::Status, Response, Promise> body;
+  std::variant<absl::Status, Response, Outgoing, Promise> body;
 };
 
 struct LogLine {

@@ -20,7 +20,7 @@ namespace {
 
 absl::Status CheckFormat(Records& records) {
   const std::string current = std::to_string(kFormatVersion);
-  const std::optional<std::string> stored = records.Get(Table::kMeta, kFormatRow);
+  const std::optional<std::string_view> stored = records.Get(Table::kMeta, kFormatRow);
   if (!stored) records.Put(Table::kMeta, kFormatRow, current);
   if (!stored || *stored == current) return absl::OkStatus();
   return Error(Code::kFailedPrecondition,
@@ -42,7 +42,7 @@ Duration LongestLinger(const v1::Config& config) {
 // The lost commits may have issued ids, tokens and leases. Like a lease, the wait for those starts
 // afresh with each start, so that no clock step can shorten it.
 void AllowForLostCommits(State& s, WallTime wall) {
-  const std::optional<std::string> row = s.records.Get(Table::kMeta, kRestoredRow);
+  const std::optional<std::string_view> row = s.records.Get(Table::kMeta, kRestoredRow);
   if (!row) return;
   // No coordinator issues one a microsecond, so none has overtaken the clock.
   const uint64_t floor = std::max(wall.time_since_epoch().count(), s.meta.wall());
@@ -138,7 +138,7 @@ void Core::SetTime(Now now) {
   s.records.Write(Table::kMeta, kMetaRow, s.meta);
 }
 
-void Core::Apply(Command command, Now now) {
+void Core::Apply(Command&& command, Now now) {
   SetTime(now);
   State& s = *state_;
   std::visit(
@@ -176,7 +176,7 @@ Effects Core::Advance(Now now) {
   }
   for (const Message& message : s.messages) {
     if (const auto stream = s.streams.find(message.to); stream != s.streams.end()) {
-      stream->second->outgoing = nullptr;
+      stream->second->outgoing.reset();
     }
   }
   return {s.records.TakeChanges(), std::exchange(s.messages, {}), std::exchange(s.log, {})};

@@ -29,7 +29,8 @@ class Core {
   static absl::StatusOr<std::unique_ptr<Core>> Open(Disk& disk, const Options& options, Now now);
   ~Core();
 
-  void Apply(Command command, Now now);
+  // It takes what it needs from the command. The caller can free the rest after the commit.
+  void Apply(Command&& command, Now now);
 
   // Fires the timers that are due, makes the grants that can be made, and ends the round.
   Effects Advance(Now now);

@@ -11,23 +11,16 @@ namespace {
 
 using v1::Answer;
 
-Answer AnswerWith(Answer::Outcome outcome, uint64_t id, v1::Job::State state) {
-  Answer answer;
-  answer.set_outcome(outcome);
-  answer.set_id(id);
-  answer.set_state(state);
-  return answer;
-}
-
-Answer AnswerWith(Answer::Outcome outcome, const Job& job) {
-  return AnswerWith(outcome, job.id, StateOf(job));
-}
-
 // One submission on its way in. It has the use of a lane, which it may pass to a job.
 class Arrival {
  public:
-  Arrival(State& state, Submission& submission, Lane& lane)
-      : s_(state), new_(submission), lane_(&lane), type_(*lane.type), settings_(type_.settings) {
+  Arrival(State& state, Submission& submission, Lane& lane, Answer& answer)
+      : s_(state),
+        new_(submission),
+        answer_(answer),
+        lane_(&lane),
+        type_(*lane.type),
+        settings_(type_.settings) {
     if (!HasKeys()) return;
     unfinished_ = UnfinishedJobOf(s_, new_.key);
     const bool just_joins = unfinished_ != nullptr && !Replaces() && new_.version.empty();
@@ -39,22 +32,25 @@ class Arrival {
     if (lane_ != nullptr) s_.lanes.Unuse(*lane_);
   }
 
-  absl::StatusOr<Answer> Submit(absl::flat_hash_set<std::string>& accepted) {
+  absl::Status Submit(absl::flat_hash_set<std::string>& accepted) {
     if (record_ && !new_.version.empty() && record_->version() == new_.version) {
       const Job* newest = FindJob(s_, record_->job_id());
-      return AnswerWith(Answer::UNCHANGED, record_->job_id(),
-                        newest == nullptr ? record_->state() : StateOf(*newest));
+      return Say(Answer::UNCHANGED, record_->job_id(),
+                 newest == nullptr ? record_->state() : StateOf(*newest));
     }
     if (unfinished_ != nullptr && !Replaces()) return Join(*unfinished_);
     if (unfinished_ != nullptr && unfinished_->stage != Stage::kRunning)
       return Replace(*unfinished_);
-    if (std::optional<Answer> cached = FromCache()) return *std::move(cached);
+    if (std::optional<store::JobRecord> cached = FromCache()) {
+      answer_.set_result(std::move(*cached->mutable_result()));
+      return Say(Answer::CACHED, record_->job_id(), v1::Job::SUCCEEDED);
+    }
     if (settings_.cooldown > Duration::zero()) return CreateAfterCooldown(accepted);
     WEIR_RETURN_IF_ERROR(CheckRoom());
-    return AnswerWith(Answer::CREATED, Create(s_.NewJobId(), {}));
+    return Say(Answer::CREATED, Create(s_.NewJobId(), {}));
   }
 
-  absl::StatusOr<Answer> Retry(uint64_t id, Table from) {
+  absl::Status Retry(uint64_t id, Table from) {
     const bool newest = record_ && record_->job_id() == id;
     if (Replaces() && !newest) {
       return Error(Code::kFailedPrecondition,
@@ -65,10 +61,20 @@ class Arrival {
       return Replace(*unfinished_);
     WEIR_RETURN_IF_ERROR(CheckRoom());
     s_.records.Delete(from, NumberRow(id));
-    return AnswerWith(Answer::CREATED, Create(id, {}));
+    return Say(Answer::CREATED, Create(id, {}));
   }
 
  private:
+  absl::Status Say(Answer::Outcome outcome, uint64_t id, v1::Job::State state) {
+    answer_.set_outcome(outcome);
+    answer_.set_id(id);
+    answer_.set_state(state);
+    return absl::OkStatus();
+  }
+  absl::Status Say(Answer::Outcome outcome, const Job& job) {
+    return Say(outcome, job.id, StateOf(job));
+  }
+
   bool HasKeys() const { return settings_.on_duplicate != v1::TypeConfig::ALLOW; }
   bool Replaces() const { return settings_.on_duplicate == v1::TypeConfig::REPLACE; }
 
@@ -93,7 +99,7 @@ class Arrival {
                  Count(s_.jobs.size(), "job"), kAdvice);
   }
 
-  Answer Join(Job& job) {
+  absl::Status Join(Job& job) {
     Job merged = job;
     merged.priority = std::max(job.priority, new_.priority);
     // A retry's backoff stands, or a storm of duplicates would burn the job's attempts at once.
@@ -105,39 +111,35 @@ class Arrival {
     const auto fields = [](const Job& j) {
       return std::tie(j.priority, j.not_before, j.expires_at, j.quiet_at);
     };
-    if (fields(merged) == fields(job)) return AnswerWith(Answer::DUPLICATE, job);
+    if (fields(merged) == fields(job)) return Say(Answer::DUPLICATE, job);
 
     const bool waiting = job.stage != Stage::kRunning;
     if (waiting && merged.priority != job.priority) Move(s_, job, Stage::kNowhere);
     std::tie(job.priority, job.not_before, job.expires_at, job.quiet_at) = fields(merged);
     if (waiting) Place(s_, job);
     SaveJob(s_, job);
-    return AnswerWith(Answer::DUPLICATE, job);
+    return Say(Answer::DUPLICATE, job);
   }
 
-  Answer Replace(Job& job) {
+  absl::Status Replace(Job& job) {
     Move(s_, job, Stage::kNowhere);
     std::swap(job.lane, lane_);
     if (job.attempts > 0) s_.records.Delete(Table::kErrors, NumberRow(job.id));
     job.attempts = job.failures = job.overloads = 0;
     Fill(job);
-    return AnswerWith(Answer::REPLACED, job);
+    return Say(Answer::REPLACED, job);
   }
 
-  std::optional<Answer> FromCache() {
+  std::optional<store::JobRecord> FromCache() {
     if (!record_ || record_->state() != v1::Job::SUCCEEDED || new_.payload_digest.empty() ||
         record_->payload_digest() != new_.payload_digest || record_->version() != new_.version ||
         TimeFromMicros(record_->finished_at()) + settings_.cache_for <= s_.now) {
       return std::nullopt;
     }
-    std::optional<store::JobRecord> finished = ReadFinished(s_, record_->job_id());
-    if (!finished) return std::nullopt;
-    Answer answer = AnswerWith(Answer::CACHED, record_->job_id(), v1::Job::SUCCEEDED);
-    answer.set_result(std::move(*finished->mutable_result()));
-    return answer;
+    return ReadFinished(s_, record_->job_id());
   }
 
-  absl::StatusOr<Answer> CreateAfterCooldown(absl::flat_hash_set<std::string>& accepted) {
+  absl::Status CreateAfterCooldown(absl::flat_hash_set<std::string>& accepted) {
     const std::string row =
         new_.cooldown_key.empty() ? new_.key_row : ScopedRow(type_.name, new_.cooldown_key);
     const auto last = s_.records.Read<store::CooldownRecord>(Table::kCooldowns, row);
@@ -147,20 +149,18 @@ class Arrival {
       const Time at = TimeFromMicros(last->accepted_at());
       start = at > s_.now ? at : std::max(s_.now, at + settings_.cooldown);
     }
-    Answer answer;
-    if (start > s_.now && !Replaces()) {
+    const bool skipped = start > s_.now && !Replaces();
+    WEIR_RETURN_IF_ERROR(skipped ? absl::OkStatus() : CheckRoom());
+    if (start > s_.now) *answer_.mutable_time_left() = ToProto(start - s_.now);
+    if (skipped) {
       const Job* job = FindJob(s_, last->job_id());
-      answer = AnswerWith(Answer::COOLDOWN, last->job_id(),
-                          job != nullptr ? StateOf(*job) : FinishedState(last->job_id()));
-    } else {
-      WEIR_RETURN_IF_ERROR(CheckRoom());
-      const Job& job = Create(s_.NewJobId(), start);
-      StartCooldown(s_, job, row, start);
-      if (start == s_.now) accepted.insert(row);
-      answer = AnswerWith(Answer::CREATED, job);
+      return Say(Answer::COOLDOWN, last->job_id(),
+                 job != nullptr ? StateOf(*job) : FinishedState(last->job_id()));
     }
-    if (start > s_.now) *answer.mutable_time_left() = ToProto(start - s_.now);
-    return answer;
+    const Job& job = Create(s_.NewJobId(), start);
+    StartCooldown(s_, job, row, start);
+    if (start == s_.now) accepted.insert(row);
+    return Say(Answer::CREATED, job);
   }
 
   v1::Job::State FinishedState(uint64_t id) const {
@@ -179,17 +179,19 @@ class Arrival {
 
   void Fill(Job& job) {
     job.priority = new_.priority;
+    job.own_timeout = new_.own_timeout;
     job.not_before = NotBefore();
     job.quiet_at = QuietAt(job);
     job.expires_at = ExpiresAt();
     if (HasKeys()) OpenKey(s_, job, new_, std::move(record_));
-    s_.records.Put(Table::kSpecs, NumberRow(job.id), std::move(new_.spec));
+    s_.records.Put(Table::kSpecs, NumberRow(job.id), new_.spec);
     SaveJob(s_, job);
     Place(s_, job);
   }
 
   State& s_;
   Submission& new_;
+  Answer& answer_;
   Lane* lane_;
   Type& type_;
   const TypeSettings& settings_;
@@ -199,14 +201,14 @@ class Arrival {
 
 }  // namespace
 
-absl::StatusOr<Answer> Deduplicate(State& s, Submission& submission, Lane& lane,
-                                   absl::flat_hash_set<std::string>& accepted) {
-  return Arrival(s, submission, lane).Submit(accepted);
+absl::Status Deduplicate(State& s, Submission& submission, Lane& lane,
+                         absl::flat_hash_set<std::string>& accepted, Answer& answer) {
+  return Arrival(s, submission, lane, answer).Submit(accepted);
 }
 
-absl::StatusOr<Answer> Requeue(State& s, Submission& submission, Lane& lane, uint64_t id,
-                               Table from) {
-  return Arrival(s, submission, lane).Retry(id, from);
+absl::Status Requeue(State& s, Submission& submission, Lane& lane, uint64_t id, Table from,
+                     Answer& answer) {
+  return Arrival(s, submission, lane, answer).Retry(id, from);
 }
 
 }  // namespace weir::core

@@ -39,7 +39,7 @@ inline constexpr std::array kTableNames = {"default",   "specs",   "unfinished",
                                            "failed",    "errors",  "grants",     "keys",
                                            "cooldowns", "buckets", "expiry"};
 
-// Whether its rows are numbers.
+// Whether its rows are numbers, which Records keeps in pages.
 constexpr bool IsNumbered(Table table) { return table >= Table::kSpecs && table <= Table::kGrants; }
 
 inline constexpr const char* kFormatRow = "format";        // The version, in decimal.
@@ -80,16 +80,8 @@ class Disk {
   virtual void Scan(Table table, const Range& range, Visitor visit) = 0;
 };
 
-// The order of their bytes, without a call for rows that are numbers.
-struct RowOrder {
-  using is_transparent = void;
-  bool operator()(std::string_view a, std::string_view b) const {
-    return a.size() == 8 && b.size() == 8 ? NumberOf(a) < NumberOf(b) : a < b;
-  }
-};
-
 // For each table, the new value of each changed row, or nothing if it was deleted.
-using Rows = std::map<std::string, std::optional<std::string>, RowOrder>;
+using Rows = std::map<std::string, std::optional<std::string>, std::less<>>;
 using Changes = std::array<Rows, kTableNames.size()>;
 
 }  // namespace weir::core

@@ -18,7 +18,7 @@ void SaveGrant(State& s, const Grant& grant) {
   store::GrantRecord& record = s.grant_record;
   record.Clear();
   record.set_job_id(grant.job_id);
-  StoreDigest(grant.key, *record.mutable_key_digest());
+  if (!grant.IsLive()) StoreDigest(grant.key, *record.mutable_key_digest());
   if (grant.worker != nullptr) {
     record.set_instance(grant.worker->instance);
     record.set_worker_name(grant.worker->name);
@@ -63,14 +63,12 @@ void Start(State& s, Job& job, Grant& grant, v1::Grant& out) {
   type.activity.OnGrant(s.now, s.now - job.ReadyAt(), type.count(Stage::kRunning) == 0);
   type.wait_times.Add(s.now - job.ReadyAt());
   Move(s, job, Stage::kRunning);
-  s.keys[job.key] = {.grant = &grant};
-  WEIR_CHECK(
-      out.mutable_job()->ParseFromString(s.records.Get(Table::kSpecs, NumberRow(job.id)).value()));
-  const Duration timeout =
-      out.job().has_timeout() ? FromProto(out.job().timeout()) : type.settings.timeout;
+
   grant.job_id = job.id;
   grant.job = &job;
   grant.key = job.key;
+  const Duration timeout =
+      job.own_timeout ? FromProto(ReadSpec(s, job.id).timeout()) : type.settings.timeout;
   if (timeout < kForever) {
     grant.timeout_at = s.now + timeout;
     s.grant_timers.Set(grant, grant.timeout_at);
@@ -79,14 +77,14 @@ void Start(State& s, Job& job, Grant& grant, v1::Grant& out) {
   out.set_job_id(job.id);
   out.set_attempt(job.attempts + 1);
   if (!job.remembered) return;
-  if (const auto key = ReadKey(s, type, ScopedRow(type.name, out.job().key()))) {
+  if (const auto key = ReadKey(s, type, ScopedRow(type.name, ReadSpec(s, job.id).key()))) {
     out.set_memo(key->memo());
   }
 }
 
-// Returns the size of what will be sent.
-size_t MakeGrant(State& s, Job& job) {
-  Worker& worker = *Scheduler::WorkerFor(job);
+// Returns the size of the job that will be sent. The caller must Relist the worker.
+size_t MakeGrant(State& s, Job& job, Worker& worker) {
+  s.keys.prefetch(job.key);  // Behind a long backlog it is far from the cache.
   s.meta.set_last_token(s.meta.last_token() + 1);
   Grant& grant = AddGrant(s, s.meta.last_token(), &worker);
   grant.granted_at = s.now;
@@ -97,15 +95,44 @@ size_t MakeGrant(State& s, Job& job) {
     AddPermit(grant, *bucket, weight, bucket->tripped());
     if (bucket->Spend(weight, s.now)) s.pools.Save(*bucket);
   }
-  v1::Grant& out = *Outgoing(s, worker).add_grants();
+  v1::Grant out;
   out.set_token(grant.id);
   if (!job.lane->type->IsHolders()) Start(s, job, grant, out);
   SaveGrant(s, grant);
-  Relist(s, worker);
-  const size_t bytes = out.ByteSizeLong();
-  worker.outgoing_bytes += bytes;
-  return bytes;
+  const std::string_view spec =
+      grant.job == nullptr ? "" : s.records.Get(Table::kSpecs, NumberRow(job.id)).value();
+  OutgoingTo(s, worker).Add(out, spec);
+  if (grant.job != nullptr) s.keys[job.key] = {.grant = &grant};
+  return spec.size() + out.memo().size();
 }
+
+// Leaves a worker at the head of its types' lists until it is full or has a batch of work.
+class Batcher {
+ public:
+  explicit Batcher(State& state) : s_(state) {}
+  Batcher(const Batcher&) = delete;
+  Batcher& operator=(const Batcher&) = delete;
+  ~Batcher() { Close(); }
+
+  void OnGrant(Worker& worker, const Type& type) {
+    if (&worker != worker_) Close();
+    worker_ = &worker;
+    work_ += type.usual_work;
+    if (++grants_ >= worker.free_slots || work_ >= kWorkInABatch) Close();
+  }
+
+ private:
+  void Close() {
+    if (worker_ != nullptr) Relist(s_, *std::exchange(worker_, nullptr));
+    work_ = {};
+    grants_ = 0;
+  }
+
+  State& s_;
+  Worker* worker_ = nullptr;
+  std::chrono::duration<double> work_{};
+  int64_t grants_ = 0;
+};
 
 // Frees the permits of a released grant whose linger is over. With the last go the key and the
 // grant.
@@ -178,6 +205,7 @@ void Force(State& s, Grant& grant) {
 }  // namespace
 
 bool Dispatch(State& s) {
+  Batcher batcher(s);
   size_t bytes = 0;
   for (size_t rows = 0; rows < kMaxScanRows && bytes < kMaxScanBytes; ++rows) {
     Job* job = s.stopping ? nullptr : s.scheduler.Next();
@@ -185,13 +213,16 @@ bool Dispatch(State& s) {
     if (job->ExpiresAt() <= s.now) {  // Its timer is behind many others.
       OnJobTimer(s, *job);
     } else {
-      bytes += MakeGrant(s, *job);
+      Worker& worker = *Scheduler::WorkerFor(*job);
+      bytes += MakeGrant(s, *job, worker);
+      batcher.OnGrant(worker, *job->lane->type);
     }
   }
   return false;
 }
 
 void Release(State& s, Grant& grant, v1::Ack& ack) {
+  s.keys.prefetch(grant.key);
   if (grant.IsLive()) {
     EndAttempt(s, grant, ack);
   } else {
@@ -211,9 +242,10 @@ void Release(State& s, Grant& grant, Ending ending, const std::string& error) {
 
 void SendStop(State& s, Worker& worker, uint64_t token, Ending reason) {
   if (worker.stream == 0) return;
-  v1::Stop& stop = *Outgoing(s, worker).add_stops();
+  v1::Stop stop;
   stop.set_token(token);
   stop.set_reason(reason);
+  OutgoingTo(s, worker).Add(stop);
 }
 
 void OnGrantTimer(State& s, Grant& grant) {
@@ -240,18 +272,21 @@ absl::Status RestoreGrant(State& s, uint64_t token, const store::GrantRecord& re
               std::ranges::count(record.probes(), i) > 0);
   }
   grant.job_id = record.job_id();
-  grant.key = LoadDigest(record.key_digest());
+
   grant.upstream = record.upstream();
   grant.granted_at = TimeFromMicros(record.granted_at());
   grant.timeout_at = LoadDeadline(record.timeout_at());
   grant.stop_reason = record.stop_reason();
   grant.stopped_at = TimeFromMicros(record.stopped_at());
   grant.released_at = TimeFromMicros(record.released_at());
-  if (grant.job_id != 0) s.keys[grant.key].grant = &grant;
   if (grant.job_id != 0 && grant.IsLive()) {
     grant.job = FindJob(s, grant.job_id);
     WEIR_CHECK(grant.job != nullptr);
     Move(s, *grant.job, Stage::kRunning);
+  }
+  if (grant.job_id != 0) {
+    grant.key = grant.IsLive() ? grant.job->key : LoadDigest(record.key_digest());
+    s.keys[grant.key].grant = &grant;
   }
   // A job may have finished in time while the coordinator was down. Its worker gets a lease to say
   // so.

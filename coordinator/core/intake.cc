@@ -2,6 +2,7 @@
 
 #include "absl/container/btree_set.h"
 #include "absl/container/flat_hash_set.h"
+#include "common/arena.h"
 #include "common/limits.h"
 #include "common/refusal.h"
 #include "common/text.h"
@@ -14,34 +15,32 @@ namespace {
 
 using v1::Answer;
 
-Answer AnswerOrRefusal(absl::StatusOr<Answer> answer) {
-  return answer.ok() ? *std::move(answer) : RefusalOf(answer.status());
-}
-
 // The jobs of one request.
 class Batch {
  public:
   Batch(State& state, bool stale) : s_(state), stale_(stale) {}
 
-  absl::StatusOr<Answer> Take(absl::StatusOr<Submission>& job) {
-    if (job.ok() && stale_) job = Prepare(Parse<v1::JobSpec>(job->spec), *s_.config);
+  absl::Status Take(absl::StatusOr<Submission>& job, Answer& answer) {
+    if (job.ok() && stale_) {
+      auto spec = Parse<v1::JobSpec>(job->spec);
+      job = Prepare(spec, *s_.config);
+    }
     WEIR_RETURN_IF_ERROR(job.status());
     WEIR_ASSIGN_OR_RETURN(Lane* const lane, s_.lanes.Admit(job->needs));
     Type& type = *lane->type;
-    absl::StatusOr<Answer> answer = Deduplicate(s_, *job, *lane, accepted_);
-
-    const Answer::Outcome outcome = answer.ok() ? answer->outcome() : Answer::REFUSED;
+    const absl::Status status = Deduplicate(s_, *job, *lane, accepted_, answer);
+    const Answer::Outcome outcome = status.ok() ? answer.outcome() : Answer::REFUSED;
     ++type.submissions[outcome];
-    if (!answer.ok()) return answer;
-    if (type.workers == 0 && !IsFinished(answer->state())) unserved.insert(type.name);
+    WEIR_RETURN_IF_ERROR(status);
+    if (type.workers == 0 && !IsFinished(answer.state())) unserved.insert(type.name);
     if (s_.debug && outcome != Answer::CREATED && outcome != Answer::REPLACED) {
       s_.Note(Level::kDebug, "submission skipped",
-              {{"job", answer->id()},
+              {{"job", answer.id()},
                {"type", type.name},
                {"key", Shorten(SplitRow(job->key_row).second, 200)},
                {"outcome", Answer::Outcome_Name(outcome)}});
     }
-    return answer;
+    return absl::OkStatus();
   }
 
   absl::btree_set<std::string> unserved;
@@ -52,7 +51,7 @@ class Batch {
   absl::flat_hash_set<std::string> accepted_;
 };
 
-absl::StatusOr<Answer> RetryJob(State& s, uint64_t id) {
+absl::Status RetryJob(State& s, uint64_t id, Answer& answer) {
   WEIR_ASSIGN_OR_RETURN(v1::Job job, Describe(s, id, Detail::kPayload));
   if (job.state() != v1::Job::FAILED && job.state() != v1::Job::CANCELLED) {
     return Error(Code::kFailedPrecondition,
@@ -60,10 +59,10 @@ absl::StatusOr<Answer> RetryJob(State& s, uint64_t id) {
                  v1::Job::State_Name(job.state()));
   }
   job.mutable_spec()->clear_delay();
-  WEIR_ASSIGN_OR_RETURN(Submission submission, Prepare(std::move(*job.mutable_spec()), *s.config));
+  WEIR_ASSIGN_OR_RETURN(Submission submission, Prepare(*job.mutable_spec(), *s.config));
   WEIR_ASSIGN_OR_RETURN(Lane* const lane, s.lanes.Admit(submission.needs));
   return Requeue(s, submission, *lane, id,
-                 job.state() == v1::Job::FAILED ? Table::kFailed : Table::kFinished);
+                 job.state() == v1::Job::FAILED ? Table::kFailed : Table::kFinished, answer);
 }
 
 }  // namespace
@@ -71,31 +70,35 @@ absl::StatusOr<Answer> RetryJob(State& s, uint64_t id) {
 void Handle(State& s, CallId from, Submit& request) {
   Batch batch(s, request.config != s.config);
   if (request.wait) {
-    const absl::Status room = CheckRoomForCaller(s);
-    const absl::StatusOr<Answer> answer = room.ok() ? batch.Take(request.jobs.at(0)) : room;
-    return answer.ok() ? Await(s, from, answer->id(), &*answer) : s.Close(from, answer.status());
+    Answer answer;
+    absl::Status status = CheckRoomForCaller(s);
+    if (status.ok()) status = batch.Take(request.jobs.at(0), answer);
+    return status.ok() ? Await(s, from, answer.id(), &answer) : s.Close(from, status);
   }
-  v1::SubmitResponse response;
+  const auto arena = std::make_shared<google::protobuf::Arena>();
+  auto& response = NewOn<v1::SubmitResponse>(*arena);
   response.mutable_answers()->Reserve(static_cast<int>(request.jobs.size()));
   size_t bytes = 0;
   for (const absl::StatusOr<Submission>& job : request.jobs) {
     if (job.ok()) s.keys.prefetch(job->key);
   }
   for (absl::StatusOr<Submission>& job : request.jobs) {
-    Answer& answer = *response.add_answers() = AnswerOrRefusal(batch.Take(job));
+    Answer& answer = *response.add_answers();
+    if (const absl::Status status = batch.Take(job, answer); !status.ok())
+      answer = RefusalOf(status);
     bytes += answer.result().size() + answer.error().size();
     if (bytes <= kResponseBytes) continue;
     answer.clear_result();
     answer.set_error(Shorten(answer.error(), 100));
   }
   for (const std::string& type : batch.unserved) response.add_unserved_types(type);
-  s.Reply(from, std::move(response));
+  s.messages.push_back({from, Response(arena, &response)});
 }
 
 absl::StatusOr<v1::RetryResponse> Handle(State& s, const v1::RetryRequest& request) {
   v1::RetryResponse response;
   if (!request.has_filter()) {
-    WEIR_ASSIGN_OR_RETURN(*response.add_answers(), RetryJob(s, request.id()));
+    WEIR_RETURN_IF_ERROR(RetryJob(s, request.id(), *response.add_answers()));
     return response;
   }
   v1::ListRequest list;
@@ -110,8 +113,11 @@ absl::StatusOr<v1::RetryResponse> Handle(State& s, const v1::RetryRequest& reque
   }
   WEIR_ASSIGN_OR_RETURN(const v1::ListResponse page, Handle(s, list));
   for (const v1::Job& job : page.jobs()) {
-    Answer& answer = *response.add_answers() = AnswerOrRefusal(RetryJob(s, job.id()));
-    if (answer.outcome() == Answer::REFUSED) answer.set_id(job.id());
+    Answer& answer = *response.add_answers();
+    const absl::Status status = RetryJob(s, job.id(), answer);
+    if (status.ok()) continue;
+    answer = RefusalOf(status);
+    answer.set_id(job.id());
   }
   response.set_next_page_token(page.next_page_token());
   return response;

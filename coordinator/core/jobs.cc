@@ -62,6 +62,7 @@ void SaveJob(State& s, const Job& job) {
   record.set_needs(job.lane->needs);
   StoreDigest(job.key, *record.mutable_key_digest());
   record.set_remembered(job.remembered);
+  record.set_own_timeout(job.own_timeout);
   record.set_not_before(ToMicros(job.not_before));
   record.set_quiet_at(ToMicros(job.quiet_at));
   record.set_cool_at(ToMicros(job.cool_at));
@@ -77,6 +78,7 @@ void LoadJob(const store::JobRecord& record, Job& job) {
   job.overloads = record.overloads();
   job.key = LoadDigest(record.key_digest());
   job.remembered = record.remembered();
+  job.own_timeout = record.own_timeout();
   job.not_before = TimeFromMicros(record.not_before());
   job.quiet_at = TimeFromMicros(record.quiet_at());
   job.cool_at = TimeFromMicros(record.cool_at());
@@ -109,11 +111,12 @@ void Place(State& s, Job& job) {
 void Finish(State& s, Job& job, Verdict verdict) {
   const uint64_t id = job.id;
   Type& type = *job.lane->type;
-  Move(s, job, Stage::kNowhere);
-  if (const auto key = s.keys.find(job.key); key->second.waiting == &job) {
+  if (job.stage != Stage::kRunning) {
+    const auto key = s.keys.find(job.key);
     key->second.waiting = nullptr;
     if (key->second.grant == nullptr) s.keys.erase(key);
   }
+  Move(s, job, Stage::kNowhere);
   CloseKey(s, job, verdict.state, verdict.expired);
 
   store::JobRecord& record = Progress(s, job);

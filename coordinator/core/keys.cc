@@ -32,13 +32,13 @@ bool OutlastsFailure(const Type& type, const store::KeyRecord& record) {
 }
 
 // Stores the record of a key whose newest job has finished, and starts its lifetime.
-void Shelve(State& s, const Type& type, std::string row, store::KeyRecord& record) {
+void Shelve(State& s, const Type& type, const std::string& row, store::KeyRecord& record) {
   record.set_finished_at(ToMicros(s.now));
   // Entries for what is never swept would pile up, one for each of the key's jobs.
   if (Retention::Lifetime(type.settings, KindOf(record)) < kForever) {
     s.retention.List(type.name, KindOf(record)).add_rows(row);
   }
-  s.records.Write(Table::kKeys, std::move(row), record);
+  s.records.Write(Table::kKeys, row, record);
 }
 
 // Most types never use versions, memos or caches, and so need no read for each new key.
@@ -91,24 +91,24 @@ void OpenKey(State& s, Job& job, const Submission& submission,
 void CloseKey(State& s, const Job& job, v1::Job::State state, bool expired) {
   if (!job.remembered) return;
   const Type& type = *job.lane->type;
-  std::string row = RowOf(s, job);
+  const std::string row = RowOf(s, job);
   auto record = s.records.Read<store::KeyRecord>(Table::kKeys, row);
   if (!record || record->job_id() != job.id) return;
   if (state == v1::Job::CANCELLED || expired) record->clear_version();
   if (state != v1::Job::SUCCEEDED) record->clear_payload_digest();
   if (IsBlank(*record) &&
       (state == v1::Job::SUCCEEDED || type.settings.on_duplicate != v1::TypeConfig::REPLACE)) {
-    return s.records.Delete(Table::kKeys, std::move(row));
+    return s.records.Delete(Table::kKeys, row);
   }
   // A job that never ran leaves the memo to last for `remember_for`, as a cancelled one does.
   record->set_state(expired && !IsBlank(*record) ? v1::Job::CANCELLED : state);
-  Shelve(s, type, std::move(row), *record);
+  Shelve(s, type, row, *record);
 }
 
 void SetMemo(State& s, Job& job, const std::string& memo, bool forget) {
   const bool keyless = job.lane->type->settings.on_duplicate == v1::TypeConfig::ALLOW;
   if (keyless || (!job.remembered && memo.empty())) return;
-  std::string row = RowOf(s, job);
+  const std::string row = RowOf(s, job);
   auto record = s.records.Read<store::KeyRecord>(Table::kKeys, row);
   if (!record) record.emplace().set_job_id(job.id);
   record->set_memo(forget ? "" : memo);
@@ -119,8 +119,8 @@ void SetMemo(State& s, Job& job, const std::string& memo, bool forget) {
   job.remembered = true;
   job.lane->type->remembers = true;
   // Its follow-up has already been cancelled, or has expired.
-  if (IsFinished(record->state())) return Shelve(s, *job.lane->type, std::move(row), *record);
-  s.records.Write(Table::kKeys, std::move(row), *record);
+  if (IsFinished(record->state())) return Shelve(s, *job.lane->type, row, *record);
+  s.records.Write(Table::kKeys, row, *record);
 }
 
 void StartCooldown(State& s, const Job& job, const std::string& row, Time accepted_at) {

@@ -27,6 +27,10 @@ using Ending = v1::Attempt::Ending;
 // Where an unfinished job is. Users see both kBehindKey and kInLane as QUEUED.
 enum class Stage : uint8_t { kNowhere, kScheduled, kBehindKey, kInLane, kRunning };
 
+// A worker is given about this much work before the next has its turn. Sending quick jobs one to a
+// worker would cost far more than running them.
+inline constexpr Duration kWorkInABatch = std::chrono::milliseconds(1);
+
 struct Type : Gate {
   // Permit holders queue as jobs of a type with no name.
   bool IsHolders() const { return name.empty(); }
@@ -48,6 +52,9 @@ struct Type : Gate {
   // Connected workers that are not draining, and those with room: the most free slots come first.
   uint32_t workers = 0;
   absl::btree_map<std::pair<int64_t, uint64_t>, Worker*> free_workers;
+
+  // How long its work has lately taken, as workers report it.
+  std::chrono::duration<double> usual_work = 2 * kWorkInABatch;
 
   std::array<uint64_t, 5> by_stage{};
   std::array<uint64_t, v1::Answer::Outcome_ARRAYSIZE> submissions{};
@@ -99,7 +106,8 @@ struct Job {
   uint32_t failures = 0;
   uint32_t overloads = 0;
   Stage stage = Stage::kNowhere;
-  bool remembered = false;  // Its key has a KeyRecord.
+  bool remembered = false;   // Its key has a KeyRecord.
+  bool own_timeout = false;  // Its JobSpec has one.
 };
 
 // A holder's place in the queue. It is never stored.
@@ -167,9 +175,8 @@ struct Worker {
   bool serving = false;
   int64_t free_slots = 0;
 
-  // What it will be told after the next commit.
-  v1::WorkResponse* outgoing = nullptr;
-  size_t outgoing_bytes = 0;
+  // The place among the next commit's messages of what it will be told.
+  std::optional<size_t> outgoing;
 };
 
 }  // namespace weir::core

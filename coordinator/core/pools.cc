@@ -50,7 +50,7 @@ void Pools::Restore() {
     const auto [name, key] = SplitRow(row);
     const auto pool = pools_.find(name);
     if (pool == pools_.end() || (!key.empty() && !pool->second->config.per_key())) {
-      records_.Delete(Table::kBuckets, std::string(row));
+      records_.Delete(Table::kBuckets, row);
       return true;
     }
     Bucket& bucket = Use(*pool->second, key);

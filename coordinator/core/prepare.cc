@@ -1,11 +1,10 @@
 #include "coordinator/core/prepare.h"
 
 #include <algorithm>
-#include <map>
-#include <nlohmann/json.hpp>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_split.h"
+#include "absl/strings/str_cat.h"
 #include "common/canonical_json.h"
 #include "common/limits.h"
 #include "common/settings.h"
@@ -25,49 +24,52 @@ Sha256::Sum Hash(std::string_view bytes) {
   return sha.Add(bytes).Finish();
 }
 
-std::map<std::string, const PoolKey*> SortedRules(const v1::TypeConfig& type) {
-  std::map<std::string, const PoolKey*> rules;
-  for (const auto& entry : type.pool_keys()) rules[entry.first] = &entry.second;
-  return rules;
-}
+// A type's `pool_keys` in the order of their pools, and the fields that they ask of a payload.
+struct Rules {
+  explicit Rules(const v1::TypeConfig& type) {
+    for (const auto& [pool, rule] : type.pool_keys()) sorted.emplace_back(pool, &rule);
+    std::ranges::sort(sorted);
+    for (const auto& [pool, rule] : sorted) {
+      fields.push_back({rule->has_host_of() ? rule->host_of() : rule->field()});
+    }
+  }
 
-absl::StatusOr<std::string> KeyFrom(const nlohmann::json& payload, const PoolKey& rule) {
-  const std::string& path = rule.has_host_of() ? rule.host_of() : rule.field();
-  const nlohmann::json* value = &payload;
-  for (const auto name : absl::StrSplit(path, '.')) {
-    const auto found = value->find(std::string(name));
-    if (found == value->end()) return Invalid("must be JSON with the field {}", Quote(path));
-    value = &*found;
+  std::string Text() const {
+    std::string text;
+    for (const auto& [pool, rule] : sorted) {
+      absl::StrAppend(&text, std::string(pool), " ", rule->field(), " ", rule->host_of(), ";");
+    }
+    return text;
   }
-  if (!value->is_string() && !value->is_number()) {
-    return Invalid("the field {} must be a string or a number", Quote(path));
-  }
-  std::string key =
-      value->is_string() ? value->get<std::string>() : CanonicalJson(value->dump()).value();
-  if (rule.has_host_of()) {
-    WEIR_ASSIGN_OR_RETURN(key, HostOf(key));
-  }
-  WEIR_RETURN_IF_ERROR(At(path, CheckText(key, kMaxKeyBytes)));
+
+  absl::InlinedVector<std::pair<std::string_view, const PoolKey*>, 2> sorted;
+  absl::InlinedVector<JsonField, 2> fields;
+};
+
+absl::StatusOr<std::string> KeyFrom(const JsonField& field, const PoolKey& rule) {
+  if (!field.found) return Invalid("must be JSON with the field {}", Quote(field.path));
+  if (!field.text) return Invalid("the field {} must be a string or a number", Quote(field.path));
+  WEIR_ASSIGN_OR_RETURN(std::string key, rule.has_host_of() ? HostOf(*field.text) : *field.text);
+  WEIR_RETURN_IF_ERROR(At(field.path, CheckText(key, kMaxKeyBytes)));
   return key;
 }
 
 // Adds every key that it can, and reports the first that it cannot.
-absl::Status AddPayloadKeys(const v1::TypeConfig& type, const std::string& json,
-                            store::Needs& needs) {
-  if (type.pool_keys().empty()) return absl::OkStatus();
-  needs.set_key_rules(KeyRules(type));
-  const auto payload = nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
+absl::Status AddPayloadKeys(const Rules& rules, store::Needs& needs) {
+  if (rules.sorted.empty()) return absl::OkStatus();
+  needs.set_key_rules(rules.Text());
   absl::Status status;
-  for (const auto& entry : SortedRules(type)) {
+  for (size_t i = 0; i < rules.sorted.size(); ++i) {
+    const std::string_view pool = rules.sorted[i].first;
     const auto gives_key = [&](const store::Claim& claim) {
-      return claim.pool() == entry.first && !claim.key().empty();
+      return claim.pool() == pool && !claim.key().empty();
     };
     if (std::ranges::any_of(needs.claims(), gives_key)) continue;
-    absl::StatusOr<std::string> key = KeyFrom(payload, *entry.second);
+    absl::StatusOr<std::string> key = KeyFrom(rules.fields[i], *rules.sorted[i].second);
     status.Update(key.status());
     if (!key.ok()) continue;
     store::Claim& claim = *needs.add_payload_keys();
-    claim.set_pool(entry.first);
+    claim.set_pool(std::string(pool));
     claim.set_key(*std::move(key));
   }
   return status;
@@ -81,13 +83,15 @@ void DropUnknownFields(v1::JobSpec& spec) {
   }
 }
 
-absl::Status FillNeeds(const v1::TypeConfig& type, const v1::JobSpec& spec, store::Needs& needs) {
+absl::Status FillNeeds(const Rules& rules, const v1::JobSpec& spec, store::Needs& needs) {
   needs.set_type(spec.type());
   if (!spec.tenant().empty()) needs.set_tenant(spec.tenant());
-  absl::StatusOr<Claims> claims = ParseClaims(spec.pools());
-  WEIR_RETURN_IF_ERROR(At("pools", claims.status()));
-  *needs.mutable_claims() = *std::move(claims);
-  return At("payload", AddPayloadKeys(type, spec.json(), needs));
+  if (!spec.pools().empty()) {
+    absl::StatusOr<Claims> claims = ParseClaims(spec.pools());
+    WEIR_RETURN_IF_ERROR(At("pools", claims.status()));
+    *needs.mutable_claims() = *std::move(claims);
+  }
+  return At("payload", AddPayloadKeys(rules, needs));
 }
 
 }  // namespace
@@ -98,24 +102,29 @@ Digest DigestOf(std::string_view key_row) {
 }
 
 void StoreDigest(const Digest& digest, std::string& bytes) {
-  bytes.assign(NumberRow(digest[0])).append(NumberRow(digest[1]));
+  const Digest big = {htobe64(digest[0]), htobe64(digest[1])};
+  bytes.assign(reinterpret_cast<const char*>(big.data()), sizeof big);
 }
 
 Digest LoadDigest(std::string_view bytes) { return {NumberOf(bytes), NumberOf(bytes.substr(8))}; }
 
-absl::StatusOr<Submission> Prepare(v1::JobSpec spec, const v1::Config& config) {
+absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) {
   WEIR_RETURN_IF_ERROR(CheckSpec(spec));
-  const absl::StatusOr<std::string> canonical = spec.has_json() ? CanonicalJson(spec.json()) : "";
-  WEIR_RETURN_IF_ERROR(At("payload", canonical.status()));
   const v1::TypeConfig& type = ConfigOfType(config, spec.type());
-  store::Needs needs;
-  WEIR_RETURN_IF_ERROR(FillNeeds(type, spec, needs));
+  Rules rules(type);
+  const absl::StatusOr<std::string> canonical =
+      spec.has_json() ? CanonicalJson(spec.json(), rules.fields) : "";
+  WEIR_RETURN_IF_ERROR(At("payload", canonical.status()));
+  thread_local store::Needs needs;  // Keeps its strings.
+  needs.Clear();
+  WEIR_RETURN_IF_ERROR(FillNeeds(rules, spec, needs));
 
   Submission submission{.needs = needs.SerializeAsString(),
                         .version = spec.version(),
                         .cooldown_key = spec.cooldown_key(),
                         .priority = spec.priority(),
-                        .delay = FromProto(spec.delay())};
+                        .delay = FromProto(spec.delay()),
+                        .own_timeout = spec.has_timeout()};
   if (spec.has_expires()) submission.expires = FromProto(spec.expires());
   if (spec.key().empty() || type.has_cache_for()) {
     const Sha256::Sum sum = Hash(spec.has_json() ? *canonical : spec.raw());
@@ -131,17 +140,13 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec spec, const v1::Config& config) {
   return submission;
 }
 
-std::string KeyRules(const v1::TypeConfig& type) {
-  std::string text;
-  for (const auto& [pool, rule] : SortedRules(type)) {
-    text += fmt::format("{} {} {};", pool, rule->field(), rule->host_of());
-  }
-  return text;
-}
+std::string KeyRules(const v1::TypeConfig& type) { return Rules(type).Text(); }
 
 std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec) {
+  Rules rules(ConfigOfType(config, spec.type()));
+  CanonicalJson(spec.json(), rules.fields).IgnoreError();
   store::Needs needs;
-  FillNeeds(ConfigOfType(config, spec.type()), spec, needs).IgnoreError();
+  FillNeeds(rules, spec, needs).IgnoreError();
   return needs.SerializeAsString();
 }
 

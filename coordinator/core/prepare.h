@@ -31,10 +31,11 @@ struct Submission {
   int32_t priority = 0;
   Duration delay{};
   std::optional<Duration> expires;
+  bool own_timeout = false;
 };
 
-// An error names the field at fault.
-absl::StatusOr<Submission> Prepare(v1::JobSpec spec, const v1::Config& config);
+// Gives `spec` its derived key. An error names the field at fault.
+absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config);
 
 // Equal for types whose `pool_keys` are equal.
 std::string KeyRules(const v1::TypeConfig& type);

@@ -42,9 +42,9 @@ void Summarize(v1::Job& job) {
 }
 
 // Collects one page of a listing, from the candidates that it is shown.
-class Page {
+class Listing {
  public:
-  Page(State& s, const v1::ListRequest& request)
+  Listing(State& s, const v1::ListRequest& request)
       : s_(s),
         filter_(request.filter()),
         size_(request.page_size() == 0 ? kDefaultPageSize : request.page_size()) {}
@@ -121,7 +121,7 @@ absl::StatusOr<v1::ListResponse> Handle(State& s, const v1::ListRequest& request
   }
   const v1::Filter& filter = request.filter();
   const v1::Job::State state = filter.state();
-  Page page(s, request);
+  Listing page(s, request);
   if (state != v1::Job::STATE_UNSPECIFIED && !IsFinished(state)) {
     for (auto next = s.jobs.lower_bound(below); next != s.jobs.begin();) {
       const Job& job = *(--next)->second;

@@ -2,14 +2,18 @@
 
 #include <google/protobuf/message_lite.h>
 
+#include <array>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "common/clock.h"
 #include "common/status.h"
-#include "coordinator/core/disk.h"
+#include "coordinator/core/draft.h"
+#include "coordinator/core/page.h"
 
 namespace weir::core {
 
@@ -28,45 +32,60 @@ Message Parse(std::string_view bytes) {
   return message;
 }
 
-// The disk as it will be after the next commit.
+// The tables as they will be after the next commit.
+//
+// RocksDB charges by the row, and jobs and grants come and go nearly in order. So the rows of
+// numbered tables are stored in Pages, each under the number of its first place, and a batch takes
+// few writes. A value that stands apart is under its own number and a NUL.
 class Records {
  public:
-  explicit Records(Disk& disk) : disk_(disk) {}
+  explicit Records(Disk& disk) : draft_(disk) {}
 
-  std::optional<std::string> Get(Table table, std::string_view row);
-
+  // The value lasts until the next call.
+  std::optional<std::string_view> Get(Table table, std::string_view row);
   template <typename Message>
   std::optional<Message> Read(Table table, std::string_view row) {
-    const std::optional<std::string> bytes = Get(table, row);
+    const std::optional<std::string_view> bytes = Get(table, row);
     if (!bytes) return std::nullopt;
     return Parse<Message>(*bytes);
   }
-
-  // The visitor may change rows, and does not see those changes.
+  // The visitor may change rows, other than those still to come in a numbered table, and does not
+  // see those changes.
   void Scan(Table table, const Range& range, Visitor visit);
 
-  void Put(Table table, std::string row, std::string value) {
-    Change(table, std::move(row), std::move(value));
-  }
-  void Write(Table table, std::string row, const google::protobuf::MessageLite& value) {
-    Put(table, std::move(row), value.SerializeAsString());
-  }
-  void Delete(Table table, std::string row) { Change(table, std::move(row), std::nullopt); }
+  void Put(Table table, std::string_view row, std::string_view value) { Change(table, row, value); }
+  void Write(Table table, std::string_view row, const google::protobuf::MessageLite& value);
+  void Delete(Table table, std::string_view row) { Change(table, row, std::nullopt); }
 
-  bool HasChanges() const;
+  bool HasChanges() const { return !changed_.empty() || draft_.HasChanges(); }
   // They must be on the disk before the next read.
   Changes TakeChanges();
 
  private:
-  Rows& RowsOf(Table table) { return changes_[static_cast<size_t>(table)]; }
+  struct Cached {
+    Table table{};
+    uint64_t first = 0;
+    bool stored = false;   // The draft has a row for it.
+    bool changed = false;  // Since it was last saved to the draft.
+    Page page;
+  };
+  struct Shelf {
+    std::array<std::unique_ptr<Cached>, 64> pages;
+    // No page is beyond this, once it has been looked up. So a new page takes no read.
+    std::optional<uint64_t> last;
+  };
 
-  void Change(Table table, std::string row, std::optional<std::string> value);
+  void Change(Table table, std::string_view row, std::optional<std::string_view> value);
+  Cached& Load(Table table, uint64_t number);
+  uint64_t& LastPage(Table table);
+  void Save(Cached& cached);
+  void SaveAll();
 
-  Disk& disk_;
-  Changes changes_;
-  // What follows each table's last change. Changes come in runs, so the next most often belongs
-  // there.
-  std::array<std::optional<Rows::iterator>, kTableNames.size()> hints_;
+  Draft draft_;
+  std::array<Shelf, kTableNames.size()> shelves_;
+  std::vector<Cached*> changed_;
+  std::optional<std::string> read_;
+  std::string written_;
 };
 
 }  // namespace weir::core

@@ -92,14 +92,14 @@ void Retention::Flush() {
 void Retention::Close(Queue& queue) {
   if (Items(queue.open) == 0) return;
   meta_.set_last_expiry(meta_.last_expiry() + 1);
-  std::string row =
+  const std::string row =
       Prefix(queue.type, queue.kind) + NumberRow(ToMicros(now_)) + NumberRow(meta_.last_expiry());
   if (queue.oldest == kNever) {
     queue.head = row;
     queue.oldest = now_;
     Arm(queue);
   }
-  records_.Write(Table::kExpiry, std::move(row), queue.open);
+  records_.Write(Table::kExpiry, row, queue.open);
   queue.open.Clear();
 }
 
@@ -126,7 +126,7 @@ void Retention::Advance(Sweeper sweep) {
     const auto expiry = Parse<store::Expiry>(value);
     items += Items(expiry);
     sweep(queue->kind, queue->lifetime, expiry);
-    records_.Delete(Table::kExpiry, std::string(row));
+    records_.Delete(Table::kExpiry, row);
     return true;
   });
   Flush();

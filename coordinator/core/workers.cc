@@ -33,7 +33,7 @@ void Disconnect(State& s, Worker& worker) {
   s.streams.erase(std::exchange(worker.stream, 0));
   worker.heard = false;
   worker.draining = false;
-  worker.outgoing = nullptr;
+  worker.outgoing.reset();
   DropRequest(s, worker);
   Relist(s, worker);
   for (Type* type : std::exchange(worker.types, {})) --type->users;
@@ -164,14 +164,13 @@ void Relist(State& s, Worker& worker) {
   if (worker.request) Move(s, *worker.request, free_slots > 0 ? Stage::kInLane : Stage::kNowhere);
 }
 
-v1::WorkResponse& Outgoing(State& s, Worker& worker) {
-  if (worker.outgoing == nullptr || worker.outgoing_bytes >= kResponseBytes) {
-    auto response = std::make_unique<v1::WorkResponse>();
-    worker.outgoing = response.get();
-    worker.outgoing_bytes = 0;
-    s.messages.push_back({worker.stream, std::move(response)});
+Outgoing& OutgoingTo(State& s, Worker& worker) {
+  if (worker.outgoing) {
+    auto& outgoing = std::get<Outgoing>(s.messages[*worker.outgoing].body);
+    if (outgoing.bytes().size() < kResponseBytes) return outgoing;
   }
-  return *worker.outgoing;
+  worker.outgoing = s.messages.size();
+  return std::get<Outgoing>(s.messages.emplace_back(Message{worker.stream, Outgoing()}).body);
 }
 
 Worker& RestoreWorker(State& s, const std::string& instance, const std::string& name) {
@@ -239,8 +238,7 @@ void Handle(State& s, CallId from, Report& request) {
   if (worker == nullptr) return;  // Its acks will come again on its next stream.
   worker->draining = worker->draining || request.draining;
   for (v1::Ack& ack : request.acks) {
-    Outgoing(s, *worker).add_confirmed(ack.token());
-    worker->outgoing_bytes += sizeof(uint64_t);
+    OutgoingTo(s, *worker).Confirm(ack.token());
     if (const auto held = worker->grants.find(ack.token()); held != worker->grants.end()) {
       if (ack.ending() != Attempt::HANDED_BACK) DropRequest(s, *worker);
       Release(s, *held->second, ack);

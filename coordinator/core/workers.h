@@ -10,8 +10,9 @@ namespace weir::core {
 // Brings the scheduler's view of the worker up to date. Call it after any change to its room.
 void Relist(State& s, Worker& worker);
 
-// The response that a connected worker will get after the next commit.
-v1::WorkResponse& Outgoing(State& s, Worker& worker);
+// The response that a connected worker will get after the next commit. It lasts until the next
+// message.
+Outgoing& OutgoingTo(State& s, Worker& worker);
 
 // A worker that holds a stored grant. It gets the longest lease that any worker was promised.
 Worker& RestoreWorker(State& s, const std::string& instance, const std::string& name);

@@ -38,12 +38,15 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
 }
 
 void Conversation::SendLease() {
-  v1::Lease& lease = *queue_.emplace_back().mutable_lease();
+  v1::Lease lease;
   lease.set_number(++lease_number_);
-  if (!sent_at_) return;
-  sent_length_ = length_;
-  lease.set_sent_at(*sent_at_);
-  *lease.mutable_length() = ToProto(length_);
+  if (sent_at_) {
+    sent_length_ = length_;
+    lease.set_sent_at(*sent_at_);
+    *lease.mutable_length() = ToProto(length_);
+  }
+  queue_.emplace_back().Add(lease);
+  unsent_bytes_ += queue_.back().bytes().size();
 }
 
 void Conversation::Allow(core::Promise promise) {
@@ -55,9 +58,9 @@ void Conversation::Allow(core::Promise promise) {
   SendLease();
 }
 
-void Conversation::Respond(v1::WorkResponse response) {
+void Conversation::Respond(core::Outgoing response) {
   if (ending_) return;
-  unsent_bytes_ += queue_.emplace_back(std::move(response)).ByteSizeLong();
+  unsent_bytes_ += queue_.emplace_back(std::move(response)).bytes().size();
   if (unsent_bytes_ > kMaxUnreadBytes) {
     End(absl::ResourceExhaustedError("the worker does not read its grants fast enough"));
   }
@@ -70,12 +73,12 @@ void Conversation::End(const absl::Status& status) {
   inbox_.Push({id_, core::Hangup()});
 }
 
-std::optional<v1::WorkResponse> Conversation::TakeResponse() {
+std::optional<core::Outgoing> Conversation::TakeResponse() {
   if (queue_.empty()) return std::nullopt;
-  unsent_bytes_ -= queue_.front().GetCachedSize();  // Zero for a Lease, which was never measured.
-  v1::WorkResponse response = std::move(queue_.front());
+  core::Outgoing response = std::move(queue_.front());
   queue_.pop_front();
-  unconfirmed_ -= response.confirmed_size();
+  unsent_bytes_ -= response.bytes().size();
+  unconfirmed_ -= response.confirmed();
   return response;
 }
 

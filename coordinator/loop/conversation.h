@@ -20,13 +20,13 @@ class Conversation {
 
   // From the core.
   void Allow(core::Promise promise);
-  void Respond(v1::WorkResponse response);
+  void Respond(core::Outgoing response);
 
   // From either side. Only the first counts, and an error drops what has not been sent.
   void End(const absl::Status& status);
 
   // The next message for the worker. Once there is none, a stream with an ending is over.
-  std::optional<v1::WorkResponse> TakeResponse();
+  std::optional<core::Outgoing> TakeResponse();
   const std::optional<absl::Status>& ending() const { return ending_; }
 
  private:
@@ -46,7 +46,7 @@ class Conversation {
   Duration heard_length_{};
   std::optional<int64_t> sent_at_;
 
-  std::deque<v1::WorkResponse> queue_;
+  std::deque<core::Outgoing> queue_;
   size_t unsent_bytes_ = 0;
   std::optional<absl::Status> ending_;
 };

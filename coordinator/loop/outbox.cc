@@ -23,17 +23,22 @@ std::shared_ptr<Recipient> Outbox::Find(core::CallId id) {
 }
 
 void Outbox::Deliver(std::vector<core::Message> messages) {
-  // Streams come first, because a grant's permits are idle until it arrives.
-  for (const bool streams : {true, false}) {
-    for (core::Message& message : messages) {
-      const std::shared_ptr<Recipient> recipient = Find(message.to);
-      if (!recipient || recipient->IsStream() != streams) continue;
-      if (auto* response = std::get_if<core::Response>(&message.body)) {
+  // Endings come last, because a grant's permits are idle until it arrives.
+  for (const bool endings : {false, true}) {
+    for (auto& [to, body] : messages) {
+      auto* response = std::get_if<core::Response>(&body);
+      const auto* status = std::get_if<absl::Status>(&body);
+      if ((response != nullptr || status != nullptr) != endings) continue;
+      const std::shared_ptr<Recipient> recipient = Find(to);
+      if (!recipient) continue;
+      if (response != nullptr) {
         recipient->Respond(std::move(*response));
-      } else if (const auto* promise = std::get_if<core::Promise>(&message.body)) {
+      } else if (status != nullptr) {
+        recipient->End(*status);
+      } else if (const auto* promise = std::get_if<core::Promise>(&body)) {
         recipient->Allow(*promise);
       } else {
-        recipient->End(std::get<absl::Status>(message.body));
+        recipient->Send(std::get<core::Outgoing>(std::move(body)));
       }
     }
   }

@@ -14,8 +14,10 @@ class Recipient {
  public:
   virtual ~Recipient() = default;
 
-  virtual bool IsStream() const { return false; }
-  virtual void Respond(core::Response response) = 0;
+  // For a call.
+  virtual void Respond(core::Response /*response*/) {}
+  // For a stream.
+  virtual void Send(core::Outgoing /*response*/) {}
   virtual void Allow(core::Promise /*promise*/) {}
   virtual void End(const absl::Status& status) = 0;
   // The coordinator is stopping, and has said all that it will.

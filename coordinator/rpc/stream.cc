@@ -14,6 +14,17 @@ namespace {
 
 using Reactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
+grpc::ByteBuffer BufferOf(const std::string& bytes) {
+  const grpc::Slice slice(bytes);
+  return {&slice, 1};
+}
+
+grpc::ByteBuffer ForHolder(const core::Outgoing& response) {
+  v1::HoldResponse hold;
+  WEIR_CHECK(hold.mutable_work()->ParseFromString(response.bytes()));
+  return BufferOf(hold.SerializeAsString());
+}
+
 class Stream final : public Reactor, public loop::Recipient {
  public:
   Stream(api::Api& api, const api::Method& method, std::string key)
@@ -58,17 +69,15 @@ class Stream final : public Reactor, public loop::Recipient {
     Pump();
   }
 
-  bool IsStream() const override { return true; }
-
   void Allow(core::Promise promise) override {
     const std::lock_guard lock(mutex_);
     conversation_->Allow(promise);
     Pump();
   }
 
-  void Respond(core::Response response) override {
+  void Send(core::Outgoing response) override {
     const std::lock_guard lock(mutex_);
-    conversation_->Respond(std::move(static_cast<v1::WorkResponse&>(*response)));
+    conversation_->Respond(std::move(response));
     Pump();
   }
 
@@ -84,10 +93,8 @@ class Stream final : public Reactor, public loop::Recipient {
   // The only caller of StartWrite and Finish: one write at a time, and Finish after the last.
   void Pump() {
     if (std::exchange(busy_, true)) return;
-    if (std::optional<v1::WorkResponse> next = conversation_->TakeResponse()) {
-      v1::HoldResponse hold;
-      if (holder_) hold.mutable_work()->Swap(&*next);
-      out_ = holder_ ? Serialize(hold) : Serialize(*next);
+    if (const std::optional<core::Outgoing> next = conversation_->TakeResponse()) {
+      out_ = holder_ ? ForHolder(*next) : BufferOf(next->bytes());
       StartWrite(&out_);
     } else if (conversation_->ending()) {
       Finish(ToGrpc(*conversation_->ending()));

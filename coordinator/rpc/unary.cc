@@ -9,7 +9,7 @@
 
 namespace weir::rpc {
 
-class UnaryCalls::Call final : public grpc::ServerUnaryReactor, public loop::Recipient {
+class UnaryCalls::Call final : public loop::Recipient {
  public:
   Call(UnaryCalls& calls, grpc::CallbackServerContext& context, grpc::ByteBuffer& response)
       : calls_(calls), context_(context), response_(response) {}
@@ -38,15 +38,20 @@ class UnaryCalls::Call final : public grpc::ServerUnaryReactor, public loop::Rec
 
   void Dismiss() override { End(loop::StoppingError()); }
 
-  core::CallId id = 0;
-
- private:
-  void OnCancel() override {
+  void Cancel() {
     if (!ended_) calls_.api_.inbox.Withdraw(id);
     End(absl::CancelledError());
   }
 
-  void OnDone() override { calls_.api_.outbox.Remove(id); }
+  std::atomic<core::CallId> id = 0;  // It may be dismissed as soon as it is added.
+  grpc::ServerUnaryReactor* reactor = nullptr;
+
+ private:
+  // The call's context and response may be gone afterwards.
+  void Finish(const grpc::Status& status) {
+    calls_.api_.outbox.Remove(id);
+    reactor->Finish(status);
+  }
 
   UnaryCalls& calls_;
   grpc::CallbackServerContext& context_;
@@ -54,11 +59,25 @@ class UnaryCalls::Call final : public grpc::ServerUnaryReactor, public loop::Rec
   std::atomic<bool> ended_ = false;
 };
 
+// For calls that wait. The rest use gRPC's own reactor, which spares each a change of thread.
+class UnaryCalls::Cancellable final : public grpc::ServerUnaryReactor {
+ public:
+  explicit Cancellable(std::shared_ptr<Call> call) : call_(std::move(call)) {}
+
+ private:
+  void OnCancel() override { call_->Cancel(); }
+  void OnDone() override { delete this; }
+
+  const std::shared_ptr<Call> call_;
+};
+
 grpc::ServerUnaryReactor* UnaryCalls::Start(const api::Method& method,
                                             grpc::CallbackServerContext& context,
                                             const grpc::ByteBuffer& request,
                                             grpc::ByteBuffer& response) {
   const auto call = std::make_shared<Call>(*this, context, response);
+  call->reactor =
+      method.kind == api::Method::Kind::kWaits ? new Cancellable(call) : context.DefaultReactor();
   call->id = api_.outbox.Add(call);
   const absl::StatusOr<api::Roles> roles = api_.Authorize(KeyOf(context), method.roles);
   if (roles.ok()) {
@@ -68,7 +87,7 @@ grpc::ServerUnaryReactor* UnaryCalls::Start(const api::Method& method,
   }
   const_cast<grpc::ByteBuffer&>(request)
       .Clear();  // Or gRPC would hold it for as long as the call waits.
-  return call.get();
+  return call->reactor;
 }
 
 }  // namespace weir::rpc

@@ -19,6 +19,7 @@ class UnaryCalls {
 
  private:
   class Call;
+  class Cancellable;
 
   api::Api& api_;
 

@@ -47,8 +47,4 @@ inline grpc::ByteBuffer SerializeInto(const grpc::Slice& slice,
   return {&slice, 1};
 }
 
-inline grpc::ByteBuffer Serialize(const google::protobuf::MessageLite& message) {
-  return SerializeInto(grpc::Slice(message.ByteSizeLong()), message);
-}
-
 }  // namespace weir::rpc

@@ -69,21 +69,21 @@ struct Backup::Cursor {
   void Step() {
     if (rest.begin.empty()) writer.StartTable(core::kTableNames[table]);
     const core::Range rows = std::exchange(rest, {});
-    pages.Scan(static_cast<core::Table>(table), rows,
-               [&](std::string_view row, std::string_view value) {
-                 if (writer.size() >= kPieceBytes && !row.empty()) {
-                   rest.begin = row;
-                   return false;
-                 }
-                 writer.AddRow(row, value);
-                 return true;
-               });
+    families.Scan(static_cast<core::Table>(table), rows,
+                  [&](std::string_view row, std::string_view value) {
+                    if (writer.size() >= kPieceBytes && !row.empty()) {
+                      rest.begin = row;
+                      return false;
+                    }
+                    writer.AddRow(row, value);
+                    return true;
+                  });
     if (rest.begin.empty() && ++table == core::kTableNames.size()) writer.Finish();
   }
 
   rocksdb::ManagedSnapshot snapshot;
   Families families;
-  Pages pages{families};
+
   size_t table = 0;
   core::Range rest;
   BackupWriter writer{core::kFormatVersion};

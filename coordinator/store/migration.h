@@ -12,8 +12,9 @@ namespace weir {
 
 class Store;
 
-// Takes a store from one format to the next. What it returns is committed together with the new
-// version. A step too large for memory may commit parts itself, if it can then be run again.
+// Takes a store from one format to the next, through core::Records where it needs rows that are in
+// pages. What it returns is committed together with the new version. A step too large for memory
+// may commit parts itself, if it can then be run again.
 using Migration = std::function<absl::StatusOr<core::Changes>(Store&)>;
 
 // The first is from format 1 to 2, and the last ends at core::kFormatVersion.

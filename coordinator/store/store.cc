@@ -137,20 +137,21 @@ Store::~Store() {
 }
 
 std::optional<std::string> Store::Get(core::Table table, std::string_view row) {
-  return pages_.Get(table, row);
+  return families_.Get(table, row);
 }
 
 void Store::Scan(core::Table table, const core::Range& range, core::Visitor visit) {
-  pages_.Scan(table, range, visit);
+  families_.Scan(table, range, visit);
 }
 
 void Store::Commit(const core::Changes& changes) {
   rocksdb::WriteBatch batch;
-  pages_.Pack(changes,
-              [&](core::Table table, std::string_view row, std::optional<std::string_view> value) {
-                rocksdb::ColumnFamilyHandle* family = families_.Of(table);
-                OrExit(value ? batch.Put(family, row, *value) : batch.Delete(family, row));
-              });
+  for (size_t table = 0; table < changes.size(); ++table) {
+    rocksdb::ColumnFamilyHandle* family = families_.handles[table];
+    for (const auto& [row, value] : changes[table]) {
+      OrExit(value ? batch.Put(family, row, *value) : batch.Delete(family, row));
+    }
+  }
   if (batch.Count() == 0) return;
   rocksdb::WriteOptions options;
   options.sync = true;

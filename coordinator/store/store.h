@@ -10,7 +10,6 @@
 #include "coordinator/core/disk.h"
 #include "coordinator/store/families.h"
 #include "coordinator/store/migration.h"
-#include "coordinator/store/pages.h"
 
 namespace rocksdb {
 class DB;
@@ -57,7 +56,6 @@ class Store : public core::Disk {
 
   std::unique_ptr<rocksdb::DB> db_;
   Families families_;
-  Pages pages_{families_};
 };
 
 }  // namespace weir

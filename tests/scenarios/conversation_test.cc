@@ -23,9 +23,12 @@ TEST(Conversation, ARenewalThatWaitedForTheDiskDoesNotCutALongerLeaseShort) {
       rig.Send(std::move(command.request), command.from);
     }
   };
+  const auto next_lease = [&] {
+    return core::Parse<v1::WorkResponse>(stream.TakeResponse().value().bytes()).lease();
+  };
   const auto heartbeat = [&] {
     v1::WorkRequest request;
-    request.mutable_heartbeat()->set_heard(stream.TakeResponse().value().lease().number());
+    request.mutable_heartbeat()->set_heard(next_lease().number());
     stream.Receive(request);
   };
 
@@ -43,8 +46,8 @@ TEST(Conversation, ARenewalThatWaitedForTheDiskDoesNotCutALongerLeaseShort) {
   heartbeat();  // During the reload's commit.
   stream.Allow({1min});
   run_round();
-  EXPECT_EQ(FromProto(stream.TakeResponse().value().lease().length()), 5s);
-  EXPECT_EQ(FromProto(stream.TakeResponse().value().lease().length()), 1min);
+  EXPECT_EQ(FromProto(next_lease().length()), 5s);
+  EXPECT_EQ(FromProto(next_lease().length()), 1min);
 
   const auto workers = [&] {
     return rig.Ask<v1::StatsResponse>(v1::StatsRequest())->workers_size();

@@ -36,8 +36,9 @@ class Fleet : public Rig {
     }
   }
 
-  void End(uint64_t token, Attempt::Ending ending) {
+  void End(uint64_t token, Attempt::Ending ending, Duration work = {}) {
     v1::Ack ack;
+    ack.set_work_micros(work.count());
     ack.set_token(token);
     ack.set_ending(ending);
     Acknowledge(worker, ack);
@@ -191,13 +192,40 @@ TEST(Flow, LargeGrantsAreSplitIntoMessagesThatStubsAccept) {
   Fleet fleet("", 20);
   size_t largest = 0;
   fleet.on_message = [&](const core::Message& message, Agent* /*agent*/) {
-    largest = std::max(largest, std::get<core::Response>(message.body)->ByteSizeLong());
+    largest = std::max(largest, std::get<core::Outgoing>(message.body).bytes().size());
   };
   v1::JobSpec job;
   job.set_raw(std::string(kMaxPayloadBytes, 'x'));
   fleet.Submit(20, job);
   EXPECT_EQ(fleet.worker.held.size(), 20);
   EXPECT_LT(largest, 4 * kMiB);
+}
+
+// What two workers hold of a burst, after the first has reported these times for earlier jobs.
+std::pair<size_t, size_t> SharesAfter(const std::vector<std::pair<int, Duration>>& history,
+                                      size_t burst) {
+  Fleet fleet("", 30);
+  for (const auto& [jobs, work] : history) {
+    fleet.Submit(jobs);
+    while (!fleet.worker.held.empty()) fleet.End(fleet.Oldest().token(), Attempt::SUCCEEDED, work);
+  }
+  Agent& other = fleet.agent("w2");
+  other.offer.hello.add_types("job");
+  other.offer.hello.set_slots(30);
+  fleet.Connect(other);
+  fleet.Submit(burst);
+  return {fleet.worker.held.size(), other.held.size()};
+}
+
+TEST(Flow, OnlyJobsThatAreKnownToBeQuickAreGrantedInBatches) {
+  using Shares = std::pair<size_t, size_t>;
+  EXPECT_EQ(SharesAfter({{500, 1us}}, 20), Shares(20, 0));
+  EXPECT_EQ(SharesAfter({{500, 1us}}, 40), Shares(30, 10)) << "a batch ends with the slots";
+  EXPECT_EQ(SharesAfter({{500, 130us}}, 20), Shares(12, 8)) << "or with a millisecond of work";
+  EXPECT_EQ(SharesAfter({{500, 2ms}}, 20), Shares(10, 10));
+  EXPECT_EQ(SharesAfter({{500, 0us}}, 20), Shares(10, 10)) << "no time was reported";
+  EXPECT_EQ(SharesAfter({{5, 1us}}, 20), Shares(10, 10)) << "a few prove nothing";
+  EXPECT_EQ(SharesAfter({{500, 1us}, {1, 10s}, {100, 1us}}, 20), Shares(10, 10));
 }
 
 TEST(Flow, NothingIsGrantedBeforeAHeartbeatOrDuringAPlannedStop) {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "absl/container/btree_map.h"
-#include "coordinator/core/disk.h"
+#include "coordinator/core/records.h"
 
 namespace weir::testing {
 
@@ -43,11 +43,15 @@ class MemoryDisk final : public core::Disk {
 
   // The tables that have rows, other than the one for metadata: "specs=2 finished=2".
   std::string Census() const {
+    MemoryDisk copy = *this;
+    core::Records records(copy);
     std::string census;
     for (size_t table = 1; table < tables_.size(); ++table) {
       if (tables_[table].empty()) continue;
+      size_t rows = 0;
+      records.Scan(static_cast<core::Table>(table), {}, [&](auto, auto) { return ++rows > 0; });
       census.append(census.empty() ? "" : " ").append(core::kTableNames[table]);
-      census.append("=").append(std::to_string(tables_[table].size()));
+      census.append("=").append(std::to_string(rows));
     }
     return census.empty() ? "empty" : census;
   }

@@ -7,6 +7,7 @@
 
 #include "common/status.h"
 #include "common/text.h"
+#include "coordinator/core/records.h"
 
 namespace weir::testing {
 namespace {
@@ -170,15 +171,15 @@ Events Render(const core::Message& message, const std::string& name) {
   if (const auto* status = std::get_if<absl::Status>(&message.body)) {
     return {name + " hears " + Render(*status)};
   }
+  if (const auto* work = std::get_if<core::Outgoing>(&message.body)) {
+    return Render(core::Parse<v1::WorkResponse>(work->bytes()), name);
+  }
   const auto* response = std::get_if<core::Response>(&message.body);
   if (response == nullptr) return {};
   if (const auto* call = dynamic_cast<const v1::CallResponse*>(response->get())) {
     return {fmt::format("{} hears {} ({})", name, Ending(call->job()), Name(call->outcome()))};
   }
-  if (const auto* wait = dynamic_cast<const v1::WaitResponse*>(response->get())) {
-    return {name + " hears " + Ending(wait->job())};
-  }
-  return Render(dynamic_cast<const v1::WorkResponse&>(**response), name);
+  return {name + " hears " + Ending(dynamic_cast<const v1::WaitResponse&>(**response).job())};
 }
 
 }  // namespace weir::testing

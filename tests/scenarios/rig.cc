@@ -74,8 +74,7 @@ void Rig::Stall(Duration duration) {
 
 core::Submit Rig::Prepare(std::vector<v1::JobSpec> jobs) const {
   core::Submit submit{.config = core_->config()};
-  for (v1::JobSpec& job : jobs)
-    submit.jobs.push_back(core::Prepare(std::move(job), *submit.config));
+  for (v1::JobSpec& job : jobs) submit.jobs.push_back(core::Prepare(job, *submit.config));
   return submit;
 }
 
@@ -121,8 +120,9 @@ bool Rig::Deliver(core::Message message) {
     Heartbeat(*agent);
     return true;
   }
-  if (const auto* response = std::get_if<core::Response>(&message.body)) {
-    for (const v1::Grant& grant : dynamic_cast<v1::WorkResponse&>(**response).grants()) {
+  if (const auto* response = std::get_if<core::Outgoing>(&message.body)) {
+    const auto work = core::Parse<v1::WorkResponse>(response->bytes());
+    for (const v1::Grant& grant : work.grants()) {
       if (!agent->silent) agent->held[grant.token()] = grant;
     }
   } else {

@@ -36,7 +36,8 @@ void Require(bool holds, Rule rule, fmt::format_string<Args...> otherwise, Args&
 }
 
 using Request = decltype(core::Command::request);
-using Said = decltype(core::Message::body);
+// What a stream is sent is parsed into a Response.
+using Said = std::variant<absl::Status, core::Response, core::Promise>;
 
 // Null if `said` is anything else.
 template <typename Response>

@@ -56,12 +56,12 @@ class Host::Stream : public loop::Recipient {
     };
   }
 
-  void Respond(core::Response response) override {
-    host_.Overhear(id_, response);
-    conversation_->Respond(dynamic_cast<const v1::WorkResponse&>(*response));
+  void Send(core::Outgoing response) override {
+    host_.Overhear(
+        id_, std::make_shared<v1::WorkResponse>(core::Parse<v1::WorkResponse>(response.bytes())));
+    conversation_->Respond(std::move(response));
     Pump();
   }
-  bool IsStream() const override { return true; }
 
   void Allow(core::Promise promise) override {
     host_.Overhear(id_, promise);
@@ -79,10 +79,11 @@ class Host::Stream : public loop::Recipient {
   void Pump() {
     if (host_.live_ != &process_ || finished_) return;
     host_.alarm_.Set(host_.world_.now());
-    while (std::optional<v1::WorkResponse> next = conversation_->TakeResponse()) {
-      connection_.down.Send([this, response = *std::move(next)]() mutable {
-        connection_.to_worker(std::move(response));
-      });
+    while (const std::optional<core::Outgoing> next = conversation_->TakeResponse()) {
+      connection_.down.Send(
+          [this, response = core::Parse<v1::WorkResponse>(next->bytes())]() mutable {
+            connection_.to_worker(std::move(response));
+          });
     }
     if (conversation_->ending()) Finish(*conversation_->ending());
   }
@@ -180,7 +181,7 @@ void Host::Call(Request request, std::optional<Duration> patience) {
 void Host::Submit(std::vector<v1::JobSpec> jobs, size_t bytes) {
   if (live_ == nullptr) return;
   core::Submit submit{.config = live_->inbox.config()};
-  for (const v1::JobSpec& job : jobs) submit.jobs.push_back(core::Prepare(job, *submit.config));
+  for (v1::JobSpec job : jobs) submit.jobs.push_back(core::Prepare(job, *submit.config));
   live_->submitted[Offer(std::move(submit), bytes)] = std::move(jobs);
 }
 

@@ -34,14 +34,13 @@ void Worker::Step() {
 
 void Worker::StepSession() {
   for (; !received_.empty(); received_.pop_front()) {
-    v1::WorkResponse& response = received_.front();
+    const v1::WorkResponse& response = received_.front();
     connected_ = true;
     for (const uint64_t token : response.confirmed()) unconfirmed_.erase(token);
     for (const v1::Grant& grant : response.grants())
       unconfirmed_.insert(last_token_ = grant.token());
-    const bool renews = response.lease().has_length();
-    session_.Receive(std::move(response), Clock());
-    if (renews) kill_at_ = TrueTime(session_.KillAt());
+    for (const v1::Grant* grant : session_.Receive(response, Clock())) Start(*grant);
+    if (response.lease().has_length()) kill_at_ = TrueTime(session_.KillAt());
     Obey();
   }
 
@@ -87,15 +86,16 @@ void Worker::EndDueWork() {
   }
 }
 
+void Worker::Start(const v1::Grant& grant) {
+  started_ = true;
+  const bool slow = !world_.healed && world_.OneIn(12);
+  work_[grant.token()] = {world_.now() + world_.Between(1ms, slow ? 25s : 2 * pace_)};
+  world_.Trace("{} starts token {}", name(), grant.token());
+  checker_.WorkStarted(grant.token());
+}
+
 void Worker::Obey() {
   const Session::Orders orders = session_.TakeOrders();
-  for (const v1::Grant& grant : orders.start) {
-    started_ = true;
-    const bool slow = !world_.healed && world_.OneIn(12);
-    work_[grant.token()] = {world_.now() + world_.Between(1ms, slow ? 25s : 2 * pace_)};
-    world_.Trace("{} starts token {}", name(), grant.token());
-    checker_.WorkStarted(grant.token());
-  }
   for (const uint64_t token : orders.stop) {
     const auto work = work_.find(token);
     if (work == work_.end()) continue;
@@ -112,6 +112,7 @@ v1::Ack Worker::Outcome(uint64_t token, const Work& work) {
                                    Attempt::OVERLOADED, Attempt::REJECTED, Attempt::TIMED_OUT};
   v1::Ack ack;
   ack.set_token(token);
+  ack.set_work_micros(1);  // Whatever the truth, so that longer runs come to grant in batches.
   if (work.killed) {
     ack.set_ending(Attempt::FAILED);
   } else if (world_.healed || !world_.OneIn(3)) {

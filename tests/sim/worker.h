@@ -49,6 +49,7 @@ class Worker {
   void StepSession();
   Time NextStep() const;
   void EndDueWork();
+  void Start(const v1::Grant& grant);
   void Obey();
   v1::Ack Outcome(uint64_t token, const Work& work);
   bool IsDone() const;

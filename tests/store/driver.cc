@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "common/config.h"
 #include "common/status.h"
+#include "coordinator/core/records.h"
 
 namespace weir::testing {
 namespace {
@@ -29,7 +30,8 @@ Driver::Driver(const std::string& folder, const std::string& yaml, WallTime wall
 
 v1::Answer Driver::Submit(const std::string& spec) {
   core::Submit submit{.config = core_->config()};
-  submit.jobs.push_back(core::Prepare(FromText<v1::JobSpec>(spec), *submit.config));
+  auto job = FromText<v1::JobSpec>(spec);
+  submit.jobs.push_back(core::Prepare(job, *submit.config));
   return Ask<v1::SubmitResponse>(std::move(submit)).answers(0);
 }
 
@@ -83,14 +85,11 @@ core::Response Driver::Round() {
   core::Response last;
   for (const auto& [to, body] : effects.messages) {
     if (const auto* promise = std::get_if<core::Promise>(&body)) lease_ = promise->length;
-    const auto* response = std::get_if<core::Response>(&body);
-    if (response == nullptr) continue;
-    if (to != kWorker) {
-      last = *response;
-      continue;
+    if (const auto* response = std::get_if<core::Response>(&body)) last = *response;
+    if (const auto* work = std::get_if<core::Outgoing>(&body)) {
+      const auto response = core::Parse<v1::WorkResponse>(work->bytes());
+      grants_.insert(grants_.end(), response.grants().begin(), response.grants().end());
     }
-    const auto& grants = dynamic_cast<v1::WorkResponse&>(**response).grants();
-    grants_.insert(grants_.end(), grants.begin(), grants.end());
   }
   return last;
 }

@@ -25,12 +25,14 @@ std::string AnyBytes() {
 
 // At the edges of pages, and of pages that take each other's place in the cache.
 std::string AnyNumber() {
-  return core::NumberRow(*rc::gen::element<uint64_t>(0, 32, 4096, UINT64_MAX - 31) +
+  return core::NumberRow(*rc::gen::element<uint64_t>(0, 32, 96, 128, 8192, UINT64_MAX - 31) +
                          *rc::gen::element(0, 1, 31));
 }
 
-// On both sides of what a page holds.
-std::string AnyValue() { return AnyBytes() + std::string(*rc::gen::element(0, 383, 2046), 'v'); }
+// On both sides of what a page holds, and of what neighbours can share.
+std::string AnyValue() {
+  return AnyBytes() + std::string(*rc::gen::element(0, 7, 253, 381, 2044), 'v') + AnyBytes();
+}
 
 std::string AnyName() { return *rc::gen::element<std::string>("a", "a-", "a.b", "ab", "b"); }
 
@@ -58,11 +60,11 @@ RC_GTEST_PROP(Encoding, DigestsAndDeadlinesReadBack, (uint64_t high, uint64_t lo
 
 // Starts by emptying its table.
 void CheckAgainstAMap(Store& store) {
-  const Table table = *rc::gen::element(Table::kSpecs, Table::kKeys);
+  const Table table = *rc::gen::element(Table::kSpecs, Table::kGrants, Table::kKeys);
   const auto any_row = [&] { return core::IsNumbered(table) ? AnyNumber() : AnyBytes(); };
   core::Records records(store);
   records.Scan(table, {}, [&](std::string_view row, std::string_view /*value*/) {
-    records.Delete(table, std::string(row));
+    records.Delete(table, row);
     return true;
   });
 
@@ -77,7 +79,7 @@ void CheckAgainstAMap(Store& store) {
     }
     if (Pick(0, 9) == 0) store.Commit(records.TakeChanges());
     const std::string asked = any_row();
-    RC_ASSERT(records.Get(table, asked).value_or("none") ==
+    RC_ASSERT(std::string(records.Get(table, asked).value_or("none")) ==
               (model.contains(asked) ? model[asked] : "none"));
   }
 
@@ -93,6 +95,11 @@ void CheckAgainstAMap(Store& store) {
     return true;
   });
   RC_ASSERT(seen == expected);
+
+  store.Commit(records.TakeChanges());
+  core::Records afresh(store);
+  for (const auto& [row, value] : model)
+    RC_ASSERT(std::string(afresh.Get(table, row).value()) == value);
 }
 
 TEST(Encoding, RecordsOverRocksDbReadAsAnOrderedMap) {
@@ -103,15 +110,8 @@ TEST(Encoding, RecordsOverRocksDbReadAsAnOrderedMap) {
 
 RC_GTEST_PROP(Encoding, PagesLeaveNothingBehind, ()) {
   MemoryDisk below;
-  Pages pages(below);
-  core::Records records(pages);
-  const auto commit = [&] {
-    core::Changes packed;
-    pages.Pack(records.TakeChanges(), [&](Table table, std::string_view row, auto value) {
-      packed[static_cast<size_t>(table)][std::string(row)] = value;
-    });
-    below.Commit(std::move(packed));
-  };
+  core::Records records(below);
+  const auto commit = [&] { below.Commit(records.TakeChanges()); };
   std::vector<std::string> rows;
   for (int left = Pick(1, 20); left > 0; --left, commit()) {
     records.Put(Table::kSpecs, rows.emplace_back(AnyNumber()), AnyValue());

@@ -45,11 +45,14 @@ TEST(Store, ItsSizeFollowsItsCommits) {
 TEST(Store, ALargeValueIsWrittenOnce) {
   const TempFolder temp;
   const auto store = Store::Open(temp / "data").value();
-  store->Commit(ChangeOf(Table::kSpecs, core::NumberRow(1), std::string(kMiB, 'v')));
+  core::Records records(*store);
+  records.Put(Table::kSpecs, core::NumberRow(1), std::string(kMiB, 'v'));
+  store->Commit(records.TakeChanges());
   const uint64_t before = store->SizeOnDisk();
-  store->Commit(ChangeOf(Table::kSpecs, core::NumberRow(2), "its neighbour"));
+  records.Put(Table::kSpecs, core::NumberRow(2), "its neighbour");
+  store->Commit(records.TakeChanges());
   EXPECT_LT(store->SizeOnDisk() - before, 64 * kKiB);
-  EXPECT_EQ(store->Get(Table::kSpecs, core::NumberRow(1)), std::string(kMiB, 'v'));
+  EXPECT_EQ(records.Get(Table::kSpecs, core::NumberRow(1)), std::string(kMiB, 'v'));
 }
 
 }  // namespace

@@ -88,6 +88,25 @@ TEST(CanonicalJson, RepeatedKeysAreRefused) {
   EXPECT_EQ(Canonical(R"({"a":{"a":1}})"), R"({"a":{"a":1}})");
 }
 
+TEST(CanonicalJson, AFieldIsFoundOnlyByItsWholePathThroughObjects) {
+  const auto look_up = [](std::string_view json, std::string_view path) -> std::string {
+    JsonField field{path};
+    EXPECT_TRUE(CanonicalJson(json, {&field, 1}).ok());
+    return field.text.value_or(field.found ? "(neither)" : "(missing)");
+  };
+  EXPECT_EQ(look_up(R"({"b":{"a":1},"a":"x\u0079","c":{"a":2}})", "a"), "xy");
+  EXPECT_EQ(look_up(R"({"z":0,"a":{"c":[1],"b":1.50e1},"b":2})", "a.b"), "15");
+  EXPECT_EQ(look_up(R"({"a":123456789012345678901})", "a"), "123456789012345678901");
+  for (const char* json :
+       {R"({"a":["x"]})", R"({"a":{"a":"x"}})", R"({"a":null})", R"({"a":true})"}) {
+    EXPECT_EQ(look_up(json, "a"), "(neither)") << json;
+  }
+  for (const char* json : {R"({"a":[{"b":1}]})", R"([{"a":{"b":1}}])", R"({"c":{"a":{"b":1}}})",
+                           R"({"a.b":1})", R"({"a":1,"b":2})", R"("a")"}) {
+    EXPECT_EQ(look_up(json, "a.b"), "(missing)") << json;
+  }
+}
+
 TEST(CanonicalJson, NestingIsBounded) {
   const std::string deepest = std::string(kMaxJsonDepth, '[') + std::string(kMaxJsonDepth, ']');
   EXPECT_EQ(Canonical(deepest), deepest);

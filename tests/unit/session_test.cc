@@ -17,8 +17,7 @@ class Sessions : public testing::Test {
  protected:
   Sessions() {
     session.Open(At(0s));
-    session.Receive(WithGrant(Lease(At(0s), 10s), 1), At(1s));
-    EXPECT_EQ(session.TakeOrders().start.size(), 1);
+    EXPECT_EQ(session.Receive(WithGrant(Lease(At(0s), 10s), 1), At(1s)).size(), 1);
   }
 
   static v1::WorkResponse Lease(Time sent_at, Duration length) {
@@ -37,7 +36,7 @@ class Sessions : public testing::Test {
   v1::Attempt::Ending SucceedAt(Duration offset) {
     v1::Ack ack = Succeed();
     ack.set_token(1);
-    return session.Finish(ack, At(offset));
+    return session.Finish(std::move(ack), At(offset));
   }
 
   Session session{v1::Hello()};
@@ -57,11 +56,33 @@ TEST_F(Sessions, ARenewalThatIsReadTooLateSavesNothing) {
 }
 
 TEST_F(Sessions, AGrantThatArrivesWithoutALeaseIsHandedBack) {
-  session.Receive(WithGrant({}, 2), At(8s));
-  EXPECT_TRUE(session.TakeOrders().start.empty());
+  EXPECT_TRUE(session.Receive(WithGrant({}, 2), At(8s)).empty());
   const v1::Ack ack = session.TakeRequest(At(8s))->acks().at(0);
   EXPECT_EQ(ack.ending(), v1::Attempt::HANDED_BACK);
   EXPECT_FALSE(ack.interrupted());
+}
+
+TEST_F(Sessions, HeartbeatsAreTwiceAsFarApartWithNoWorkToLose) {
+  EXPECT_EQ(session.HeartbeatAt(), At(1250ms));
+  SucceedAt(1s);
+  session.Receive(Lease(At(2s), 10s), At(2s));
+  EXPECT_EQ(session.HeartbeatAt(), At(4500ms));
+  session.Receive(WithGrant({}, 2), At(3s));
+  EXPECT_EQ(session.HeartbeatAt(), At(3250ms));
+}
+
+TEST_F(Sessions, EachGrantTimesOutInItsOwnTime) {
+  v1::WorkResponse response = WithGrant(WithGrant(WithGrant({}, 2), 3), 4);
+  for (int i = 0; const Duration timeout : {3s, 1s, 3s}) {
+    *response.mutable_grants(i++)->mutable_timeout() = ToProto(timeout);
+  }
+  session.Receive(response, At(1s));
+  for (const auto& [offset, tokens] : {std::pair(2s, Tokens{3}), std::pair(4s, Tokens{2, 4})}) {
+    EXPECT_EQ(session.NextDeadline(), At(offset));
+    session.Advance(At(offset));
+    EXPECT_EQ(session.TakeOrders().stop, tokens);
+  }
+  EXPECT_EQ(session.NextDeadline(), At(8s));
 }
 
 TEST_F(Sessions, AnAckIsSentOnEachStreamUntilItIsConfirmed) {
@@ -71,6 +92,7 @@ TEST_F(Sessions, AnAckIsSentOnEachStreamUntilItIsConfirmed) {
     EXPECT_FALSE(session.TakeRequest(At(2s)));
     EXPECT_EQ(session.Open(At(2s)).hello().held_size(), 1);
   }
+  EXPECT_EQ(session.TakeRequest(At(2s))->acks_size(), 1);
   v1::WorkResponse response;
   response.add_confirmed(1);
   session.Receive(response, At(2s));

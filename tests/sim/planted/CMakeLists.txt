@@ -89,6 +89,9 @@ plant(stopped_work_succeeds worker/session.cc
 plant(running_jobs_not_counted coordinator/core/dedup.cc
   "type_.Unfinished() >="
   "type_.Queued() >=")
+plant(batch_overfills_worker coordinator/core/grants.cc
+  "++grants_ >= worker.free_slots"
+  "++grants_ > worker.free_slots")
 plant(errors_never_swept coordinator/core/jobs.cc
   "Table::kSpecs, Table::kErrors}"
   "Table::kSpecs}")

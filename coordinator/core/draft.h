@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "coordinator/core/disk.h"
+
+namespace weir::core {
+
+// The disk as it will be after the next commit.
+class Draft final : public Disk {
+ public:
+  explicit Draft(Disk& disk) : disk_(disk) {}
+
+  std::optional<std::string> Get(Table table, std::string_view row) override;
+  // The visitor may change rows, and does not see those changes.
+  void Scan(Table table, const Range& range, Visitor visit) override;
+
+  // Without a value, the row is deleted.
+  void Change(Table table, std::string row, std::optional<std::string> value);
+
+  bool HasChanges() const;
+  // They must be on the disk before the next read.
+  Changes TakeChanges() { return std::exchange(changes_, {}); }
+
+ private:
+  Rows& RowsOf(Table table) { return changes_[static_cast<size_t>(table)]; }
+
+  Disk& disk_;
+  Changes changes_;
+};
+
+}  // namespace weir::core
