@@ -49,15 +49,6 @@ absl::StatusOr<std::string> CanonicalNumber(const std::string& text) {
   return negative ? "-" + digits : digits;
 }
 
-void AppendString(const std::string& text, std::string& out) {
-  if (std::ranges::any_of(text,
-                          [](unsigned char c) { return c < 0x20 || c == '"' || c == '\\'; })) {
-    out += Json(text).dump();
-  } else {
-    out.append(1, '"').append(text).append(1, '"');
-  }
-}
-
 // Writes values as they are parsed, and reorders an object's members when it closes.
 class Canonicalizer final : public Json::json_sax_t {
  public:
@@ -65,6 +56,7 @@ class Canonicalizer final : public Json::json_sax_t {
 
   absl::StatusOr<std::string> Run(std::string_view json) {
     out_.reserve(json.size());
+    has_escapes_ = json.find('\\') != std::string_view::npos;
     if (!Json::sax_parse(json, this)) return error_;
     return std::move(out_);
   }
@@ -80,7 +72,7 @@ class Canonicalizer final : public Json::json_sax_t {
   bool string(std::string& value) override {
     Offer(value);
     Value("");
-    AppendString(value, out_);
+    AppendString(value);
     return true;
   }
   bool binary(Json::binary_t& /*value*/) override { return false; }
@@ -93,7 +85,7 @@ class Canonicalizer final : public Json::json_sax_t {
     if (members_.size() > open_.back()) members_.back().end = out_.size();
     Value("");
     const size_t begin = out_.size();
-    AppendString(name, out_);
+    AppendString(name);
     out_ += ':';
     members_.push_back({std::move(name), begin, 0});
     for (JsonField& field : fields_) field.found = field.found || IsAt(field.path);
@@ -159,6 +151,15 @@ class Canonicalizer final : public Json::json_sax_t {
     return Value(text);
   }
 
+  void AppendString(const std::string& text) {
+    const auto special = [](unsigned char c) { return c < 0x20 || c == '"' || c == '\\'; };
+    if (has_escapes_ && std::ranges::any_of(text, special)) {
+      out_ += Json(text).dump();
+    } else {
+      out_.append(1, '"').append(text).append(1, '"');
+    }
+  }
+
   bool Value(std::string_view text) {
     if (!out_.empty() && out_.back() != '[' && out_.back() != '{' && out_.back() != ':')
       out_ += ',';
@@ -186,6 +187,7 @@ class Canonicalizer final : public Json::json_sax_t {
   }
 
   std::span<JsonField> fields_;
+  bool has_escapes_ = false;
   std::string out_;
   absl::InlinedVector<Member, 16> members_;  // Of all the open objects.
   absl::InlinedVector<size_t, 8> open_;      // For each open container, where its members start.

@@ -223,10 +223,10 @@ void Engine::Work(const v1::Grant& grant, const std::stop_token& stop) {
   const Time began = SteadyNow();
   v1::Ack ack = Attempt(handler_, grant, stop);
   ack.set_token(grant.token());
-  ack.set_work_micros((SteadyNow() - began).count() + 1);
+  const Time now = SteadyNow();
+  ack.set_work_micros((now - began).count() + 1);
 
   std::unique_lock lock(mutex_);
-  const Time now = SteadyNow();
   if (permit_) outcome_ = ack;
   const v1::Attempt::Ending ending = session_.Finish(std::move(ack), now);
   if (v1::Attempt::Ending_IsValid(ending)) ++attempts_[ending];

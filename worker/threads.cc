@@ -47,7 +47,8 @@ void Threads::Serve() {
   std::unique_lock lock(mutex_);
   while (true) {
     Time now = SteadyNow();
-    while (busy_ > 0 && quick_ && !tasks_.empty() && now < tasks_.front().given_at + kPatience) {
+    while (busy_ > 0 && usual_ < kQuick && !tasks_.empty() &&
+           now < tasks_.front().given_at + kPatience) {
       needed_.wait_until(lock, Time(tasks_.front().given_at + kPatience));
       now = SteadyNow();
     }
@@ -61,7 +62,7 @@ void Threads::Serve() {
       std::exchange(task, nullptr)();
       const Time began = std::exchange(now, SteadyNow());
       lock.lock();
-      quick_ = now - began < kQuick;
+      usual_ += (std::min(now - began, kPatience / 4) - usual_) / 16;
     }
     --busy_;
     if (stopping_) return;

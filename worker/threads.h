@@ -37,7 +37,8 @@ class Threads {
   std::vector<std::thread> threads_;
   size_t idle_ = 0;
   size_t busy_ = 0;
-  bool quick_ = false;  // The last task to finish was.
+  std::chrono::nanoseconds usual_ =
+      std::chrono::microseconds(100);  // How long tasks have lately taken.
   bool summoning_ = false;
   bool stopping_ = false;
 };

@@ -3,12 +3,35 @@
 #include <algorithm>
 #include <vector>
 
+#include "common/limits.h"
+
 namespace weir::core {
 
 std::optional<std::string> Draft::Get(Table table, std::string_view row) {
+  if (table == Table::kKeys) {
+    const auto recent = recent_keys_.find(absl::string_view(row.data(), row.size()));
+    if (recent != recent_keys_.end()) return recent->second;
+  }
   const Rows& rows = RowsOf(table);
-  const auto changed = rows.find(row);
-  return changed == rows.end() ? disk_.Get(table, row) : changed->second;
+  if (const auto changed = rows.find(row); changed != rows.end()) return changed->second;
+  std::optional<std::string> value = disk_.Get(table, row);
+  if (table == Table::kKeys && value) Remember(row, value);
+  return value;
+}
+
+void Draft::Remember(std::string_view row, const std::optional<std::string>& value) {
+  constexpr size_t kKeyCacheBytes = 24 * kMiB;
+  constexpr size_t kEntryBytes = 150;  // About what the map and the allocator add.
+  if (const auto old = recent_keys_.extract(absl::string_view(row.data(), row.size()))) {
+    recent_bytes_ -= kEntryBytes + row.size() + old.mapped().size();
+  }
+  if (!value) return;
+  if (recent_bytes_ > kKeyCacheBytes) {
+    recent_keys_.clear();
+    recent_bytes_ = 0;
+  }
+  recent_bytes_ += kEntryBytes + row.size() + value->size();
+  recent_keys_.emplace(row, *value);
 }
 
 void Draft::Scan(Table table, const Range& range, Visitor visit) {
@@ -37,6 +60,7 @@ void Draft::Scan(Table table, const Range& range, Visitor visit) {
 }
 
 void Draft::Change(Table table, std::string row, std::optional<std::string> value) {
+  if (table == Table::kKeys) Remember(row, value);
   RowsOf(table).insert_or_assign(std::move(row), std::move(value));
 }
 

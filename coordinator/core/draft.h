@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "coordinator/core/disk.h"
 
 namespace weir::core {
@@ -27,9 +28,13 @@ class Draft final : public Disk {
 
  private:
   Rows& RowsOf(Table table) { return changes_[static_cast<size_t>(table)]; }
+  void Remember(std::string_view row, const std::optional<std::string>& value);
 
   Disk& disk_;
   Changes changes_;
+  // Recent rows of kKeys. Each is read several times for one job, and again for each duplicate.
+  absl::flat_hash_map<std::string, std::string> recent_keys_;
+  size_t recent_bytes_ = 0;
 };
 
 }  // namespace weir::core

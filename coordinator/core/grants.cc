@@ -4,6 +4,7 @@
 
 #include "common/limits.h"
 #include "coordinator/core/attempts.h"
+#include "coordinator/core/btrees.h"
 #include "coordinator/core/jobs.h"
 #include "coordinator/core/keys.h"
 #include "coordinator/core/queries.h"
@@ -165,12 +166,12 @@ void FreeRested(State& s, Grant& grant, bool linger) {
   }
   const uint64_t token = grant.id;
   s.records.Delete(Table::kGrants, NumberRow(token));
-  s.grants.erase(token);
+  EraseFromFront(s.grants, token);
 }
 
 void Detach(State& s, Grant& grant) {
   Worker& worker = *std::exchange(grant.worker, nullptr);
-  worker.grants.erase(grant.id);
+  EraseFromFront(worker.grants, grant.id);
   grant.released_at = s.now;
   Relist(s, worker);
 }

@@ -2,6 +2,7 @@
 
 #include "common/limits.h"
 #include "common/text.h"
+#include "coordinator/core/btrees.h"
 #include "coordinator/core/callers.h"
 #include "coordinator/core/keys.h"
 
@@ -135,7 +136,7 @@ void Finish(State& s, Job& job, Verdict verdict) {
            {{"job", id}, {"type", type.name}, {"state", v1::Job::State_Name(verdict.state)}});
   }
   s.lanes.Unuse(*job.lane);
-  s.jobs.erase(id);
+  EraseFromFront(s.jobs, id);
   AnswerCallers(s, id, verdict.superseded_by);
 }
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "coordinator/core/rekey.h"
+#include "coordinator/core/btrees.h"
 
 namespace weir::core {
 
@@ -21,8 +21,8 @@ void Node::Insert(Rank rank, Job& job) {
 }
 
 void Node::Erase(Rank rank) {
-  by_rank_.erase(rank);
-  by_age_.erase(rank.id);
+  EraseFromFront(by_rank_, rank);
+  EraseFromFront(by_age_, rank.id);
   Publish();
 }
 

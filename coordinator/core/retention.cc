@@ -79,7 +79,8 @@ Retention::Queue& Retention::QueueOf(const std::string& type, Kind kind) {
 }
 
 store::Expiry& Retention::List(const std::string& type, Kind kind) {
-  Queue& queue = QueueOf(type, kind);
+  const bool again = !open_.empty() && open_.back()->kind == kind && open_.back()->type == type;
+  Queue& queue = again ? *open_.back() : QueueOf(type, kind);
   if (Items(queue.open) >= kItemsInARow) Close(queue);
   if (Items(queue.open) == 0) open_.push_back(&queue);
   return queue.open;

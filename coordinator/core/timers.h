@@ -5,6 +5,7 @@
 
 #include "absl/container/btree_map.h"
 #include "common/clock.h"
+#include "coordinator/core/btrees.h"
 
 namespace weir::core {
 
@@ -15,9 +16,9 @@ class Timers {
  public:
   void Set(Owner& owner, Time due) {
     if (due == owner.due) return;
-    if (owner.due != kNever) owners_.erase({owner.due, owner.id});
+    if (owner.due != kNever) EraseFromFront(owners_, {owner.due, owner.id});
     owner.due = due;
-    if (due != kNever) owners_.insert({{due, owner.id}, &owner});
+    if (due != kNever) owners_.insert(owners_.end(), {{due, owner.id}, &owner});
   }
 
   void Clear(Owner& owner) { Set(owner, kNever); }

@@ -6,10 +6,10 @@
 #include "absl/strings/str_join.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "coordinator/core/btrees.h"
 #include "coordinator/core/callers.h"
 #include "coordinator/core/grants.h"
 #include "coordinator/core/jobs.h"
-#include "coordinator/core/rekey.h"
 
 namespace weir::core {
 namespace {
@@ -239,7 +239,8 @@ void Handle(State& s, CallId from, Report& request) {
   worker->draining = worker->draining || request.draining;
   for (v1::Ack& ack : request.acks) {
     OutgoingTo(s, *worker).Confirm(ack.token());
-    if (const auto held = worker->grants.find(ack.token()); held != worker->grants.end()) {
+    if (const auto held = FindFromFront(worker->grants, ack.token());
+        held != worker->grants.end()) {
       if (ack.ending() != Attempt::HANDED_BACK) DropRequest(s, *worker);
       Release(s, *held->second, ack);
       continue;

@@ -145,7 +145,11 @@ void Store::Scan(core::Table table, const core::Range& range, core::Visitor visi
 }
 
 void Store::Commit(const core::Changes& changes) {
-  rocksdb::WriteBatch batch;
+  size_t bytes = 0;
+  for (const core::Rows& rows : changes) {
+    for (const auto& [row, value] : rows) bytes += 16 + row.size() + (value ? value->size() : 0);
+  }
+  rocksdb::WriteBatch batch(bytes);
   for (size_t table = 0; table < changes.size(); ++table) {
     rocksdb::ColumnFamilyHandle* family = families_.handles[table];
     for (const auto& [row, value] : changes[table]) {

@@ -79,7 +79,7 @@ plant(old_payload_retried coordinator/core/dedup.cc
 
 # 5. At least once, with one accepted outcome.
 plant(foreign_ack_accepted coordinator/core/workers.cc
-  "worker->grants.find(ack.token()); held != worker->grants.end()"
+  "FindFromFront(worker->grants, ack.token());\n        held != worker->grants.end()"
   "s.grants.find(ack.token()); held != s.grants.end() && held->second->worker != nullptr")
 plant(stopped_work_succeeds worker/session.cc
   "if (work.stopped) ack ="
