@@ -19,6 +19,11 @@ using v1::Answer;
 class Batch {
  public:
   Batch(State& state, bool stale) : s_(state), stale_(stale) {}
+  Batch(const Batch&) = delete;
+  Batch& operator=(const Batch&) = delete;
+  ~Batch() {
+    if (lane_ != nullptr) s_.lanes.Unuse(*lane_);
+  }
 
   absl::Status Take(absl::StatusOr<Submission>& job, Answer& answer) {
     if (job.ok() && stale_) {
@@ -26,7 +31,7 @@ class Batch {
       job = Prepare(spec, *s_.config);
     }
     WEIR_RETURN_IF_ERROR(job.status());
-    WEIR_ASSIGN_OR_RETURN(Lane* const lane, s_.lanes.Admit(job->needs));
+    WEIR_ASSIGN_OR_RETURN(Lane* const lane, Admit(job->needs));
     Type& type = *lane->type;
     const absl::Status status = Deduplicate(s_, *job, *lane, accepted_, answer);
     const Answer::Outcome outcome = status.ok() ? answer.outcome() : Answer::REFUSED;
@@ -46,7 +51,18 @@ class Batch {
   absl::btree_set<std::string> unserved;
 
  private:
+  // Neighbours mostly share a lane, so the last one is kept, even if no job has joined it.
+  absl::StatusOr<Lane*> Admit(const std::string& needs) {
+    if (lane_ == nullptr || lane_->needs != needs) {
+      if (lane_ != nullptr) s_.lanes.Unuse(*std::exchange(lane_, nullptr));
+      WEIR_ASSIGN_OR_RETURN(lane_, s_.lanes.Admit(needs));
+    }
+    ++lane_->users;
+    return lane_;
+  }
+
   State& s_;
+  Lane* lane_ = nullptr;
   const bool stale_;
   absl::flat_hash_set<std::string> accepted_;
 };
