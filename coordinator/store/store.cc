@@ -51,7 +51,8 @@ rocksdb::ColumnFamilyOptions TableOptions(size_t buffer_bytes) {
   options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewCappedPrefixTransform(0));
   options.write_buffer_size = buffer_bytes;
   options.max_write_buffer_number = 3;
-  options.compression = rocksdb::kLZ4Compression;
+  // Much of the first level is soon deleted, and not worth compressing.
+ options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
   options.level_compaction_dynamic_level_bytes = true;
   return options;
 }
