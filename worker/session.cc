@@ -89,7 +89,7 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
   }
   // With work to lose it renews twice as often, to outlast a longer outage.
   if (!running_.empty() && heartbeat_at_ != kNever)
-    heartbeat_at_ = std::min(heartbeat_at_, lease_start_ + lease_length_ / 8);
+    heartbeat_at_ = std::min(heartbeat_at_, std::max(now, lease_start_ + lease_length_ / 8));
   for (const v1::Stop& stop : response.stops()) Stop(stop.token(), stop.reason());
   return start;
 }
@@ -154,7 +154,6 @@ void Session::Stop(uint64_t token, Attempt::Ending reason) {
   const auto found = running_.find(token);
   if (found == running_.end() || found->second.stopped) return;
   found->second.stopped = reason;
-
   orders_.stop.push_back(token);
 }
 

@@ -64,7 +64,6 @@ void Start(State& s, Job& job, Grant& grant, v1::Grant& out) {
   type.activity.OnGrant(s.now, s.now - job.ReadyAt(), type.count(Stage::kRunning) == 0);
   type.wait_times.Add(s.now - job.ReadyAt());
   Move(s, job, Stage::kRunning);
-
   grant.job_id = job.id;
   grant.job = &job;
   grant.key = job.key;
@@ -273,7 +272,6 @@ absl::Status RestoreGrant(State& s, uint64_t token, const store::GrantRecord& re
               std::ranges::count(record.probes(), i) > 0);
   }
   grant.job_id = record.job_id();
-
   grant.upstream = record.upstream();
   grant.granted_at = TimeFromMicros(record.granted_at());
   grant.timeout_at = LoadDeadline(record.timeout_at());

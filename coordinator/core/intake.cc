@@ -104,7 +104,7 @@ void Handle(State& s, CallId from, Submit& request) {
       answer = RefusalOf(status);
     bytes += answer.result().size() + answer.error().size();
     if (bytes <= kResponseBytes) continue;
-    answer.clear_result();
+    std::string().swap(*answer.mutable_result());  // Clearing it would keep its memory.
     answer.set_error(Shorten(answer.error(), 100));
   }
   for (const std::string& type : batch.unserved) response.add_unserved_types(type);

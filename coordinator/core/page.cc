@@ -35,6 +35,7 @@ void Page::Decode(std::string_view stored) {
                                                   static_cast<uint32_t>(header / kPlaces)};
     if (span.size == kApart) continue;
     WEIR_CHECK(span.size <= kLargest && shared <= std::min(span.size, last.size));
+    WEIR_CHECK(span.size - shared <= stored.size());
     char* const rest = std::copy_n(values.data() + last.start, shared, values.data() + span.start);
     stored.remove_prefix(stored.copy(rest, span.size - shared));
     last = span;

@@ -167,7 +167,8 @@ void Relist(State& s, Worker& worker) {
 Outgoing& OutgoingTo(State& s, Worker& worker) {
   if (worker.outgoing) {
     auto& outgoing = std::get<Outgoing>(s.messages[*worker.outgoing].body);
-    if (outgoing.bytes().size() < kResponseBytes) return outgoing;
+    // Well under the limit, because a worker may keep a message until its slowest job has ended.
+    if (outgoing.bytes().size() < kResponseBytes / 8) return outgoing;
   }
   worker.outgoing = s.messages.size();
   return std::get<Outgoing>(s.messages.emplace_back(Message{worker.stream, Outgoing()}).body);

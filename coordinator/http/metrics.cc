@@ -16,9 +16,7 @@ using google::protobuf::RepeatedPtrField;
 using v1::PoolStats;
 using v1::TypeStats;
 
-double ValueOf(const google::protobuf::Duration& duration) {
-  return std::chrono::duration<double>(FromProto(duration)).count();
-}
+double ValueOf(const google::protobuf::Duration& duration) { return Seconds(duration); }
 double ValueOf(double number) { return number; }
 
 void Add(Metrics& metrics, const v1::Histogram& histogram, const Metrics::Labels& labels = {}) {
@@ -65,10 +63,7 @@ void AddPools(const ForEach<PoolStats>& pools) {
   pools.Gauge("weir_pool_limit", "The limit: each key's for a per_key pool, and 0 for none.",
               &PoolStats::limit);
   pools.Gauge("weir_pool_working_limit",
-              "Where an adaptive pool without keys stands, and otherwise the limit.",
-              [](const PoolStats& pool) {
-                return pool.has_working_limit() ? pool.working_limit() : pool.limit();
-              });
+              "Where an adaptive pool without keys stands, and otherwise the limit.", WorkingLimit);
   pools.Gauge("weir_pool_queued", "Queued jobs and waiting holders that claim it.",
               &PoolStats::queued);
   pools.Gauge("weir_pool_saturated",

@@ -16,10 +16,6 @@ using v1::Suggestion;
 
 constexpr const char* kSources = "sources";
 
-double Seconds(const google::protobuf::Duration& duration) {
-  return std::chrono::duration<double>(FromProto(duration)).count();
-}
-
 Json NumbersOf(const v1::PoolStats& pool) {
   const auto ended = [&](std::initializer_list<const char*> endings) {
     uint64_t sum = 0;
@@ -74,7 +70,7 @@ void AddStats(const v1::StatsResponse& stats, Json& report) {
     Json& entry = report["pools"][pool.name()] = NumbersOf(pool);
     entry.update({{"per_key", pool.per_key()},
                   {"paused", pool.paused()},
-                  {"working_limit", pool.has_working_limit() ? pool.working_limit() : pool.limit()},
+                  {"working_limit", WorkingLimit(pool)},
                   {"open_breakers", pool.open_breakers()},
                   {"oldest_wait_seconds", Seconds(pool.oldest_wait())},
                   {"recommendations", RecommendationsFor(pool, stats)}});
@@ -87,6 +83,14 @@ void AddStats(const v1::StatsResponse& stats, Json& report) {
 }
 
 }  // namespace
+
+double Seconds(const google::protobuf::Duration& duration) {
+  return std::chrono::duration<double>(FromProto(duration)).count();
+}
+
+uint32_t WorkingLimit(const v1::PoolStats& pool) {
+  return pool.has_working_limit() ? pool.working_limit() : pool.limit();
+}
 
 absl::StatusOr<std::string> PoolReport(const Snapshot& snapshot, const std::string& pool) {
   WEIR_RETURN_IF_ERROR(snapshot.stats.status());

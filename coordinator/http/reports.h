@@ -14,6 +14,10 @@ struct Snapshot {
   absl::StatusOr<v1::StatsResponse> stats;  // There are none while the disk is stalled.
 };
 
+double Seconds(const google::protobuf::Duration& duration);
+// Where an adaptive pool without keys stands, and otherwise the limit.
+uint32_t WorkingLimit(const v1::PoolStats& pool);
+
 // In metrics.cc.
 WebResponse MetricsOf(const Snapshot& snapshot);
 

@@ -83,7 +83,6 @@ struct Backup::Cursor {
 
   rocksdb::ManagedSnapshot snapshot;
   Families families;
-
   size_t table = 0;
   core::Range rest;
   BackupWriter writer{core::kFormatVersion};

@@ -52,7 +52,7 @@ rocksdb::ColumnFamilyOptions TableOptions(size_t buffer_bytes) {
   options.write_buffer_size = buffer_bytes;
   options.max_write_buffer_number = 3;
   // Much of the first level is soon deleted, and not worth compressing.
- options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
+  options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
   options.level_compaction_dynamic_level_bytes = true;
   return options;
 }

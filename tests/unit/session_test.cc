@@ -71,6 +71,14 @@ TEST_F(Sessions, HeartbeatsAreTwiceAsFarApartWithNoWorkToLose) {
   EXPECT_EQ(session.HeartbeatAt(), At(3250ms));
 }
 
+TEST_F(Sessions, ANewStreamIsNotBlamedForTheSilenceOfTheLast) {
+  session.Open(At(6s));
+  v1::WorkResponse first;
+  first.mutable_lease()->set_number(1);
+  session.Receive(first, At(6s));
+  EXPECT_EQ(session.SilentAt(), At(8500ms));
+}
+
 TEST_F(Sessions, EachGrantTimesOutInItsOwnTime) {
   v1::WorkResponse response = WithGrant(WithGrant(WithGrant({}, 2), 3), 4);
   for (int i = 0; const Duration timeout : {3s, 1s, 3s}) {
