@@ -13,7 +13,7 @@ constexpr size_t kCallBytes = 4096;
 
 class Waiter final : public loop::Recipient {
  public:
-  void Respond(core::Response response) override { Set(std::move(response)); }
+  void Respond(core::Response&& response) override { Set(std::move(response)); }
   void End(const absl::Status& status) override { Set(status); }
   void Dismiss() override { Set(loop::StoppingError()); }
 

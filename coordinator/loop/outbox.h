@@ -15,9 +15,9 @@ class Recipient {
   virtual ~Recipient() = default;
 
   // For a call.
-  virtual void Respond(core::Response /*response*/) {}
+  virtual void Respond(core::Response&& /*response*/) {}
   // For a stream.
-  virtual void Send(core::Outgoing /*response*/) {}
+  virtual void Send(core::Outgoing&& /*response*/) {}
   virtual void Allow(core::Promise /*promise*/) {}
   virtual void End(const absl::Status& status) = 0;
   // The coordinator is stopping, and has said all that it will.

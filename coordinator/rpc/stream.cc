@@ -75,7 +75,7 @@ class Stream final : public Reactor, public loop::Recipient {
     Pump();
   }
 
-  void Send(core::Outgoing response) override {
+  void Send(core::Outgoing&& response) override {
     const std::lock_guard lock(mutex_);
     conversation_->Respond(std::move(response));
     Pump();

@@ -14,7 +14,7 @@ class UnaryCalls::Call final : public loop::Recipient {
   Call(UnaryCalls& calls, grpc::CallbackServerContext& context, grpc::ByteBuffer& response)
       : calls_(calls), context_(context), response_(response) {}
 
-  void Respond(core::Response response) override {
+  void Respond(core::Response&& response) override {
     if (ended_.exchange(true)) return;
     // Calls that share a response are answered one after another, and share its bytes too.
     thread_local std::pair<std::weak_ptr<const void>, grpc::ByteBuffer> last;

@@ -27,7 +27,7 @@ struct Host::Process {
 class Host::Caller : public loop::Recipient {
  public:
   explicit Caller(Host& host) : host_(host) {}
-  void Respond(core::Response response) override { host_.Overhear(id, std::move(response)); }
+  void Respond(core::Response&& response) override { host_.Overhear(id, std::move(response)); }
   void End(const absl::Status& status) override { host_.Overhear(id, status); }
   void Dismiss() override {}
 
@@ -56,7 +56,7 @@ class Host::Stream : public loop::Recipient {
     };
   }
 
-  void Send(core::Outgoing response) override {
+  void Send(core::Outgoing&& response) override {
     host_.Overhear(
         id_, std::make_shared<v1::WorkResponse>(core::Parse<v1::WorkResponse>(response.bytes())));
     conversation_->Respond(std::move(response));
