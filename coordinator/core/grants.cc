@@ -23,6 +23,7 @@ void SaveGrant(State& s, const Grant& grant) {
   if (grant.worker != nullptr) {
     record.set_instance(grant.worker->instance);
     record.set_worker_name(grant.worker->name);
+    record.set_stream_number(grant.worker->stream_number);
   }
   for (const Permit& permit : grant.permits) {
     if (permit.probe) record.add_probes(record.claims_size());
@@ -261,9 +262,7 @@ void OnGrantTimer(State& s, Grant& grant) {
 }
 
 absl::Status RestoreGrant(State& s, uint64_t token, const store::GrantRecord& record) {
-  Worker* worker = record.released_at() == 0
-                       ? &RestoreWorker(s, record.instance(), record.worker_name())
-                       : nullptr;
+  Worker* worker = record.released_at() == 0 ? &RestoreWorker(s, record) : nullptr;
   Grant& grant = AddGrant(s, token, worker);
   for (int i = 0; i < record.claims_size(); ++i) {
     const store::Claim& claim = record.claims(i);

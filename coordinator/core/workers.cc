@@ -174,9 +174,10 @@ Outgoing& OutgoingTo(State& s, Worker& worker) {
   return std::get<Outgoing>(s.messages.emplace_back(Message{worker.stream, Outgoing()}).body);
 }
 
-Worker& RestoreWorker(State& s, const std::string& instance, const std::string& name) {
-  Worker& worker = AddWorker(s, instance, Duration(s.meta.promise()));
-  worker.name = name;
+Worker& RestoreWorker(State& s, const store::GrantRecord& record) {
+  Worker& worker = AddWorker(s, record.instance(), Duration(s.meta.promise()));
+  worker.name = record.worker_name();
+  worker.stream_number = std::max(worker.stream_number, record.stream_number());
   return worker;
 }
 

@@ -15,7 +15,7 @@ void Relist(State& s, Worker& worker);
 Outgoing& OutgoingTo(State& s, Worker& worker);
 
 // A worker that holds a stored grant. It gets the longest lease that any worker was promised.
-Worker& RestoreWorker(State& s, const std::string& instance, const std::string& name);
+Worker& RestoreWorker(State& s, const store::GrantRecord& record);
 
 void OnLeaseEnd(State& s, Worker& worker);
 

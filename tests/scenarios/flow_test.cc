@@ -228,6 +228,20 @@ TEST(Flow, OnlyJobsThatAreKnownToBeQuickAreGrantedInBatches) {
   EXPECT_EQ(SharesAfter({{500, 1us}, {1, 10s}, {100, 1us}}, 20), Shares(10, 10));
 }
 
+TEST(Flow, AHelloFromBeforeAGrantCannotReleaseItAfterARestart) {
+  Fleet fleet("", 1);
+  core::Connect delayed = fleet.worker.offer;
+  delayed.hello.set_stream_number(1);
+  fleet.Connect(fleet.worker);
+  fleet.Submit(1);
+  fleet.PowerOff();
+  ASSERT_TRUE(fleet.PowerOn(ConfigFrom("").value()).ok());
+  fleet.Send(delayed);
+  v1::GetRequest request;
+  request.set_id(1);
+  EXPECT_EQ(fleet.Ask<v1::GetResponse>(request)->job().state(), v1::Job::RUNNING);
+}
+
 TEST(Flow, NothingIsGrantedBeforeAHeartbeatOrDuringAPlannedStop) {
   Fleet fleet("", 1);
   const auto explain = [&](uint64_t id) {
