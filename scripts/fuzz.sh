@@ -36,7 +36,8 @@ compile() {
   done >"$out/jobs"
   xargs -0 -a "$out/jobs" -n 3 -P "$(nproc)" ccache clang++-19 -std=c++20 -O0 -gline-tables-only \
     -DNDEBUG "${sanitize[@]}" -I. -isystem "$build/protos" -c
-  read -ra libraries < <(pkg-config --libs absl_statusor absl_time fmt libcrypto libcurl protobuf spdlog yaml-cpp)
+  read -ra libraries < <(pkg-config --libs absl_flat_hash_map absl_statusor absl_time fmt libcrypto \
+    libcurl protobuf spdlog yaml-cpp)
   clang++-19 -fuse-ld=mold "${sanitize[@]}" -o "$out/weir_fuzz" "${objects[@]}" \
     "$build"/{coordinator/core/libweir_core,common/libweir_common,protos/libweir_protos}.a \
     "${libraries[@]}" -lrocksdb
