@@ -1,7 +1,10 @@
+#include <poll.h>
+
 #include <csignal>
 #include <filesystem>
 
 #include "tests/e2e/e2e.h"
+#include "tests/harness/sockets.h"
 
 namespace weir::test {
 namespace {
@@ -57,6 +60,25 @@ TEST_F(Backups, GoThroughPipesAndNeverReplaceWhatIsGood) {
           .code,
       1);
   EXPECT_FALSE(std::filesystem::exists(fleet.Path("data/weir-store")));
+}
+
+TEST_F(Backups, AnInterruptedOneLeavesOnlyTheEarlierFile) {
+  const std::string path = fleet.Write("backups/nightly", "earlier");
+  const auto files = [&] {
+    return std::distance(std::filesystem::directory_iterator(fleet.Path("backups")), {});
+  };
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
+    const auto silent = Listen();
+    Process& backup =
+        fleet.Start({"backup", path, "--address", fmt::format("127.0.0.1:{}", silent.second)});
+    pollfd connection = {.fd = silent.first.get(), .events = POLLIN};
+    Eventually("it has connected", [&] { return poll(&connection, 1, 0) == 1; });
+    ASSERT_EQ(files(), 2);
+    backup.Signal(signal);
+    EXPECT_EQ(backup.Wait(), 128 + signal);
+    ASSERT_EQ(files(), 1);
+  }
+  EXPECT_EQ(fleet.Read("backups/nightly"), "earlier");
 }
 
 }  // namespace

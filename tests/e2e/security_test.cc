@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <set>
+#include <utility>
 
 #include "absl/strings/str_split.h"
 #include "tests/e2e/curl.h"
@@ -181,6 +182,26 @@ TEST_F(Security, KeysRotateWithoutARestartAndAnEmptiedFileOpensNothing) {
   EXPECT_EQ(WeirAs("new", {"stats"}).code, 0);
   EXPECT_THAT(WeirAs("read", {"stats"}), FailsWith("does not know this API key"));
   EXPECT_EQ(worker.Wait(), 1);
+}
+
+TEST_F(Security, RemovingAKeyEndsItsBackup) {
+  Process& coordinator = StartWithKeys();
+  Endpoint endpoint(fleet.address());
+  endpoint.api_key = KeyOf("admin");
+  const Client client(endpoint);
+  // Far more than gRPC sends ahead of its reader.
+  for (const std::string& number : Names("", 100))
+    Must(client.Submit(RawJob("t", number + std::string(1'000'000, 'x'))));
+
+  bool removed = false;
+  const absl::Status status = client.Backup([&](std::string_view /*piece*/) {
+    if (!std::exchange(removed, true)) {
+      fleet.Write("keys", "admin:" + KeyOf("new"));
+      coordinator.Await("API keys reloaded");
+    }
+    return absl::OkStatus();
+  });
+  EXPECT_TRUE(absl::IsUnauthenticated(status)) << status;
 }
 
 TEST_F(Security, BadKeysAreNamedByLineAndNeverShown) {

@@ -53,6 +53,8 @@ Process::Process(const Words& command, const Words& environment, const std::stri
   WEIR_CHECK(pid_ >= 0);
   if (pid_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    // `nohup` and `&` would leave them ignored.
+    for (const int number : {SIGHUP, SIGINT}) std::signal(number, SIG_DFL);
     dup2(in, STDIN_FILENO);
     dup2(out[1], STDOUT_FILENO);
     dup2(err[1], STDERR_FILENO);
