@@ -18,6 +18,8 @@ class Draft final : public Disk {
   std::optional<std::string> Get(Table table, std::string_view row) override;
   // The visitor may change rows, and does not see those changes.
   void Scan(Table table, const Range& range, Visitor visit) override;
+  // Starts to bring a row of kKeys into the processor's cache.
+  void Prefetch(const std::string& key_row) const { recent_keys_.prefetch(key_row); }
 
   // Without a value, the row is deleted.
   void Change(Table table, std::string row, std::optional<std::string> value);

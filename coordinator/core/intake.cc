@@ -97,6 +97,7 @@ void Handle(State& s, CallId from, Submit& request) {
   size_t bytes = 0;
   for (const absl::StatusOr<Submission>& job : request.jobs) {
     if (job.ok()) s.keys.prefetch(job->key);
+    if (job.ok() && !job->version.empty()) s.records.Prefetch(job->key_row);
   }
   for (absl::StatusOr<Submission>& job : request.jobs) {
     Answer& answer = *response.add_answers();

@@ -52,6 +52,7 @@ class Records {
   // The visitor may change rows, other than those still to come in a numbered table, and does not
   // see those changes.
   void Scan(Table table, const Range& range, Visitor visit);
+  void Prefetch(const std::string& key_row) const { draft_.Prefetch(key_row); }
 
   void Put(Table table, std::string_view row, std::string_view value) { Change(table, row, value); }
   void Write(Table table, std::string_view row, const google::protobuf::MessageLite& value);
