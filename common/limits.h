@@ -44,6 +44,8 @@ inline constexpr size_t kMaxCallsPerRound = 64;
 inline constexpr size_t kMaxReservations = 64;
 inline constexpr size_t kMaxTransportBytes = 1024 * kMiB;
 inline constexpr int kMaxBackups = 2;
+inline constexpr size_t kBlockCacheBytes = 32 * kMiB;
+inline constexpr size_t kKeyCacheBytes = 24 * kMiB;
 
 // HTTP.
 inline constexpr size_t kMaxHttpConnections = 1'000;

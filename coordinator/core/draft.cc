@@ -20,7 +20,6 @@ std::optional<std::string> Draft::Get(Table table, std::string_view row) {
 }
 
 void Draft::Remember(std::string_view row, const std::optional<std::string>& value) {
-  constexpr size_t kKeyCacheBytes = 24 * kMiB;
   constexpr size_t kEntryBytes = 150;  // About what the map and the allocator add.
   if (const auto old = recent_keys_.extract(absl::string_view(row.data(), row.size()))) {
     recent_bytes_ -= kEntryBytes + row.size() + old.mapped().size();

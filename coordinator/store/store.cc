@@ -43,7 +43,7 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env) {
 
 rocksdb::ColumnFamilyOptions TableOptions(size_t buffer_bytes) {
   rocksdb::BlockBasedTableOptions blocks;
-  blocks.block_cache = rocksdb::NewLRUCache(32 * kMiB);
+  blocks.block_cache = rocksdb::NewLRUCache(kBlockCacheBytes);
   blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));  // Every new key is a miss.
   rocksdb::ColumnFamilyOptions options;
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
