@@ -64,8 +64,9 @@ void TellBuckets(State& s, const Grant& grant, const v1::Ack& ack) {
 
 // A moving average. One slow job outweighs hundreds of quick ones, and so keeps the work spread.
 void NoteWork(Type& type, const v1::Ack& ack) {
-  const std::chrono::duration<double, std::micro> work(ack.work_micros());
-  type.usual_work += ((ack.work_micros() == 0 ? 2.0 * kWorkInABatch : work) - type.usual_work) / 32;
+  std::chrono::duration<double, std::micro> work(ack.work_micros());
+  if (ack.work_micros() == 0) work = kUntimedWork;
+  type.usual_work += (work - type.usual_work) / 32;
 }
 
 Duration Backoff(State& s, const TypeSettings& settings, uint32_t tries) {

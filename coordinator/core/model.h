@@ -30,6 +30,8 @@ enum class Stage : uint8_t { kNowhere, kScheduled, kBehindKey, kInLane, kRunning
 // A worker is given about this much work before the next has its turn. Sending quick jobs one to a
 // worker would cost far more than running them.
 inline constexpr Duration kWorkInABatch = std::chrono::milliseconds(1);
+// What is assumed of work that no worker has timed: that it is too slow to batch.
+inline constexpr Duration kUntimedWork = 2 * kWorkInABatch;
 
 struct Type : Gate {
   // Permit holders queue as jobs of a type with no name.
@@ -54,7 +56,7 @@ struct Type : Gate {
   absl::btree_map<std::pair<int64_t, uint64_t>, Worker*> free_workers;
 
   // How long its work has lately taken, as workers report it.
-  std::chrono::duration<double> usual_work = 2 * kWorkInABatch;
+  std::chrono::duration<double> usual_work = kUntimedWork;
 
   std::array<uint64_t, 5> by_stage{};
   std::array<uint64_t, v1::Answer::Outcome_ARRAYSIZE> submissions{};

@@ -26,7 +26,8 @@ class UnaryCalls::Call final : public loop::Recipient {
       if (!slice)
         return Finish({grpc::UNAVAILABLE,
                        "the answer was dropped, because too many earlier ones have not been read"});
-      last = {response, SerializeInto(*slice, *response)};
+      response->SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice->begin()));
+      last = {response, grpc::ByteBuffer(&*slice, 1)};
     }
     response_ = last.second;
     Finish(grpc::Status::OK);

@@ -1,7 +1,6 @@
 // Calls are served as bytes, so that nothing is parsed for a caller without a key.
 #pragma once
 
-#include <google/protobuf/message_lite.h>
 #include <grpcpp/grpcpp.h>
 
 #include <string>
@@ -39,12 +38,5 @@ class Bytes {
  private:
   grpc::Slice slice_;
 };
-
-// `slice` is new, and has the size that the message was last measured at.
-inline grpc::ByteBuffer SerializeInto(const grpc::Slice& slice,
-                                      const google::protobuf::MessageLite& message) {
-  message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
-  return {&slice, 1};
-}
 
 }  // namespace weir::rpc
