@@ -8,6 +8,12 @@
 #include "coordinator/rpc/wire.h"
 
 namespace weir::rpc {
+namespace {
+
+// A smaller request takes milliseconds at worst, and is spared a change of thread.
+constexpr size_t kLargeBytes = 256 * kKiB;
+
+}  // namespace
 
 class UnaryCalls::Call final : public loop::Recipient {
  public:
@@ -77,17 +83,26 @@ grpc::ServerUnaryReactor* UnaryCalls::Start(const api::Method& method,
                                             const grpc::ByteBuffer& request,
                                             grpc::ByteBuffer& response) {
   const auto call = std::make_shared<Call>(*this, context, response);
-  call->reactor =
-      method.kind == api::Method::Kind::kWaits ? new Cancellable(call) : context.DefaultReactor();
+  const bool waits = method.kind == api::Method::Kind::kWaits;
+  call->reactor = waits ? new Cancellable(call) : context.DefaultReactor();
   call->id = api_.outbox.Add(call);
   const absl::StatusOr<api::Roles> roles = api_.Authorize(KeyOf(context), method.roles);
-  if (roles.ok()) {
-    api_.Start(method, {Bytes(request).view(), *roles, context.deadline()}, call->id, *call);
-  } else {
+  const auto start = [this, &method, call, request, roles, deadline = context.deadline()] {
+    api_.Start(method, {Bytes(request).view(), *roles, deadline}, call->id, *call);
+  };
+  const size_t bytes = request.Length();
+  // Or gRPC would hold it for as long as the call waits.
+  const_cast<grpc::ByteBuffer&>(request).Clear();
+  if (!roles.ok()) {
     call->End(roles.status());
+  } else if (bytes < kLargeBytes || waits) {
+    // A call that waits has one job at most, and must reach the inbox before it can be withdrawn.
+    start();
+  } else if (const absl::Status room = api_.inbox.CheckRoom(large_.bytes()); !room.ok()) {
+    call->End(room);
+  } else {
+    large_.Add(bytes, start);
   }
-  const_cast<grpc::ByteBuffer&>(request)
-      .Clear();  // Or gRPC would hold it for as long as the call waits.
   return call->reactor;
 }
 

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "coordinator/api/api.h"
+#include "coordinator/rpc/large_requests.h"
 #include "coordinator/rpc/unread.h"
 
 namespace weir::rpc {
@@ -24,6 +25,7 @@ class UnaryCalls {
   api::Api& api_;
 
   const std::shared_ptr<Unread> unread_ = std::make_shared<Unread>();
+  LargeRequests large_;
 };
 
 }  // namespace weir::rpc

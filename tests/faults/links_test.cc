@@ -4,7 +4,6 @@
 #include <list>
 #include <set>
 
-#include "absl/strings/str_replace.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/status.h"
@@ -19,6 +18,16 @@ namespace {
 constexpr Duration kLease = 2s;
 constexpr const char* kConfig =
     "lease: 2s\npools: {p: 1}\ntypes: {t: {pools: [p], backoff: {initial: 1ms}}}";
+
+// Its keys are derived by sorting millions of members.
+std::vector<v1::JobSpec> SlowBatch(const std::string& type) {
+  std::string json = R"({"":0)";
+  for (int name = 999'999; json.size() < kMaxPayloadBytes - 20; --name) {
+    json += fmt::format(R"(,"{}":0)", name);
+  }
+  std::vector<v1::JobSpec> jobs(30, JsonJob(type, json + '}'));
+  return jobs;
+}
 
 class Links : public EndToEnd {
  protected:
@@ -103,15 +112,8 @@ TEST_F(Links, ADrainThatTakesThreeLeasesKeepsRenewing) {
 }
 
 TEST_F(Links, ABlockedDiskPushesBackOnSubmittersAndStopsNoJob) {
-#ifdef __SANITIZE_ADDRESS__  // Where taking in this burst delays a heartbeat by over a second.
-  const Duration lease = 16s;
-#else
-  const Duration lease = kLease;
-#endif
-  const std::string config =
-      absl::StrReplaceAll(kConfig, {{"lease: 2s", "lease: " + FormatDuration(lease)}});
-  fleet.StartCoordinator(config, {SlowDisk(), "SYNC_BLOCKED_BY=" + fleet.Path("blocker")});
-  fleet.StartWorker("t", upstream.Command());
+  fleet.StartCoordinator(kConfig, {SlowDisk(), "SYNC_BLOCKED_BY=" + fleet.Path("blocker")});
+  const Process& worker = fleet.StartWorker("t", upstream.Command());
   fleet.Submit("t", "job");
   upstream.AwaitActive(1);
   fleet.Write("blocker", "");
@@ -130,7 +132,7 @@ TEST_F(Links, ABlockedDiskPushesBackOnSubmittersAndStopsNoJob) {
   }
   Eventually("some are refused", [&] { return refused > 0; });
   Eventually("it is not ready", [&] { return Curl(fleet.url() + "/readyz").status == 503; });
-  std::this_thread::sleep_until(blocked_at + 2 * lease);
+  std::this_thread::sleep_until(blocked_at + 2 * kLease);
   EXPECT_EQ(Curl(fleet.url() + "/healthz").status, 200);
   EXPECT_THAT(Curl(fleet.url() + "/metrics").body, HasSubstr("\nweir_store_stalled 1\n"));
   EXPECT_EQ(accepted, 0);
@@ -140,7 +142,49 @@ TEST_F(Links, ABlockedDiskPushesBackOnSubmittersAndStopsNoJob) {
   EXPECT_EQ(Must(fleet.client().Stats()).types_size(),
             accepted + 3);  // With t and the built-in two.
   upstream.Answer();
-  EXPECT_EQ(fleet.Finished(1).attempts(), 1);
+  EXPECT_EQ(fleet.Finished(1).attempts(), 1) << worker.err();
+}
+
+TEST_F(Links, SubmissionsThatTakeSecondsToReadStopNoJob) {
+  fleet.StartCoordinator(kConfig);
+  const Process& worker = fleet.StartWorker("t", upstream.Command());
+  fleet.Submit("t", "job");
+  upstream.AwaitActive(1);
+
+  std::list<std::jthread> submitters;
+  for (const std::string& name : Names("big", 6)) {
+    submitters.emplace_back([&, name] {
+      EXPECT_EQ(Must(fleet.client().Submit(SlowBatch(name))).answers(0).outcome(),
+                v1::Answer::CREATED);
+    });
+  }
+  submitters.clear();
+  upstream.Answer();
+  EXPECT_EQ(fleet.Finished(1).attempts(), 1) << worker.err();
+}
+
+TEST_F(Links, AStopTurnsAwaySubmissionsThatAreStillToBeRead) {
+  Process& coordinator = fleet.StartCoordinator();
+  std::atomic<int> accepted = 0;
+  std::atomic<int> turned_away = 0;
+  std::list<std::jthread> submitters;
+  for (const std::string& name : Names("big", 6)) {
+    submitters.emplace_back([&, name] {
+      const absl::Status status = fleet.client().Submit(SlowBatch(name)).status();
+      EXPECT_TRUE(status.ok() || absl::IsUnavailable(status)) << status;
+      if (!status.ok()) {
+        ++turned_away;
+      } else if (++accepted == 1) {
+        coordinator.Signal(SIGTERM);
+      }
+    });
+  }
+  submitters.clear();
+  EXPECT_EQ(coordinator.Wait(), 0);
+  EXPECT_GT(turned_away, 0);
+
+  fleet.StartCoordinator();
+  EXPECT_GE(Must(fleet.client().Stats()).types_size(), accepted + 2);  // With the built-in two.
 }
 
 TEST_F(Links, TwoHundredWorkersComeBackSpreadOut) { ExpectWorkersBackSpreadOut(4s); }

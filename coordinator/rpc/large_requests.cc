@@ -1,0 +1,39 @@
+#include "coordinator/rpc/large_requests.h"
+
+#include <utility>
+
+namespace weir::rpc {
+namespace {
+
+// Few, because a request takes several times its size while it is parsed.
+constexpr int kThreads = 2;
+
+}  // namespace
+
+LargeRequests::LargeRequests() {
+  for (int i = 0; i < kThreads; ++i) {
+    threads_.emplace_back([this](const std::stop_token& stop) { Serve(stop); });
+  }
+}
+
+void LargeRequests::Add(size_t bytes, std::function<void()> start) {
+  const std::lock_guard lock(mutex_);
+  bytes_ += bytes;
+  requests_.push_back({bytes, std::move(start)});
+  added_.notify_one();
+}
+
+void LargeRequests::Serve(const std::stop_token& stop) {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    added_.wait(lock, stop, [this] { return !requests_.empty(); });
+    if (stop.stop_requested()) return;
+    const Request request = std::move(requests_.front());
+    requests_.pop_front();
+    lock.unlock();
+    request.start();
+    bytes_ -= request.bytes;
+  }
+}
+
+}  // namespace weir::rpc
