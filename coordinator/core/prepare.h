@@ -1,5 +1,5 @@
 // The costly part of a submission: validating, canonicalizing and hashing. It needs no state, so it
-// runs on the caller's thread.
+// runs outside the commit loop.
 #pragma once
 
 #include <array>

@@ -29,24 +29,16 @@ bool Inbox::Push(core::Command command) {
 absl::Status Inbox::Offer(core::Command command, size_t bytes) {
   {
     const std::lock_guard lock(mutex_);
-    if (absl::Status room = CheckRoomLocked(0); !room.ok()) return room;
+    if (closed_) return StoppingError();
+    if (waiting_bytes_ + taken_bytes_ > kMaxUncommittedBytes) {
+      return absl::ResourceExhaustedError(
+          "requests are arriving faster than the coordinator's disk takes them; retry later");
+    }
     waiting_bytes_ += bytes;
     calls_.push_back({std::move(command), bytes});
   }
   arrived_.notify_one();
   return absl::OkStatus();
-}
-
-absl::Status Inbox::CheckRoom(size_t after) const {
-  const std::lock_guard lock(mutex_);
-  return CheckRoomLocked(after);
-}
-
-absl::Status Inbox::CheckRoomLocked(size_t after) const {
-  if (closed_) return StoppingError();
-  if (waiting_bytes_ + taken_bytes_ + after <= kMaxUncommittedBytes) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      "requests are arriving faster than the coordinator can store them; retry later");
 }
 
 void Inbox::Withdraw(core::CallId call) {

@@ -27,8 +27,6 @@ class Inbox {
   // For a call of about `bytes`, which is refused when too much is uncommitted. A round takes only
   // so many calls, which bounds the responses that it builds.
   absl::Status Offer(core::Command command, size_t bytes);
-  // What Offer would answer after calls of so many bytes.
-  absl::Status CheckRoom(size_t after) const;
   // Tells the core, after the call itself, that an offered call's caller has left.
   void Withdraw(core::CallId call);
   void Close(core::Command last);
@@ -45,8 +43,6 @@ class Inbox {
     core::Command command;
     size_t bytes = 0;
   };
-
-  absl::Status CheckRoomLocked(size_t after) const;
 
   mutable std::mutex mutex_;
   std::condition_variable arrived_;

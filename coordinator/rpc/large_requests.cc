@@ -2,6 +2,9 @@
 
 #include <utility>
 
+#include "common/limits.h"
+#include "common/status.h"
+
 namespace weir::rpc {
 namespace {
 
@@ -16,11 +19,17 @@ LargeRequests::LargeRequests() {
   }
 }
 
-void LargeRequests::Add(size_t bytes, std::function<void()> start) {
+absl::Status LargeRequests::Offer(size_t bytes, std::function<void()> start) {
   const std::lock_guard lock(mutex_);
-  bytes_ += bytes;
+  if (waiting_bytes_ + bytes > kMaxUnparsedBytes) {
+    return Error(Code::kResourceExhausted,
+                 "requests waiting to be parsed are at the limit of {} bytes; retry later",
+                 kMaxUnparsedBytes);
+  }
+  waiting_bytes_ += bytes;
   requests_.push_back({bytes, std::move(start)});
   added_.notify_one();
+  return absl::OkStatus();
 }
 
 void LargeRequests::Serve(const std::stop_token& stop) {
@@ -30,9 +39,9 @@ void LargeRequests::Serve(const std::stop_token& stop) {
     if (stop.stop_requested()) return;
     const Request request = std::move(requests_.front());
     requests_.pop_front();
+    waiting_bytes_ -= request.bytes;
     lock.unlock();
     request.start();
-    bytes_ -= request.bytes;
   }
 }
 

@@ -1,12 +1,13 @@
 #pragma once
 
-#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
+
+#include "absl/status/status.h"
 
 namespace weir::rpc {
 
@@ -16,10 +17,8 @@ class LargeRequests {
  public:
   LargeRequests();
 
-  // `start` is never called if this is destroyed before its turn.
-  void Add(size_t bytes, std::function<void()> start);
-  // Of the requests whose `start` has not returned.
-  size_t bytes() const { return bytes_; }
+  // `start` is never called if the request is refused, or if this is destroyed before its turn.
+  absl::Status Offer(size_t bytes, std::function<void()> start);
 
  private:
   struct Request {
@@ -32,7 +31,7 @@ class LargeRequests {
   std::mutex mutex_;
   std::condition_variable_any added_;
   std::deque<Request> requests_;
-  std::atomic<size_t> bytes_ = 0;
+  size_t waiting_bytes_ = 0;
   std::vector<std::jthread> threads_;
 };
 

@@ -8,17 +8,17 @@
 #include "coordinator/rpc/wire.h"
 
 namespace weir::rpc {
-namespace {
-
-// A smaller request takes milliseconds at worst, and is spared a change of thread.
-constexpr size_t kLargeBytes = 256 * kKiB;
-
-}  // namespace
 
 class UnaryCalls::Call final : public loop::Recipient {
  public:
   Call(UnaryCalls& calls, grpc::CallbackServerContext& context, grpc::ByteBuffer& response)
       : calls_(calls), context_(context), response_(response) {}
+
+  void Start(const api::Method& method, const api::Call& request) {
+    if (ended_) return;
+    calls_.api_.Start(method, request, id, *this);
+    if (cancelled_) calls_.api_.inbox.Withdraw(id);  // Cancel's own may have come too soon.
+  }
 
   void Respond(core::Response&& response) override {
     if (ended_.exchange(true)) return;
@@ -46,6 +46,7 @@ class UnaryCalls::Call final : public loop::Recipient {
   void Dismiss() override { End(loop::StoppingError()); }
 
   void Cancel() {
+    cancelled_ = true;
     if (!ended_) calls_.api_.inbox.Withdraw(id);
     End(absl::CancelledError());
   }
@@ -64,6 +65,7 @@ class UnaryCalls::Call final : public loop::Recipient {
   grpc::CallbackServerContext& context_;
   grpc::ByteBuffer& response_;
   std::atomic<bool> ended_ = false;
+  std::atomic<bool> cancelled_ = false;
 };
 
 // For calls that wait. The rest use gRPC's own reactor, which spares each a change of thread.
@@ -83,25 +85,23 @@ grpc::ServerUnaryReactor* UnaryCalls::Start(const api::Method& method,
                                             const grpc::ByteBuffer& request,
                                             grpc::ByteBuffer& response) {
   const auto call = std::make_shared<Call>(*this, context, response);
-  const bool waits = method.kind == api::Method::Kind::kWaits;
+  const size_t bytes = request.Length();
+  const bool large = bytes >= kLargeRequestBytes;
+  const bool waits = large || method.kind == api::Method::Kind::kWaits;
   call->reactor = waits ? new Cancellable(call) : context.DefaultReactor();
   call->id = api_.outbox.Add(call);
   const absl::StatusOr<api::Roles> roles = api_.Authorize(KeyOf(context), method.roles);
-  const auto start = [this, &method, call, request, roles, deadline = context.deadline()] {
-    api_.Start(method, {Bytes(request).view(), *roles, deadline}, call->id, *call);
+  const auto start = [&method, call, request, roles, deadline = context.deadline()] {
+    call->Start(method, {Bytes(request).view(), *roles, deadline});
   };
-  const size_t bytes = request.Length();
   // Or gRPC would hold it for as long as the call waits.
   const_cast<grpc::ByteBuffer&>(request).Clear();
   if (!roles.ok()) {
     call->End(roles.status());
-  } else if (bytes < kLargeBytes || waits) {
-    // A call that waits has one job at most, and must reach the inbox before it can be withdrawn.
+  } else if (!large) {
     start();
-  } else if (const absl::Status room = api_.inbox.CheckRoom(large_.bytes()); !room.ok()) {
-    call->End(room);
-  } else {
-    large_.Add(bytes, start);
+  } else if (const absl::Status status = large_.Offer(bytes, start); !status.ok()) {
+    call->End(status);
   }
   return call->reactor;
 }
