@@ -29,13 +29,36 @@ double FolderBytes(const std::string& folder) {
   return bytes;
 }
 
-void ReportLevel(const std::string& what, std::span<const double> bytes) {
-  const size_t third = bytes.size() / 3;
-  if (third == 0) throw std::runtime_error("the run was too short to sample");
-  Compare(what, "MB",
-          {{"last third", {std::ranges::max(bytes.last(third)) / 1e6}},
-           {"middle third", {std::ranges::max(bytes.subspan(third, third)) / 1e6}}},
-          AtMost(1.2));
+// Whether some use of bytes has levelled off by the middle of a run.
+struct Peaks {
+  Series last{"last third"};
+  Series middle{"middle third"};
+
+  void Add(std::span<const double> bytes) {
+    const size_t third = bytes.size() / 3;
+    if (third == 0) throw std::runtime_error("the run was too short to sample");
+    last.Add(std::ranges::max(bytes.last(third)) / 1e6);
+    middle.Add(std::ranges::max(bytes.subspan(third, third)) / 1e6);
+  }
+};
+
+Timeline SoakWith(const Load& load, Peaks& memory_peaks, Peaks& disk_peaks) {
+  Weir weir(PlainConfig() + fmt::format("retention: {}ms", Scaled(5'000)));
+  std::vector<double> memory;
+  std::vector<double> disk;
+  std::jthread sampler([&](const std::stop_token& stop) {
+    // The producer writes its ledger when the last job has ended.
+    while (!stop.stop_requested() && !std::filesystem::exists(weir.fleet().Path("submissions"))) {
+      memory.push_back(ResidentBytes(weir.server()));
+      disk.push_back(FolderBytes(weir.fleet().Path("data")));
+      std::this_thread::sleep_for(std::chrono::milliseconds(10 + Scaled(200)));
+    }
+  });
+  Timeline timeline = weir.Run(load);
+  sampler.join();
+  memory_peaks.Add(memory);
+  disk_peaks.Add(disk);
+  return timeline;
 }
 
 double RestartWith(size_t jobs) {
@@ -50,25 +73,19 @@ double RestartWith(size_t jobs) {
 
 void Soak() {
   const Load load = {.jobs = Scaled(10'000'000), .backlog = 20'000};
-  Weir weir(PlainConfig() + fmt::format("retention: {}ms", Scaled(5'000)));
-  std::vector<double> memory;
-  std::vector<double> disk;
-  std::jthread sampler([&](const std::stop_token& stop) {
-    // The producer writes its ledger when the last job has ended.
-    while (!stop.stop_requested() && !std::filesystem::exists(weir.fleet().Path("submissions"))) {
-      memory.push_back(ResidentBytes(weir.server()));
-      disk.push_back(FolderBytes(weir.fleet().Path("data")));
-      std::this_thread::sleep_for(std::chrono::milliseconds(10 + Scaled(200)));
-    }
-  });
-  const Timeline timeline = weir.Run(load);
-  sampler.join();
-  Compare(
-      fmt::format("Lifecycle of {} jobs, with sweeping", Pretty(load.jobs)), "jobs/s",
-      {{"last tenth", {timeline.LastTenthRate()}}, {"first tenth", {timeline.FirstTenthRate()}}},
-      AtLeast(0.8));
-  ReportLevel("Peak memory during that", memory);
-  ReportLevel("Peak disk use during that", disk);
+  Series last{"last tenth"};
+  Series first{"first tenth"};
+  Peaks memory;
+  Peaks disk;
+  for (int round = 0; round < Rounds(); ++round) {
+    const Timeline timeline = SoakWith(load, memory, disk);
+    last.Add(timeline.LastTenthRate());
+    first.Add(timeline.FirstTenthRate());
+  }
+  Compare(fmt::format("Lifecycle of {} jobs, with sweeping", Pretty(load.jobs)), "jobs/s",
+          {last, first}, AtLeast(0.8));
+  Compare("Peak memory during that", "MB", {memory.last, memory.middle}, AtMost(1.2));
+  Compare("Peak disk use during that", "MB", {disk.last, disk.middle}, AtMost(1.2));
 }
 
 void Memory() {
@@ -109,13 +126,14 @@ void Restart() {
   const size_t jobs = Scaled(1'000'000);
   Series seconds{"Weir"};
   Series each{"with " + Pretty(jobs)};
+  Series large{"with " + Pretty(10 * jobs)};
   for (int round = 0; round < Rounds(); ++round) {
     seconds.Add(RestartWith(jobs));
     each.Add(1e6 * seconds.rounds.back() / jobs);
+    large.Add(1e6 * RestartWith(10 * jobs) / (10 * jobs));
   }
   Report(fmt::format("Restart after a kill, with {} waiting", Pretty(jobs)), "s", seconds,
          AtMost(5));
-  const Series large = {"with " + Pretty(10 * jobs), {1e6 * RestartWith(10 * jobs) / (10 * jobs)}};
   Compare("Restart time for each waiting job", "µs", {large, each}, kLinear);
 }
 
