@@ -4,6 +4,8 @@ export CMAKE_FLAGS ?=
 export PATH := $(PATH):$(abspath $(BUILD))/tools/bin
 DIR ?= docs
 FOR ?= 5m
+# The first spares each miss a run of the preprocessor. The second allows precompiled headers.
+CCACHE = env;CCACHE_DEPEND=1;CCACHE_SLOPPINESS=pch_defines,time_macros;ccache
 
 .PHONY: build run test test-integrations test-k8s test-packages sanitize fuzz planted-bugs soak \
   lint format bench package setup configure
@@ -50,10 +52,13 @@ soak: configure
 	$(BUILD)/weir_sim --for $(FOR) --from "$$(date +%s)000"
 	CHAOS_FOR=$(FOR) CHAOS_SEED=$$(date +%s) $(BUILD)/weir_faults --gtest_filter='Chaos.*:*Soak.*'
 
-lint: configure
+# In a folder of its own, where each file has its own command and must compile alone.
+lint: setup
 	@scripts/setup.sh lint
-	@cmake --build $(BUILD) --target weir_grpc weir_keda_grpc
-	scripts/lint.sh $(BUILD)
+	@cmake -S . -B $(BUILD)/lint -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=RelWithDebInfo \
+	  $(CMAKE_FLAGS) -DWEIR_UNITY=OFF -DWEIR_WERROR=ON
+	@cmake --build $(BUILD)/lint --target weir_generated
+	scripts/lint.sh $(BUILD)/lint
 
 format:
 	@scripts/setup.sh lint
@@ -73,5 +78,5 @@ setup:
 configure: setup
 	@test -f $(BUILD)/build.ninja -a -z "$$CMAKE_FLAGS" || \
 	  cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
-	    -DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_CXX_FLAGS_RELWITHDEBINFO="-O2 -g1 -DNDEBUG" \
-	    -DCMAKE_CXX_COMPILER_LAUNCHER=ccache -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold $(CMAKE_FLAGS)
+	    -DCMAKE_BUILD_TYPE=RelWithDebInfo -DCMAKE_CXX_FLAGS_RELWITHDEBINFO="-O2 -DNDEBUG" \
+	    -DCMAKE_CXX_COMPILER_LAUNCHER="$(CCACHE)" -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=mold $(CMAKE_FLAGS)

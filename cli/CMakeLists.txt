@@ -5,3 +5,4 @@ add_executable(weir
 target_link_libraries(weir PRIVATE
   weir_coordinator weir_fetch weir_ingest weir_store absl::synchronization CLI11::CLI11 PkgConfig::GRPC
   PkgConfig::JEMALLOC)
+weir_optimize_less(weir)

@@ -4,6 +4,10 @@ set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS WEIR_VERSI
 target_link_libraries(weir_common
   PUBLIC weir_protos absl::status absl::statusor absl::strings absl::time fmt::fmt Threads::Threads
   PRIVATE absl::inlined_vector CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog yaml-cpp)
+# A program that links one file of a unity build links them all. These stay apart, so that a client
+# does not need their libraries.
+set_source_files_properties(sha256.cc url.cc net/metrics.cc net/web_server.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(weir_net net/listen.cc net/metrics.cc net/tls.cc net/tls_copies.cc net/web_server.cc)
 target_include_directories(weir_net PUBLIC include)

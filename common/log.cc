@@ -37,7 +37,7 @@ class Logger {
   }
 
   static std::string Dump(const nlohmann::ordered_json& value) {
-    return value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+    return value.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
   }
 
   // Without the opening brace, which the pattern supplies.

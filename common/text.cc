@@ -35,9 +35,9 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 bool IsUtf8(std::string_view bytes) { return IsAscii(bytes) || ToUtf8(bytes) == bytes; }
 
 std::string ToUtf8(std::string_view bytes) {
-  using nlohmann::json;
+  using Json = nlohmann::ordered_json;
   if (IsAscii(bytes)) return std::string(bytes);
-  return json::parse(json(bytes).dump(-1, ' ', false, json::error_handler_t::replace));
+  return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
 std::string Escape(std::string_view bytes) {

@@ -7,7 +7,7 @@ COPY scripts/setup.sh scripts/
 RUN scripts/setup.sh && apt-get install -y -qq --no-install-recommends dpkg-dev file make
 COPY . .
 ARG CMAKE_FLAGS
-# So that a cache from any checkout, mounted at /root/.cache/ccache, is of use.
+# So that a cache from an earlier build, mounted at /root/.cache/ccache, is of use.
 ENV CCACHE_BASEDIR=/src CCACHE_NOHASHDIR=1 LANG=C.UTF-8
 RUN make build CMAKE_FLAGS="-DWEIR_TESTS=OFF ${CMAKE_FLAGS}" && packaging/build.sh build
 

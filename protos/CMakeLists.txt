@@ -3,6 +3,9 @@ set(services weir/v1/admin weir/v1/jobs weir/v1/workers)
 set(messages ${services} weir/v1/config weir/v1/fetch weir/v1/ingest weir/v1/job weir/store/records)
 list(TRANSFORM messages APPEND .proto OUTPUT_VARIABLE all_protos)
 
+# The generated files, without compiling them.
+add_custom_target(weir_generated)
+
 function(weir_generate target suffix)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "NAMES;FLAGS")
   set(outputs)
@@ -17,6 +20,9 @@ function(weir_generate target suffix)
   endforeach()
   add_library(${target} ${outputs})
   target_include_directories(${target} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  add_custom_target(${target}_sources DEPENDS ${outputs})
+  add_dependencies(${target} ${target}_sources)
+  add_dependencies(weir_generated ${target}_sources)
 endfunction()
 
 set(cpp_out --cpp_out=${CMAKE_CURRENT_BINARY_DIR})
@@ -24,6 +30,13 @@ set(grpc_out --grpc_out=${CMAKE_CURRENT_BINARY_DIR} --plugin=protoc-gen-grpc=${G
 
 weir_generate(weir_protos pb NAMES ${messages} FLAGS ${cpp_out})
 target_link_libraries(weir_protos PUBLIC protobuf::libprotobuf)
+# Protobuf 3.21 gives two static arrays the same names in every file. Other versions may have more.
+if(Protobuf_VERSION MATCHES "^3\\.21\\.")
+  set_target_properties(weir_protos PROPERTIES UNITY_BUILD_UNIQUE_ID WEIR_FILE_ID
+    UNITY_BUILD_CODE_BEFORE_INCLUDE "#include \"${CMAKE_CURRENT_SOURCE_DIR}/unity_names.h\"")
+else()
+  set_target_properties(weir_protos PROPERTIES UNITY_BUILD OFF)
+endif()
 
 weir_generate(weir_grpc grpc.pb NAMES ${services} FLAGS ${grpc_out})
 target_link_libraries(weir_grpc PUBLIC weir_protos PkgConfig::GRPC)
@@ -34,3 +47,6 @@ target_link_libraries(weir_keda_protos PUBLIC protobuf::libprotobuf)
 
 weir_generate(weir_keda_grpc grpc.pb NAMES externalscaler/externalscaler FLAGS ${grpc_out})
 target_link_libraries(weir_keda_grpc PUBLIC weir_keda_protos PkgConfig::GRPC)
+
+# Stubs only pass calls on to gRPC, and KEDA calls seldom.
+weir_optimize_less(weir_grpc weir_keda_protos weir_keda_grpc)

@@ -38,7 +38,9 @@ compile() {
     -DNDEBUG "${sanitize[@]}" -I. -isystem "$build/protos" -c
   read -ra libraries < <(pkg-config --libs absl_flat_hash_map absl_statusor absl_time fmt libcrypto \
     libcurl protobuf spdlog yaml-cpp)
-  clang++-19 -fuse-ld=mold "${sanitize[@]}" -o "$out/weir_fuzz" "${objects[@]}" \
+  # A library is one object, which defines the instrumented functions again. The first one counts.
+  clang++-19 -fuse-ld=mold -Wl,--allow-multiple-definition "${sanitize[@]}" \
+    -o "$out/weir_fuzz" "${objects[@]}" \
     "$build"/{coordinator/core/libweir_core,common/libweir_common,protos/libweir_protos}.a \
     "${libraries[@]}" -lrocksdb
 }

@@ -31,7 +31,7 @@ WebResponse JsonResponse(const absl::StatusOr<std::string>& json) {
       {Code::kResourceExhausted, 429}, {Code::kUnavailable, 503}};
   if (json.ok()) return {200, *json + "\n", "application/json"};
   const Code code = json.status().code();
-  const nlohmann::json error = {{"code", absl::StatusCodeToString(code)},
+  const nlohmann::ordered_json error = {{"code", absl::StatusCodeToString(code)},
                                 {"message", ToUtf8(MessageOf(json.status()))}};
   WebResponse response{statuses.contains(code) ? statuses.at(code) : 500, error.dump() + "\n",
                        "application/json"};
@@ -62,7 +62,7 @@ WebResponse Readyz(api::Api& api, const WebRequest& /*request*/) {
 
 WebResponse Scrape(api::Api& api, const WebRequest& /*request*/) { return MetricsOf(Snap(api)); }
 
-WebResponse PoolStats(api::Api& api, const WebRequest& request) {
+WebResponse DescribePool(api::Api& api, const WebRequest& request) {
   return JsonResponse(PoolReport(Snap(api), request.Parameter("pool")));
 }
 
@@ -109,8 +109,8 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/readyz", kAnyone, Readyz},
     {"GET", "/", kAnyone, Dashboard},  // Its files hold no data.
     {"GET", "/metrics", api::kRead, Scrape},
-    {"GET", "/admin/source-pool-stats", api::kRead, PoolStats},
-    {"GET", "/api/v1/admin/source-pool-stats", api::kRead, PoolStats},
+    {"GET", "/admin/source-pool-stats", api::kRead, DescribePool},
+    {"GET", "/api/v1/admin/source-pool-stats", api::kRead, DescribePool},
     {"GET", "/admin/health-detailed", api::kRead, Health},
     {"GET", "/api/v1/admin/health-detailed", api::kRead, Health},
 });

@@ -11,9 +11,9 @@
 namespace weir::test {
 namespace {
 
-constexpr Duration kLease = 2s;
+constexpr Duration kChaosLease = 2s;
 constexpr int kLimit = 3;
-constexpr const char* kConfig = R"(
+constexpr const char* kChaosConfig = R"(
 lease: 2s
 restart_grace: 2s
 pools: {p: 3}
@@ -33,7 +33,7 @@ class Chaos : public EndToEnd {
   };
 
   void SetUp() override {
-    fleet.StartCoordinator(kConfig);
+    fleet.StartCoordinator(kChaosConfig);
     for (Member& member : members_) {
       member.proxy = std::make_unique<Proxy>(fleet.address());
       Hire(member);
@@ -65,7 +65,7 @@ class Chaos : public EndToEnd {
     };
     const auto restart = [&](Member&) {
       fleet.coordinator().Wait();
-      fleet.StartCoordinator(kConfig);
+      fleet.StartCoordinator(kChaosConfig);
     };
     const auto rehire = [&](Member& member) {
       member.worker->Wait();
@@ -114,8 +114,8 @@ class Chaos : public EndToEnd {
       }
       Member& victim = Busiest();
       fault.start(victim);
-      std::this_thread::sleep_for(first ? kLease * 5 / 4
-                                        : kLease * static_cast<int>(random() % 150) / 100);
+      std::this_thread::sleep_for(first ? kChaosLease * 5 / 4
+                                        : kChaosLease * static_cast<int>(random() % 150) / 100);
       fault.end(victim);
       ++counts_[fault.name];
       Eventually("every worker is back",

@@ -8,7 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 using ::testing::SizeIs;
 
-constexpr const char* kWorker = "instance: 'w' types: 't' slots: 9";
+constexpr const char* kHello = "instance: 'w' types: 't' slots: 9";
 
 class Restored : public ::testing::Test {
  protected:
@@ -18,12 +18,12 @@ class Restored : public ::testing::Test {
     lost.Submit("type: 't' json: '1'");
     ASSERT_EQ(RestoreFrom(BackupOf(lost.store()), data_), absl::OkStatus());
     lost.Submit("type: 't' json: '2'");
-    lost.Connect(kWorker);
+    lost.Connect(kHello);
     ASSERT_THAT(lost.grants(), SizeIs(2));
   }
 
   static void ExpectFirstGrantAfter(Driver& driver, Duration wait) {
-    driver.Connect(kWorker);
+    driver.Connect(kHello);
     driver.Pass(wait - 1us);
     EXPECT_THAT(driver.grants(), IsEmpty());
     driver.Pass(1us);
@@ -91,7 +91,7 @@ TEST_F(Restored, ARestartAfterTheWaitIsAnOrdinaryOne) {
   LoseACoordinator("");
   Driver(data_, "").Pass(2min);
   Driver driver(data_, "", kNoon + 1h);
-  driver.Connect(kWorker);
+  driver.Connect(kHello);
   EXPECT_THAT(driver.grants(), SizeIs(1));
   EXPECT_EQ(driver.Submit("type: 't' json: '3'").id(), 1'893'499'200'000'001);
 }

@@ -13,7 +13,7 @@ using Tokens = std::vector<uint64_t>;
 Time At(Duration offset) { return Time(1h + offset); }
 
 // A worker whose first heartbeat, at 0 s, got a lease of 10 s and the grant 1.
-class Sessions : public testing::Test {
+class Sessions : public ::testing::Test {
  protected:
   Sessions() {
     session.Open(At(0s));

@@ -1,2 +1,3 @@
 add_library(weir_exec command.cc guardian.cc keeper.cc process_tree.cc)
 target_link_libraries(weir_exec PUBLIC weir_worker)
+weir_optimize_less(weir_exec)
