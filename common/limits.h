@@ -41,6 +41,7 @@ inline constexpr size_t kMaxConfigBytes = 4 * kMiB;
 inline constexpr size_t kLargeRequestBytes = 256 * kKiB;  // A smaller one parses in milliseconds.
 inline constexpr size_t kMaxUnparsedBytes = 512 * kMiB;
 inline constexpr size_t kMaxUncommittedBytes = 256 * kMiB;
+inline constexpr size_t kSmallResponseBytes = 4 * kKiB;  // Not counted as unread.
 inline constexpr size_t kMaxUnreadBytes = 256 * kMiB;
 inline constexpr size_t kMaxCallsPerRound = 64;
 inline constexpr size_t kMaxReservations = 64;

@@ -74,6 +74,7 @@ class WebServer::Daemon {
     if (address.socket.ss_family == AF_INET6) flags |= MHD_USE_DUAL_STACK;
     WEIR_ASSIGN_OR_RETURN(std::string cert, ReadConfigFile(options_.tls.cert));
     WEIR_ASSIGN_OR_RETURN(std::string key, ReadConfigFile(options_.tls.key));
+    std::string priorities = "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1";
     std::vector<MHD_OptionItem> items = {
         {MHD_OPTION_SOCK_ADDR, 0, &options_.address.socket},
         {MHD_OPTION_CONNECTION_LIMIT, kMaxHttpConnections},
@@ -85,8 +86,7 @@ class WebServer::Daemon {
       flags |= MHD_USE_TLS;
       items.push_back({MHD_OPTION_HTTPS_MEM_CERT, 0, cert.data()});
       items.push_back({MHD_OPTION_HTTPS_MEM_KEY, 0, key.data()});
-      items.push_back(
-          {MHD_OPTION_HTTPS_PRIORITIES, 0, const_cast<char*>("NORMAL:-VERS-TLS1.0:-VERS-TLS1.1")});
+      items.push_back({MHD_OPTION_HTTPS_PRIORITIES, 0, priorities.data()});
       items.push_back(
           {MHD_OPTION_NOTIFY_CONNECTION, reinterpret_cast<intptr_t>(&OnTlsConnection), this});
     }

@@ -7,7 +7,6 @@
 #include <grpcpp/security/tls_credentials_options.h>
 
 #include <future>
-#include <map>
 #include <semaphore>
 
 #include "absl/cleanup/cleanup.h"
@@ -21,11 +20,12 @@
 #include "coordinator/rpc/wire.h"
 #include "coordinator/store/backup.h"
 #include "weir/v1/admin.grpc.pb.h"
+#include "weir/v1/jobs.grpc.pb.h"
+#include "weir/v1/workers.grpc.pb.h"
 
 namespace weir::rpc {
 namespace {
 
-namespace internal = grpc::internal;
 using grpc::ByteBuffer;
 
 // A backup that nobody reads would keep its place, and the disk space of its snapshot.
@@ -45,53 +45,26 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const TlsFiles& files) {
   return tls::TlsServerCredentials(options);
 }
 
-}  // namespace
-
-// Registers each of api::Methods as generated code would, so that none can skip its check.
-class Server::Service {
+// What all the services pass their calls to. Each call is checked against its api::Method.
+class Calls {
  public:
-  explicit Service(api::Api& api) : api_(api), unary_(api) {
-    for (const api::Method& method : api::Methods()) Add(method);
+  explicit Calls(api::Api& api) : api_(api), unary_(api) {}
+
+  const api::Method& Serve(const char* service, const char* name) {
+    const api::Method* method = api::FindMethod(fmt::format("/{}/{}", service, name));
+    WEIR_CHECK(method != nullptr);
+    ++served_;
+    return *method;
+  }
+  bool ServesEveryMethod() const { return served_ == api::Methods().size(); }
+
+  auto* Unary(const api::Method& method, grpc::CallbackServerContext& context,
+              const ByteBuffer& request, ByteBuffer& response) {
+    return unary_.Start(method, context, request, response);
   }
 
-  struct Methods : grpc::Service {
-    void Add(const char* path, internal::RpcMethod::RpcType type,
-             internal::MethodHandler* handler) {
-      const bool blocks = type == internal::RpcMethod::SERVER_STREAMING;
-      AddMethod(new internal::RpcServiceMethod(path, type, blocks ? handler : nullptr));
-      if (!blocks) MarkMethodRawCallback(count, handler);
-      ++count;
-    }
-    int count = 0;
-  };
-
-  std::map<std::string, Methods> by_service;
-  std::unique_ptr<grpc::Server> server;
-
- private:
-  void Add(const api::Method& method) {
-    Methods& methods = by_service[std::string(method.descriptor().service()->full_name())];
-    if (method.kind != api::Method::Kind::kStream) {
-      methods.Add(
-          method.path, internal::RpcMethod::NORMAL_RPC,
-          new internal::CallbackUnaryHandler<ByteBuffer, ByteBuffer>(
-              [this, &method](auto* context, const ByteBuffer* request, ByteBuffer* response) {
-                return unary_.Start(method, *context, *request, *response);
-              }));
-    } else if (method.descriptor().client_streaming()) {
-      methods.Add(
-          method.path, internal::RpcMethod::BIDI_STREAMING,
-          new internal::CallbackBidiHandler<ByteBuffer, ByteBuffer>(
-              [this, &method](auto* context) { return StartStream(api_, method, *context); }));
-    } else {
-      methods.Add(
-          method.path, internal::RpcMethod::SERVER_STREAMING,
-          new internal::ServerStreamingHandler<Service, v1::BackupRequest, v1::BackupResponse>(
-              [&method](Service* self, auto* context, const auto* /*request*/, auto* writer) {
-                return ToGrpc(self->SendBackup(method, *context, *writer));
-              },
-              this));
-    }
+  auto* Stream(const api::Method& method, const grpc::CallbackServerContext& context) {
+    return StartStream(api_, method, context);
   }
 
   // It has a thread to itself, because it reads the disk.
@@ -117,9 +90,112 @@ class Server::Service {
     return absl::OkStatus();
   }
 
+ private:
   api::Api& api_;
   UnaryCalls unary_;
   std::counting_semaphore<kMaxBackups> backups_{kMaxBackups};
+  size_t served_ = 0;
+};
+
+// Wraps a generated service in each of `Methods`, which makes that method take and give bytes.
+template <typename Service, template <typename> typename... Methods>
+struct AsBytes : Service {};
+template <typename Service, template <typename> typename First,
+          template <typename> typename... Rest>
+struct AsBytes<Service, First, Rest...> : First<AsBytes<Service, Rest...>> {};
+
+template <typename Generated, template <typename> typename... Methods>
+struct Served : AsBytes<typename Generated::Service, Methods...> {
+  explicit Served(Calls& its_calls) : calls(its_calls) {}
+  const api::Method& Serve(const char* name) {
+    return calls.Serve(Generated::service_full_name(), name);
+  }
+
+  Calls& calls;
+};
+
+// These do not compile for a method that is missing from its service's list.
+#define WEIR_UNARY(name)                                                                          \
+  const api::Method& method_##name = Serve(#name);                                                \
+  grpc::ServerUnaryReactor* name(grpc::CallbackServerContext* context, const ByteBuffer* request, \
+                                 ByteBuffer* response) override {                                 \
+    return calls.Unary(method_##name, *context, *request, *response);                             \
+  }
+#define WEIR_STREAM(name)                                                                     \
+  const api::Method& method_##name = Serve(#name);                                            \
+  grpc::ServerBidiReactor<ByteBuffer, ByteBuffer>* name(grpc::CallbackServerContext* context) \
+      override {                                                                              \
+    return calls.Stream(method_##name, *context);                                             \
+  }
+
+struct JobsService final
+    : Served<v1::Jobs, v1::Jobs::WithRawCallbackMethod_Submit, v1::Jobs::WithRawCallbackMethod_Call,
+             v1::Jobs::WithRawCallbackMethod_Cancel, v1::Jobs::WithRawCallbackMethod_Retry,
+             v1::Jobs::WithRawCallbackMethod_Wait, v1::Jobs::WithRawCallbackMethod_Explain,
+             v1::Jobs::WithRawCallbackMethod_ListKeys, v1::Jobs::WithRawCallbackMethod_Get,
+             v1::Jobs::WithRawCallbackMethod_List> {
+  using Served::Served;
+  WEIR_UNARY(Submit)
+  WEIR_UNARY(Call)
+  WEIR_UNARY(Cancel)
+  WEIR_UNARY(Retry)
+  WEIR_UNARY(Wait)
+  WEIR_UNARY(Explain)
+  WEIR_UNARY(ListKeys)
+  WEIR_UNARY(Get)
+  WEIR_UNARY(List)
+};
+
+struct WorkersService final : Served<v1::Workers, v1::Workers::WithRawCallbackMethod_Work,
+                                     v1::Workers::WithRawCallbackMethod_Leave> {
+  using Served::Served;
+  WEIR_STREAM(Work)
+  WEIR_UNARY(Leave)
+};
+
+struct PermitsService final : Served<v1::Permits, v1::Permits::WithRawCallbackMethod_Hold> {
+  using Served::Served;
+  WEIR_STREAM(Hold)
+};
+
+struct AdminService final
+    : Served<v1::Admin, v1::Admin::WithRawCallbackMethod_Stats,
+             v1::Admin::WithRawCallbackMethod_GetPool, v1::Admin::WithRawCallbackMethod_GetHistory,
+             v1::Admin::WithRawCallbackMethod_GetCoordinator,
+             v1::Admin::WithRawCallbackMethod_SetPool, v1::Admin::WithRawCallbackMethod_ResetPool,
+             v1::Admin::WithRawCallbackMethod_SetPaused> {
+  using Served::Served;
+  WEIR_UNARY(Stats)
+  WEIR_UNARY(GetPool)
+  WEIR_UNARY(GetHistory)
+  WEIR_UNARY(GetCoordinator)
+  WEIR_UNARY(SetPool)
+  WEIR_UNARY(ResetPool)
+  WEIR_UNARY(SetPaused)
+
+  const api::Method& backup = Serve("Backup");
+  grpc::Status Backup(grpc::ServerContext* context, const v1::BackupRequest* /*request*/,
+                      grpc::ServerWriter<v1::BackupResponse>* writer) override {
+    return ToGrpc(calls.SendBackup(backup, *context, *writer));
+  }
+};
+
+#undef WEIR_UNARY
+#undef WEIR_STREAM
+
+}  // namespace
+
+// A method that is not named above has no handler but gRPC's own, which answers UNIMPLEMENTED.
+class Server::Service {
+ public:
+  explicit Service(api::Api& api) : calls(api) { WEIR_CHECK(calls.ServesEveryMethod()); }
+
+  Calls calls;
+  JobsService jobs{calls};
+  WorkersService workers{calls};
+  PermitsService permits{calls};
+  AdminService admin{calls};
+  std::unique_ptr<grpc::Server> server;
 };
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ListenAddress& listen,
@@ -138,9 +214,13 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ListenAddress& liste
       .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000)
       .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0)
       .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
-  for (auto& [name, methods] : server->service_->by_service) builder.RegisterService(&methods);
-  server->service_->server = builder.BuildAndStart();
-  if (!server->service_->server) {
+  Service& service = *server->service_;
+  builder.RegisterService(&service.jobs)
+      .RegisterService(&service.workers)
+      .RegisterService(&service.permits)
+      .RegisterService(&service.admin);
+  service.server = builder.BuildAndStart();
+  if (!service.server) {
     return Error(
         Code::kFailedPrecondition,
         "cannot listen on {}; is another coordinator running? Choose another address with --listen",

@@ -1,5 +1,7 @@
 #include "coordinator/rpc/unary.h"
 
+#include <grpc/slice.h>
+
 #include <atomic>
 #include <memory>
 #include <optional>
@@ -8,6 +10,16 @@
 #include "coordinator/rpc/wire.h"
 
 namespace weir::rpc {
+namespace {
+
+// `size` is what ByteSizeLong has just returned.
+grpc::Slice SliceOf(const google::protobuf::Message& message, size_t size) {
+  grpc_slice slice = grpc_slice_malloc(size);
+  message.SerializeWithCachedSizesToArray(GRPC_SLICE_START_PTR(slice));
+  return {slice, grpc::Slice::STEAL_REF};
+}
+
+}  // namespace
 
 class UnaryCalls::Call final : public loop::Recipient {
  public:
@@ -28,11 +40,11 @@ class UnaryCalls::Call final : public loop::Recipient {
       const size_t size = response->ByteSizeLong();
       // gRPC's own quota covers what is small beside the call itself.
       const std::optional<grpc::Slice> slice =
-          size <= 4 * kKiB ? grpc::Slice(size) : calls_.unread_->Allocate(context_.peer(), size);
+          size <= kSmallResponseBytes ? SliceOf(*response, size)
+                                      : calls_.unread_->Serialize(context_.peer(), *response, size);
       if (!slice)
         return Finish({grpc::UNAVAILABLE,
                        "the answer was dropped, because too many earlier ones have not been read"});
-      response->SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice->begin()));
       last = {response, grpc::ByteBuffer(&*slice, 1)};
     }
     response_ = last.second;
@@ -94,7 +106,8 @@ grpc::ServerUnaryReactor* UnaryCalls::Start(const api::Method& method,
   const auto start = [&method, call, request, roles, deadline = context.deadline()] {
     call->Start(method, {Bytes(request).view(), *roles, deadline});
   };
-  // Or gRPC would hold it for as long as the call waits.
+  // Or gRPC would hold it for as long as the call waits. The buffer is this call's alone and is not
+  // itself const, and gRPC has no other way to free the request of a method that takes bytes.
   const_cast<grpc::ByteBuffer&>(request).Clear();
   if (!roles.ok()) {
     call->End(roles.status());

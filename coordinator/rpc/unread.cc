@@ -17,7 +17,9 @@ struct Unread::Loan {
   std::string bytes;
 };
 
-std::optional<grpc::Slice> Unread::Allocate(const std::string& connection, size_t size) {
+std::optional<grpc::Slice> Unread::Serialize(const std::string& connection,
+                                             const google::protobuf::MessageLite& message,
+                                             size_t size) {
   std::unique_lock lock(mutex_);
   if (total_ > 2 * kMaxUnreadBytes) return std::nullopt;
   const auto account = by_connection_.try_emplace(connection).first;
@@ -26,6 +28,7 @@ std::optional<grpc::Slice> Unread::Allocate(const std::string& connection, size_
   total_ += size;
   lock.unlock();
   auto* loan = new Loan{shared_from_this(), account, std::string(size, '\0')};
+  message.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(loan->bytes.data()));
   return grpc::Slice(
       loan->bytes.data(), size, [](void* done) { delete static_cast<Loan*>(done); }, loan);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <google/protobuf/message_lite.h>
 #include <grpcpp/support/slice.h>
 
 #include <map>
@@ -15,7 +16,9 @@ namespace weir::rpc {
 class Unread : public std::enable_shared_from_this<Unread> {
  public:
   // Counts against the connection until gRPC lets go of it. Nothing if there is no room.
-  std::optional<grpc::Slice> Allocate(const std::string& connection, size_t size);
+  // `size` is what the message's ByteSizeLong has just returned.
+  std::optional<grpc::Slice> Serialize(const std::string& connection,
+                                       const google::protobuf::MessageLite& message, size_t size);
 
  private:
   struct Loan;

@@ -152,6 +152,11 @@ TEST_F(Bounds, RequestsThatWouldSwellInMemoryAreRefusedUnparsed) {
               HasSubstr("limit of 400000 fields"));
   EXPECT_THAT(ErrorOf("Workers/Work", repeat(std::string("\x1a\x00", 2), kMaxRequestBytes / 2)),
               HasSubstr("limit of 400000 fields"));
+  // Unknown fields hide nothing after them: a number, 8 bytes, text, 4 bytes and nested groups.
+  for (const char* unknown : {"x\x81\x01", "y12345678", "z\x02hi", "}1234", "{{x\x01||"}) {
+    EXPECT_THAT(ErrorOf("Jobs/Submit", unknown + repeat(empty_job, kMaxRequestFields + 1)),
+                HasSubstr("limit of 400000 fields"));
+  }
   EXPECT_THAT(ErrorOf("Jobs/Submit", std::string(kMaxRequestBytes + 1, 'x')),
               HasSubstr(std::to_string(kMaxRequestBytes)));
 
