@@ -39,11 +39,15 @@ inline constexpr size_t kMaxSlots = 10'000;
 inline constexpr size_t kMaxCallers = 100'000;
 inline constexpr size_t kMaxConfigBytes = 4 * kMiB;
 inline constexpr size_t kLargeRequestBytes = 256 * kKiB;  // A smaller one parses in milliseconds.
-inline constexpr size_t kMaxUnparsedBytes = 512 * kMiB;
-inline constexpr size_t kMaxUncommittedBytes = 256 * kMiB;
+inline constexpr size_t kMaxUnparsedBytes = 512 * kMiB;   // Of submissions.
+inline constexpr size_t kMaxOtherUnparsedBytes = kMaxRequestBytes;
+inline constexpr size_t kMaxUncommittedBytes =
+    256 * kMiB;                                          // Of submissions, and again of the rest.
 inline constexpr size_t kSmallResponseBytes = 4 * kKiB;  // Not counted as unread.
 inline constexpr size_t kMaxUnreadBytes = 256 * kMiB;
+// A round takes this many submissions, and as many other calls, or stops once it has these bytes.
 inline constexpr size_t kMaxCallsPerRound = 64;
+inline constexpr size_t kRoundBytes = 4 * kMiB;
 inline constexpr size_t kMaxReservations = 64;
 inline constexpr size_t kMaxTransportBytes = 1024 * kMiB;
 inline constexpr int kMaxBackups = 2;
@@ -54,6 +58,8 @@ inline constexpr size_t kKeyCacheBytes = 24 * kMiB;
 inline constexpr size_t kMaxHttpConnections = 1'000;
 inline constexpr size_t kMaxHttpHeaderBytes = 32 * kKiB;
 inline constexpr size_t kMaxHttpBodyBytes = 8 * kMiB;
+inline constexpr size_t kMaxHttpBufferedBytes = 256 * kMiB;  // All bodies together.
+inline constexpr size_t kSmallHttpBodyBytes = 64 * kKiB;     // Taken even past that.
 inline constexpr std::chrono::seconds kHttpIdle{30};
 
 inline constexpr size_t kMinApiKeyBytes = 16;

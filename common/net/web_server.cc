@@ -136,7 +136,8 @@ class WebServer::Daemon {
     if (exchange.refusal) return;
     exchange.request.body += piece;
     buffered_ += piece.size();
-    if (buffered_ > kMaxUncommittedBytes) {
+    // Small ones are bounded by the connections, and a flood of submissions must not keep them out.
+    if (buffered_ > kMaxHttpBufferedBytes && exchange.request.body.size() > kSmallHttpBodyBytes) {
       exchange.refusal = {429, "too many large requests are arriving at once; retry later\n"};
     }
     if (exchange.request.body.size() > kMaxHttpBodyBytes) exchange.refusal = TooLarge();

@@ -103,6 +103,8 @@ const google::protobuf::MethodDescriptor& Method::descriptor() const {
   return *google::protobuf::DescriptorPool::generated_pool()->FindMethodByName(name);
 }
 
+bool Method::Submits() const { return prepare == Submit || prepare == SubmitAndWait; }
+
 std::span<const Method> Methods() { return kMethods; }
 
 const Method* FindMethod(std::string_view path) {

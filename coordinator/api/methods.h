@@ -38,6 +38,8 @@ struct Method {
   enum class Kind : uint8_t { kQuick, kWaits, kStream };
 
   const google::protobuf::MethodDescriptor& descriptor() const;
+  // Whether its requests carry jobs.
+  bool Submits() const;
 
   const char* path;  // Such as "/weir.v1.Jobs/Submit".
   Roles roles;       // Any one of them is enough.

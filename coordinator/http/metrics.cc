@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "common/clock.h"
+#include "common/status.h"
 #include "coordinator/core/histogram.h"
 #include "coordinator/http/reports.h"
 #include "weir/v1/jobs.pb.h"
@@ -107,8 +108,12 @@ void AddTypes(const ForEach<TypeStats>& types) {
 }  // namespace
 
 WebResponse MetricsOf(const Snapshot& snapshot) {
-  Metrics metrics;
   const auto& store = snapshot.coordinator.store();
+  // Only a stalled disk may leave series out, because weir_store_stalled then says so.
+  if (!snapshot.stats.ok() && !store.stalled()) {
+    return {503, MessageOf(snapshot.stats.status()) + "\n"};
+  }
+  Metrics metrics;
   metrics.Gauge("weir_store_size_bytes", "What the store takes on disk.").Add(store.size_bytes());
   metrics.Gauge("weir_store_stalled", "1 while a commit has waited for the disk for over 5 s.")
       .Add(store.stalled());

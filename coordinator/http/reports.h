@@ -11,7 +11,7 @@ namespace weir::http {
 
 struct Snapshot {
   v1::GetCoordinatorResponse coordinator;
-  absl::StatusOr<v1::StatsResponse> stats;  // There are none while the disk is stalled.
+  absl::StatusOr<v1::StatsResponse> stats;  // An error if the commit loop did not answer.
 };
 
 double Seconds(const google::protobuf::Duration& duration);

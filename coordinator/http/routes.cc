@@ -32,7 +32,7 @@ WebResponse JsonResponse(const absl::StatusOr<std::string>& json) {
   if (json.ok()) return {200, *json + "\n", "application/json"};
   const Code code = json.status().code();
   const nlohmann::ordered_json error = {{"code", absl::StatusCodeToString(code)},
-                                {"message", ToUtf8(MessageOf(json.status()))}};
+                                        {"message", ToUtf8(MessageOf(json.status()))}};
   WebResponse response{statuses.contains(code) ? statuses.at(code) : 500, error.dump() + "\n",
                        "application/json"};
   if (code == Code::kUnauthenticated) response.headers.emplace_back("WWW-Authenticate", "Bearer");
@@ -49,7 +49,8 @@ Snapshot Snap(api::Api& api) {
   if (snapshot.coordinator.store().stalled()) return snapshot;
   const auto stats =
       api.Ask(*api::FindMethod("/weir.v1.Admin/Stats"), {.deadline = system_clock::now() + 5s});
-  if (stats.ok()) snapshot.stats = static_cast<const v1::StatsResponse&>(**stats);
+  if (!stats.ok()) return {Describe(api), stats.status()};  // It may have stalled meanwhile.
+  snapshot.stats = static_cast<const v1::StatsResponse&>(**stats);
   return snapshot;
 }
 

@@ -30,12 +30,15 @@ absl::Status Inbox::Offer(core::Command command, size_t bytes) {
   {
     const std::lock_guard lock(mutex_);
     if (closed_) return StoppingError();
-    if (waiting_bytes_ + taken_bytes_ > kMaxUncommittedBytes) {
+    const bool submits = std::holds_alternative<core::Submit>(command.request);
+    Queue& queue = submits ? submissions_ : others_;
+    if (queue.waiting_bytes + queue.taken_bytes > kMaxUncommittedBytes) {
       return absl::ResourceExhaustedError(
           "requests are arriving faster than the coordinator's disk takes them; retry later");
     }
-    waiting_bytes_ += bytes;
-    calls_.push_back({std::move(command), bytes});
+    if (submits) submitters_.insert(command.from);
+    queue.waiting_bytes += bytes;
+    queue.calls.push_back({std::move(command), bytes});
   }
   arrived_.notify_one();
   return absl::OkStatus();
@@ -43,7 +46,8 @@ absl::Status Inbox::Offer(core::Command command, size_t bytes) {
 
 void Inbox::Withdraw(core::CallId call) {
   const std::lock_guard lock(mutex_);
-  calls_.push_back({{call, core::Hangup()}});
+  Queue& queue = submitters_.contains(call) ? submissions_ : others_;
+  queue.calls.push_back({{call, core::Hangup()}});
   arrived_.notify_one();
 }
 
@@ -54,17 +58,26 @@ void Inbox::Close(core::Command last) {
   arrived_.notify_one();
 }
 
+void Inbox::Queue::TakeInto(std::vector<core::Command>& round) {
+  for (size_t taken = 0; taken < kMaxCallsPerRound && taken_bytes < kRoundBytes && !calls.empty();
+       ++taken) {
+    taken_bytes += calls.front().bytes;
+    round.push_back(std::move(calls.front().command));
+    calls.pop_front();
+  }
+  waiting_bytes -= taken_bytes;
+}
+
 Inbox::Round Inbox::Take(Time deadline) {
   std::unique_lock lock(mutex_);
-  taken_bytes_ = 0;
-  arrived_.wait_until(lock, std::min(deadline, SteadyNow() + std::chrono::hours(1)),
-                      [&] { return !commands_.empty() || !calls_.empty(); });
-  for (size_t taken = 0; taken < kMaxCallsPerRound && !calls_.empty(); ++taken) {
-    taken_bytes_ += calls_.front().bytes;
-    commands_.push_back(std::move(calls_.front().command));
-    calls_.pop_front();
-  }
-  waiting_bytes_ -= taken_bytes_;
+  submissions_.taken_bytes = others_.taken_bytes = 0;
+  arrived_.wait_until(lock, std::min(deadline, SteadyNow() + std::chrono::hours(1)), [&] {
+    return !commands_.empty() || !submissions_.calls.empty() || !others_.calls.empty();
+  });
+  others_.TakeInto(commands_);
+  const size_t first_submission = commands_.size();
+  submissions_.TakeInto(commands_);
+  for (size_t i = first_submission; i < commands_.size(); ++i) submitters_.erase(commands_[i].from);
   renewals_.clear();
   return {std::exchange(commands_, {}), {SteadyNow(), WallNow()}, closed_};
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
 #include "coordinator/core/commands.h"
 
@@ -24,8 +25,9 @@ class Inbox {
 
   // For the next round. Returns false once the inbox is closed.
   bool Push(core::Command command);
-  // For a call of about `bytes`, which is refused when too much is uncommitted. A round takes only
-  // so many calls, which bounds the responses that it builds.
+  // For a call of about `bytes`. Submissions wait in one queue and all other calls in another, so a
+  // flood of submissions neither holds the others up nor gets them refused. A call is refused when
+  // too much of its own queue is uncommitted.
   absl::Status Offer(core::Command command, size_t bytes);
   // Tells the core, after the call itself, that an offered call's caller has left.
   void Withdraw(core::CallId call);
@@ -44,13 +46,22 @@ class Inbox {
     size_t bytes = 0;
   };
 
+  struct Queue {
+    // Moves one round's share, which bounds the work and the responses of that round.
+    void TakeInto(std::vector<core::Command>& round);
+
+    std::deque<Call> calls;
+    size_t waiting_bytes = 0;
+    size_t taken_bytes = 0;  // By the round that is being committed.
+  };
+
   mutable std::mutex mutex_;
   std::condition_variable arrived_;
   std::vector<core::Command> commands_;
   absl::flat_hash_map<core::CallId, size_t> renewals_;  // Their places in `commands_`.
-  std::deque<Call> calls_;
-  size_t waiting_bytes_ = 0;
-  size_t taken_bytes_ = 0;
+  Queue submissions_;
+  Queue others_;
+  absl::flat_hash_set<core::CallId> submitters_;  // Whose calls are in `submissions_`.
   bool closed_ = false;
   core::ConfigPtr config_;
 };

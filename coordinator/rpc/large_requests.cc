@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "common/limits.h"
 #include "common/status.h"
 
 namespace weir::rpc {
@@ -13,7 +12,7 @@ constexpr int kThreads = 2;
 
 }  // namespace
 
-LargeRequests::LargeRequests() {
+LargeRequests::LargeRequests(size_t most_bytes) : most_bytes_(most_bytes) {
   for (int i = 0; i < kThreads; ++i) {
     threads_.emplace_back([this](const std::stop_token& stop) { Serve(stop); });
   }
@@ -21,10 +20,10 @@ LargeRequests::LargeRequests() {
 
 absl::Status LargeRequests::Offer(size_t bytes, std::function<void()> start) {
   const std::lock_guard lock(mutex_);
-  if (waiting_bytes_ + bytes > kMaxUnparsedBytes) {
+  if (waiting_bytes_ + bytes > most_bytes_) {
     return Error(Code::kResourceExhausted,
                  "requests waiting to be parsed are at the limit of {} bytes; retry later",
-                 kMaxUnparsedBytes);
+                 most_bytes_);
   }
   waiting_bytes_ += bytes;
   requests_.push_back({bytes, std::move(start)});

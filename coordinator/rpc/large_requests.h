@@ -15,7 +15,8 @@ namespace weir::rpc {
 // would hold up heartbeats until workers lost their leases. Thread-safe.
 class LargeRequests {
  public:
-  LargeRequests();
+  // Requests of up to `most_bytes` in all may wait.
+  explicit LargeRequests(size_t most_bytes);
 
   // `start` is never called if the request is refused, or if this is destroyed before its turn.
   absl::Status Offer(size_t bytes, std::function<void()> start);
@@ -28,6 +29,7 @@ class LargeRequests {
 
   void Serve(const std::stop_token& stop);
 
+  const size_t most_bytes_;
   std::mutex mutex_;
   std::condition_variable_any added_;
   std::deque<Request> requests_;

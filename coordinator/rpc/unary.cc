@@ -113,8 +113,9 @@ grpc::ServerUnaryReactor* UnaryCalls::Start(const api::Method& method,
     call->End(roles.status());
   } else if (!large) {
     start();
-  } else if (const absl::Status status = large_.Offer(bytes, start); !status.ok()) {
-    call->End(status);
+  } else {
+    LargeRequests& queue = method.Submits() ? large_submissions_ : large_others_;
+    if (const absl::Status status = queue.Offer(bytes, start); !status.ok()) call->End(status);
   }
   return call->reactor;
 }

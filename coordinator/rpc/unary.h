@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "common/limits.h"
 #include "coordinator/api/api.h"
 #include "coordinator/rpc/large_requests.h"
 #include "coordinator/rpc/unread.h"
@@ -25,7 +26,9 @@ class UnaryCalls {
   api::Api& api_;
 
   const std::shared_ptr<Unread> unread_ = std::make_shared<Unread>();
-  LargeRequests large_;
+  // Apart, so that a flood of submissions holds up nothing else.
+  LargeRequests large_submissions_{kMaxUnparsedBytes};
+  LargeRequests large_others_{kMaxOtherUnparsedBytes};
 };
 
 }  // namespace weir::rpc

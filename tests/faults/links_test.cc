@@ -145,6 +145,36 @@ TEST_F(Links, ABlockedDiskPushesBackOnSubmittersAndStopsNoJob) {
   EXPECT_EQ(fleet.Finished(1).attempts(), 1) << worker.err();
 }
 
+TEST_F(Links, AFloodOfSubmissionsGetsNoOtherCallRefused) {
+  fleet.StartCoordinator("", {SlowDisk(), "SYNC_BLOCKED_BY=" + fleet.Path("blocker")});
+  const uint64_t id = fleet.Submit("t", "job");
+  fleet.Write("blocker", "");
+  std::atomic<int> refused = 0;
+  std::list<std::jthread> callers;
+  for (const std::string& name : Names("big", 12)) {
+    callers.emplace_back([&, name] {
+      const auto response =
+          fleet.client().Submit(std::vector(30, RawJob(name, std::string(kMaxPayloadBytes, 'x'))));
+      refused += absl::IsResourceExhausted(response.status());
+    });
+  }
+  Eventually("some are refused", [&] { return refused > 0; });
+
+  const Client client = fleet.client();
+  callers.emplace_back([&] { EXPECT_EQ(client.Cancel(id).status(), absl::OkStatus()); });
+  callers.emplace_back([&] { EXPECT_EQ(client.SetPool("p", 1).status(), absl::OkStatus()); });
+  callers.emplace_back([&] { EXPECT_EQ(client.Stats().status(), absl::OkStatus()); });
+  callers.emplace_back([&] {
+    EXPECT_EQ(
+        Post(fleet.url() + "/weir.v1.Admin/SetPaused", R"({"type": "t", "paused": true})").status,
+        200);
+  });
+  // A refusal would come at once, and a call that is taken waits for the disk.
+  EXPECT_EQ(client.Get(id, 500ms).status().code(), Code::kDeadlineExceeded);
+  std::filesystem::remove(fleet.Path("blocker"));
+  callers.clear();
+}
+
 TEST_F(Links, SubmissionsThatTakeSecondsToParseStopNoJob) {
   fleet.StartCoordinator(kConfig);
   const Process& worker = fleet.StartWorker("t", upstream.Command());

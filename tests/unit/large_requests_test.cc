@@ -14,7 +14,7 @@ TEST(LargeRequests, AreRefusedPastTheLimitUntilOthersHaveStarted) {
   std::latch busy(2);
   std::latch release(1);
   std::latch started(kFit);
-  LargeRequests requests;
+  LargeRequests requests(kMaxUnparsedBytes);
   for (int thread = 0; thread < 2; ++thread) {
     const auto block = [&] {
       busy.count_down();
