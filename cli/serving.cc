@@ -39,7 +39,6 @@ void HandlerFlags::Declare(Flags& flags) {
 }
 
 absl::StatusOr<uint32_t> HandlerFlags::Slots() const {
-  constexpr uint64_t kFilesForEachSlot = 8;
   WEIR_ASSIGN_OR_RETURN(const uint32_t wanted, slots ? *slots : DefaultSlots(ProcessEnvironment));
   if (wanted < 1 || wanted > kMaxSlots) return Invalid("--slots: must be from 1 to {}", kMaxSlots);
   if ((wanted + 4) * kFilesForEachSlot <= MostOpenFiles()) return wanted;

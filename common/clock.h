@@ -8,6 +8,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "common/limits.h"
 
 namespace weir {
 
@@ -18,8 +19,7 @@ using WallTime = std::chrono::time_point<std::chrono::system_clock, Duration>;
 
 // Later than every deadline. Never add to it.
 inline constexpr Time kNever = Time::max();
-// The longest duration: long enough to mean never, and short enough to add to a time.
-inline constexpr Duration kForever = std::chrono::days(36'500);
+inline constexpr Duration kForever = kMaxDuration;
 
 inline Time SteadyNow() {
   return std::chrono::time_point_cast<Duration>(std::chrono::steady_clock::now());

@@ -19,6 +19,7 @@ inline constexpr size_t kMaxKeyBytes = 8 * kKiB;
 inline constexpr size_t kMaxNameBytes = 128;
 inline constexpr size_t kMaxJsonDepth = 128;
 inline constexpr size_t kMaxClaims = 16;
+inline constexpr size_t kMaxClaimBytes = 2 * kMaxKeyBytes;  // As text: POOL:KEY=WEIGHT.
 inline constexpr uint32_t kMaxWeight = 1'000'000'000;
 inline constexpr int kMaxErrorsKept = 5;
 
@@ -37,7 +38,6 @@ inline constexpr size_t kMaxPools = 1'000;
 inline constexpr size_t kMaxWorkers = 10'000;
 inline constexpr size_t kMaxSlots = 10'000;
 inline constexpr size_t kMaxCallers = 100'000;
-inline constexpr size_t kMaxConfigBytes = 4 * kMiB;
 inline constexpr size_t kLargeRequestBytes = 256 * kKiB;  // A smaller one parses in milliseconds.
 inline constexpr size_t kMaxUnparsedBytes = 512 * kMiB;   // Of submissions.
 inline constexpr size_t kMaxOtherUnparsedBytes = kMaxRequestBytes;
@@ -50,17 +50,67 @@ inline constexpr size_t kMaxCallsPerRound = 64;
 inline constexpr size_t kRoundBytes = 4 * kMiB;
 inline constexpr size_t kMaxReservations = 64;
 inline constexpr size_t kMaxTransportBytes = 1024 * kMiB;
-inline constexpr int kMaxBackups = 2;
+inline constexpr int kMaxBlockingCalls = 64;                // Threads for backups and reflection.
+inline constexpr std::chrono::seconds kStatsTimeout{5};     // For a scrape, a report or KEDA.
+inline constexpr std::chrono::seconds kShutdownTimeout{1};  // For callers to read their answers.
+
+// The store.
+inline constexpr int kMaxStoreFiles = 512;  // Open at once.
+inline constexpr size_t kMaxStoreLogBytes = 128 * kMiB;
 inline constexpr size_t kBlockCacheBytes = 32 * kMiB;
 inline constexpr size_t kKeyCacheBytes = 24 * kMiB;
+inline constexpr int kMaxBackups = 2;
+// A backup that nobody reads would keep its place, and the disk space of its snapshot.
+inline constexpr std::chrono::minutes kBackupIdle{1};
+// Far above any record. It bounds what a damaged length can make a restore hold.
+inline constexpr size_t kMaxBackupRowBytes = 64 * kMiB;
+
+// The config. Aliases can make a small file stand for an endless one, so its fields count too.
+inline constexpr size_t kMaxConfigBytes = 4 * kMiB;
+inline constexpr size_t kMaxConfigFields = 1'000'000;
+inline constexpr size_t kMaxConfigPathBytes = 16 * kKiB;
+inline constexpr std::chrono::days kMaxRatePeriod{366};
+// Long enough to mean never, and short enough to add to a time.
+inline constexpr std::chrono::days kMaxDuration{36'500};
+
+// KEDA's scaler. A stream keeps a thread, and KEDA opens one for each type that it scales.
+inline constexpr int kMaxScalerThreads = kMaxTypes + 64;
+inline constexpr size_t kMaxScalerRequestBytes = 64 * kKiB;
+inline constexpr size_t kMaxScalerTransportBytes = 64 * kMiB;
+
+// Clients.
+inline constexpr std::chrono::seconds kConnectTimeout{10};
+inline constexpr std::chrono::milliseconds kReconnectTimeout{1'500};  // Once an attempt has failed.
+// Jobs finish roughly in order, so watching this many keeps reports prompt and the cost bounded.
+inline constexpr size_t kMaxFollowedJobs = 500;
+
+// Workers.
+inline constexpr std::chrono::seconds kMaxReconnectBackoff{2};
+// How long a worker that is stopping waits for a coordinator that does not answer.
+inline constexpr std::chrono::seconds kLastAcksTimeout{2};
+inline constexpr std::chrono::seconds kLeaveTimeout{2};
+// With the default drain of 25 s, this fits within the 30 s that Kubernetes gives a pod to stop.
+inline constexpr std::chrono::seconds kStopGrace{2};
+inline constexpr uint64_t kFilesForEachSlot = 8;
+inline constexpr size_t kMaxJobEnvironmentBytes = 64 * kKiB;  // The variables that Weir adds.
+inline constexpr size_t kStderrTailBytes = kMaxErrorBytes / 2;
+
+// Fetch and ingest.
+inline constexpr int kMaxRedirects = 10;
+inline constexpr size_t kMaxErrorBodyBytes = 300;  // Of an upstream's refusal, in the error.
+inline constexpr size_t kMaxFileHintBytes = 80;    // Of a URL, in the name of its body's file.
+inline constexpr uint32_t kMaxLooksAtFile = 30;    // With --once, where a user is waiting.
+inline constexpr std::chrono::milliseconds kMinScanInterval{10};
 
 // HTTP.
 inline constexpr size_t kMaxHttpConnections = 1'000;
+inline constexpr size_t kMaxHttpConnectionsPerAddress = kMaxHttpConnections / 4;
 inline constexpr size_t kMaxHttpHeaderBytes = 32 * kKiB;
 inline constexpr size_t kMaxHttpBodyBytes = 8 * kMiB;
 inline constexpr size_t kMaxHttpBufferedBytes = 256 * kMiB;  // All bodies together.
 inline constexpr size_t kSmallHttpBodyBytes = 64 * kKiB;     // Taken even past that.
 inline constexpr std::chrono::seconds kHttpIdle{30};
+inline constexpr std::chrono::seconds kHttpCallTimeout{30};
 
 inline constexpr size_t kMinApiKeyBytes = 16;
 inline constexpr size_t kMaxApiKeyBytes = 512;

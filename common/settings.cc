@@ -37,7 +37,7 @@ absl::StatusOr<std::chrono::nanoseconds> ParseRate(const std::string& rate) {
   if (slash != std::string::npos && absl::SimpleAtoi(rate.substr(0, slash), &count) && count > 0) {
     const std::string per(absl::StripAsciiWhitespace(rate.substr(slash + 1)));
     const auto period = ParseDuration(absl::ascii_isalpha(per[0]) ? "1" + per : per);
-    if (period.ok() && *period > 0s && *period <= 366 * 24h) {
+    if (period.ok() && *period > 0s && *period <= kMaxRatePeriod) {
       // Rounded up, so that the rate is never exceeded.
       return (std::chrono::nanoseconds(*period) + (count - 1) * 1ns) / count;
     }

@@ -91,7 +91,7 @@ absl::Status CheckSpec(const v1::JobSpec& spec) {
   WEIR_RETURN_IF_ERROR(At("cooldown_key", CheckText(spec.cooldown_key(), kMaxKeyBytes)));
   WEIR_RETURN_IF_ERROR(At("tenant", CheckText(spec.tenant(), kMaxNameBytes)));
   for (const std::string& claim : spec.pools()) {
-    WEIR_RETURN_IF_ERROR(At("pools", CheckText(claim, 2 * kMaxKeyBytes)));
+    WEIR_RETURN_IF_ERROR(At("pools", CheckText(claim, kMaxClaimBytes)));
   }
   return CheckDurations(spec);
 }

@@ -13,6 +13,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "common/clock.h"
+#include "common/limits.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -47,10 +48,6 @@ void ThrowIfEndless(const std::string& yaml) {
 
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
-
-// Aliases can make a small file stand for an endless one.
-constexpr size_t kMaxFields = 1'000'000;
-constexpr size_t kMaxPathBytes = 16'384;
 
 std::optional<bool> AsBool(const YAML::Node& node) {
   bool value = false;
@@ -157,7 +154,7 @@ absl::Status YamlReader::Visit(const YAML::Node& key, const std::string& path) {
   const int earlier = std::exchange(lines_[path], key.Mark().line + 1);
   if (earlier != 0) return ErrorAt(path, fmt::format("already set on line {}", earlier));
   if (!IsUtf8(path)) return ErrorAt(path, "the name is not UTF-8");
-  if (lines_.size() > kMaxFields || path.size() > kMaxPathBytes) {
+  if (lines_.size() > kMaxConfigFields || path.size() > kMaxConfigPathBytes) {
     return ErrorAt(path, "the file expands to too many fields");
   }
   return absl::OkStatus();

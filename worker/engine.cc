@@ -18,10 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// How long the last Acks may wait for a coordinator that does not answer.
-constexpr Duration kFlushFor = 2s;
 constexpr Duration kFirstBackoff = 100ms;
-constexpr Duration kMaxBackoff = 2s;
 
 v1::Hello HelloOf(const WorkerOptions& options, const std::vector<std::string>& types) {
   std::array<char, 100> host{};
@@ -143,7 +140,7 @@ void Engine::KeepConnected() {
     }
     const Duration wait = backoff - Duration(random() % (backoff.count() / 2));
     done_wake_.wait_for(lock, wait, [this] { return done_; });
-    backoff = std::min(2 * backoff, kMaxBackoff);
+    backoff = std::min<Duration>(2 * backoff, kMaxReconnectBackoff);
   }
 }
 
@@ -231,7 +228,7 @@ void Engine::Work(const v1::Grant& grant, const std::stop_token& stop) {
   const v1::Attempt::Ending ending = session_.Finish(std::move(ack), now);
   if (v1::Attempt::Ending_IsValid(ending)) ++attempts_[ending];
   stops_.erase(grant.token());
-  flush_until_ = now + kFlushFor;
+  flush_until_ = now + kLastAcksTimeout;
   if (permit_) {
     outcome_->set_ending(ending);
     Drain(now);

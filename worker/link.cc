@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/client/channel.h"
+#include "common/limits.h"
 #include "common/status.h"
 #include "weir/v1/workers.grpc.pb.h"
 
@@ -87,7 +88,7 @@ absl::Status Leave(const Endpoint& endpoint, const std::string& instance, bool c
   request.set_instance(instance);
   request.set_crashed(crashed);
   grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(2));
+  context.set_deadline(std::chrono::system_clock::now() + kLeaveTimeout);
   AddApiKey(endpoint, context);
   v1::LeaveResponse response;
   return FromGrpc(v1::Workers::NewStub(NewChannel(endpoint))->Leave(&context, request, &response));

@@ -87,8 +87,7 @@ absl::Status Client::Connection::Connect(std::chrono::system_clock::time_point b
   grpc_connectivity_state state = channel->GetState(/*try_to_connect=*/true);
   // A failure that is already there may be stale, so it gets the time of one more attempt.
   const bool had_failed = state == GRPC_CHANNEL_TRANSIENT_FAILURE;
-  const auto deadline =
-      system_clock::now() + std::chrono::milliseconds(had_failed ? 1'500 : 10'000);
+  const auto deadline = system_clock::now() + (had_failed ? kReconnectTimeout : kConnectTimeout);
   const auto soonest = system_clock::now() + std::chrono::seconds(1);  // However short the call.
   while (state != GRPC_CHANNEL_READY) {
     if ((state == GRPC_CHANNEL_TRANSIENT_FAILURE && !had_failed) ||

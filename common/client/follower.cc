@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "common/client/channel.h"
+#include "common/limits.h"
 #include "weir/client.h"
 
 namespace weir {
@@ -33,9 +34,6 @@ class Follower::Impl {
   }
 
  private:
-  // Jobs finish roughly in order, so watching this many keeps reports prompt and the cost bounded.
-  static constexpr size_t kMostCalls = 500;
-
   struct Followed {
     uint64_t id;
     Callback finished;
@@ -51,7 +49,8 @@ class Follower::Impl {
   };
 
   void StartCalls() {
-    for (; !stopping_ && !backlog_.empty() && calls_.size() < kMostCalls; backlog_.pop_front()) {
+    for (; !stopping_ && !backlog_.empty() && calls_.size() < kMaxFollowedJobs;
+         backlog_.pop_front()) {
       Call& call = calls_.emplace_front();
       call.self = calls_.begin();
       call.job = std::move(backlog_.front());

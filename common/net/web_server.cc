@@ -78,7 +78,7 @@ class WebServer::Daemon {
     std::vector<MHD_OptionItem> items = {
         {MHD_OPTION_SOCK_ADDR, 0, &options_.address.socket},
         {MHD_OPTION_CONNECTION_LIMIT, kMaxHttpConnections},
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, kMaxHttpConnections / 4},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, kMaxHttpConnectionsPerAddress},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxHttpHeaderBytes},
         {MHD_OPTION_CONNECTION_TIMEOUT, kHttpIdle.count()},
         {MHD_OPTION_NOTIFY_COMPLETED, reinterpret_cast<intptr_t>(&OnCompleted), this}};

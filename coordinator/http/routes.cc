@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
+#include "common/limits.h"
 #include "common/proto_json.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -18,7 +19,6 @@
 namespace weir::http {
 namespace {
 
-using namespace std::chrono_literals;
 using std::chrono::system_clock;
 
 constexpr api::Roles kAnyone = ~0U;
@@ -47,8 +47,8 @@ Snapshot Snap(api::Api& api) {
   Snapshot snapshot{Describe(api),
                     absl::UnavailableError("the coordinator's disk is not answering")};
   if (snapshot.coordinator.store().stalled()) return snapshot;
-  const auto stats =
-      api.Ask(*api::FindMethod("/weir.v1.Admin/Stats"), {.deadline = system_clock::now() + 5s});
+  const auto stats = api.Ask(*api::FindMethod("/weir.v1.Admin/Stats"),
+                             {.deadline = system_clock::now() + kStatsTimeout});
   if (!stats.ok()) return {Describe(api), stats.status()};  // It may have stalled meanwhile.
   snapshot.stats = static_cast<const v1::StatsResponse&>(**stats);
   return snapshot;
@@ -90,7 +90,7 @@ absl::StatusOr<std::string> CallWithJson(api::Api& api, const WebRequest& reques
   WEIR_ASSIGN_OR_RETURN(const std::string bytes,
                         JsonToBytes(json.empty() ? "{}" : json, *method.descriptor().input_type()));
   WEIR_ASSIGN_OR_RETURN(const core::Response response,
-                        api.Ask(method, {bytes, roles, system_clock::now() + 30s}));
+                        api.Ask(method, {bytes, roles, system_clock::now() + kHttpCallTimeout}));
   return ToJson(*response);
 }
 

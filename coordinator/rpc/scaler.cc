@@ -86,7 +86,7 @@ class Scaler::Service final : public keda::ExternalScaler::Service {
     const std::lock_guard lock(mutex_);
     if (std::chrono::steady_clock::now() >= stale_at_) {
       stats_ = api_.Ask(*api::FindMethod("/weir.v1.Admin/Stats"),
-                        {.deadline = std::chrono::system_clock::now() + 5s});
+                        {.deadline = std::chrono::system_clock::now() + kStatsTimeout});
       stale_at_ = std::chrono::steady_clock::now() + kFreshFor;
     }
     WEIR_RETURN_IF_ERROR(stats_.status());
@@ -106,12 +106,13 @@ absl::StatusOr<std::unique_ptr<Scaler>> Scaler::Start(const ListenAddress& liste
   std::unique_ptr<Scaler> scaler(new Scaler());
   scaler->service_ = std::make_unique<Service>(api);
   int port = 0;
-  // A stream keeps a thread, and KEDA opens one for each type that it scales.
   scaler->service_->server =
       grpc::ServerBuilder()
           .AddListeningPort(listen.Text(), grpc::InsecureServerCredentials(), &port)
-          .SetMaxReceiveMessageSize(64 * kKiB)
-          .SetResourceQuota(grpc::ResourceQuota().Resize(64 * kMiB).SetMaxThreads(kMaxTypes + 64))
+          .SetMaxReceiveMessageSize(kMaxScalerRequestBytes)
+          .SetResourceQuota(grpc::ResourceQuota()
+                                .Resize(kMaxScalerTransportBytes)
+                                .SetMaxThreads(kMaxScalerThreads))
           .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
           .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000)
           .RegisterService(scaler->service_.get())

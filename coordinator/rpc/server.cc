@@ -28,9 +28,6 @@ namespace {
 
 using grpc::ByteBuffer;
 
-// A backup that nobody reads would keep its place, and the disk space of its snapshot.
-constexpr std::chrono::minutes kBackupIdle(1);
-
 std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const TlsFiles& files) {
   namespace tls = grpc::experimental;
   if (files.cert.empty()) return grpc::InsecureServerCredentials();
@@ -209,7 +206,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ListenAddress& liste
   int port = 0;
   builder.AddListeningPort(listen.Text(), CredentialsOf(tls), &port)
       .SetMaxReceiveMessageSize(kMaxRequestBytes)
-      .SetResourceQuota(grpc::ResourceQuota().Resize(kMaxTransportBytes).SetMaxThreads(64))
+      .SetResourceQuota(
+          grpc::ResourceQuota().Resize(kMaxTransportBytes).SetMaxThreads(kMaxBlockingCalls))
       .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)  // Or two coordinators would share a port.
       .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000)
       .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0)
@@ -232,7 +230,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ListenAddress& liste
 
 Server::~Server() {
   if (!service_->server) return;
-  service_->server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+  service_->server->Shutdown(std::chrono::system_clock::now() + kShutdownTimeout);
   service_->server.reset();
 }
 

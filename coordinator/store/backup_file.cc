@@ -16,8 +16,6 @@ constexpr std::string_view kMagic = "weir backup\n";
 constexpr std::string_view kTableTag = "T";
 constexpr std::string_view kRowTag = "R";
 constexpr std::string_view kEndTag = "E";
-// Far above any record. It bounds what a damaged length can make the reader hold.
-constexpr size_t kMostTextBytes = 64 * kMiB;
 
 absl::Status Damaged(std::string_view cause) {
   return Error(Code::kDataLoss, "the backup is damaged: {}; use another copy", cause);
@@ -48,7 +46,7 @@ class Reader {
 
   absl::StatusOr<std::string> Text() {
     WEIR_ASSIGN_OR_RETURN(const uint64_t size, Number());
-    if (size > kMostTextBytes) return Unreadable();
+    if (size > kMaxBackupRowBytes) return Unreadable();
     return Bytes(size);
   }
 

@@ -33,8 +33,8 @@ rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env) {
   options.atomic_flush = true;
   options.allow_concurrent_memtable_write = false;
   options.db_host_id.clear();  // Or every table file would name the host.
-  options.max_total_wal_size = 128 * kMiB;
-  options.max_open_files = 512;
+  options.max_total_wal_size = kMaxStoreLogBytes;
+  options.max_open_files = kMaxStoreFiles;
   options.max_log_file_size = 4 * kMiB;
   options.keep_log_file_num = 3;
   options.stats_dump_period_sec = 0;

@@ -16,8 +16,6 @@
 namespace weir {
 namespace {
 
-constexpr size_t kStderrTailBytes = kMaxErrorBytes / 2;
-
 // A file rather than a pipe, so that a command is free not to read it.
 Fd FileOf(const std::string& bytes) {
   Fd file(memfd_create("payload", MFD_CLOEXEC));

@@ -140,7 +140,7 @@ class Guard {
 
   const int socket_;
   Errand errand_;
-  std::string buffer_ = std::string(64 * kKiB, '\0');
+  std::string buffer_ = std::string(kMaxJobEnvironmentBytes, '\0');
   std::map<pid_t, Fd> controls_;
 };
 

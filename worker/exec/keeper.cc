@@ -15,6 +15,7 @@
 #include <optional>
 
 #include "common/clock.h"
+#include "common/limits.h"
 #include "common/open_files.h"
 #include "common/status.h"
 #include "worker/exec/process_tree.h"
@@ -24,8 +25,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// With the default drain of 25 s, this fits within the 30 s that Kubernetes gives a pod to stop.
-constexpr Duration kStopGrace = 2s;
 // A renewal can bring `kill_at` forward, and wakes nobody.
 constexpr Duration kRecheckEvery = 250ms;
 

@@ -18,10 +18,9 @@ namespace {
 
 // The key's hash makes it unique, and the end of the URL's path makes it recognizable.
 std::string FileName(const std::string& key, const std::string& url) {
-  constexpr size_t kMostHintBytes = 80;
   std::string hint = url.substr(0, url.find_first_of("?#"));
   hint.erase(0, hint.find_last_of("/@") + 1);
-  hint.erase(0, hint.size() - std::min(hint.size(), kMostHintBytes));
+  hint.erase(0, hint.size() - std::min(hint.size(), kMaxFileHintBytes));
   std::ranges::replace_if(
       hint, [](char c) { return !absl::ascii_isalnum(c) && c != '.' && c != '-'; }, '_');
   const Sha256::Sum sum = Sha256().Add(key).Finish();

@@ -15,8 +15,6 @@
 namespace weir {
 namespace {
 
-constexpr int kMaxRedirects = 10;
-
 // The headers that ask whether a result's body is still current.
 Headers ConditionsOf(const v1::FetchResult& result) {
   Headers conditions;

@@ -22,7 +22,6 @@
 namespace weir {
 namespace {
 
-constexpr size_t kBodyStartBytes = 300;
 // A little more of an unwanted body is read, to keep the connection, but not a lot.
 constexpr size_t kMostDiscardedBytes = 64 * kKiB;
 constexpr int64_t kConnectionsKept = 4;
@@ -178,7 +177,7 @@ class Transfer {
 
   absl::Status Take(std::string_view bytes) {
     if (Status() < 300) return request_.receive(bytes);
-    body_start_.append(bytes.substr(0, kBodyStartBytes - body_start_.size()));
+    body_start_.append(bytes.substr(0, kMaxErrorBodyBytes - body_start_.size()));
     // libcurl names a redirect's target only once it has read the whole response.
     const bool enough = (discarded_ += bytes.size()) > kMostDiscardedBytes && Status() >= 400;
     return enough ? absl::CancelledError() : absl::OkStatus();

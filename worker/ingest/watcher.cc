@@ -10,6 +10,7 @@
 #include <set>
 
 #include "absl/strings/str_join.h"
+#include "common/limits.h"
 #include "common/log.h"
 #include "common/refusal.h"
 #include "common/status.h"
@@ -23,8 +24,6 @@ using namespace std::chrono_literals;
 
 constexpr size_t kBatchSize = 1'000;
 constexpr Duration kRetryAfter = 1s;
-// With `once`, where a user is waiting.
-constexpr uint32_t kMostLooks = 30;
 constexpr Duration kExplainStallAfter = 15s;
 
 class Watcher {
@@ -42,7 +41,7 @@ class Watcher {
              .scan_every = options.once ? kForever : options.poll.value_or(options.rescan_every),
              .inotify = !options.once && !options.poll,
              .allow_empty = options.allow_empty,
-             .most_looks = options.once ? kMostLooks : UINT32_MAX}),
+             .most_looks = options.once ? kMaxLooksAtFile : UINT32_MAX}),
         follower_(client) {}
 
   absl::StatusOr<WatchSummary> Run(const std::stop_token& stop) {
@@ -200,8 +199,9 @@ absl::StatusOr<WatchSummary> Watch(const Client& client, const WatchOptions& opt
                                    const WatchListener& listener, const std::stop_token& stop) {
   if (options.no_rescan && (options.once || options.force))
     return Invalid("--no-rescan would leave --once or --force nothing to do");
-  if (options.poll.value_or(options.rescan_every) < 10ms)
-    return Invalid("--poll and --rescan-every must be at least 10ms");
+  if (options.poll.value_or(options.rescan_every) < kMinScanInterval)
+    return Invalid("--poll and --rescan-every must be at least {}",
+                   FormatDuration(kMinScanInterval));
   std::error_code error;
   const std::string root = std::filesystem::canonical(options.folder, error);
   if (!error && !std::filesystem::is_directory(root, error))
