@@ -54,13 +54,14 @@ absl::StatusOr<api::Keys> KeysIn(const FollowedFile::Text& text, const std::stri
   return keys;
 }
 
-// `locks` says what would keep strangers out, unless something does.
-absl::StatusOr<ListenAddress> Door(const char* flag, const std::string& text, const char* locks) {
+// Refuses an address beyond loopback if there are `missing_flags`, which would keep strangers out.
+absl::StatusOr<ListenAddress> CheckedAddress(const char* flag, const std::string& text,
+                                             const char* missing_flags) {
   absl::StatusOr<ListenAddress> address = ListenAddress::Resolve(text);
   WEIR_RETURN_IF_ERROR(At(flag, address.status()));
-  if (address->loopback || locks == nullptr) return address;
+  if (address->loopback || missing_flags == nullptr) return address;
   return Invalid("{}: anyone who can reach {} could run and read jobs; give {}, or --insecure",
-                 flag, text, locks);
+                 flag, text, missing_flags);
 }
 
 }  // namespace
@@ -78,12 +79,13 @@ struct Coordinator::Parts {
     if (mutual && options.tls.cert.empty())
       return Invalid("--tls-client-ca needs --tls-cert and --tls-key");
     const bool allowed = options.insecure || !keys.empty();
-    WEIR_ASSIGN_OR_RETURN(const ListenAddress listen,
-                          Door("--listen", options.listen,
-                               allowed || mutual ? nullptr : "--api-keys, --tls-client-ca"));
+    WEIR_ASSIGN_OR_RETURN(
+        const ListenAddress listen,
+        CheckedAddress("--listen", options.listen,
+                       allowed || mutual ? nullptr : "--api-keys, --tls-client-ca"));
     WEIR_ASSIGN_OR_RETURN(const ListenAddress web,
-                          Door("--http", options.http.empty() ? kUsualHttp : options.http,
-                               allowed ? nullptr : "--api-keys"));
+                          CheckedAddress("--http", options.http.empty() ? kUsualHttp : options.http,
+                                         allowed ? nullptr : "--api-keys"));
 
     WEIR_ASSIGN_OR_RETURN(store, Store::Open(options.data_folder));
     auto opened = core::Core::Open(
@@ -104,7 +106,8 @@ struct Coordinator::Parts {
     WEIR_RETURN_IF_ERROR(At("--http", served.status()));
     http = *std::move(served);
     if (options.scaler.empty()) return absl::OkStatus();
-    WEIR_ASSIGN_OR_RETURN(const ListenAddress keda, Door("--scaler", options.scaler, nullptr));
+    WEIR_ASSIGN_OR_RETURN(const ListenAddress keda,
+                          CheckedAddress("--scaler", options.scaler, nullptr));
     WEIR_ASSIGN_OR_RETURN(scaler, rpc::Scaler::Start(keda, *api));
     return absl::OkStatus();
   }

@@ -109,7 +109,7 @@ void Engine::KeepTime(std::unique_lock<std::mutex>& lock) {
   for (Time now = SteadyNow(); !IsDone(now); now = SteadyNow()) {
     session_.Advance(now);
     if (now >= drain_until_) session_.StopAll(v1::Attempt::HANDED_BACK);
-    Obey(lock, now);
+    CarryOutOrders(lock, now);
     if (IsDone(now)) return;
     const bool silent = link_ != nullptr && session_.SilentAt() <= now;
     if (silent) link_->Cancel();
@@ -150,7 +150,7 @@ absl::Status Engine::ServeStream(std::unique_lock<std::mutex>& lock) {
               : Link::ForWorker(options_.endpoint);
   link_ = link.get();
   v1::WorkRequest hello = session_.Open(SteadyNow());
-  Obey(lock, SteadyNow());
+  CarryOutOrders(lock, SteadyNow());
   lock.unlock();
 
   link->Connect();
@@ -170,7 +170,7 @@ absl::Status Engine::ServeStream(std::unique_lock<std::mutex>& lock) {
       const std::vector<const v1::Grant*> grants = session_.Receive(response, now);
       if (response.lease().has_length() && options_.on_lease) options_.on_lease(session_.KillAt());
       Start(grants, arena);
-      Obey(lock, now);
+      CarryOutOrders(lock, now);
     }
   }
   const absl::Status status = link->Finish();
@@ -215,7 +215,7 @@ void Engine::Start(const std::vector<const v1::Grant*>& grants,
 void Engine::Work(const v1::Grant& grant, const std::stop_token& stop) {
   if (--unstarted_ == 0) {
     std::unique_lock lock(mutex_);
-    Obey(lock, SteadyNow());
+    CarryOutOrders(lock, SteadyNow());
   }
   const Time began = SteadyNow();
   v1::Ack ack = Attempt(handler_, grant, stop);
@@ -233,10 +233,10 @@ void Engine::Work(const v1::Grant& grant, const std::stop_token& stop) {
     outcome_->set_ending(ending);
     Drain(now);
   }
-  Obey(lock, now);
+  CarryOutOrders(lock, now);
 }
 
-void Engine::Obey(std::unique_lock<std::mutex>& lock, Time now) {
+void Engine::CarryOutOrders(std::unique_lock<std::mutex>& lock, Time now) {
   const Session::Orders orders = session_.TakeOrders();
 
   if ((unstarted_ == 0 && session_.HasRequest(now)) || session_.HeartbeatAt() != writer_wakes_at_)

@@ -52,8 +52,8 @@ class Engine {
   // `owner` keeps the grants alive.
   void Start(const std::vector<const v1::Grant*>& grants, const std::shared_ptr<void>& owner);
   void Work(const v1::Grant& grant, const std::stop_token& stop);
-  // Carries out the session's orders, and wakes whichever thread has something new to do.
-  void Obey(std::unique_lock<std::mutex>& lock, Time now);
+  // Stops the work that the session says to, and wakes whichever thread has something new to do.
+  void CarryOutOrders(std::unique_lock<std::mutex>& lock, Time now);
 
   const WorkerOptions options_;
   const std::optional<v1::PermitSpec> permit_;
