@@ -16,3 +16,9 @@ lint:
     # The store is versioned by its format number.
     PACKAGE_VERSION_SUFFIX:
       - weir/store
+breaking:
+  use:
+    - FILE
+  # scripts/breaking.sh holds these to WIRE.
+  ignore:
+    - weir/store

@@ -8,6 +8,8 @@ files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
 echo "buf lint"
 buf lint protos
+echo "buf breaking"
+scripts/breaking.sh
 echo "shellcheck"
 files '*.sh' '*.bash' .ci/run | xargs -0 shellcheck
 echo "mypy, tsc and prettier"
