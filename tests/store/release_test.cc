@@ -1,0 +1,83 @@
+// fixtures/release-0.1.0 is what that release's own program left when it was killed, with a worker
+// and a holder at work. fixtures/write.sh tells its story. It is never written again.
+#include "tests/store/driver.h"
+#include "tests/store/support.h"
+
+namespace weir::testing {
+namespace {
+
+class Release : public ::testing::Test {
+ protected:
+  // 2026-12-29 02:50:29 UTC, and the worker that was running job 4.
+  static constexpr WallTime kWrittenAt{std::chrono::seconds(1'798'512'629)};
+  static constexpr const char* kBuilder =
+      "instance: '1119ceeb52c93a73b02a899aaa79c378' stream_number: 2 name: 'builder' slots: 4 "
+      "types: ['embed', 'call'] held: 4";
+
+  static Driver Open(const std::string& folder) {
+    CopyFolder(WEIR_FIXTURES "/release-0.1.0", folder);
+    return {folder, ReadFile(WEIR_FIXTURES "/release.yaml"), kWrittenAt + std::chrono::minutes(1)};
+  }
+
+  v1::PoolStats Pool(const std::string& name) {
+    const auto stats = driver_.Ask<v1::StatsResponse>(v1::StatsRequest());
+    const auto found = std::ranges::find(stats.pools(), name, &v1::PoolStats::name);
+    return found == stats.pools().end() ? v1::PoolStats() : *found;
+  }
+
+  TempFolder temp_;
+  Driver driver_ = Open(temp_ / "data");
+};
+
+TEST_F(Release, KeepsItsJobsInEveryState) {
+  EXPECT_EQ(driver_.Get(1).state(), v1::Job::SUCCEEDED);
+  EXPECT_EQ(driver_.Get(1).result(), "synced");
+  EXPECT_EQ(driver_.Get(3).state(), v1::Job::FAILED);
+  EXPECT_THAT(driver_.Explain(3), HasSubstr("bad input"));
+  EXPECT_EQ(driver_.Get(4).state(), v1::Job::RUNNING);
+  EXPECT_THAT(driver_.Explain(4), HasSubstr("running on builder"));
+  const v1::Job queued = driver_.Get(6);
+  EXPECT_EQ(queued.state(), v1::Job::QUEUED);
+  EXPECT_EQ(queued.spec().json(), "5");
+  EXPECT_EQ(queued.spec().priority(), 3);
+  EXPECT_EQ(queued.spec().tenant(), "acme");
+  EXPECT_EQ(driver_.Get(7).state(), v1::Job::SCHEDULED);
+  EXPECT_THAT(driver_.Explain(7), HasSubstr("delayed until 03:20:29"));
+}
+
+TEST_F(Release, KeepsItsKeys) {
+  EXPECT_EQ(driver_.Submit("type: 'sync' key: 'doc' version: 'v1' json: '{}'").outcome(),
+            v1::Answer::UNCHANGED);
+  EXPECT_EQ(driver_.Submit(R"(type: 'lookup' json: '{"b":2,"a":1}')").result(), "found\n");
+  EXPECT_EQ(driver_.Submit("type: 'notify' json: '9' cooldown_key: 'ann'").outcome(),
+            v1::Answer::COOLDOWN);
+  EXPECT_EQ(driver_.Submit("type: 'embed' key: 'five' json: '9'").id(), 6);
+  EXPECT_GT(driver_.Submit("type: 'embed' json: '9'").id(), 8);
+}
+
+TEST_F(Release, KeepsItsOverrides) {
+  EXPECT_EQ(Pool("extra").limit(), 7);
+  EXPECT_EQ(Pool("db").limit(), 2);
+  EXPECT_THAT(driver_.Explain(7), HasSubstr("type notify is paused"));
+}
+
+TEST_F(Release, KeepsItsGrantsUntilTheyEnd) {
+  driver_.Connect(kBuilder);
+  EXPECT_EQ(Pool("gpu").used(), 1);
+  EXPECT_EQ(Pool("db").used(), 2);
+  EXPECT_THAT(driver_.Explain(8), HasSubstr("dump"));
+  EXPECT_THAT(driver_.grants(), IsEmpty());
+
+  driver_.Acknowledge("token: 4 ending: SUCCEEDED");
+  EXPECT_EQ(driver_.Get(4).state(), v1::Job::SUCCEEDED);
+  ASSERT_EQ(driver_.grants().size(), 1);
+  EXPECT_EQ(driver_.grants()[0].job_id(), 6);
+  EXPECT_GT(driver_.grants()[0].token(), 5);
+
+  driver_.Pass(std::chrono::minutes(1));  // The holder never comes back.
+  ASSERT_EQ(driver_.grants().size(), 2);
+  EXPECT_EQ(driver_.grants()[1].job_id(), 8);
+}
+
+}  // namespace
+}  // namespace weir::testing
