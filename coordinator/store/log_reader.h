@@ -3,6 +3,10 @@
 // RocksDB cannot: it takes a damaged length near the end for the end, skips a zeroed record in
 // silence, and refuses an unconfirmed record that a power cut garbled. Weir knows more. It syncs
 // each commit before it writes the next, so the start of a commit proves all before it confirmed.
+//
+// Nor can its public readers, WalFilter and GetUpdatesSince, stand in. They give only sound
+// commits, with no offsets to cut at, and only during or after the recovery that this must come
+// before.
 #pragma once
 
 #include <cstddef>
