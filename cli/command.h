@@ -72,6 +72,7 @@ std::unique_ptr<Command> NewList();
 std::unique_ptr<Command> NewPause();
 std::unique_ptr<Command> NewPoolReset();
 std::unique_ptr<Command> NewPoolSet();
+std::unique_ptr<Command> NewRelease();
 std::unique_ptr<Command> NewResume();
 std::unique_ptr<Command> NewRestore();
 std::unique_ptr<Command> NewRetry();

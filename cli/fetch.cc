@@ -1,5 +1,6 @@
 #include <condition_variable>
 #include <mutex>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
@@ -7,6 +8,7 @@
 #include "cli/lines.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "cli/wait_notice.h"
 #include "common/limits.h"
 #include "common/proto_json.h"
 #include "common/refusal.h"
@@ -95,6 +97,8 @@ for each URL, and --json has the bodies.)");
     WEIR_ASSIGN_OR_RETURN(const v1::JobSpec job, JobFor(*url_));
     WEIR_ASSIGN_OR_RETURN(const v1::SubmitResponse response, Submit(client, {job}));
     WEIR_RETURN_IF_ERROR(StatusOf(response.answers(0)));
+    WaitNotice notice;
+    notice.ForJob(client, response.answers(0).id());
     WEIR_ASSIGN_OR_RETURN(const v1::FetchResult result,
                           ResultOf(client.Wait(response.answers(0).id())));
     if (json_ || result.has_file()) {
@@ -124,18 +128,28 @@ for each URL, and --json has the bodies.)");
     progress_.Clear();
     WEIR_ASSIGN_OR_RETURN(const v1::SubmitResponse response, Submit(client, std::move(jobs)));
     progress_.Show(failed_, left_);
+    std::set<uint64_t> unfinished;
     Follower follower(client);
     for (int i = 0; i < response.answers_size(); ++i) {
       if (const absl::Status refusal = StatusOf(response.answers(i)); !refusal.ok()) {
         Report(places[i], refusal);
         continue;
       }
-      follower.Follow(response.answers(i).id(), [&, i](const absl::StatusOr<v1::Job>& job) {
+      const uint64_t id = response.answers(i).id();
+      std::unique_lock lock(mutex_);
+      unfinished.insert(id);
+      lock.unlock();
+      follower.Follow(id, [&, i, id](const absl::StatusOr<v1::Job>& job) {
+        std::unique_lock finishing(mutex_);
+        unfinished.erase(id);
+        finishing.unlock();
         Report(places[i], ResultOf(job));
       });
     }
     std::unique_lock lock(mutex_);
-    finished_.wait(lock, [this] { return left_ == 0; });
+    for (WaitNotice notice; left_ > 0; finished_.wait(lock)) {
+      if (!unfinished.empty()) notice.ForJob(client, *unfinished.begin());
+    }
     if (!json_) PrintLine(fmt::format("{} fetched, {} failed", fetched_, failed_));
     return failed_ > 0 ? 1 : 0;
   }

@@ -43,6 +43,7 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"Operation", "", "stats", NewStats, "Show pools, types and workers, and what holds jobs up"},
     {"Operation", "", "pause", NewPause, "Stop starting jobs of a pool or a type"},
     {"Operation", "", "resume", NewResume, "Undo a pause"},
+    {"Operation", "", "release", NewRelease, "End a grant by its token, to get its permits back"},
     {"Operation", "", "backup", NewBackup, "Save everything that a running coordinator has stored"},
     {"Operation", "", "restore", NewRestore, "Make a data folder from a backup"},
     {"Operation", "", "pool", nullptr, "Set or reset a pool's limit"},

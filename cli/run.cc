@@ -3,10 +3,16 @@
 #include <mutex>
 #include <thread>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/serving.h"
 #include "cli/signals.h"
+#include "cli/wait_notice.h"
+#include "common/config.h"
+#include "common/limits.h"
 #include "common/status.h"
 #include "weir/permit.h"
 #include "worker/exec/command.h"
@@ -46,6 +52,19 @@ void DieOfInterrupt() {
   raise(SIGINT);
 }
 
+// The grants that this process runs within, outermost first: a job's, or those of `weir run`.
+std::vector<uint64_t> EnclosingTokens() {
+  const std::string list = ProcessEnvironment("WEIR_WITHIN").value_or("") + "," +
+                           ProcessEnvironment("WEIR_FENCE").value_or("");
+  std::vector<uint64_t> tokens;
+  for (const auto text : absl::StrSplit(list, ',')) {
+    if (uint64_t token = 0; absl::SimpleAtoi(text, &token)) tokens.push_back(token);
+  }
+  tokens.erase(std::ranges::unique(tokens).begin(), tokens.end());
+  if (tokens.size() > kMaxNesting) tokens.erase(tokens.begin(), tokens.end() - kMaxNesting);
+  return tokens;
+}
+
 class HoldCommand : public Command {
   void Declare(Flags& flags) override {
     flags.Require("--pool,--pools", pools_, "A claim, POOL[:KEY][=WEIGHT]; repeat it for more")
@@ -56,7 +75,8 @@ class HoldCommand : public Command {
         .Notes(R"(Give the command after --, as in: weir run --pool db=2 -- pg_dump shop
 
 Its stdio, signals and exit code pass through, and WEIR_FENCE is its fencing token. It is stopped
-if the permits cannot be kept. The exit code is 125 if weir itself fails.)");
+if the permits cannot be kept. A long wait says why on stderr. Inside a job or another `weir run`, a
+wait that could never end is refused. The exit code is 125 if weir itself fails.)");
   }
 
   bool TakesCommandLine() const override { return true; }
@@ -85,13 +105,25 @@ if the permits cannot be kept. The exit code is 125 if weir itself fails.)");
     spec.mutable_pools()->Add(pools_.begin(), pools_.end());
     spec.set_priority(priority_);
     spec.set_tenant(tenant_);
+    spec.mutable_within()->Add(within_.begin(), within_.end());
+    WaitNotice notice;
+    notice.ForHolder(Client(globals.endpoint), options_.instance);
     const auto work = [&](const v1::Grant& grant, const std::stop_token& lost) {
+      notice.End();
       return RunOnce(*guardian, *relay, grant, lost);
     };
-    const absl::StatusOr<v1::Ack> ack = Hold(spec, work, options_, relay->waiting.get_token());
+    absl::StatusOr<v1::Ack> ack = Hold(spec, work, options_, relay->waiting.get_token());
+    if (absl::IsUnimplemented(ack.status()) && !within_.empty()) {
+      // An older coordinator can still lend permits. If the wait is long, the notice says its age.
+      spec.clear_within();
+      ack = Hold(spec, work, options_, relay->waiting.get_token());
+    }
     if (!status_ && relay->interrupted_by != 0) return ExitCodeOf(relay->interrupted_by);
     WEIR_RETURN_IF_ERROR(ack.status());
     if (!status_) return absl::InternalError(ack->error());
+    if (ack->ending() == v1::Attempt::CANCELLED) {
+      return absl::AbortedError("stopped the command, because an operator released its permits");
+    }
     if (ack->ending() == v1::Attempt::LOST) {
       return absl::AbortedError(
           "stopped the command, because the permits' lease could not be renewed");
@@ -103,8 +135,12 @@ if the permits cannot be kept. The exit code is 125 if weir itself fails.)");
                   const std::stop_token& lost) {
     std::unique_lock lock(relay.mutex);
     if (relay.interrupted_by != 0) return Fail("interrupted");
-    const auto run = guardian.Spawn({fmt::format("WEIR_FENCE={}", grant.token())},
-                                    {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
+    // With its own token, as a worker under it sets WEIR_FENCE anew.
+    std::vector<uint64_t> within = within_;
+    within.push_back(grant.token());
+    const auto run = guardian.Spawn(
+        {fmt::format("WEIR_FENCE={}", grant.token()), "WEIR_WITHIN=" + absl::StrJoin(within, ",")},
+        {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
     if (!run.ok()) return Fail(MessageOf(run.status()));
     relay.run = &*run;
     lock.unlock();
@@ -118,6 +154,7 @@ if the permits cannot be kept. The exit code is 125 if weir itself fails.)");
   std::vector<std::string> pools_;
   int32_t priority_ = 0;
   std::string tenant_;
+  const std::vector<uint64_t> within_ = EnclosingTokens();
   WorkerOptions options_;
   std::optional<int> status_;
 };

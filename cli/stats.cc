@@ -31,6 +31,22 @@ std::string NotesOn(const v1::PoolStats& pool) {
   return absl::StrJoin(notes, "; ");
 }
 
+std::string NotesOn(const v1::WorkerStats& worker) {
+  std::vector<std::string> notes;
+  if (!worker.connected()) notes.emplace_back("not connected");
+  if (worker.draining()) notes.emplace_back("draining");
+  if (worker.token() != 0) notes.push_back(fmt::format("token {}", worker.token()));
+  if (!worker.benched_types().empty()) {
+    notes.push_back("benched for " + absl::StrJoin(worker.benched_types(), ","));
+  }
+  return absl::StrJoin(notes, "; ");
+}
+
+bool IsFault(v1::Suggestion::Cause cause) {
+  return cause == v1::Suggestion::STUCK_GRANT || cause == v1::Suggestion::NO_WORKER ||
+         cause == v1::Suggestion::WORKER_FAILING || cause == v1::Suggestion::SLOW_UPSTREAM;
+}
+
 std::string GaugeOf(const v1::PoolStats& pool) {
   constexpr uint64_t kCells = 10;
   if (pool.per_key() || pool.limit() == 0) return "";
@@ -85,10 +101,8 @@ void AddWorkers(const v1::StatsResponse& stats, Page& page) {
   Rows workers = {{"WORKER", "TYPES", "RUNNING", "SLOTS", ""}};
   for (const v1::WorkerStats& worker : stats.workers()) {
     const bool holder = worker.connected() && worker.types().empty();
-    const char* draining = worker.draining() ? "draining" : "";
     workers.push_back({worker.name(), holder ? "(holder)" : absl::StrJoin(worker.types(), ","),
-                       to_string(worker.running()), to_string(worker.slots()),
-                       worker.connected() ? draining : "not connected"});
+                       to_string(worker.running()), to_string(worker.slots()), NotesOn(worker)});
   }
   page.AddTable(workers);
 }
@@ -109,8 +123,7 @@ absl::Status AddStats(const Client& client, Page& page) {
   }
   for (const v1::Suggestion& suggestion : stats.suggestions()) {
     page.AddText("");
-    page.AddText(suggestion.text(),
-                 suggestion.cause() < v1::Suggestion::POOL_FULL ? Style::kRed : Style::kYellow);
+    page.AddText(suggestion.text(), IsFault(suggestion.cause()) ? Style::kRed : Style::kYellow);
   }
   Rows types = {
       {"TYPE", "RUNNING", "QUEUED", "SCHEDULED", "SUCCEEDED", "FAILED", "DEDUPED", "WORKERS", ""}};

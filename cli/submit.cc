@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/lines.h"
 #include "cli/output.h"
+#include "cli/wait_notice.h"
 #include "common/limits.h"
 #include "common/refusal.h"
 #include "common/spec.h"
@@ -50,7 +51,11 @@ class SubmitCommand : public Command {
     }
     WEIR_RETURN_IF_ERROR(Flush());
     if (file_ && !wait_ && !print_json_) PrintSummary();
-    for (v1::Answer& answer : awaited_) WEIR_RETURN_IF_ERROR(Await(answer));
+    WaitNotice notice;
+    for (v1::Answer& answer : awaited_) {
+      notice.ForJob(*client_, answer.id());
+      WEIR_RETURN_IF_ERROR(Await(answer));
+    }
     return failed_ ? 1 : 0;
   }
 

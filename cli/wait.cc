@@ -1,5 +1,6 @@
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/wait_notice.h"
 #include "common/status.h"
 
 namespace weir::cli {
@@ -17,7 +18,11 @@ class WaitCommand : public Command {
   Exit Run(const Globals& globals) override {
     Client::Timeout timeout;
     if (timeout_) timeout = std::chrono::ceil<std::chrono::milliseconds>(*timeout_);
-    const absl::StatusOr<v1::Job> job = Client(globals.endpoint).Wait(id_, timeout);
+    const Client client(globals.endpoint);
+    WaitNotice notice;
+    notice.ForJob(client, id_);
+    const absl::StatusOr<v1::Job> job = client.Wait(id_, timeout);
+    notice.End();
     if (absl::IsDeadlineExceeded(job.status())) {
       return Error(Code::kDeadlineExceeded,
                    "job {0} has not finished yet; `weir explain {0}` says why", id_);

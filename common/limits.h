@@ -37,6 +37,7 @@ inline constexpr size_t kMaxTypes = 1'000;
 inline constexpr size_t kMaxPools = 1'000;
 inline constexpr size_t kMaxWorkers = 10'000;
 inline constexpr size_t kMaxSlots = 10'000;
+inline constexpr size_t kMaxHeldTokens = 2 * kMaxSlots;  // In a Hello: running, or unconfirmed.
 inline constexpr size_t kMaxCallers = 100'000;
 inline constexpr size_t kLargeRequestBytes = 256 * kKiB;  // A smaller one parses in milliseconds.
 inline constexpr size_t kMaxUnparsedBytes = 512 * kMiB;   // Of submissions.
@@ -48,7 +49,6 @@ inline constexpr size_t kMaxUnreadBytes = 256 * kMiB;
 // A round takes this many submissions, and as many other calls, or stops once it has these bytes.
 inline constexpr size_t kMaxCallsPerRound = 64;
 inline constexpr size_t kRoundBytes = 4 * kMiB;
-inline constexpr size_t kMaxReservations = 64;
 inline constexpr size_t kMaxTransportBytes = 1024 * kMiB;
 inline constexpr int kMaxBlockingCalls = 64;                // Threads for backups and reflection.
 inline constexpr std::chrono::seconds kStatsTimeout{5};     // For a scrape, a report or KEDA.
@@ -83,6 +83,9 @@ inline constexpr std::chrono::seconds kConnectTimeout{10};
 inline constexpr std::chrono::milliseconds kReconnectTimeout{1'500};  // Once an attempt has failed.
 // Jobs finish roughly in order, so watching this many keeps reports prompt and the cost bounded.
 inline constexpr size_t kMaxFollowedJobs = 500;
+// A command that has waited this long says why, and then again at each of the second.
+inline constexpr std::chrono::seconds kLongWait{5};
+inline constexpr std::chrono::minutes kRepeatWaitNotice{1};
 
 // Workers.
 inline constexpr std::chrono::seconds kMaxReconnectBackoff{2};
@@ -116,12 +119,36 @@ inline constexpr size_t kMinApiKeyBytes = 16;
 inline constexpr size_t kMaxApiKeyBytes = 512;
 inline constexpr size_t kMaxApiKeys = 1'000;
 
-// The most work that a listing or a sweep does between two commits.
+// The core's work in one round, for each of granting, timers, a listing and a sweep.
 inline constexpr size_t kMaxScanRows = 5'000;
 inline constexpr size_t kMaxScanBytes = 16 * kMiB;
+// And for bringing jobs and pool keys into line with a new config, which nothing waits for.
+inline constexpr size_t kMaxBackgroundSteps = 1'000;
+inline constexpr size_t kMaxBackgroundBytes = kMiB;
 
-inline constexpr std::chrono::milliseconds kMinLease{100};
+// Scheduling.
+inline constexpr size_t kMaxReservations = 64;
+// One contended grant in this many goes to the longest waiter, and a ticket that needs several
+// things at once makes a reservation when it has been passed over this often.
+inline constexpr uint32_t kMaxPassedOver = 20;
+inline constexpr size_t kMaxNesting = 32;  // Of a holder within other grants.
 inline constexpr std::chrono::hours kMaxRetryAfter{1};
+inline constexpr std::chrono::minutes kForgetIdleKeyAfter{10};  // Its breaker and working limit.
+inline constexpr std::chrono::milliseconds kMinLease{100};
+
+// A failing worker. coordinator/core/sched/health.h has the rules.
+inline constexpr uint32_t kFailuresToSuspect = 3;
+inline constexpr uint32_t kUntriedFailuresToBench = 20;
+inline constexpr std::chrono::seconds kFirstProbeWait{1};
+inline constexpr std::chrono::minutes kLongestProbeWait{1};
+
+// Reports.
+inline constexpr size_t kMaxSurveyedLanes = 10'000;
+inline constexpr size_t kMaxSearchedGrants = 100'000;  // For those that hold a pool.
+inline constexpr size_t kMaxShown =
+    100;  // Suggestions, names in one, and a pool's holdings or keys.
+inline constexpr size_t kMaxNamedHolders = 5;  // In an explanation.
+inline constexpr std::chrono::hours kHistorySpan{1};
 inline constexpr std::chrono::seconds kStuckAfter{30};
 inline constexpr std::chrono::seconds kStalledAfter{5};
 

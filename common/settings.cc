@@ -46,9 +46,14 @@ absl::StatusOr<std::chrono::nanoseconds> ParseRate(const std::string& rate) {
                  Quote(rate));
 }
 
-PoolSettings SettingsOfPool(const v1::PoolConfig& pool, const std::string& key) {
+PoolSettings SettingsOfPool(const v1::PoolConfig& pool) {
   PoolSettings settings{.limit = kMaxWeight, .open_for = 30s};
   Overlay(pool, settings);
+  return settings;
+}
+
+PoolSettings SettingsOfPool(const v1::PoolConfig& pool, const std::string& key) {
+  PoolSettings settings = SettingsOfPool(pool);
   if (const auto found = pool.overrides().find(key); found != pool.overrides().end()) {
     Overlay(found->second, settings);
   }
@@ -69,7 +74,9 @@ TypeSettings SettingsOfType(const v1::Config& config, const std::string& type) {
   const Duration cache_for = FromProto(own.cache_for());
   return {
       .claims = *ParseClaims(own.pools()),
-      .on_duplicate = std::max(own.on_duplicate(), v1::TypeConfig::JOIN),
+      .on_duplicate = own.on_duplicate() == v1::TypeConfig::ON_DUPLICATE_UNSPECIFIED
+                          ? v1::TypeConfig::JOIN
+                          : own.on_duplicate(),
       .max_attempts = own.has_max_attempts() ? own.max_attempts() : 5,
       .max_overloads = own.has_max_overloads() ? own.max_overloads() : 20,
       .max_queued = own.has_max_queued() ? own.max_queued() : UINT64_MAX,

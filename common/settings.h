@@ -1,26 +1,18 @@
 // The config of one pool or type with every default filled in, in the form that the core uses.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
 #include "common/clock.h"
+#include "common/pool_settings.h"
 #include "common/spec.h"
 #include "weir/v1/config.pb.h"
 
 namespace weir {
 
-// See PoolConfig for what these mean.
-struct PoolSettings {
-  uint32_t limit = 0;
-  std::chrono::nanoseconds interval{};  // Between grants of weight 1. Zero without a rate.
-  uint32_t burst = 1;
-  std::optional<uint32_t> adaptive_min;
-  std::optional<uint32_t> breaker_failures;
-  Duration open_for{};
-  Duration linger{};
-};
+using ConfigPtr = std::shared_ptr<const v1::Config>;
 
 // See TypeConfig for what these mean. A zero cache_for, cooldown or debounce is off.
 struct TypeSettings {
@@ -46,6 +38,7 @@ struct TypeSettings {
 absl::StatusOr<std::chrono::nanoseconds> ParseRate(const std::string& rate);
 
 // These take a config that has been validated.
+PoolSettings SettingsOfPool(const v1::PoolConfig& pool);
 PoolSettings SettingsOfPool(const v1::PoolConfig& pool, const std::string& key);
 const v1::TypeConfig& ConfigOfType(const v1::Config& config, const std::string& type);
 TypeSettings SettingsOfType(const v1::Config& config, const std::string& type);

@@ -27,6 +27,9 @@ absl::StatusOr<Claims> ParseClaims(const google::protobuf::RepeatedPtrField<std:
 // error starts with the field's name.
 absl::Status CheckSpec(const v1::JobSpec& spec);
 
-inline bool IsFinished(v1::Job::State state) { return state >= v1::Job::SUCCEEDED; }
+inline bool IsFinished(v1::Job::State state) {
+  return state == v1::Job::SUCCEEDED || state == v1::Job::FAILED || state == v1::Job::CANCELLED ||
+         state == v1::Job::SUPERSEDED;
+}
 
 }  // namespace weir

@@ -38,7 +38,7 @@ void CommitLoop(core::Core& core, api::Api& api) {
   }
 }
 
-absl::StatusOr<core::ConfigPtr> ConfigIn(const FollowedFile::Text& text, const std::string& path) {
+absl::StatusOr<ConfigPtr> ConfigIn(const FollowedFile::Text& text, const std::string& path) {
   WEIR_RETURN_IF_ERROR(text.status());
   WEIR_ASSIGN_OR_RETURN(v1::Config config, ParseConfig(*text, path, ProcessEnvironment));
   return std::make_shared<const v1::Config>(std::move(config));
@@ -71,7 +71,7 @@ struct Coordinator::Parts {
       : config_file(options.config_file), keys_file(options.keys_file) {}
 
   absl::Status Open(const Options& options) {
-    WEIR_ASSIGN_OR_RETURN(const core::ConfigPtr config,
+    WEIR_ASSIGN_OR_RETURN(const ConfigPtr config,
                           ConfigIn(config_file.first(), config_file.path()));
     WEIR_ASSIGN_OR_RETURN(api::Keys keys, KeysIn(keys_file.first(), keys_file.path()));
     WEIR_RETURN_IF_ERROR(CheckTlsFiles(options.tls));
@@ -98,8 +98,9 @@ struct Coordinator::Parts {
     api->inbox.set_config(config);
     api->SetKeys(std::move(keys));
 
-    loop = std::thread([this] { CommitLoop(*core, *api); });
     WEIR_ASSIGN_OR_RETURN(rpc, rpc::Server::Start(listen, options.tls, *api));
+    // Only now, because its first round starts the leases of workers that have to reconnect.
+    loop = std::thread([this] { CommitLoop(*core, *api); });
     auto served = http::Serve(web, options.tls, *api);
     if (!served.ok() && options.http.empty())
       served = http::Serve(*ListenAddress::Resolve("127.0.0.1:0"), options.tls, *api);
@@ -114,7 +115,7 @@ struct Coordinator::Parts {
 
   void FollowFiles() {
     config_file.Follow([this](const FollowedFile::Text& text) {
-      absl::StatusOr<core::ConfigPtr> config = ConfigIn(text, config_file.path());
+      absl::StatusOr<ConfigPtr> config = ConfigIn(text, config_file.path());
       if (config.ok())
         return static_cast<void>(api->inbox.Push({0, core::Reload{*std::move(config)}}));
       Log(Level::kError, "config refused; the old one stays in force",
@@ -176,7 +177,7 @@ const std::string& Coordinator::address() const { return parts_->rpc->address();
 
 const std::string& Coordinator::url() const { return parts_->http->url(); }
 
-core::ConfigPtr Coordinator::config() const { return parts_->api->inbox.config(); }
+ConfigPtr Coordinator::config() const { return parts_->api->inbox.config(); }
 
 void Coordinator::Reload() {
   const bool has_keys = parts_->keys_file.Reload();

@@ -21,7 +21,7 @@ fi
 
 # Only these are instrumented. The rest comes from the ordinary libraries.
 sources=(
-  tests/fuzz/targets.cc coordinator/core/prepare.cc coordinator/store/{backup_file,log_reader}.cc
+  tests/fuzz/targets.cc coordinator/core/lifecycle/prepare.cc coordinator/store/{backup_file,log_reader}.cc
   common/{canonical_json,clock,config,config_rules,settings,spec,text,url,yaml_reader}.cc
   worker/http/networks.cc worker/ingest/selection.cc
 )
@@ -29,7 +29,7 @@ sanitize=("-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all)
 
 compile() {
   local libraries objects=()
-  cmake --build "$build" --target weir_core >/dev/null
+  cmake --build "$build" --target weir_core_tables >/dev/null
   for source in "${sources[@]}"; do
     objects+=("$out/${source//\//_}.o")
     printf '%s\0' "$source" -o "${objects[-1]}"
@@ -41,7 +41,7 @@ compile() {
   # A library is one object, which defines the instrumented functions again. The first one counts.
   clang++-19 -fuse-ld=mold -Wl,--allow-multiple-definition "${sanitize[@]}" \
     -o "$out/weir_fuzz" "${objects[@]}" \
-    "$build"/{coordinator/core/libweir_core,common/libweir_common,protos/libweir_protos}.a \
+    "$build"/{coordinator/core/libweir_core_tables,common/libweir_common,protos/libweir_protos}.a \
     "${libraries[@]}" -lrocksdb
 }
 

@@ -34,8 +34,9 @@ v1::Hello HelloOf(const WorkerOptions& options, const std::vector<std::string>& 
 }
 
 bool IsRefusal(const absl::Status& status) {
-  return absl::IsInvalidArgument(status) || absl::IsUnimplemented(status) ||
-         absl::IsPermissionDenied(status) || absl::IsUnauthenticated(status);
+  return absl::IsInvalidArgument(status) || absl::IsFailedPrecondition(status) ||
+         absl::IsUnimplemented(status) || absl::IsPermissionDenied(status) ||
+         absl::IsUnauthenticated(status);
 }
 
 v1::Ack Attempt(const Handler& handler, const v1::Grant& grant, const std::stop_token& stop) {

@@ -12,6 +12,7 @@
 #include "weir/client.h"
 #include "weir/v1/admin.grpc.pb.h"
 #include "weir/v1/jobs.grpc.pb.h"
+#include "weir/v1/workers.grpc.pb.h"
 
 namespace weir {
 
@@ -40,6 +41,7 @@ struct Client::Connection {
   const std::shared_ptr<grpc::Channel> channel;
   const std::unique_ptr<v1::Jobs::Stub> jobs;
   const std::unique_ptr<v1::Admin::Stub> admin;
+  const std::unique_ptr<v1::Permits::Stub> permits;
   mutable std::atomic<bool> reached = false;
 };
 

@@ -22,6 +22,10 @@ Deadline DeadlineAfter(Client::Timeout timeout) {
 
 absl::Status Explained(const Endpoint& endpoint, const grpc::Status& ending) {
   absl::Status status = FromGrpc(ending);
+  if (absl::IsUnimplemented(status)) {
+    return Error(status.code(), "the coordinator at {} is too old for this; upgrade it",
+                 endpoint.address);
+  }
   if (!IsInterruption(status)) return status;
   return Error(Code::kUnavailable, "lost the coordinator at {} before it answered ({})",
                endpoint.address, MessageOf(status));
@@ -37,7 +41,8 @@ absl::StatusOr<Response> Invoke(const Connection& connection,
   context.set_deadline(deadline);
   AddApiKey(connection.endpoint, context);
   Response response;
-  Stub& stub = *std::get<Stub*>(std::tuple(connection.jobs.get(), connection.admin.get()));
+  Stub& stub = *std::get<Stub*>(
+      std::tuple(connection.jobs.get(), connection.admin.get(), connection.permits.get()));
   WEIR_RETURN_IF_ERROR(
       Explained(connection.endpoint, (stub.*method)(&context, request, &response)));
   return response;
@@ -168,6 +173,14 @@ absl::StatusOr<v1::ExplainResponse> Client::Explain(uint64_t id) const {
   return Invoke(*connection_, &Jobs::Explain, ForJob<v1::ExplainRequest>(id));
 }
 
+absl::StatusOr<v1::ExplainHoldResponse> Client::ExplainHold(const std::string& instance,
+                                                            Timeout timeout) const {
+  WEIR_RETURN_IF_ERROR(At("instance", CheckText(instance, kMaxNameBytes)));
+  v1::ExplainHoldRequest request;
+  request.set_instance(instance);
+  return Invoke(*connection_, &v1::Permits::Stub::ExplainHold, request, DeadlineAfter(timeout));
+}
+
 absl::StatusOr<v1::Job> Client::Cancel(uint64_t id, bool force) const {
   auto request = ForJob<v1::CancelRequest>(id);
   request.set_force(force);
@@ -232,6 +245,13 @@ absl::StatusOr<v1::ResetPoolResponse> Client::ResetPool(const std::string& name)
 
 absl::Status Client::SetPaused(const v1::SetPausedRequest& request) const {
   return Invoke(*connection_, &Admin::SetPaused, request).status();
+}
+
+absl::StatusOr<v1::ReleaseResponse> Client::Release(uint64_t token, bool force) const {
+  v1::ReleaseRequest request;
+  request.set_token(token);
+  request.set_force(force);
+  return Invoke(*connection_, &Admin::Release, request);
 }
 
 absl::Status Client::Backup(const std::function<absl::Status(std::string_view)>& write) const {

@@ -49,10 +49,10 @@ absl::StatusOr<Prepared> SubmitAndWait(const Context& context) {
   v1::CallRequest request;
   WEIR_RETURN_IF_ERROR(ParseRequest(context.request, request));
   core::Submit submit{.config = context.config, .wait = true};
-  auto& job = submit.jobs.emplace_back(core::Prepare(*request.mutable_job(), *context.config));
+  submit.jobs.push_back(core::Prepare(*request.mutable_job(), *context.config));
   const auto left =
       std::chrono::ceil<Duration>(context.deadline - std::chrono::system_clock::now());
-  if (job.ok() && !job->expires && left < kForever) job->expires = left;
+  if (left < kForever) submit.default_expires = left;
   return Submitting(context, std::move(submit));
 }
 
@@ -85,6 +85,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Workers/Work", kWork, kStream},
     {"/weir.v1.Workers/Leave", kWork, kQuick, Forward<v1::LeaveRequest>},
     {"/weir.v1.Permits/Hold", kWork, kStream},
+    {"/weir.v1.Permits/ExplainHold", kWork, kQuick, Forward<v1::ExplainHoldRequest>},
     {"/weir.v1.Admin/Stats", kRead, kQuick, Forward<v1::StatsRequest>},
     {"/weir.v1.Admin/GetPool", kRead, kQuick, Forward<v1::GetPoolRequest>},
     {"/weir.v1.Admin/GetHistory", kRead, kQuick, Forward<v1::GetHistoryRequest>},
@@ -92,6 +93,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Admin/SetPool", kAdmin, kQuick, Forward<v1::SetPoolRequest>},
     {"/weir.v1.Admin/ResetPool", kAdmin, kQuick, Forward<v1::ResetPoolRequest>},
     {"/weir.v1.Admin/SetPaused", kAdmin, kQuick, Forward<v1::SetPausedRequest>},
+    {"/weir.v1.Admin/Release", kAdmin, kQuick, Forward<v1::ReleaseRequest>},
     {"/weir.v1.Admin/Backup", kAdmin, kStream},
 });
 

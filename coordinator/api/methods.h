@@ -11,7 +11,7 @@
 
 #include "coordinator/api/keys.h"
 #include "coordinator/api/vitals.h"
-#include "coordinator/core/commands.h"
+#include "coordinator/core/lifecycle/commands.h"
 
 namespace weir::api {
 
@@ -23,7 +23,7 @@ struct Call {
 };
 
 struct Context : Call {
-  core::ConfigPtr config;
+  ConfigPtr config;
   const Vitals& vitals;
 };
 

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <string>
 
-#include "coordinator/core/histogram.h"
+#include "coordinator/core/tables/histogram.h"
 #include "coordinator/store/store.h"
 #include "weir/v1/admin.pb.h"
 

@@ -2,20 +2,24 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "coordinator/core/commands.h"
-#include "coordinator/core/disk.h"
+#include "coordinator/core/lifecycle/commands.h"
 
 namespace weir::core {
 
-struct State;
+class Context;
 
 // The coordinator's decisions, as a state machine: commands and time go in, and Effects come out.
 // It has no thread, clock or unseeded randomness, so equal inputs give equal outputs.
 //
 // One thread drives it in rounds: any number of Apply, one Advance, and then a commit of the
-// changes. Only after that commit may the messages be sent, or the next round begin.
+// changes. Only after that commit may the messages be sent, or the next round begin. Advance does a
+// bounded amount of work, and asks for another round at once if it leaves any.
+//
+// This class only passes each command on: to the `Execute` in lifecycle/ or the `Read` in report/
+// that takes its type. docs/architecture.md has a map and a glossary.
 class Core {
  public:
   struct Options {
@@ -25,7 +29,8 @@ class Core {
   };
 
   // Restores what `disk` holds, which must outlive the core. Fails if its format is newer than this
-  // program's, or if its jobs claim a pool that the config lacks.
+  // program's, or if its jobs claim a pool that the config lacks. The leases of restored workers
+  // count from the first round, so begin that only when they can connect.
   static absl::StatusOr<std::unique_ptr<Core>> Open(Disk& disk, const Options& options, Now now);
   ~Core();
 
@@ -43,14 +48,18 @@ class Core {
 
   const ConfigPtr& config() const;
 
+  // Names the first rule between the core's parts that does not hold. It reads everything, so it is
+  // for tests, which link weir_core_invariants. Call it between rounds.
+  absl::Status CheckInvariants() const;
+
  private:
-  Core(Disk& disk, const Options& options);
-  absl::Status Recover(Now now);
+  explicit Core(std::unique_ptr<Context> context);
   void SetTime(Now now);
 
-  std::unique_ptr<State> state_;
-  Duration offset_{};  // From the steady clock to the coordinator's.
-  bool unfinished_round_ = true;
+  const std::unique_ptr<Context> context_;
+  bool serving_ = false;
+  bool grants_left_ = true;
+  std::vector<CallId> stats_callers_;
 };
 
 }  // namespace weir::core

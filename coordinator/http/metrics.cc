@@ -6,7 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "common/clock.h"
 #include "common/status.h"
-#include "coordinator/core/histogram.h"
+#include "coordinator/core/tables/histogram.h"
 #include "coordinator/http/reports.h"
 #include "weir/v1/jobs.pb.h"
 
@@ -89,7 +89,10 @@ void AddTypes(const ForEach<TypeStats>& types) {
               &TypeStats::oldest_wait);
   types.Gauge("weir_type_paused", "1 while the type is paused.", &TypeStats::paused);
   types.Gauge("weir_type_workers", "Connected workers that serve the type.", &TypeStats::workers);
-  types.Gauge("weir_type_slots", "The slots of those workers.", &TypeStats::slots);
+  types.Gauge("weir_type_benched_workers",
+              "Those that get only probes, because they fail jobs that others finish.",
+              &TypeStats::benched_workers);
+  types.Gauge("weir_type_slots", "The slots of its connected workers.", &TypeStats::slots);
   types.Gauge("weir_type_usable_slots",
               "Running jobs, and waiting ones that could get permits. Scale workers by it.",
               &TypeStats::usable_slots);

@@ -20,7 +20,7 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
   if (!request.acks().empty() || (request.draining() && !draining_)) {
     draining_ = draining_ || request.draining();
     unconfirmed_ += request.acks_size();
-    open = inbox_.Push({id_, core::Report{draining_, std::move(*request.mutable_acks())}});
+    open = inbox_.Push({id_, core::Acknowledge{draining_, std::move(*request.mutable_acks())}});
   }
   if (lease_number_ > 0 && request.heartbeat().heard() == lease_number_) {
     heard_length_ = sent_length_;
@@ -49,9 +49,9 @@ void Conversation::SendLease() {
   unsent_bytes_ += queue_.back().bytes().size();
 }
 
-void Conversation::Allow(core::Promise promise) {
+void Conversation::Allow(core::AllowLease allowed) {
   // A shorter length waits for the next heartbeat: counted from the last, it might be over already.
-  const bool longer = promise.length > std::exchange(length_, promise.length);
+  const bool longer = allowed.length > std::exchange(length_, allowed.length);
   if (!longer || ending_) return;
   // The last heartbeat's Renew may still be in the inbox, and would cut this Lease short.
   if (sent_at_) inbox_.Push({id_, core::Renew{length_, heard_length_}});

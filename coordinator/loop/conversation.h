@@ -19,7 +19,7 @@ class Conversation {
   void Receive(v1::WorkRequest request, std::optional<v1::PermitSpec> permit = {});
 
   // From the core.
-  void Allow(core::Promise promise);
+  void Allow(core::AllowLease allowed);
   void Respond(core::Outgoing response);
 
   // From either side. Only the first counts, and an error drops what has not been sent.

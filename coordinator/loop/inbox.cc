@@ -82,12 +82,12 @@ Inbox::Round Inbox::Take(Time deadline) {
   return {std::exchange(commands_, {}), {SteadyNow(), WallNow()}, closed_};
 }
 
-core::ConfigPtr Inbox::config() const {
+ConfigPtr Inbox::config() const {
   const std::lock_guard lock(mutex_);
   return config_;
 }
 
-void Inbox::set_config(core::ConfigPtr config) {
+void Inbox::set_config(ConfigPtr config) {
   const std::lock_guard lock(mutex_);
   config_ = std::move(config);
 }

@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
-#include "coordinator/core/commands.h"
+#include "coordinator/core/lifecycle/commands.h"
 
 namespace weir::loop {
 
@@ -37,8 +37,8 @@ class Inbox {
   Round Take(Time deadline);
 
   // The config in force, for work that is done before a command is pushed.
-  core::ConfigPtr config() const;
-  void set_config(core::ConfigPtr config);
+  ConfigPtr config() const;
+  void set_config(ConfigPtr config);
 
  private:
   struct Call {
@@ -63,7 +63,7 @@ class Inbox {
   Queue others_;
   absl::flat_hash_set<core::CallId> submitters_;  // Whose calls are in `submissions_`.
   bool closed_ = false;
-  core::ConfigPtr config_;
+  ConfigPtr config_;
 };
 
 absl::Status StoppingError();

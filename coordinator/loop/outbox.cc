@@ -35,8 +35,8 @@ void Outbox::Deliver(std::vector<core::Message> messages) {
         recipient->Respond(std::move(*response));
       } else if (status != nullptr) {
         recipient->End(*status);
-      } else if (const auto* promise = std::get_if<core::Promise>(&body)) {
-        recipient->Allow(*promise);
+      } else if (const auto* allowed = std::get_if<core::AllowLease>(&body)) {
+        recipient->Allow(*allowed);
       } else {
         recipient->Send(std::get<core::Outgoing>(std::move(body)));
       }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "coordinator/core/commands.h"
+#include "coordinator/core/lifecycle/commands.h"
 
 namespace weir::loop {
 
@@ -18,7 +18,7 @@ class Recipient {
   virtual void Respond(core::Response&& /*response*/) {}
   // For a stream.
   virtual void Send(core::Outgoing&& /*response*/) {}
-  virtual void Allow(core::Promise /*promise*/) {}
+  virtual void Allow(core::AllowLease /*allowed*/) {}
   virtual void End(const absl::Status& status) = 0;
   // The coordinator is stopping, and has said all that it will.
   virtual void Dismiss() = 0;

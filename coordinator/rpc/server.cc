@@ -150,9 +150,11 @@ struct WorkersService final : Served<v1::Workers, v1::Workers::WithRawCallbackMe
   WEIR_UNARY(Leave)
 };
 
-struct PermitsService final : Served<v1::Permits, v1::Permits::WithRawCallbackMethod_Hold> {
+struct PermitsService final : Served<v1::Permits, v1::Permits::WithRawCallbackMethod_Hold,
+                                     v1::Permits::WithRawCallbackMethod_ExplainHold> {
   using Served::Served;
   WEIR_STREAM(Hold)
+  WEIR_UNARY(ExplainHold)
 };
 
 struct AdminService final
@@ -160,7 +162,7 @@ struct AdminService final
              v1::Admin::WithRawCallbackMethod_GetPool, v1::Admin::WithRawCallbackMethod_GetHistory,
              v1::Admin::WithRawCallbackMethod_GetCoordinator,
              v1::Admin::WithRawCallbackMethod_SetPool, v1::Admin::WithRawCallbackMethod_ResetPool,
-             v1::Admin::WithRawCallbackMethod_SetPaused> {
+             v1::Admin::WithRawCallbackMethod_SetPaused, v1::Admin::WithRawCallbackMethod_Release> {
   using Served::Served;
   WEIR_UNARY(Stats)
   WEIR_UNARY(GetPool)
@@ -169,6 +171,7 @@ struct AdminService final
   WEIR_UNARY(SetPool)
   WEIR_UNARY(ResetPool)
   WEIR_UNARY(SetPaused)
+  WEIR_UNARY(Release)
 
   const api::Method& backup = Serve("Backup");
   grpc::Status Backup(grpc::ServerContext* context, const v1::BackupRequest* /*request*/,

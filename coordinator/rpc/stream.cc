@@ -69,9 +69,9 @@ class Stream final : public Reactor, public loop::Recipient {
     Pump();
   }
 
-  void Allow(core::Promise promise) override {
+  void Allow(core::AllowLease allowed) override {
     const std::lock_guard lock(mutex_);
-    conversation_->Allow(promise);
+    conversation_->Allow(allowed);
     Pump();
   }
 

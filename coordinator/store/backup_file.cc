@@ -7,7 +7,7 @@
 #include "common/limits.h"
 #include "common/status.h"
 #include "common/text.h"
-#include "coordinator/core/records.h"
+#include "coordinator/core/tables/records.h"
 
 namespace weir {
 namespace {

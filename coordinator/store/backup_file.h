@@ -16,7 +16,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "common/sha256.h"
-#include "coordinator/core/disk.h"
+#include "coordinator/core/tables/disk.h"
 
 namespace weir {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "coordinator/core/disk.h"
+#include "coordinator/core/tables/disk.h"
 
 namespace rocksdb {
 class ColumnFamilyHandle;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "coordinator/core/disk.h"
+#include "coordinator/core/tables/disk.h"
 
 namespace weir {
 

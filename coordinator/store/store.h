@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "common/limits.h"
-#include "coordinator/core/disk.h"
+#include "coordinator/core/tables/disk.h"
 #include "coordinator/store/families.h"
 #include "coordinator/store/migration.h"
 

@@ -47,6 +47,10 @@ void Restart();
 void Blocked();
 void Aged();
 
+// dimensions.cc
+void Dimensions();
+void Stalls();
+
 // linear.cc
 void Linear();
 

@@ -29,22 +29,12 @@ struct Benchmark {
 };
 
 constexpr Benchmark kBenchmarks[] = {
-    {"lifecycle", Lifecycle},
-    {"keyed", Keyed},
-    {"soak", Soak},
-    {"calls", Calls},
-    {"duplicates", Duplicates},
-    {"latency", Latency},
-    {"permits", Permits},
-    {"memory", Memory},
-    {"restart", Restart},
-    {"workers", Workers},
-    {"slow-disk", SlowSyncs},
-    {"linear", Linear},
-    {"blocked", Blocked},
-    {"aged", Aged},
-    {"adaptive", Adaptive},
-    {"big-files", BigFiles},
+    {"lifecycle", Lifecycle}, {"keyed", Keyed},           {"soak", Soak},
+    {"calls", Calls},         {"duplicates", Duplicates}, {"latency", Latency},
+    {"permits", Permits},     {"memory", Memory},         {"restart", Restart},
+    {"workers", Workers},     {"slow-disk", SlowSyncs},   {"linear", Linear},
+    {"blocked", Blocked},     {"dimensions", Dimensions}, {"stalls", Stalls},
+    {"aged", Aged},           {"adaptive", Adaptive},     {"big-files", BigFiles},
     {"rescan", Rescan},
 };
 

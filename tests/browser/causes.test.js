@@ -107,6 +107,41 @@ describe('the cause of waiting', { concurrency: 2 }, () => {
     await expectCause(t, fleet, 'SLOW_UPSTREAM', /jobs are waiting, which will take about \d/);
   });
 
+  test('a worker that fails what another finishes', async (t) => {
+    const fleet = await Fleet.start(t, {
+      config: { types: { t: { backoff: { initial: '50ms' } } } },
+    });
+    await fleet.worker('t', 'exit 1', '--name', 'broken', '--slots', '8').logs(/connected/);
+    await fleet.worker('t', 'true', '--slots', '2').logs(/connected/);
+    await fleet.submit(50, (i) => ({ type: 't', key: `${i}` }));
+    const says = 'Worker broken fails jobs of type t that other workers finish';
+    await eventually(async () => {
+      const stats = await fleet.shell('weir stats');
+      assert.ok(stats.includes(says) && stats.includes('benched for t'), stats);
+      const { types } = await fleet.call('Admin/Stats');
+      assert.deepEqual(types.find(({ name }) => name === 't').finished, { SUCCEEDED: '50' });
+    });
+    const metrics = await (await fetch(`${fleet.url}/metrics`)).text();
+    assert.match(metrics, /^weir_type_benched_workers\{type="t"\} 1$/m);
+    const page = await open(t, fleet);
+    await sees(page.locator('main'), says);
+    await page.getByRole('link', { name: 'Workers' }).click();
+    await page.getByRole('row', { name: /^broken Benched for t/ }).waitFor();
+  });
+
+  test('a holder, which can be released', async (t) => {
+    const fleet = await Fleet.start(t, { config: { pools: { gpu: 1 } } });
+    const holder = fleet.spawn(process.env.WEIR, ['run', '--pool', 'gpu', '--', 'sleep', '1000']);
+    const stopped = holder.logs(/an operator released its permits/);
+    await eventually(async () => assert.equal((await fleet.pool('gpu')).used, '1'));
+    const page = await open(t, fleet);
+    await poolRow(page, 'gpu').getByRole('link').click();
+    await click(page, 'Release: token 1');
+    await click(page, 'Stop it');
+    await stopped;
+    await sees(page.locator('main'), 'Nothing holds its permits');
+  });
+
   test('no worker', async (t) => {
     await expectCause(
       t,

@@ -58,6 +58,42 @@ TEST_F(Pools, RunPassesStdioSignalsAndTheExitCodeThrough) {
   EXPECT_EQ(fleet.Pool("db").queued(), 0);
 }
 
+TEST_F(Pools, ARunThatCouldNeverStartIsRefused) {
+  fleet.StartCoordinator("pools: {gpu: 1, db: 1}\ntypes: {t: {pools: [gpu], max_attempts: 1}}");
+  Process& nested = fleet.StartScript(
+      "weir run --pool gpu -- weir run --pool db -- echo fits\n"
+      "weir run --pool gpu -- weir run --pool db -- weir run --pool gpu -- echo ran");
+  EXPECT_EQ(nested.Wait(), 125);
+  EXPECT_EQ(nested.out(), "fits\n");
+  EXPECT_THAT(nested.err(), HasSubstr(R"(this wait could never end: it needs 1 of pool "gpu")"));
+
+  fleet.StartScript("exec weir worker --type t -- weir run --pool gpu -- true");
+  EXPECT_THAT(fleet.Finished(fleet.Submit("t", "a")).errors(0).error(),
+              HasSubstr("this wait could never end"));
+}
+
+TEST_F(Pools, LongWaitsSayWhyAndAnOperatorCanReleaseTheHolder) {
+  fleet.StartCoordinator("pools: {gpu: 1}");
+  fleet.StartWorker("t", {"cat"});
+  Process& hog = fleet.Start(Words{"run", "--pool", "gpu", "--name", "hog", "--"} +
+                             Shell("echo ready; exec sleep 1000"));
+  hog.Await("ready");
+  Process& holder = fleet.Start({"run", "--pool", "gpu", "--", "true"});
+  Process& caller = fleet.Start({"submit", "t", "1", "--pool", "gpu", "--wait"});
+  const std::string why = "waiting for 1 of pool gpu (1/1 held by holder hog with token 1)";
+  EXPECT_THAT(holder.Await("no permits yet: "), HasSubstr(why));
+  EXPECT_THAT(caller.Await("still waiting for job "), HasSubstr(why));
+  EXPECT_THAT(fleet.Weir({"stats"}).out, HasSubstr("token 1"));
+
+  EXPECT_EQ(fleet.Weir({"release", "1"}).out,
+            "hog was told to stop; the permits come back when it has\n");
+  EXPECT_EQ(hog.Wait(), 125);
+  EXPECT_THAT(hog.err(), HasSubstr("an operator released its permits"));
+  EXPECT_EQ(holder.Wait(), 0);
+  EXPECT_EQ(caller.Wait(), 0);
+  EXPECT_THAT(fleet.Weir({"release", "1"}).err, HasSubstr("no grant has the token 1"));
+}
+
 TEST_F(Pools, AHolderOutlastsACrashAndItsOwnDeathFreesThePermit) {
   const std::string yaml = "lease: 1h\npools: {db: 1}";
   fleet.StartCoordinator(yaml);

@@ -32,6 +32,7 @@ const std::map<std::string, Roles> kRpcs = {
     {"/weir.v1.Workers/Work", {"work"}},
     {"/weir.v1.Workers/Leave", {"work"}},
     {"/weir.v1.Permits/Hold", {"work"}},
+    {"/weir.v1.Permits/ExplainHold", {"work"}},
     {"/weir.v1.Admin/Stats", {"read"}},
     {"/weir.v1.Admin/GetPool", {"read"}},
     {"/weir.v1.Admin/GetHistory", {"read"}},
@@ -39,6 +40,7 @@ const std::map<std::string, Roles> kRpcs = {
     {"/weir.v1.Admin/SetPool", {}},
     {"/weir.v1.Admin/ResetPool", {}},
     {"/weir.v1.Admin/SetPaused", {}},
+    {"/weir.v1.Admin/Release", {}},
     {"/weir.v1.Admin/Backup", {}},
 };
 const Roles kOpenRoutes = {"/", "/healthz", "/readyz"};

@@ -85,6 +85,20 @@ tests:
               summary: A worker does not stop a job that it was told to, and keeps its permits.
               description: "`weir stats` names them. End the worker, or run `weir cancel ID --force`."
 
+  - name: a worker that stays benched
+    interval: 1m
+    input_series:
+      - {series: 'weir_type_benched_workers{type="broken"}', values: 1x6}
+      - {series: 'weir_type_benched_workers{type="flaky"}', values: 1 1 0 1 0 1 1}
+    alert_rule_test:
+      - alertname: WeirWorkerFailing
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, type: broken}
+            exp_annotations:
+              summary: A worker of type broken fails jobs that other workers finish.
+              description: "`weir stats` names it. It gets only probes until one succeeds."
+
   - name: a low disk, before submissions are refused
     interval: 1m
     input_series:

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <utility>
 
-#include "tests/scenarios/rig.h"
+#include "tests/scenarios/one_worker.h"
 
 namespace weir::testing {
 namespace {
@@ -56,6 +56,28 @@ TEST(Conversation, ARenewalThatWaitedForTheDiskDoesNotCutALongerLeaseShort) {
   EXPECT_EQ(workers(), 1);
   rig.Advance(1s);
   EXPECT_EQ(workers(), 0);
+}
+
+TEST(Conversation, ALeaseThatComesAndGoesWithinOneCommitIsNeverGiven) {
+  OneWorker rig("lease: 15s", 1);
+  rig.Submit(1);
+  Duration longest_given = 15s;
+  rig.on_message = [&](const core::Message& message, Agent* /*agent*/) {
+    if (const auto* allowed = std::get_if<core::AllowLease>(&message.body)) {
+      longest_given = std::max(longest_given, allowed->length);
+    }
+  };
+  rig.worker.silent = true;  // Or its answer would mend the stored lease in a later commit.
+  rig.Apply(core::Reload{ConfigFrom("lease: 60s").value()});
+  rig.Apply(core::Reload{ConfigFrom("lease: 15s").value()});
+  rig.Apply(core::Renew{15s, 15s}, rig.worker.stream);
+  rig.Settle();
+  EXPECT_EQ(longest_given, 15s);
+
+  rig.PowerOff();
+  ASSERT_TRUE(rig.PowerOn(ConfigFrom("lease: 15s").value()).ok());
+  rig.Advance(longest_given - 1ms);
+  EXPECT_EQ(rig.core().Stats().workers_size(), 1);
 }
 
 }  // namespace

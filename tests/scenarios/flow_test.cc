@@ -5,52 +5,13 @@
 #include <random>
 
 #include "common/limits.h"
-#include "coordinator/core/state.h"
-#include "tests/scenarios/rig.h"
+#include "tests/scenarios/one_worker.h"
 
 namespace weir::testing {
 namespace {
 
 using namespace std::chrono_literals;
 using v1::Attempt;
-
-// One worker, for the type "job".
-class Fleet : public Rig {
- public:
-  Fleet(const std::string& yaml, uint32_t slots) {
-    WEIR_CHECK(PowerOn(ConfigFrom(yaml).value()).ok());
-    worker.offer.hello.add_types("job");
-    worker.offer.hello.set_slots(slots);
-    Connect(worker);
-  }
-
-  // Jobs like `like`, each with its own key.
-  void Submit(size_t count, v1::JobSpec like = {}) {
-    like.set_type("job");
-    while (count > 0) {
-      std::vector<v1::JobSpec> jobs(std::min(count, kMaxJobsPerRequest), like);
-      for (v1::JobSpec& job : jobs) job.set_key(std::to_string(++submitted_));
-      count -= jobs.size();
-      const auto response = Ask<v1::SubmitResponse>(Prepare(std::move(jobs)));
-      ASSERT_EQ(response->answers().rbegin()->outcome(), v1::Answer::CREATED);
-    }
-  }
-
-  void End(uint64_t token, Attempt::Ending ending, Duration work = {}) {
-    v1::Ack ack;
-    ack.set_work_micros(work.count());
-    ack.set_token(token);
-    ack.set_ending(ending);
-    Acknowledge(worker, ack);
-  }
-
-  const v1::Grant& Oldest() const { return worker.held.begin()->second; }
-
-  Agent& worker = agent("w1");
-
- private:
-  uint64_t submitted_ = 0;
-};
 
 struct Traffic {
   double served = 0;
@@ -99,7 +60,7 @@ class Upstream {
     }
   }
 
-  Fleet fleet_;
+  OneWorker fleet_;
   std::mt19937 random_{1};
   std::multimap<Time, std::pair<uint64_t, Attempt::Ending>> replies_;
   uint64_t last_token_ = 0;
@@ -120,7 +81,7 @@ TEST(Flow, AdaptivePoolFollowsTheUpstreamsCapacity) {
 }
 
 TEST(Flow, SmallTenantIsNotStuckBehindAHugeOne) {
-  Fleet fleet("{pools: {gpu: 1}, types: {job: {pools: [gpu]}}}", 4);
+  OneWorker fleet("{pools: {gpu: 1}, types: {job: {pools: [gpu]}}}", 4);
   v1::JobSpec job;
   job.set_tenant("huge");
   fleet.Submit(100'000, job);
@@ -135,7 +96,7 @@ TEST(Flow, SmallTenantIsNotStuckBehindAHugeOne) {
 }
 
 TEST(Flow, BlockedUrgentJobsDontHoldUpAnIdlePool) {
-  Fleet fleet("pools: {x: 1, y: 1}", 4);
+  OneWorker fleet("pools: {x: 1, y: 1}", 4);
   v1::JobSpec job;
   job.set_priority(100);
   job.add_pools("x");
@@ -148,7 +109,7 @@ TEST(Flow, BlockedUrgentJobsDontHoldUpAnIdlePool) {
 }
 
 TEST(Flow, BackoffStaysAtItsCap) {
-  Fleet fleet("{lease: 1h, types: {job: {max_attempts: 2000}}}", 1);
+  OneWorker fleet("{lease: 1h, types: {job: {max_attempts: 2000}}}", 1);
   fleet.Submit(1);
   for (uint32_t attempt = 1; attempt <= 1'000; ++attempt) {
     ASSERT_EQ(fleet.worker.held.size(), 1);
@@ -164,12 +125,12 @@ TEST(Flow, BackoffStaysAtItsCap) {
 // More jobs than one commit may grant, expire or sweep.
 TEST(Flow, NothingIsLeftAfterRetention) {
   constexpr size_t kMany = kMaxScanRows + 500;
-  Fleet fleet(R"(
+  OneWorker fleet(R"(
 retention: 1h
 failed_retention: 2h
 pools: {api: {limit: 100000, per_key: true, rate: 10000/1s, burst: 100000}}
 types: {job: {pools: ["api:a"], on_duplicate: replace, cooldown: 1m}})",
-              kMany);
+                  kMany);
   v1::JobSpec job;
   job.set_version("1");
   fleet.Submit(kMany, job);
@@ -177,7 +138,7 @@ types: {job: {pools: ["api:a"], on_duplicate: replace, cooldown: 1m}})",
   fleet.Submit(kMany, job);
   fleet.Advance(1s);
   ASSERT_EQ(fleet.worker.held.size(), kMany);
-  while (!fleet.worker.held.empty()) fleet.End(fleet.Oldest().token(), Attempt::SUCCEEDED);
+  fleet.SucceedAll();
   fleet.Disconnect(fleet.worker);
 
   fleet.Advance(1h);
@@ -189,7 +150,7 @@ types: {job: {pools: ["api:a"], on_duplicate: replace, cooldown: 1m}})",
 }
 
 TEST(Flow, LargeGrantsAreSplitIntoMessagesThatStubsAccept) {
-  Fleet fleet("", 20);
+  OneWorker fleet("", 20);
   size_t largest = 0;
   fleet.on_message = [&](const core::Message& message, Agent* /*agent*/) {
     largest = std::max(largest, std::get<core::Outgoing>(message.body).bytes().size());
@@ -204,7 +165,7 @@ TEST(Flow, LargeGrantsAreSplitIntoMessagesThatStubsAccept) {
 // What two workers hold of a burst, after the first has reported these times for earlier jobs.
 std::pair<size_t, size_t> SharesAfter(const std::vector<std::pair<int, Duration>>& history,
                                       size_t burst) {
-  Fleet fleet("", 30);
+  OneWorker fleet("", 30);
   for (const auto& [jobs, work] : history) {
     fleet.Submit(jobs);
     while (!fleet.worker.held.empty()) fleet.End(fleet.Oldest().token(), Attempt::SUCCEEDED, work);
@@ -217,7 +178,7 @@ std::pair<size_t, size_t> SharesAfter(const std::vector<std::pair<int, Duration>
   return {fleet.worker.held.size(), other.held.size()};
 }
 
-TEST(Flow, OnlyJobsThatAreKnownToBeQuickAreGrantedInBatches) {
+TEST(Flow, OnlyJobsThatAreKnownToBeQuickGoSeveralToAWorker) {
   using Shares = std::pair<size_t, size_t>;
   EXPECT_EQ(SharesAfter({{500, 1us}}, 20), Shares(20, 0));
   EXPECT_EQ(SharesAfter({{500, 1us}}, 40), Shares(30, 10)) << "a batch ends with the slots";
@@ -228,8 +189,29 @@ TEST(Flow, OnlyJobsThatAreKnownToBeQuickAreGrantedInBatches) {
   EXPECT_EQ(SharesAfter({{500, 1us}, {1, 10s}, {100, 1us}}, 20), Shares(10, 10));
 }
 
+TEST(Flow, ABrokenWorkerIsBenchedEvenIfNoJobIsRetried) {
+  OneWorker fleet("types: {job: {max_attempts: 1}}", 1);
+  Agent& broken = fleet.agent("broken");
+  broken.offer.hello.add_types("job");
+  broken.offer.hello.set_slots(1);
+  fleet.Connect(broken);
+  fleet.Submit(200);
+  uint32_t failed = 0;
+  while (!fleet.worker.held.empty()) {
+    fleet.SucceedAll();
+    if (broken.held.empty()) continue;
+    v1::Ack ack;
+    ack.set_token(broken.held.begin()->first);
+    ack.set_ending(Attempt::FAILED);
+    fleet.Acknowledge(broken, ack);
+    ++failed;
+  }
+  EXPECT_EQ(failed, kUntriedFailuresToBench);
+  EXPECT_EQ(fleet.core().Stats().workers(0).benched_types_size(), 1);
+}
+
 TEST(Flow, AHelloFromBeforeAGrantCannotReleaseItAfterARestart) {
-  Fleet fleet("", 1);
+  OneWorker fleet("", 1);
   core::Connect delayed = fleet.worker.offer;
   delayed.hello.set_stream_number(1);
   fleet.Connect(fleet.worker);
@@ -243,7 +225,7 @@ TEST(Flow, AHelloFromBeforeAGrantCannotReleaseItAfterARestart) {
 }
 
 TEST(Flow, NothingIsGrantedBeforeAHeartbeatOrDuringAPlannedStop) {
-  Fleet fleet("", 1);
+  OneWorker fleet("", 1);
   const auto explain = [&](uint64_t id) {
     v1::ExplainRequest request;
     request.set_id(id);
@@ -259,6 +241,52 @@ TEST(Flow, NothingIsGrantedBeforeAHeartbeatOrDuringAPlannedStop) {
   fleet.End(1, Attempt::SUCCEEDED);
   EXPECT_TRUE(fleet.worker.held.empty());
   EXPECT_EQ(explain(2).reasons(0), "nothing holds it back; it is about to start");
+}
+
+TEST(Flow, ACallThatRacesAReloadKeepsItsDeadline) {
+  OneWorker fleet("", 1);
+  v1::JobSpec job;
+  job.set_type("unserved");
+  core::Submit call = fleet.Prepare({job});
+  call.wait = true;
+  call.default_expires = 3s;
+  fleet.Send(core::Reload{ConfigFrom("retention: 1h").value()});
+  fleet.Send(std::move(call));
+  fleet.Advance(3s);
+  v1::GetRequest request;
+  request.set_id(1);
+  EXPECT_EQ(fleet.Ask<v1::GetResponse>(request)->job().state(), v1::Job::FAILED);
+}
+
+TEST(Flow, WhatOnlyReadsOrIsRefusedOrSweptAddsNoType) {
+  OneWorker fleet("retention: 1m", 1);
+  const auto types = [&] { return fleet.core().Stats().types_size(); };
+  const int before = types();
+  v1::ListKeysRequest keys;
+  keys.set_type("typo");
+  EXPECT_TRUE(fleet.Ask<v1::ListKeysResponse>(keys).ok());
+  v1::ListRequest list;
+  list.mutable_filter()->set_type("typo");
+  EXPECT_TRUE(fleet.Ask<v1::ListResponse>(list).ok());
+  v1::SetPausedRequest resume;
+  resume.set_type("typo");
+  EXPECT_TRUE(fleet.Ask<v1::SetPausedResponse>(resume).ok());
+  v1::JobSpec job;
+  job.set_type("typo");
+  job.add_pools("missing");
+  EXPECT_EQ(fleet.Ask<v1::SubmitResponse>(fleet.Prepare({job}))->answers(0).outcome(),
+            v1::Answer::REFUSED);
+  EXPECT_EQ(types(), before);
+
+  job.Clear();
+  job.set_version("1");
+  fleet.Submit(1, job);
+  fleet.SucceedAll();
+  fleet.PowerOff();
+  ASSERT_TRUE(fleet.PowerOn(ConfigFrom("retention: 1m").value()).ok());
+  fleet.Advance(2min);
+  EXPECT_EQ(fleet.disk().Census(), "empty");
+  EXPECT_EQ(types(), before - 1) << "nothing has used the type job since the restart";
 }
 
 TEST(Flow, NewerFormatIsRefused) {

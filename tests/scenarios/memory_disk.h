@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "absl/container/btree_map.h"
-#include "coordinator/core/records.h"
+#include "coordinator/core/tables/records.h"
 
 namespace weir::testing {
 

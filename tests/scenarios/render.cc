@@ -7,7 +7,7 @@
 
 #include "common/status.h"
 #include "common/text.h"
-#include "coordinator/core/records.h"
+#include "coordinator/core/tables/records.h"
 
 namespace weir::testing {
 namespace {
@@ -99,9 +99,10 @@ std::string Render(const v1::TypeStats& type) {
 }
 
 std::string Render(const v1::WorkerStats& worker) {
-  return fmt::format("{} {}/{}{}{}", worker.name(), worker.running(), worker.slots(),
+  return fmt::format("{} {}/{}{}{}{}", worker.name(), worker.running(), worker.slots(),
                      worker.connected() ? "" : " disconnected",
-                     worker.draining() ? " draining" : "");
+                     worker.draining() ? " draining" : "",
+                     Option("benched", fmt::format("{}", fmt::join(worker.benched_types(), ","))));
 }
 
 std::string Render(const v1::Suggestion& suggestion) {

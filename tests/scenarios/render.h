@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "coordinator/core/commands.h"
+#include "coordinator/core/lifecycle/commands.h"
 
 namespace weir::testing {
 

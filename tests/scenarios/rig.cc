@@ -1,21 +1,22 @@
 #include "tests/scenarios/rig.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "common/config.h"
 
 namespace weir::testing {
 
-absl::StatusOr<core::ConfigPtr> ConfigFrom(const std::string& yaml) {
+absl::StatusOr<ConfigPtr> ConfigFrom(const std::string& yaml) {
   const auto nothing = [](const char*) { return std::optional<std::string>(); };
   WEIR_ASSIGN_OR_RETURN(v1::Config config, ParseConfig(yaml, "weir.yaml", nothing));
   return std::make_shared<const v1::Config>(std::move(config));
 }
 
-absl::Status Rig::PowerOn(core::ConfigPtr config) {
+absl::Status Rig::PowerOn(ConfigPtr config, Duration loading) {
   const core::Core::Options options{std::move(config), seed_++, /*debug=*/on_log != nullptr};
   WEIR_ASSIGN_OR_RETURN(core_, core::Core::Open(disk_, options, now_));
-  Settle();
+  Stall(loading);
   return absl::OkStatus();
 }
 
@@ -48,7 +49,7 @@ void Rig::Disconnect(Agent& agent) { Send(core::Hangup(), std::exchange(agent.st
 
 void Rig::Acknowledge(Agent& agent, v1::Ack ack) {
   agent.held.erase(ack.token());
-  core::Report report;
+  core::Acknowledge report;
   report.acks.Add(std::move(ack));
   Send(std::move(report), agent.stream);
 }
@@ -94,14 +95,22 @@ void Rig::Heartbeat(Agent& agent) {
 
 void Rig::Settle() {
   constexpr int kSpinning = 10'000;
-  for (int rounds = 0;; ++rounds) {
-    WEIR_CHECK(rounds < kSpinning);
-    core::Effects effects = core_->Advance(now_);
-    disk_.Commit(std::move(effects.changes));
-    if (on_log) std::ranges::for_each(effects.log, std::ref(on_log));
-    bool more = false;
-    for (core::Message& message : effects.messages) more |= Deliver(std::move(message));
-    if (!more && core_->NextDeadline() > now()) return;
+  for (int rounds = 0; Round(); ++rounds) WEIR_CHECK(rounds < kSpinning);
+  CheckInvariants();
+}
+
+bool Rig::Round() {
+  core::Effects effects = core_->Advance(now_);
+  disk_.Commit(std::move(effects.changes));
+  if (on_log) std::ranges::for_each(effects.log, std::ref(on_log));
+  bool more = false;
+  for (core::Message& message : effects.messages) more |= Deliver(std::move(message));
+  return more || core_->NextDeadline() <= now();
+}
+
+void Rig::CheckInvariants() const {
+  if (const absl::Status kept = core_->CheckInvariants(); !kept.ok()) {
+    throw std::logic_error(MessageOf(kept));
   }
 }
 
@@ -115,8 +124,8 @@ bool Rig::Deliver(core::Message message) {
   Agent* agent = found == agents_.end() ? nullptr : &found->second;
   if (on_message) on_message(message, agent);
   if (agent == nullptr) return false;
-  if (const auto* promise = std::get_if<core::Promise>(&message.body)) {
-    agent->promised = promise->length;
+  if (const auto* allowed = std::get_if<core::AllowLease>(&message.body)) {
+    agent->promised = allowed->length;
     Heartbeat(*agent);
     return true;
   }

@@ -29,7 +29,7 @@ struct Agent {
 };
 
 // Ignores the environment.
-absl::StatusOr<core::ConfigPtr> ConfigFrom(const std::string& yaml);
+absl::StatusOr<ConfigPtr> ConfigFrom(const std::string& yaml);
 
 class Rig {
  public:
@@ -37,12 +37,19 @@ class Rig {
 
   explicit Rig(uint64_t seed = 1) : seed_(seed) {}
 
-  absl::Status PowerOn(core::ConfigPtr config);
+  absl::Status PowerOn(ConfigPtr config, Duration loading = {});
   void PowerOff();
   bool IsOn() const { return core_ != nullptr; }
 
-  // Runs rounds until the core has nothing more to do at the present time.
+  // Runs rounds until the core has nothing more to do at the present time, and checks it.
   void Settle();
+  // For going a step at a time. Round returns whether there is more to do.
+  void Apply(Request request, core::CallId from = 0) {
+    core_->Apply({from, std::move(request)}, now_);
+  }
+  bool Round();
+  // Throws std::logic_error if one is broken.
+  void CheckInvariants() const;
 
   // Each of these ends with Settle.
   core::CallId Send(Request request, core::CallId from = 0);

@@ -103,7 +103,7 @@ bool Story::RunConfig(const std::string& verb, Words& words) {
   } else if (verb == "config") {
     settings_ = words.Yaml() + ", ";
   } else if (verb == "reload") {
-    const absl::StatusOr<core::ConfigPtr> config = ConfigFrom(Yaml());
+    const absl::StatusOr<ConfigPtr> config = ConfigFrom(Yaml());
     if (!config.ok()) throw std::runtime_error(MessageOf(config.status()));
     rig().Send(core::Reload{*config});
   } else {
@@ -112,11 +112,12 @@ bool Story::RunConfig(const std::string& verb, Words& words) {
   return true;
 }
 
-void Story::PowerOn() {
+void Story::PowerOn(Duration loading) {
   started_ = true;
-  const absl::StatusOr<core::ConfigPtr> config = ConfigFrom(Yaml());
+  const absl::StatusOr<ConfigPtr> config = ConfigFrom(Yaml());
   if (!config.ok()) throw std::runtime_error(MessageOf(config.status()));
-  if (const absl::Status status = rig_.PowerOn(*config); !status.ok()) return Say({Render(status)});
+  if (const absl::Status status = rig_.PowerOn(*config, loading); !status.ok())
+    return Say({Render(status)});
   Ask<v1::StatsResponse>(v1::StatsRequest(), [&](const auto& stats) {
     for (const v1::PoolStats& pool : stats.pools()) {
       if (pool.used() > 0) Say({fmt::format("{} {}/{}", pool.name(), pool.used(), pool.limit())});
@@ -135,7 +136,7 @@ bool Story::RunMachine(const std::string& verb, Words& words) {
     if (verb == "restart") rig().Send(core::PrepareStop());
     rig().PowerOff();
     rig_.Advance(words.Length("down").value_or(Duration()));
-    PowerOn();
+    PowerOn(words.Length("loading").value_or(Duration()));
   } else if (verb == "power-on") {
     PowerOn();
   } else if (verb == "disk") {
@@ -235,6 +236,12 @@ bool Story::RunClient(const std::string& verb, Words& words) {
     Ask<v1::ExplainResponse>(About<v1::ExplainRequest>(words.NextNumber()), [&](const auto& why) {
       Say({fmt::format("{}", fmt::join(why.reasons(), " | "))});
     });
+  } else if (verb == "explain-hold") {
+    v1::ExplainHoldRequest request;
+    request.set_instance(words.Next());
+    Ask<v1::ExplainHoldResponse>(request, [&](const auto& why) {
+      Say({fmt::format("{}", fmt::join(why.reasons(), " | "))});
+    });
   } else if (verb == "cancel") {
     auto request = About<v1::CancelRequest>(words.NextNumber());
     request.set_force(words.Flag("--force"));
@@ -263,6 +270,7 @@ void Story::Connect(Words& words, bool holder) {
     for (const std::string& claim : words.List("pool")) permit.add_pools(claim);
     permit.set_priority(static_cast<int32_t>(words.Number("priority")));
     permit.set_tenant(words.Text("tenant"));
+    for (const std::string& token : words.List("within")) permit.add_within(Words::ToNumber(token));
   } else if (is_new) {
     const std::vector<std::string> types = words.List("type");
     for (const std::string& type : types.empty() ? OwnTypes() : types) hello.add_types(type);
@@ -301,7 +309,7 @@ bool Story::RunWorker(const std::string& verb, Words& words) {
   } else if (verb == "silence") {
     named().silent = true;
   } else if (verb == "drain") {
-    rig().Send(core::Report{.draining = true}, named().stream);
+    rig().Send(core::Acknowledge{.draining = true}, named().stream);
   } else if (verb == "leave" || verb == "die") {
     Agent& agent = named();
     agent.held.clear();
@@ -402,6 +410,11 @@ bool Story::RunAdmin(const std::string& verb, Words& words) {
     Ask<v1::GetHistoryResponse>(request, [&](const auto& history) {
       for (const auto& step : history.steps()) Say({Render(step)});
     });
+  } else if (verb == "release") {
+    v1::ReleaseRequest request;
+    request.set_token(words.Number("token"));
+    request.set_force(words.Flag("--force"));
+    Ask<v1::ReleaseResponse>(request, [](const auto&) {});
   } else if (verb == "set-pool") {
     v1::SetPoolRequest request;
     request.set_name(words.Next());

@@ -30,7 +30,7 @@ class Story {
 
   std::string Yaml() const;
   std::vector<std::string> OwnTypes();
-  void PowerOn();
+  void PowerOn(Duration loading = {});
   void Submit(std::string_view arguments);
   std::vector<v1::JobSpec> ReadJobs(Words& words);
   void List(Words& words);

@@ -60,9 +60,9 @@ void Checker::Restart() {
   for (auto& [instance, peer] : peers_) peer = {.renewed_at = terms_.now};
 }
 
-void Checker::Configure(core::ConfigPtr config) {
+void Checker::Configure(ConfigPtr config) {
   longest_lease_ = std::max(longest_lease_, FromProto(config->lease()));
-  if (const core::ConfigPtr old = std::exchange(terms_.config, std::move(config))) {
+  if (const ConfigPtr old = std::exchange(terms_.config, std::move(config))) {
     permits_.Reconfigure(*old);
   }
 }
@@ -123,6 +123,7 @@ void Checker::Compare(const Round& next) {
   }
   jobs_.Compare(*stats_);
   permits_.Compare(*stats_);
+  CheckBenched();
 }
 
 void Checker::CheckNothingIsLeft() const {
@@ -152,7 +153,7 @@ bool Checker::HasFreeSlot(const Peer& peer) const {
   const size_t held = std::ranges::count_if(permits_.grants(), [&](const auto& entry) {
     return entry.second.instance == hello.instance();
   });
-  return held + peer.strays.size() < (peer.offer.holder ? 1 : hello.slots());
+  return held + peer.stale_tokens.size() < (peer.offer.holder ? 1 : hello.slots());
 }
 
 }  // namespace weir::sim

@@ -36,6 +36,7 @@ class Checker {
     permits_.WorkEnded(token, world_.now(), complete);
   }
 
+  uint64_t last_token() const { return permits_.last_token(); }
   bool IsDrained() const { return jobs_.unfinished().empty() && permits_.grants().empty(); }
   // For when every job has ended and every worker has left.
   void CheckNothingIsLeft() const;
@@ -47,7 +48,7 @@ class Checker {
     core::Connect offer;
     bool heard = false;
     bool draining = false;
-    std::set<uint64_t> strays;  // Its work that holds no permits, but fills slots.
+    std::set<uint64_t> stale_tokens;  // Its work that holds no permits, but fills slots.
     Time renewed_at;
   };
 
@@ -55,7 +56,7 @@ class Checker {
   void FinishRound(const Round& next);
   void EnterGrants();
   void Compare(const Round& next);
-  void Configure(core::ConfigPtr config);
+  void Configure(ConfigPtr config);
   Peer* PeerOn(core::CallId stream);
   void Drop(const std::string& instance, v1::Attempt::Ending ending);
   bool HasFreeSlot(const Peer& peer) const;
@@ -63,23 +64,29 @@ class Checker {
   // In commands.cc.
   void Enter(core::CallId from, const core::Submit& request);
   void Enter(core::CallId from, const core::Connect& request);
-  void Enter(core::CallId from, const core::Report& request);
+  void Enter(core::CallId from, const core::Acknowledge& request);
   void Enter(core::CallId from, const core::Renew& request);
   void Enter(core::CallId from, const core::Hangup& request);
   void Enter(core::CallId from, const core::Reload& request);
   void Enter(core::CallId from, const core::PrepareStop& request);
   void Enter(core::CallId from, const v1::WaitRequest& request);
   void Enter(core::CallId from, const v1::CancelRequest& request);
+  void Enter(core::CallId from, const v1::ReleaseRequest& request);
   void Enter(core::CallId from, const v1::RetryRequest& request);
   void Enter(core::CallId from, const v1::LeaveRequest& request);
   void Enter(core::CallId from, const v1::SetPoolRequest& request);
   void Enter(core::CallId from, const v1::ResetPoolRequest& request);
   void Enter(core::CallId from, const v1::SetPausedRequest& request);
   void EnterCommands();
+  void Force(uint64_t token);
 
   // In progress.cc. Nothing should have been left to do by `time`.
   void CheckTimers(Time time) const;
   void CheckNothingIdles(Time time, const Round& next);
+  // Whether it keeps failing the type while another worker that serves it does not.
+  bool IsHeldBack(const std::string& instance, const std::string& type) const;
+  bool IsBenched(const std::string& instance, const std::string& type) const;
+  void CheckBenched() const;
   bool SurelyFits(const Claims& claims, Time time) const;
   bool HasRival(const Claims& claims) const;
 

@@ -41,15 +41,16 @@ void Checker::Enter(core::CallId from, const core::Connect& request) {
   const std::string& instance = request.hello.instance();
   Peer& peer = peers_[instance] = {.renewed_at = terms_.now};
   if (refusal != nullptr) return;
+  permits_.ForgetFailures(instance);
   peer.stream = from;
   peer.offer = request;
-  peer.strays = {request.hello.held().begin(), request.hello.held().end()};
+  peer.stale_tokens = {request.hello.held().begin(), request.hello.held().end()};
   for (const uint64_t token : permits_.TokensOf(instance)) {
-    if (peer.strays.erase(token) == 0) permits_.ReleaseUndelivered(token);
+    if (peer.stale_tokens.erase(token) == 0) permits_.ReleaseUndelivered(token);
   }
 }
 
-void Checker::Enter(core::CallId from, const core::Report& request) {
+void Checker::Enter(core::CallId from, const core::Acknowledge& request) {
   Peer* peer = PeerOn(from);
   if (peer == nullptr) return;
   peer->draining = peer->draining || request.draining;
@@ -62,7 +63,7 @@ void Checker::Enter(core::CallId from, const core::Report& request) {
       if (ack.ending() != Attempt::HANDED_BACK) peer->offer.permit.reset();
       permits_.Release(token, ack);
     } else {
-      peer->strays.erase(token);
+      peer->stale_tokens.erase(token);
       if (const uint64_t job = permits_.JobOf(token)) jobs_.touched.insert(job);
       world_.Count("stale acks");
     }
@@ -100,9 +101,28 @@ void Checker::Enter(core::CallId from, const v1::WaitRequest& request) {
 void Checker::Enter(core::CallId /*from*/, const v1::CancelRequest& request) {
   permits_.Cancel(request.id());
   if (!request.force()) return;
-  if (const auto stray = permits_.Force(request.id())) {
-    peers_.at(stray->first).strays.insert(stray->second);
+  const auto& grants = permits_.grants();
+  const auto left = std::ranges::find_if(
+      grants, [&](const auto& entry) { return entry.second.job == request.id(); });
+  if (left != grants.end()) Force(left->first);
+}
+
+void Checker::Enter(core::CallId from, const v1::ReleaseRequest& request) {
+  const auto grant = permits_.grants().find(request.token());
+  const bool known = grant != permits_.grants().end();
+  Require(known == (round_.ReplyTo<v1::ReleaseResponse>(from) != nullptr), Rule::kNoLeakOrIdle,
+          "the release of token {} is {}", request.token(), known ? "refused" : "accepted");
+  if (!known) return;
+  if (!grant->second.stopped && !grant->second.instance.empty()) {
+    peers_.at(grant->second.instance).offer.permit.reset();
+    permits_.Stop(request.token(), Attempt::CANCELLED);
   }
+  if (request.force()) Force(request.token());
+}
+
+void Checker::Force(uint64_t token) {
+  const std::string instance = permits_.Force(token);
+  if (!instance.empty()) peers_.at(instance).stale_tokens.insert(token);
 }
 
 void Checker::Enter(core::CallId from, const v1::RetryRequest& request) {

@@ -10,13 +10,14 @@
 #include <variant>
 #include <vector>
 
-#include "coordinator/core/commands.h"
+#include "coordinator/core/lifecycle/commands.h"
 
 namespace weir::sim {
 
-// The six promises, by number.
+// The core's own invariants, and then the six promises by number.
 enum class Rule : uint8_t {
-  kNothingLost = 1,
+  kInvariant,
+  kNothingLost,
   kLimitHolds,
   kNoLeakOrIdle,
   kOneJobPerKey,
@@ -37,7 +38,7 @@ void Require(bool holds, Rule rule, fmt::format_string<Args...> otherwise, Args&
 
 using Request = decltype(core::Command::request);
 // What a stream is sent is parsed into a Response.
-using Said = std::variant<absl::Status, core::Response, core::Promise>;
+using Said = std::variant<absl::Status, core::Response, core::AllowLease>;
 
 // Null if `said` is anything else.
 template <typename Response>
@@ -59,8 +60,8 @@ struct Round {
 
   Time now;  // The true time.
   WallTime wall;
-  core::ConfigPtr started_with;  // Only in a coordinator's first round.
-  bool slept = false;            // The loop saw nothing to do until now.
+  ConfigPtr started_with;  // Only in a coordinator's first round.
+  bool slept = false;      // The loop saw nothing to do until now.
   bool wrote = false;
 
   std::vector<core::Command> commands;

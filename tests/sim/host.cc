@@ -16,7 +16,7 @@ struct Host::Process {
   // Nothing is removed from it, so that the checker also hears what is said to those who have left.
   loop::Outbox outbox;
   std::unique_ptr<core::Core> core;
-  core::ConfigPtr starting_with;
+  ConfigPtr starting_with;
   Duration steady_ahead{};
   core::CallId checker = 0;
   std::vector<std::shared_ptr<Stream>> streams;
@@ -63,9 +63,9 @@ class Host::Stream : public loop::Recipient {
     Pump();
   }
 
-  void Allow(core::Promise promise) override {
-    host_.Overhear(id_, promise);
-    conversation_->Allow(promise);
+  void Allow(core::AllowLease allowed) override {
+    host_.Overhear(id_, allowed);
+    conversation_->Allow(allowed);
     Pump();
   }
   void End(const absl::Status& status) override {
@@ -102,7 +102,7 @@ class Host::Stream : public loop::Recipient {
   bool finished_ = false;
 };
 
-Host::Host(World& world, Checker& checker, core::ConfigPtr config)
+Host::Host(World& world, Checker& checker, ConfigPtr config)
     : world_(world),
       checker_(checker),
       config_file_(std::move(config)),
@@ -151,7 +151,7 @@ void Host::Restart() {
   alarm_.Set(world_.now());
 }
 
-void Host::EditConfig(core::ConfigPtr config) {
+void Host::EditConfig(ConfigPtr config) {
   config_file_ = std::move(config);
   if (live_ == nullptr) return;
   live_->inbox.Push({0, core::Reload{config_file_}});
@@ -250,6 +250,10 @@ bool Host::Turn(Process& process, bool slept) {
   world_.Count("rounds");
   if (world_.tracing() && durable) TraceMessages(world_, round_);
   if (durable) checker_.Committed(std::move(round_));
+  if (world_.checks_invariants && live_ == &process) {
+    const absl::Status kept = process.core->CheckInvariants();
+    Require(kept.ok(), Rule::kInvariant, "{}", MessageOf(kept));
+  }
 
   if (last && live_ == &process) {
     process.outbox.DismissAll();

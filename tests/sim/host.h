@@ -17,7 +17,7 @@ namespace weir::sim {
 class Host {
  public:
   // Starts the coordinator.
-  Host(World& world, Checker& checker, core::ConfigPtr config);
+  Host(World& world, Checker& checker, ConfigPtr config);
   ~Host();
 
   // A client's call, as it arrives. It is lost if the coordinator is down. The caller hangs up
@@ -32,7 +32,7 @@ class Host {
   void CutPower();
   void Restart();
 
-  void EditConfig(core::ConfigPtr config);
+  void EditConfig(ConfigPtr config);
   void StepWallClock(Duration step) { wall_ahead_ += step; }
 
   bool IsUp() const { return live_ != nullptr; }
@@ -60,7 +60,7 @@ class Host {
   World& world_;
   Checker& checker_;
   testing::MemoryDisk disk_;
-  core::ConfigPtr config_file_;
+  ConfigPtr config_file_;
   Duration wall_ahead_ = std::chrono::years(60);
   const uint32_t stall_odds_;
   const uint32_t cut_odds_;

@@ -35,6 +35,7 @@ void JobBook::EndAttempt(uint64_t id, const v1::Ack& ack) {
   key.running = 0;
   touched.insert(id);
 
+  if (ack.interrupted()) job.expires_at = kNever;
   if (ending != Attempt::HANDED_BACK || ack.no_retry()) {
     ++job.attempts;
     job.expires_at = kNever;

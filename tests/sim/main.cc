@@ -19,7 +19,7 @@ namespace weir::sim {
 namespace {
 
 constexpr const char* kUsage =
-    "usage: weir_sim [--seeds N] [--from SEED] [--for DURATION] [--trace]\n"
+    "usage: weir_sim [--seeds N] [--from SEED] [--for DURATION] [--trace] [--checker-only]\n"
     "       weir_sim --seed SEED [--trace]\n";
 
 struct Options {
@@ -27,14 +27,15 @@ struct Options {
   std::optional<uint64_t> seeds;
   std::optional<Duration> length;
   bool trace = false;
+  bool checker_only = false;  // Leaves out the core's own invariants.
 };
 
 std::optional<Options> ParseOptions(const std::vector<std::string>& words) {
   Options options;
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string& flag = *word;
-    if (flag == "--trace") {
-      options.trace = true;
+    if (flag == "--trace" || flag == "--checker-only") {
+      (flag == "--trace" ? options.trace : options.checker_only) = true;
       continue;
     }
     if (++word == words.end()) return std::nullopt;
@@ -67,15 +68,19 @@ void ReportCrashes() {
 }
 
 // Returns the promise that it broke, if any.
-std::optional<Rule> RunSeed(uint64_t seed, bool trace, Totals& totals) {
+std::optional<Rule> RunSeed(uint64_t seed, const Options& options, Totals& totals) {
   const std::string replay = fmt::format("replay it with: weir_sim --seed {} --trace\n", seed);
   crash_report = fmt::format("seed {} crashed\n{}", seed, replay);
-  World world(seed, trace, totals);
+  World world(seed, options.trace, totals);
+  world.checks_invariants = !options.checker_only;
   try {
     Simulate(world);
     return std::nullopt;
   } catch (const Violation& violation) {
-    fmt::print("seed {} broke promise {} at {:.6f}: {}\n{}", seed, static_cast<int>(violation.rule),
+    fmt::print("seed {} broke {} at {:.6f}: {}\n{}", seed,
+               violation.rule == Rule::kInvariant
+                   ? "an invariant"
+                   : fmt::format("promise {}", static_cast<int>(violation.rule)),
                1e-6 * ToMicros(world.now()), violation.what, replay);
     return violation.rule;
   }
@@ -96,7 +101,7 @@ int Main(const std::vector<std::string>& words) {
   std::optional<Rule> broken;
   const Time end = SteadyNow() + options->length.value_or(kForever);
   for (; !broken && seeds < *options->seeds && SteadyNow() < end; ++seeds) {
-    broken = RunSeed(options->from + seeds, options->trace, totals);
+    broken = RunSeed(options->from + seeds, *options, totals);
   }
 
   const auto print = [](std::string_view name, uint64_t n) { fmt::print("{:>12}  {}\n", n, name); };

@@ -92,10 +92,29 @@ void PermitBook::EndAttempt(Grant& grant, const v1::Ack& ack) {
     for (const Claim& claim : grant.claims) overloaded_at_[claim.pool] = terms_.now;
   }
   grant.due = kNever;
-  if (grant.job != 0) jobs_.EndAttempt(grant.job, ack);
+  if (grant.job == 0) return;
+  auto& streaks = streaks_[jobs_.all().at(grant.job).spec.type()];
+  if (ack.ending() == Attempt::SUCCEEDED) {
+    streaks.erase(grant.instance);
+    for (auto& [instance, streak] : streaks) ++streak.successes_elsewhere;
+  } else if (ack.ending() == Attempt::FAILED || ack.ending() == Attempt::TIMED_OUT) {
+    ++streaks[grant.instance].failures;
+  }
+  jobs_.EndAttempt(grant.job, ack);
 }
 
-void PermitBook::Stop(Grant& grant, Attempt::Ending reason) {
+PermitBook::Streak PermitBook::StreakOf(const std::string& instance,
+                                        const std::string& type) const {
+  const bool any = streaks_.contains(type) && streaks_.at(type).contains(instance);
+  return any ? streaks_.at(type).at(instance) : Streak();
+}
+
+void PermitBook::ForgetFailures(const std::string& instance) {
+  for (auto& [type, streaks] : streaks_) streaks.erase(instance);
+}
+
+void PermitBook::Stop(uint64_t token, Attempt::Ending reason) {
+  Grant& grant = grants_.at(token);
   v1::Ack ack;
   ack.set_ending(reason);
   EndAttempt(grant, ack);
@@ -117,25 +136,16 @@ void PermitBook::Cancel(uint64_t job) {
   jobs_.CancelIfWaiting(job);
   for (auto& [token, grant] : grants_) {
     if (grant.job == job && !grant.stopped && !grant.instance.empty()) {
-      Stop(grant, Attempt::CANCELLED);
+      Stop(token, Attempt::CANCELLED);
     }
   }
-}
-
-std::optional<std::pair<std::string, uint64_t>> PermitBook::Force(uint64_t job) {
-  const auto found =
-      std::ranges::find_if(grants_, [&](const auto& entry) { return entry.second.job == job; });
-  if (found == grants_.end()) return std::nullopt;
-  const auto taken = grants_.extract(found);
-  if (taken.mapped().instance.empty()) return std::nullopt;
-  return std::pair(taken.mapped().instance, taken.key());
 }
 
 void PermitBook::FireTimers() {
   for (auto next = grants_.begin(); next != grants_.end();) {
     auto& [token, grant] = *next++;
     if (grant.due > terms_.now) continue;
-    grant.instance.empty() ? Linger(token) : Stop(grant, Attempt::TIMED_OUT);
+    grant.instance.empty() ? Linger(token) : Stop(token, Attempt::TIMED_OUT);
   }
 }
 

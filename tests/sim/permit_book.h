@@ -26,6 +26,12 @@ class PermitBook {
     Time released_at;
   };
 
+  // One worker's failures at one type since its last success, and others' successes meanwhile.
+  struct Streak {
+    uint32_t failures = 0;
+    uint32_t successes_elsewhere = 0;
+  };
+
   // `round` is whichever is being checked.
   PermitBook(const Terms& terms, const Round& round, JobBook& jobs)
       : terms_(terms), round_(round), jobs_(jobs) {}
@@ -40,8 +46,9 @@ class PermitBook {
   void Release(uint64_t token, const v1::Ack& ack);
   void ReleaseUndelivered(uint64_t token);
   void Cancel(uint64_t job);
-  // Returns the worker that still has the grant's work, and its token.
-  std::optional<std::pair<std::string, uint64_t>> Force(uint64_t job);
+  void Stop(uint64_t token, v1::Attempt::Ending reason);
+  // Returns the worker that still has the grant's work, if any.
+  std::string Force(uint64_t token) { return grants_.extract(token).mapped().instance; }
   void FireTimers();
 
   // Each is called once the new terms are in force.
@@ -54,6 +61,9 @@ class PermitBook {
   std::set<uint64_t> TokensOf(const std::string& instance) const;
   // Of any grant ever made, or 0.
   uint64_t JobOf(uint64_t token) const { return job_of_.contains(token) ? job_of_.at(token) : 0; }
+  uint64_t last_token() const { return job_of_.empty() ? 0 : job_of_.rbegin()->first; }
+  Streak StreakOf(const std::string& instance, const std::string& type) const;
+  void ForgetFailures(const std::string& instance);
   bool IsKeyHeld(const std::string& key) const;
   // False also where a rate, a breaker or an adaptive limit leaves it in doubt.
   bool SurelyHasRoom(const Claim& claim, const v1::PoolStats& stats, Time time) const;
@@ -66,7 +76,6 @@ class PermitBook {
 
   void Take(const Claim& claim, uint64_t token);
   void EndAttempt(Grant& grant, const v1::Ack& ack);
-  void Stop(Grant& grant, v1::Attempt::Ending reason);
   void Linger(uint64_t token);
   uint32_t Used(const Claim& claim, bool count_doubtful) const;
 
@@ -77,6 +86,7 @@ class PermitBook {
   std::map<uint64_t, uint64_t> job_of_;
   std::map<uint64_t, Work> work_;
   std::set<uint64_t> released_;
+  std::map<std::string, std::map<std::string, Streak>> streaks_;  // By type and instance.
 
   // By pool and key: when the weight granted so far would have been earned at the pool's rate.
   std::map<std::string, std::map<std::string, Time>> earned_at_;

@@ -1,7 +1,9 @@
 // The checks that nothing waits without a reason.
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "common/limits.h"
 #include "tests/sim/checker.h"
 
 namespace weir::sim {
@@ -27,10 +29,15 @@ void Checker::CheckNothingIdles(Time time, const Round& next) {
   }
   suspects_.clear();
 
-  std::set<std::string_view> served;
+  // The types that have a free slot for a first attempt, and for a job that has failed before.
+  std::array<std::set<std::string_view>, 2> served;
   for (const auto& [instance, peer] : peers_) {
     if (!HasFreeSlot(peer)) continue;
-    served.insert(peer.offer.hello.types().begin(), peer.offer.hello.types().end());
+    for (const std::string& type : peer.offer.hello.types()) {
+      const bool held_back = IsHeldBack(instance, type);
+      if (!held_back || !IsBenched(instance, type)) served[0].insert(type);
+      if (!held_back) served[1].insert(type);
+    }
     if (!peer.offer.permit) continue;
     const Claims claims = Terms::ClaimsOf(*peer.offer.permit);
     Require(!SurelyFits(claims, time) || HasRival(claims), Rule::kNoLeakOrIdle,
@@ -40,8 +47,8 @@ void Checker::CheckNothingIdles(Time time, const Round& next) {
   for (const uint64_t id : jobs_.unfinished()) {
     const JobBook::Job& job = jobs_.all().at(id);
     if (job.state != v1::Job::QUEUED || job.start_at > time || jobs_.touched.contains(id) ||
-        !served.contains(job.spec.type()) || terms_.paused.contains(job.spec.type()) ||
-        permits_.IsKeyHeld(job.key)) {
+        !served[job.failures > 0 ? 1 : 0].contains(job.spec.type()) ||
+        terms_.paused.contains(job.spec.type()) || permits_.IsKeyHeld(job.key)) {
       continue;
     }
     const Claims claims = terms_.ClaimsOf(job.spec);
@@ -51,6 +58,34 @@ void Checker::CheckNothingIdles(Time time, const Round& next) {
             Rule::kNoLeakOrIdle, "job {} could run, but waits", id);
     suspects_.push_back(id);
     if (explained != reserved.end()) world_.Count("waits for a reservation");
+  }
+}
+
+bool Checker::IsHeldBack(const std::string& instance, const std::string& type) const {
+  const auto fails = [&](const std::string& worker) {
+    return permits_.StreakOf(worker, type).failures >= kFailuresToSuspect;
+  };
+  return fails(instance) && std::ranges::any_of(peers_, [&](const auto& entry) {
+           const Peer& other = entry.second;
+           return other.stream != 0 && !other.draining && !fails(entry.first) &&
+                  std::ranges::count(other.offer.hello.types(), type) > 0;
+         });
+}
+
+bool Checker::IsBenched(const std::string& instance, const std::string& type) const {
+  const auto stats = std::ranges::find(stats_->workers(), instance, &v1::WorkerStats::name);
+  return stats != stats_->workers().end() && std::ranges::count(stats->benched_types(), type) > 0;
+}
+
+void Checker::CheckBenched() const {
+  for (const v1::WorkerStats& worker : stats_->workers()) {
+    for (const std::string& type : worker.benched_types()) {
+      world_.Count("rounds with a benched worker");
+      Require(IsHeldBack(worker.name(), type) &&
+                  permits_.StreakOf(worker.name(), type).successes_elsewhere >= kFailuresToSuspect,
+              Rule::kNoLeakOrIdle, "{} is benched, but others have not finished what it failed",
+              worker.name());
+    }
   }
 }
 

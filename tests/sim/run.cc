@@ -110,6 +110,12 @@ class Run {
       host_.Call(Pause(name, pool, true));
       world_.After(world_.Between(0s, 8s), [=, this] { host_.Call(Pause(name, pool, false)); });
     });
+    Sometimes("releases", 6, [this] {
+      v1::ReleaseRequest request;
+      request.set_token(checker_.last_token() - world_.Below(4));
+      request.set_force(world_.OneIn(3));
+      host_.Call(request);
+    });
     Sometimes("config changes", 6, [this] { host_.EditConfig(menu_.NewConfig()); });
   }
 
@@ -123,6 +129,7 @@ class Run {
     Befall("forged acks", 10, [](Worker& worker) { worker.SendStaleAck(); });
     Befall("worker freezes", 3, [this](Worker& worker) { worker.Freeze(Outage()); });
     Befall("worker deaths", 3, [this](Worker& worker) { worker.Kill(world_.OneIn(2)); });
+    Befall("broken workers", 2, [](Worker& worker) { worker.Break(); });
     Befall("drains", 3, [this](Worker& worker) { worker.Drain(world_.Between(0s, 3s)); });
     Befall("partitions", 2, [this](Worker& worker) { worker.Partition(true, true, Outage()); });
     Befall("one-way partitions", 4, [this](Worker& worker) {

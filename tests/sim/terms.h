@@ -34,7 +34,7 @@ struct Terms {
 
   // The coordinator's clock. It departs from the true time when a wall clock step meets a restart.
   Time now;
-  core::ConfigPtr config;
+  ConfigPtr config;
   std::map<std::string, uint32_t> limits;
   std::set<std::string> paused;  // Pools and types, whose names differ.
 };

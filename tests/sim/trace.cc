@@ -13,8 +13,8 @@ std::string Text(const core::Submit& /*request*/) { return "Submit"; }
 std::string Text(const core::Connect& request) {
   return Text(request.hello) + (request.permit ? " " + Text(*request.permit) : "");
 }
-std::string Text(const core::Report& request) {
-  std::string text = request.draining ? "Report draining" : "Report";
+std::string Text(const core::Acknowledge& request) {
+  std::string text = request.draining ? "Acknowledge draining" : "Acknowledge";
   for (const v1::Ack& ack : request.acks) text += " " + Text(ack);
   return text;
 }
@@ -25,8 +25,8 @@ std::string Text(const core::Renew& request) {
 std::string Text(const core::Hangup& /*request*/) { return "Hangup"; }
 std::string Text(const core::Reload& request) { return Text(*request.config); }
 std::string Text(const core::PrepareStop& /*request*/) { return "PrepareStop"; }
-std::string Text(const core::Promise& promise) {
-  return "Promise " + FormatDuration(promise.length);
+std::string Text(const core::AllowLease& allowed) {
+  return "AllowLease " + FormatDuration(allowed.length);
 }
 std::string Text(const core::Response& response) { return Text(*response); }
 std::string Text(const absl::Status& status) { return status.ToString(); }

@@ -41,7 +41,7 @@ void Worker::StepSession() {
       unconfirmed_.insert(last_token_ = grant.token());
     for (const v1::Grant* grant : session_.Receive(response, Clock())) Start(*grant);
     if (response.lease().has_length()) kill_at_ = TrueTime(session_.KillAt());
-    Obey();
+    CarryOutOrders();
   }
 
   for (auto next = work_.begin(); next != work_.end();) {
@@ -58,7 +58,7 @@ void Worker::StepSession() {
   if (link_ending_ && absl::IsInvalidArgument(*link_ending_)) Drain(0s);
   if (link_ != nullptr && (link_ending_ || session_.SilentAt() <= Clock())) Disconnect();
   if (link_ == nullptr && world_.now() >= connect_at_) Connect();
-  Obey();
+  CarryOutOrders();
   while (link_ != nullptr && session_.HasRequest(Clock())) Send(*session_.TakeRequest(Clock()));
 }
 
@@ -94,7 +94,7 @@ void Worker::Start(const v1::Grant& grant) {
   checker_.WorkStarted(grant.token());
 }
 
-void Worker::Obey() {
+void Worker::CarryOutOrders() {
   const Session::Orders orders = session_.TakeOrders();
   for (const uint64_t token : orders.stop) {
     const auto work = work_.find(token);
@@ -113,7 +113,7 @@ v1::Ack Worker::Outcome(uint64_t token, const Work& work) {
   v1::Ack ack;
   ack.set_token(token);
   ack.set_work_micros(1);  // Whatever the truth, so that longer runs come to grant in batches.
-  if (work.killed) {
+  if (work.killed || (broken_ && !world_.healed)) {
     ack.set_ending(Attempt::FAILED);
   } else if (world_.healed || !world_.OneIn(3)) {
     // Even if it was stopped halfway.

@@ -30,6 +30,8 @@ class Worker {
   // Loses what is on its way. Each end notices in its own time.
   void BreakStream();
   void Partition(bool up, bool down, Duration length);
+  // From now on all its work fails, until the faults end.
+  void Break() { broken_ = true; }
   // Claims a success for a token that it no longer holds, or never did.
   void SendStaleAck();
 
@@ -50,7 +52,7 @@ class Worker {
   Time NextStep() const;
   void EndDueWork();
   void Start(const v1::Grant& grant);
-  void Obey();
+  void CarryOutOrders();
   v1::Ack Outcome(uint64_t token, const Work& work);
   bool IsDone() const;
   void Exit(bool reported, bool crashed);
@@ -80,6 +82,7 @@ class Worker {
   Time frozen_until_;
   Time drain_until_ = kNever;
   Time flush_until_;
+  bool broken_ = false;
   bool gone_ = false;
 
   std::deque<Connection> connections_;

@@ -76,6 +76,7 @@ class World {
   }
 
   // Once set, nothing more goes wrong.
+  bool checks_invariants = true;
   bool healed = false;
 
  private:

@@ -5,7 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "common/config.h"
 #include "common/status.h"
-#include "coordinator/core/records.h"
+#include "coordinator/core/tables/records.h"
 
 namespace weir::testing {
 namespace {
@@ -41,7 +41,7 @@ void Driver::Connect(const std::string& hello) {
 }
 
 void Driver::Acknowledge(const std::string& ack) {
-  core::Report report;
+  core::Acknowledge report;
   report.acks.Add(FromText<v1::Ack>(ack));
   Send(kWorker, std::move(report));
 }
@@ -84,7 +84,7 @@ core::Response Driver::Round() {
   for (const core::LogLine& line : effects.log) log_.append(line.message).append("\n");
   core::Response last;
   for (const auto& [to, body] : effects.messages) {
-    if (const auto* promise = std::get_if<core::Promise>(&body)) lease_ = promise->length;
+    if (const auto* allowed = std::get_if<core::AllowLease>(&body)) lease_ = allowed->length;
     if (const auto* response = std::get_if<core::Response>(&body)) last = *response;
     if (const auto* work = std::get_if<core::Outgoing>(&body)) {
       const auto response = core::Parse<v1::WorkResponse>(work->bytes());

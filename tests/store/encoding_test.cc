@@ -3,8 +3,8 @@
 #include <sstream>
 #include <tuple>
 
-#include "coordinator/core/prepare.h"
-#include "coordinator/core/records.h"
+#include "coordinator/core/lifecycle/prepare.h"
+#include "coordinator/core/tables/records.h"
 #include "coordinator/store/backup_file.h"
 #include "tests/scenarios/memory_disk.h"
 #include "tests/store/support.h"

@@ -80,7 +80,7 @@ pools:
   ExpectFirstGrantAfter(driver, 3min + 20s);
 }
 
-TEST_F(Restored, TheWaitForTheStoredPromiseOutlastsARestartAndAClockStep) {
+TEST_F(Restored, TheWaitForTheStoredLeaseOutlastsARestartAndAClockStep) {
   LoseACoordinator("lease: 10m");
   Driver(data_, "").Pass(1min);
   Driver driver(data_, "", kNoon + 1h);

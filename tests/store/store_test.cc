@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "coordinator/core/records.h"
+#include "coordinator/core/tables/records.h"
 #include "tests/store/support.h"
 
 namespace weir::testing {

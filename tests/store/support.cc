@@ -7,7 +7,7 @@
 #include <random>
 #include <sstream>
 
-#include "coordinator/core/records.h"
+#include "coordinator/core/tables/records.h"
 #include "coordinator/store/backup.h"
 
 namespace weir::testing {

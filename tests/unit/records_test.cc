@@ -1,4 +1,4 @@
-#include "coordinator/core/records.h"
+#include "coordinator/core/tables/records.h"
 
 #include <gtest/gtest.h>
 

@@ -18,6 +18,7 @@
 #include "weir/endpoint.h"
 #include "weir/v1/admin.pb.h"
 #include "weir/v1/jobs.pb.h"
+#include "weir/v1/workers.pb.h"
 
 namespace weir {
 
@@ -50,6 +51,9 @@ class Client {
   absl::Status ListKeys(const std::string& type, const std::string& prefix,
                         const std::function<void(const v1::ListKeysResponse::Key&)>& visit) const;
   absl::StatusOr<v1::ExplainResponse> Explain(uint64_t id) const;
+  // `instance` is that of the holder's WorkerOptions.
+  absl::StatusOr<v1::ExplainHoldResponse> ExplainHold(const std::string& instance,
+                                                      Timeout timeout = {}) const;
 
   absl::StatusOr<v1::Job> Cancel(uint64_t id, bool force = false) const;
   absl::StatusOr<v1::Answer> Retry(uint64_t id) const;
@@ -62,6 +66,7 @@ class Client {
   absl::StatusOr<v1::SetPoolResponse> SetPool(const std::string& name, uint32_t limit) const;
   absl::StatusOr<v1::ResetPoolResponse> ResetPool(const std::string& name) const;
   absl::Status SetPaused(const v1::SetPausedRequest& request) const;
+  absl::StatusOr<v1::ReleaseResponse> Release(uint64_t token, bool force = false) const;
   // Passes on a backup piece by piece. It is whole only if this returns OK.
   absl::Status Backup(const std::function<absl::Status(std::string_view)>& write) const;
 

@@ -76,24 +76,42 @@ function cancel(id) {
   });
 }
 
-/** @param {Uint64} id */
-export function forceButton(id) {
+/** @param {{job_id: Uint64, token: Uint64}} grant */
+const ownerOf = ({ job_id, token }) => (job_id === '0' ? `token ${token}` : `job ${job_id}`);
+
+/** @param {{job_id: Uint64, token: Uint64}} grant */
+export function forceButton(grant) {
   const content = h(
     'p',
     {},
     'If its work is in fact still running, its pools go over their limits.',
   );
   const question = {
-    title: `Take back the permits of job ${id}?`,
+    title: `Take back the permits of ${ownerOf(grant)}?`,
     content,
     verb: 'Take them back',
     danger: true,
   };
   const force = async () => {
-    await call('Jobs/Cancel', { id, force: true });
-    return `The permits of job ${id} are back.`;
+    await call('Admin/Release', { token: grant.token, force: true });
+    return `The permits of ${ownerOf(grant)} are back.`;
   };
-  return button('Take permits back', () => ask(question, force), `job ${id}`);
+  return button('Take permits back', () => ask(question, force), ownerOf(grant));
+}
+
+/** @param {Holding} held */
+export function releaseButton(held) {
+  const content = h(
+    'p',
+    {},
+    `${held.worker} is told to stop${held.job_id === '0' ? '' : ', and the job is cancelled'}. The permits come back when its work has ended.`,
+  );
+  const question = { title: `Release ${ownerOf(held)}?`, content, verb: 'Stop it', danger: true };
+  const release = async () => {
+    await call('Admin/Release', { token: held.token });
+    return `${held.worker} was told to stop.`;
+  };
+  return button('Release', () => ask(question, release), ownerOf(held));
 }
 
 /** @param {Uint64} id */

@@ -117,7 +117,7 @@ export async function* job(query) {
       h(
         'div.buttons',
         {},
-        stuck_grants.some((grant) => grant.job_id === shown.id) && forceButton(shown.id),
+        stuck_grants.filter((grant) => grant.job_id === shown.id).map(forceButton),
         jobButton(shown),
       ),
     ),

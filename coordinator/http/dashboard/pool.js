@@ -1,5 +1,5 @@
 // One pool, with its holders and its busiest keys.
-import { forceButton, resetLimit } from './actions.js';
+import { forceButton, releaseButton, resetLimit } from './actions.js';
 import { call } from './api.js';
 import { h } from './dom.js';
 import { clock, duration, number } from './format.js';
@@ -25,15 +25,17 @@ import { poolRow } from './pool-row.js';
 function holders(holdings, pool, stats) {
   if (holdings.length === 0) return nothing('Nothing holds its permits.');
   const stuck = (/** @type {Holding} */ held) =>
-    held.state === 'STOPPING' && stats.stuck_grants.some((grant) => grant.job_id === held.job_id);
-  return table(holdings, (held) => held.job_id, {
+    stats.stuck_grants.some((grant) => grant.token === held.token);
+  return table(holdings, (held) => `${held.token} ${held.key}`, {
     Job: (held) => (held.job_id === '0' ? 'A holder' : jobLink(held.job_id)),
     State: (held) => (stuck(held) ? badge('bad', 'Stuck') : stateBadge(held.state)),
     'Worker.text': (held) => held.worker,
     ...(pool.per_key && { 'Key.text': (held) => held.key }),
+    'Token.number.extra': (held) => held.token,
     'Weight.number.extra': (held) => number(held.weight),
     'Held for.number': (held) => duration(held.held_for),
-    'Action.action': (held) => stuck(held) && forceButton(held.job_id),
+    'Action.action': (held) =>
+      stuck(held) ? forceButton(held) : held.state === 'RUNNING' && releaseButton(held),
   });
 }
 

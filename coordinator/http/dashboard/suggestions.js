@@ -6,6 +6,7 @@ import { capital } from './format.js';
 const CAUSES = {
   STUCK_GRANT: { tone: 'bad', label: 'Stuck grant', clause: 'a grant is stuck' },
   NO_WORKER: { tone: 'bad', label: 'No worker', clause: 'a type has no worker' },
+  WORKER_FAILING: { tone: 'bad', label: 'Worker failing', clause: 'a worker is failing' },
   SLOW_UPSTREAM: { tone: 'bad', label: 'Slow upstream', clause: 'an upstream is slow' },
   POOL_FULL: { tone: 'warn', label: 'Pool full', clause: 'a pool is full' },
   WORKERS_BUSY: { tone: 'warn', label: 'Workers busy', clause: 'workers are busy' },

@@ -40,6 +40,8 @@ interface WorkerStats {
   running: number;
   connected: boolean;
   draining: boolean;
+  benched_types: string[];
+  token: Uint64;
 }
 interface Suggestion {
   cause: string;
@@ -51,10 +53,11 @@ interface Stats {
   pools: PoolStats[];
   types: TypeStats[];
   workers: WorkerStats[];
-  stuck_grants: { job_id: Uint64; worker: string }[];
+  stuck_grants: { job_id: Uint64; worker: string; token: Uint64 }[];
   suggestions: Suggestion[];
 }
 interface Holding {
+  token: Uint64;
   job_id: Uint64;
   worker: string;
   key: string;
@@ -133,6 +136,7 @@ interface Responses {
   'Admin/SetPool': { pool: PoolStats };
   'Admin/ResetPool': { pool?: PoolStats };
   'Admin/SetPaused': object;
+  'Admin/Release': object;
   'Jobs/Get': { job: Job };
   'Jobs/List': { jobs: Job[]; next_page_token: string };
   'Jobs/Explain': { reasons: string[] };

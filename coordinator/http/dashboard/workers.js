@@ -14,6 +14,8 @@ const MOST_WORKERS = 500;
 function stateOf(worker, { stuck_grants }) {
   if (stuck_grants.some((grant) => grant.worker === worker.name)) return ['bad', 'Stuck grant'];
   if (!worker.connected) return ['warn', 'Not connected'];
+  if (worker.benched_types.length > 0)
+    return ['bad', `Benched for ${worker.benched_types.join(', ')}`];
   if (worker.draining) return ['warn', 'Draining'];
   return worker.running > 0
     ? ['good', 'Working']

@@ -41,6 +41,14 @@ groups:
           summary: A worker does not stop a job that it was told to, and keeps its permits.
           description: "`weir stats` names them. End the worker, or run `weir cancel ID --force`."
 
+      - alert: WeirWorkerFailing
+        expr: weir_type_benched_workers > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A worker of type {{ $labels.type }} fails jobs that other workers finish.
+          description: "`weir stats` names it. It gets only probes until one succeeds."
+
       - alert: WeirLowDisk
         expr: weir_disk_free_bytes < 4 * weir_disk_min_free_bytes
         for: 1m

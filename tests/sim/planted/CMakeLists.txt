@@ -15,8 +15,14 @@ function(plant name file right wrong)
     COMMAND ${CMAKE_COMMAND} -DSOURCE=${source} -DSTEM=${stem}
             -P ${CMAKE_CURRENT_SOURCE_DIR}/mutate.cmake
     DEPENDS ${source} ${stem}.cmake mutate.cmake)
-  # The copy defines all that the original does, so the linker leaves that in its archive.
-  add_executable(sim_${name} EXCLUDE_FROM_ALL ${stem}.cc)
+  # With the rest of its target, the copy defines all that the target does. So the linker leaves
+  # the original in its archive.
+  cmake_path(GET source PARENT_PATH folder)
+  if(NOT file MATCHES "^worker/")
+    file(GLOB others ${folder}/*.cc)
+    list(REMOVE_ITEM others ${source})
+  endif()
+  add_executable(sim_${name} EXCLUDE_FROM_ALL ${stem}.cc ${others})
   target_link_libraries(sim_${name} PRIVATE weir_sim_parts)
   add_custom_target(planted_${name}
     COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DSIM=$<TARGET_FILE:sim_${name}>
@@ -24,74 +30,91 @@ function(plant name file right wrong)
   add_dependencies(planted_bugs planted_${name})
 endfunction()
 
+set(core coordinator/core)
+
 # 1. Nothing acknowledged is lost.
 plant(reply_before_commit coordinator/loop/round.cc
   "commit(effects.changes);"
   "outbox.Deliver(std::exchange(effects.messages, {})); commit(effects.changes);")
-plant(lost_follow_up coordinator/core/dedup.cc
+plant(lost_follow_up ${core}/lifecycle/dedup.cc
   "!Replaces()) return Join("
-  "(!Replaces() || unfinished_->stage == Stage::kRunning)) return Join(")
-plant(attempts_not_stored coordinator/core/attempts.cc
-  "SaveJob(s, job);"
-  "")
+  "(!Replaces() || unfinished_->IsRunning())) return Join(")
+plant(attempts_not_stored ${core}/tables/jobs.cc
+  "!= progress) Save(job);"
+  "!= progress) {}")
 
 # 2. A limit holds.
-plant(weight_ignored coordinator/core/bucket.cc
-  "used_ + weight > working_limit_"
-  "used_ >= working_limit_")
-plant(holder_forgotten_on_restart coordinator/core/grants.cc
-  "s.records.Write(Table::kGrants,"
-  "if (grant.job_id != 0) s.records.Write(Table::kGrants,")
-plant(rate_forgotten_on_restart coordinator/core/grants.cc
-  "s.pools.Save(*bucket);"
-  "{}")
-plant(promise_forgotten_on_restart coordinator/core/workers.cc
-  "Duration(s.meta.promise())"
-  "s.Lease()")
-plant(broken_stream_releases coordinator/core/workers.cc
-  "if (worker.grants.empty()) Remove("
-  "Remove(")
+plant(weight_ignored ${core}/sched/bucket.cc
+  "held + weight > working_limit()"
+  "held >= working_limit()")
+plant(holder_forgotten_on_restart ${core}/tables/grants.cc
+  "const GrantState state = StateIn(record);"
+  "const GrantState state = StateIn(record); if (record.job_id() == 0) return true;")
+plant(rate_forgotten_on_restart ${core}/sched/bucket.cc
+  "Cost(weight);\n  Save();"
+  "Cost(weight);")
+plant(lease_forgotten_on_restart ${core}/lifecycle/start.cc
+  "c.pools.Load();"
+  "c.pools.Load(); c.workers.SetUsualLease(c.Lease());")
+plant(broken_stream_releases ${core}/lifecycle/worker.cc
+  "if (c.grants.TokensOf(worker).empty()) RemoveWorker("
+  "RemoveWorker(")
 plant(lease_counted_from_receipt worker/session.cc
   "TimeFromMicros(lease.sent_at())"
   "now")
 plant(longer_lease_not_renewed coordinator/loop/conversation.cc
   "if (sent_at_) inbox_.Push("
   "if (false) inbox_.Push(")
+plant(release_frees_before_work_ends ${core}/lifecycle/cancel.cc
+  "if (request.force()) ReleaseByForce(c, *grant);"
+  "ReleaseByForce(c, *grant);")
 
 # 3. Permits don't leak or idle.
-plant(double_release coordinator/core/grants.cc
-  "grant.stop_reason = reason;"
-  "grant.stop_reason = reason; for (auto& p : grant.permits) p.bucket->Free(p.weight, p.probe);")
-plant(lost_wakeup coordinator/core/bucket.cc
+plant(double_release ${core}/lifecycle/release.cc
+  "c.grants.Stop(grant, reason);"
+  "c.grants.Stop(grant, reason); for (auto& p : c.permits.Of(grant.token())) p.bucket->Free(p.weight, p.probe);")
+plant(lost_wakeup ${core}/sched/bucket.cc
   "--probes_;"
   "--probes_; if (used_ > 0) return;")
-plant(pool_timer_missed coordinator/core/core.cc
-  "s.pools.NextDeadline()"
+plant(pool_timer_missed ${core}/core.cc
+  "c.pools.NextDeadline()"
   "kNever")
+plant(line_with_room_forgotten ${core}/sched/route.cc
+  "if (!refusal) with_room_["
+  "if (false) with_room_[")
+plant(suspect_benched_without_evidence ${core}/sched/slots.cc
+  "health.IsBenched()"
+  "health.IsSuspect()")
+plant(suspects_not_let_back ${core}/sched/slots.cc
+  "if (held_any_back == (type.held_back() > 0)) return;"
+  "if (type.held_back() == 0) return;")
 
 # 4. One key, one job at a time.
-plant(key_freed_before_work_ends coordinator/core/jobs.cc
+plant(key_freed_before_work_ends ${core}/lifecycle/place.cc
   "key.grant == nullptr ?"
-  "key.grant == nullptr || !key.grant->IsLive() ?")
-plant(old_payload_retried coordinator/core/dedup.cc
+  "key.grant == nullptr || !key.grant->IsRunning() ?")
+plant(old_payload_retried ${core}/lifecycle/dedup.cc
   "Replaces() && !newest"
   "false")
 
 # 5. At least once, with one accepted outcome.
-plant(foreign_ack_accepted coordinator/core/workers.cc
-  "FindFromFront(worker->grants, ack.token());\n        held != worker->grants.end()"
-  "s.grants.find(ack.token()); held != s.grants.end() && held->second->worker != nullptr")
+plant(foreign_ack_accepted ${core}/lifecycle/worker.cc
+  "grant->worker() == worker"
+  "grant->worker() != nullptr")
 plant(stopped_work_succeeds worker/session.cc
   "if (work.stopped) ack ="
   "if (work.stopped && ack.ending() != Attempt::SUCCEEDED) ack =")
+plant(started_job_expires ${core}/lifecycle/end_attempt.cc
+  "if (ack.interrupted()) progress.expires_at = kNever;"
+  "")
 
 # 6. Everything is bounded.
-plant(running_jobs_not_counted coordinator/core/dedup.cc
+plant(running_jobs_not_counted ${core}/lifecycle/dedup.cc
   "type_.Unfinished() >="
   "type_.Queued() >=")
-plant(batch_overfills_worker coordinator/core/grants.cc
-  "++grants_ >= worker.free_slots"
-  "++grants_ > worker.free_slots")
-plant(errors_never_swept coordinator/core/jobs.cc
+plant(worker_overfilled ${core}/sched/slots.cc
+  "++filling_.grants >= offer.free"
+  "++filling_.grants > offer.free")
+plant(errors_never_swept ${core}/tables/jobs.cc
   "Table::kSpecs, Table::kErrors}"
   "Table::kSpecs}")

@@ -1,5 +1,5 @@
 # Passes only if the checker objects to SIM. A crash would show nothing about the checker.
-execute_process(COMMAND ${SIM} --seeds 5000 OUTPUT_VARIABLE output)
+execute_process(COMMAND ${SIM} --seeds 20000 --checker-only OUTPUT_VARIABLE output)
 if(NOT output MATCHES "^seed [0-9]+ broke promise [^\n]*")
   message(FATAL_ERROR "${NAME} was not caught:\n${output}")
 endif()

@@ -16,8 +16,9 @@
 namespace weir {
 
 // Waits in the queue for the permits, runs `work` while they are held, and returns its Ack. The
-// ending is LOST if the lease could not be kept. `stop` gives up the wait, with CANCELLED; it does
-// not interrupt the work. `slots`, `drain` and `http` of the options are not used.
+// ending is LOST if the lease could not be kept, and CANCELLED if an operator released the permits.
+// `stop` gives up the wait, with CANCELLED; it does not interrupt the work. `slots`, `drain` and
+// `http` of the options are not used.
 absl::StatusOr<v1::Ack> Hold(const v1::PermitSpec& spec, const Handler& work,
                              const WorkerOptions& options = {}, const std::stop_token& stop = {});
 
@@ -38,7 +39,8 @@ class Permit {
 
   // The fencing token.
   uint64_t token() const;
-  // Fires shortly before the permits may go to others, because the coordinator cannot be reached.
+  // Fires shortly before the permits may go to others, because the coordinator cannot be reached,
+  // or when an operator releases them.
   std::stop_token lost() const;
 
  private:

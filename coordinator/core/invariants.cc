@@ -1,0 +1,167 @@
+// The rules between the core's parts. Each part keeps its own, which its header states.
+#include <algorithm>
+#include <map>
+#include <unordered_map>
+
+#include "coordinator/core/core.h"
+#include "coordinator/core/lifecycle/offer.h"
+#include "coordinator/core/lifecycle/place.h"
+
+namespace weir::core {
+namespace {
+
+class Audit {
+ public:
+  explicit Audit(const Context& context) : c_(context) {}
+
+  absl::Status Run() {
+    for (const auto& [id, job] : c_.jobs.all()) Check(*job);
+    for (const auto& [token, grant] : c_.grants.all()) Check(*grant);
+    for (const auto& [instance, worker] : c_.workers.all()) Check(*worker);
+    for (const auto& [name, type] : c_.types.all()) Check(*type);
+    for (const auto& [name, pool] : c_.pools.all()) Check(*pool);
+    for (const auto& [call, id] : c_.waiters.job_of()) {
+      Expect(c_.jobs.Find(id) != nullptr, "call", call, "waits for an unfinished job");
+    }
+    size_t scheduled = 0;
+    for (const auto& [key, route] : c_.scheduler.routes()) {
+      for (const Route::Part& part : route->Parts()) scheduled += part.tickets;
+    }
+    Expect(scheduled == tickets_, "the scheduler", "", "has only ready jobs' and holders' tickets");
+    Expect(c_.keys.size() == keys_, "Keys", "", "has only the keys that are in use");
+    Expect(c_.permits.size() == holding_, "Permits", "", "has only those of grants");
+    Expect(c_.slots.retries() == retries_, "Slots", "", "remembers only unfinished jobs");
+    return broken_;
+  }
+
+ private:
+  void Expect(bool holds, const char* kind, const auto& name, const char* rule) {
+    if (holds || !broken_.ok()) return;
+    broken_ = Error(Code::kInternal, "it is not true that {} {} {}", kind, name, rule);
+  }
+
+  void CountQueued(const Lane& lane) {
+    absl::InlinedVector<const Pool*, 2> pools;
+    for (const Claim& claim : lane.claims()) {
+      ++queued_[claim.bucket.get()];
+      if (std::ranges::count(pools, &claim.bucket->pool()) > 0) continue;
+      ++queued_[pools.emplace_back(&claim.bucket->pool())];
+    }
+  }
+
+  void Check(const Job& job) {
+    const auto expect = [&](bool holds, const char* rule) { Expect(holds, "job", job.id(), rule); };
+    const Stage stage = job.stage();
+    const Lane& lane = LaneOf(job);
+    const Keys::Use key = c_.keys.Of(job.key());
+    ++stages_[{&job.type(), stage}];
+    tickets_ += stage == Stage::kReady ? 1 : 0;
+    retries_ += c_.slots.IsRetry(job.id()) ? 1 : 0;
+    keys_ += key.grant == nullptr ? 1 : 0;
+    if (stage == Stage::kReady || stage == Stage::kBehindKey) CountQueued(lane);
+
+    expect(stage != Stage::kUnplaced, "is placed");
+    expect(c_.jobs.IsStored(job), "is stored as it is in memory");
+    expect(lane.tickets().contains(TicketOf(job)) == (stage == Stage::kReady),
+           "has a ticket exactly while it is ready");
+    expect((lane.chance() != Chance::kFirst) == c_.slots.IsRetry(job.id()),
+           "is in a lane of retries if it is one");
+    expect(
+        !c_.lanes.IsOutdated(job.needs()) || job.id() > c_.lanes.moved_up_to.value_or(UINT64_MAX),
+        "will leave its outdated lane");
+    if (job.IsRunning()) {
+      expect(key.grant != nullptr && key.grant->IsRunning() &&
+                 std::ranges::count(key.grant->jobs(), job.id(), &Covered::job_id) == 1,
+             "is covered by the running grant that holds its key");
+      return expect(job.timer.due() == kNever, "has no timer while it runs");
+    }
+    expect(key.waiting == &job, "is its key's waiting job");
+    expect(stage == Stage::kScheduled || (key.grant != nullptr) == (stage == Stage::kBehindKey),
+           "is behind its key exactly while a grant holds that");
+    const Time start_at = stage == Stage::kScheduled ? job.progress().StartAt() : kNever;
+    expect(job.timer.due() == std::min(start_at, job.progress().ExpiresAt()),
+           "has a timer for its start or its expiry");
+  }
+
+  void Check(const Grant& grant) {
+    const uint64_t token = grant.token();
+    const auto expect = [&](bool holds, const char* rule) { Expect(holds, "grant", token, rule); };
+    const bool lingers = grant.state() == GrantState::kLingering;
+    const std::span<const Permit> permits = c_.permits.Of(token);
+    holding_ += permits.empty() ? 0 : 1;
+    keys_ += grant.jobs().size();
+    for (const Permit& permit : permits) {
+      used_[permit.bucket.get()] += permit.weight;
+      used_[&permit.bucket->pool()] += permit.weight;
+    }
+    expect(
+        lingers ? grant.worker() == nullptr : c_.grants.TokensOf(*grant.worker()).contains(token),
+        "is its worker's until it lingers");
+    expect(!lingers || (!permits.empty() && grant.timer.due() != kNever), "will stop lingering");
+    expect(!grant.IsRunning() || grant.terms().timeout_at == kNever || grant.timer.due() != kNever,
+           "has a timer for its timeout");
+    for (const Covered& covered : grant.jobs()) {
+      expect(c_.keys.Of(covered.key).grant == &grant, "holds its jobs' keys");
+      const Job* job = c_.jobs.Find(covered.job_id);
+      expect(!grant.IsRunning() || (job != nullptr && job->IsRunning()), "has running jobs");
+    }
+  }
+
+  void Check(const Worker& worker) {
+    const auto expect = [&](bool holds, const char* rule) {
+      Expect(holds, "worker", worker.name(), rule);
+    };
+    expect(worker.lease_ends_at() != kNever, "has a lease that will end");
+    expect(
+        std::max(worker.relies_on(), worker.connection().allowed_lease) <= c_.meta.stored_lease(),
+        "can get no longer a lease than the stored one");
+    expect(worker.connection().types.empty() ||
+               c_.slots.FreeOf(worker.id()) == FreeSlotsOf(c_, worker),
+           "offers its free slots");
+    const std::optional<PermitRequest>& request = worker.connection().request;
+    if (!request) return;
+    const Lane& lane = Lanes::LaneOf(*request->needs);
+    const bool free = FreeSlotsOf(c_, worker) > 0;
+    expect(lane.tickets().contains(TicketOf(*request)) == free, "has a ticket while it has a slot");
+    expect(!c_.lanes.IsOutdated(*request->needs), "is in no outdated lane");
+    if (!free) return;
+    ++tickets_;
+    CountQueued(lane);
+  }
+
+  void Check(const Type& type) {
+    for (size_t i = 0; i < kStages; ++i) {
+      const auto stage = static_cast<Stage>(i);
+      Expect(type.Count(stage) == stages_[{&type, stage}], "type", type.name(), "counts its jobs");
+    }
+  }
+
+  void Check(const Pool& pool) {
+    Expect(pool.used() == used_[&pool], "pool", pool.name(), "has in use what grants hold");
+    Expect(pool.queued() == queued_[&pool], "pool", pool.name(), "counts what is queued");
+    for (const auto& [key, bucket] : pool.buckets()) {
+      const auto expect = [&, &key = key](bool holds, const char* rule) {
+        Expect(holds, "the bucket of key", key, rule);
+      };
+      expect(!pool.spec().per_key || bucket->used() == used_[bucket.get()], "counts its permits");
+      expect(bucket->queued() == queued_[bucket.get()], "counts what is queued");
+    }
+  }
+
+  const Context& c_;
+  absl::Status broken_;
+  // What the parts' own totals should be. The last two are by pool and by bucket.
+  size_t tickets_ = 0;
+  size_t keys_ = 0;
+  size_t holding_ = 0;
+  size_t retries_ = 0;
+  std::map<std::pair<const Type*, Stage>, uint64_t> stages_;
+  std::unordered_map<const void*, uint64_t> used_;
+  std::unordered_map<const void*, uint64_t> queued_;
+};
+
+}  // namespace
+
+absl::Status Core::CheckInvariants() const { return Audit(*context_).Run(); }
+
+}  // namespace weir::core

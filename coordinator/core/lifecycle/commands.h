@@ -1,0 +1,101 @@
+// What goes into the core, and what comes out.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/settings.h"
+#include "coordinator/core/lifecycle/outgoing.h"
+#include "coordinator/core/lifecycle/prepare.h"
+#include "coordinator/core/tables/call_id.h"
+#include "coordinator/core/tables/disk.h"
+#include "coordinator/core/tables/now.h"
+#include "weir/v1/admin.pb.h"
+#include "weir/v1/jobs.pb.h"
+#include "weir/v1/workers.pb.h"
+
+namespace weir::core {
+
+// Answered by a SubmitResponse, or with `wait` by a CallResponse for its one job.
+struct Submit {
+  ConfigPtr config;  // What the jobs were prepared under.
+  std::vector<absl::StatusOr<Submission>> jobs;
+  bool wait = false;
+  // A Call's deadline. It stands apart from the job, which a reload may cause to be prepared again.
+  std::optional<Duration> default_expires;
+};
+
+// Opens a worker's or a holder's stream. Answered by AllowLease, or by a status that ends it.
+struct Connect {
+  v1::Hello hello;
+  bool holder = false;
+  std::optional<v1::PermitSpec> permit;
+};
+
+// From a stream: work that has ended, and whether its worker wants more.
+struct Acknowledge {
+  bool draining = false;
+  google::protobuf::RepeatedPtrField<v1::Ack> acks;
+};
+
+// The stream has answered a heartbeat with a Lease of `length`. The Lease that the heartbeat had
+// heard was of `heard_length`, which is zero for a stream's first.
+struct Renew {
+  Duration length;
+  Duration heard_length;
+};
+
+// The caller has left, or the stream has ended.
+struct Hangup {};
+
+struct Reload {
+  ConfigPtr config;
+};
+
+// The last command before a planned stop.
+struct PrepareStop {};
+
+struct Command {
+  CallId from = 0;
+  std::variant<Submit, Connect, Acknowledge, Renew, Hangup, Reload, PrepareStop, v1::WaitRequest,
+               v1::GetRequest, v1::ListRequest, v1::CancelRequest, v1::RetryRequest,
+               v1::ExplainRequest, v1::ListKeysRequest, v1::LeaveRequest, v1::StatsRequest,
+               v1::GetPoolRequest, v1::GetHistoryRequest, v1::SetPoolRequest, v1::ResetPoolRequest,
+               v1::SetPausedRequest, v1::ReleaseRequest, v1::ExplainHoldRequest>
+      request;
+};
+
+// From now on the stream may answer heartbeats with Leases this long, without asking.
+struct AllowLease {
+  Duration length;
+};
+
+// A call's response, which those who wait for one job share.
+using Response = std::shared_ptr<google::protobuf::Message>;
+
+struct Message {
+  CallId to = 0;
+  // A status ends the call or stream.
+  std::variant<absl::Status, Response, Outgoing, AllowLease> body;
+};
+
+struct LogLine {
+  Level level;
+  std::string_view message;
+  std::vector<Field> fields;
+};
+
+// Nothing may be said before `changes` are durable.
+struct Effects {
+  Changes changes;
+  std::vector<Message> messages;
+  std::vector<LogLine> log;
+};
+
+}  // namespace weir::core

@@ -1,0 +1,158 @@
+#include "coordinator/core/lifecycle/configure.h"
+
+#include <algorithm>
+#include <map>
+
+#include "common/limits.h"
+#include "common/text.h"
+#include "coordinator/core/lifecycle/offer.h"
+#include "coordinator/core/lifecycle/place.h"
+
+namespace weir::core {
+namespace {
+
+std::map<std::string, PoolSpec> PoolSpecsOf(const Context& c) {
+  std::map<std::string, v1::PoolConfig> wanted;
+  for (const auto& entry : c.config->pools()) wanted[entry.first] = entry.second;
+  for (const auto& entry : c.overrides.limits()) wanted[entry.first].set_limit(entry.second);
+
+  std::map<std::string, PoolSpec> specs;
+  for (const auto& [name, pool] : wanted) {
+    PoolSpec& spec = specs[name];
+    spec.settings = SettingsOfPool(pool);
+    for (const auto& own : pool.overrides()) {
+      spec.overrides[own.first] = SettingsOfPool(pool, own.first);
+    }
+    spec.limit = pool.limit();
+    spec.per_key = pool.per_key();
+    spec.overridden = c.overrides.limits().contains(name);
+  }
+  for (const std::string& name : c.overrides.paused_pools()) {
+    if (const auto spec = specs.find(name); spec != specs.end()) spec->second.paused = true;
+  }
+  return specs;
+}
+
+// Claims that come from a type's config don't count, because they go when the config does.
+absl::Status CheckRemovable(const Context& c, const Pool& pool) {
+  if (!c.lanes.IsNamed(pool.name()) && pool.used() == 0) return absl::OkStatus();
+  return Error(Code::kFailedPrecondition,
+               "pool {} cannot be removed while jobs claim it; let them finish, or cancel them",
+               Quote(pool.name()));
+}
+
+bool ChangesLanes(const Context& c, const v1::Config& next) {
+  const auto changes_keying = [&](const auto& entry) {
+    const auto found = next.pools().find(entry.first);
+    return entry.second->spec().per_key != (found != next.pools().end() && found->second.per_key());
+  };
+  const auto changes_claims = [&](const auto& entry) {
+    const v1::TypeConfig& was = ConfigOfType(*c.config, entry.first);
+    const v1::TypeConfig& is = ConfigOfType(next, entry.first);
+    return KeyRules(was) != KeyRules(is) || !std::ranges::equal(was.pools(), is.pools());
+  };
+  return std::ranges::any_of(c.pools.all(), changes_keying) ||
+         std::ranges::any_of(c.types.all(), changes_claims);
+}
+
+// They are few enough to move at once.
+void MoveRequests(Context& c) {
+  for (const auto& [id, holder] : c.workers.requests()) {
+    WithdrawTicket(c, *holder);
+    const std::string& bytes = holder->connection().request->needs->bytes();
+    c.workers.SetRequestNeeds(*holder, c.lanes.Use(bytes, Chance::kFirst).value());
+    UpdateOffer(c, *holder);
+  }
+}
+
+}  // namespace
+
+void Configure(Context& c) {
+  const Overrides::Names& paused_types = c.overrides.paused_types();
+  c.types.Configure(c.config, paused_types);
+  c.slots.SetPaused({paused_types.begin(), paused_types.end()});
+  c.pools.Configure(PoolSpecsOf(c));
+  c.retention.Configure(c.config);
+  // A pause goes with its pool, or a later pool of that name would start out paused.
+  for (const std::string& name : Overrides::Names(c.overrides.paused_pools())) {
+    if (!c.pools.all().contains(name)) c.overrides.SetPoolPaused(name, false);
+  }
+  c.check_waits_at = c.now();
+}
+
+void Execute(Context& c, CallId /*from*/, const Reload& request) {
+  for (const auto& [name, pool] : c.pools.all()) {
+    if (pool->spec().overridden || request.config->pools().contains(name)) continue;
+    if (const absl::Status status = CheckRemovable(c, *pool); !status.ok()) {
+      return c.out.Log(Level::kError, "config refused; the old one stays in force",
+                       {{"error", MessageOf(status)}});
+    }
+  }
+  const bool changes_lanes = ChangesLanes(c, *request.config);
+  c.config = request.config;
+  Configure(c);
+  if (changes_lanes) {
+    c.lanes.MarkAllOutdated();
+    MoveRequests(c);
+  }
+  c.out.Log(Level::kInfo, "config reloaded", {});
+}
+
+void MoveToNewLanes(Context& c) {
+  std::optional<uint64_t>& done = c.lanes.moved_up_to;
+  size_t bytes = 0;
+  for (size_t steps = 0; done && steps < kMaxBackgroundSteps && bytes < kMaxBackgroundBytes;
+       ++steps) {
+    const auto next = c.jobs.all().upper_bound(*done);
+    if (next == c.jobs.all().end()) return done.reset();
+    done = next->first;
+    bytes += UpdateLane(c, *next->second);
+  }
+}
+
+absl::Status SetPool(Context& c, const v1::SetPoolRequest& request) {
+  const std::string& name = request.name();
+  WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
+  if (request.limit() < 1 || request.limit() > kMaxWeight) {
+    return Invalid("limit: must be from 1 to {}; to stop a pool, pause it", kMaxWeight);
+  }
+  if (!c.pools.all().contains(name) && c.pools.all().size() >= kMaxPools) {
+    return Error(Code::kResourceExhausted, "there are {} pools, the limit; use a per_key pool",
+                 kMaxPools);
+  }
+  c.overrides.SetLimit(name, request.limit());
+  Configure(c);
+  c.out.Log(Level::kInfo, "pool set", {{"pool", name}, {"limit", request.limit()}});
+  return absl::OkStatus();
+}
+
+absl::Status ResetPool(Context& c, const v1::ResetPoolRequest& request) {
+  const std::string& name = request.name();
+  WEIR_ASSIGN_OR_RETURN(const Pool* const pool, c.pools.Find(name));
+  if (!c.config->pools().contains(name)) {
+    WEIR_RETURN_IF_ERROR(CheckRemovable(c, *pool));
+  }
+  c.overrides.SetLimit(name, std::nullopt);
+  Configure(c);
+  c.out.Log(Level::kInfo, "pool reset", {{"pool", name}});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::SetPausedResponse> Execute(Context& c, const v1::SetPausedRequest& request) {
+  const std::string_view verb = request.paused() ? "paused" : "resumed";
+  if (request.has_pool()) {
+    WEIR_RETURN_IF_ERROR(c.pools.Find(request.pool()).status());
+    c.overrides.SetPoolPaused(request.pool(), request.paused());
+    c.out.Log(Level::kInfo, verb, {{"pool", request.pool()}});
+  } else {
+    WEIR_RETURN_IF_ERROR(At("type", CheckName(request.type())));
+    WEIR_RETURN_IF_ERROR(request.paused() ? c.types.Use(request.type()).status()
+                                          : absl::OkStatus());
+    c.overrides.SetTypePaused(request.type(), request.paused());
+    c.out.Log(Level::kInfo, verb, {{"type", request.type()}});
+  }
+  Configure(c);
+  return v1::SetPausedResponse();
+}
+
+}  // namespace weir::core

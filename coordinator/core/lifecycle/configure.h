@@ -1,0 +1,20 @@
+// The config changes, or an operator changes a limit or a pause.
+#pragma once
+
+#include "coordinator/core/lifecycle/context.h"
+
+namespace weir::core {
+
+// Puts `c.config` and the overrides into force.
+void Configure(Context& c);
+
+// A refused config is logged, and changes nothing.
+void Execute(Context& c, CallId from, const Reload& request);
+// Moves a bounded number of jobs out of the lanes that a reload has made outdated.
+void MoveToNewLanes(Context& c);
+
+absl::Status SetPool(Context& c, const v1::SetPoolRequest& request);
+absl::Status ResetPool(Context& c, const v1::ResetPoolRequest& request);
+absl::StatusOr<v1::SetPausedResponse> Execute(Context& c, const v1::SetPausedRequest& request);
+
+}  // namespace weir::core

@@ -1,0 +1,18 @@
+#include "coordinator/core/lifecycle/context.h"
+
+#include <utility>
+
+namespace weir::core {
+
+Context::Context(Disk& disk, ConfigPtr first_config, uint64_t seed, bool debug_lines)
+    : records_(disk), config(std::move(first_config)), random(seed), debug(debug_lines) {}
+
+Context::~Context() = default;
+
+Effects Context::TakeEffects() {
+  retention.Flush();
+  meta.Flush();
+  return out.Take(records_.TakeChanges());
+}
+
+}  // namespace weir::core

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <random>
+
+#include "coordinator/core/lifecycle/lanes.h"
+#include "coordinator/core/lifecycle/output.h"
+#include "coordinator/core/sched/permits.h"
+#include "coordinator/core/sched/pools.h"
+#include "coordinator/core/sched/scheduler.h"
+#include "coordinator/core/tables/grants.h"
+#include "coordinator/core/tables/jobs.h"
+#include "coordinator/core/tables/key_records.h"
+#include "coordinator/core/tables/keys.h"
+#include "coordinator/core/tables/overrides.h"
+#include "coordinator/core/tables/waiters.h"
+#include "coordinator/core/tables/workers.h"
+
+namespace weir::core {
+
+// Each file in this folder tells one *story*: something that happens, such as a job finishing or a
+// worker leaving, and all that follows from it. This is what they act on.
+//
+// Each part keeps its own rules and stores its own changes;
+// the stories keep the rules between parts, which Core::CheckInvariants lists.
+//
+// A part may hold handles only to those that are declared before it.
+class Context {
+  Records records_;  // Private, so that nothing is stored but through a table.
+
+ public:
+  Context(Disk& disk, ConfigPtr first_config, uint64_t seed, bool debug_lines);
+  ~Context();
+
+  const Time& now() const { return meta.now(); }
+  Duration Lease() const { return FromProto(config->lease()); }
+
+  // Ends the round.
+  Effects TakeEffects();
+
+  ConfigPtr config;
+  std::mt19937_64 random;
+  const bool debug;              // Whether debug lines are wanted.
+  bool stopping = false;         // Nothing more is granted.
+  Time check_waits_at = kNever;  // For EndEndlessWaits.
+  Output out;
+
+  Meta meta{records_};
+  Overrides overrides{records_};
+  Retention retention{records_, meta, now()};
+  BucketStates bucket_states{records_};
+  Types types;
+
+  Pools pools{bucket_states, now()};
+  Slots slots{now()};
+  Permits permits{now()};
+  Lanes lanes{config, types, pools, slots};
+
+  Jobs jobs{records_, retention, now()};
+  Workers workers{meta, now()};
+  Grants grants{records_, now()};
+  Keys keys;
+  KeyRecords key_records{records_, retention, now()};
+  Waiters waiters;
+
+  Scheduler scheduler{slots};
+};
+
+}  // namespace weir::core

@@ -1,0 +1,55 @@
+#include "coordinator/core/lifecycle/describe.h"
+
+#include <utility>
+
+namespace weir::core {
+namespace {
+
+void DescribeProgress(const Context& c, const Progress& progress, v1::Job& out) {
+  out.mutable_spec()->set_priority(progress.priority);
+  out.set_attempts(progress.attempts);
+  *out.mutable_submitted_at() = ToProto(c.meta.ToWall(progress.submitted_at));
+}
+
+void DescribeUnfinished(const Context& c, const Job& job, v1::Job& out) {
+  DescribeProgress(c, job.progress(), out);
+  out.set_state(job.State());
+  if (job.stage() == Stage::kScheduled) {
+    *out.mutable_start_at() = ToProto(c.meta.ToWall(job.progress().StartAt()));
+  }
+  if (!job.IsRunning()) return;
+  out.set_attempts(job.progress().attempts + 1);
+  out.set_worker(c.keys.Of(job.key()).grant->worker()->name());
+}
+
+void DescribeFinished(const Context& c, FinishedJob job, v1::Job& out) {
+  DescribeProgress(c, job.progress, out);
+  out.set_state(job.verdict.state);
+  *out.mutable_finished_at() = ToProto(c.meta.ToWall(job.finished_at));
+  out.set_result(std::move(job.verdict.result));
+  out.set_superseded_by(job.verdict.superseded_by);
+}
+
+}  // namespace
+
+absl::StatusOr<v1::Job> Describe(const Context& c, uint64_t id, Detail detail) {
+  std::optional<v1::JobSpec> spec = c.jobs.Spec(id);
+  if (!spec) {
+    const bool swept = id > 0 && id <= c.meta.last_job_id();
+    return Error(Code::kNotFound, "there is no job {}{}", id,
+                 swept ? "; it may have finished and passed its retention" : "");
+  }
+  v1::Job job;
+  job.set_id(id);
+  *job.mutable_spec() = *std::move(spec);
+  if (detail == Detail::kResult) job.mutable_spec()->clear_payload();
+  if (const Job* unfinished = c.jobs.Find(id)) {
+    DescribeUnfinished(c, *unfinished, job);
+  } else {
+    DescribeFinished(c, c.jobs.Finished(id).value(), job);
+  }
+  *job.mutable_errors() = c.jobs.Errors(id);
+  return job;
+}
+
+}  // namespace weir::core

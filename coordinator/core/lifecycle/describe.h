@@ -1,0 +1,13 @@
+// A job as users see it, which both the stories' answers and the reports need.
+#pragma once
+
+#include "coordinator/core/lifecycle/context.h"
+
+namespace weir::core {
+
+// Both include the result and the errors.
+enum class Detail : uint8_t { kResult, kPayload };
+
+absl::StatusOr<v1::Job> Describe(const Context& c, uint64_t id, Detail detail);
+
+}  // namespace weir::core

@@ -1,0 +1,64 @@
+#include "coordinator/core/lifecycle/finish.h"
+
+#include "common/limits.h"
+#include "common/text.h"
+#include "coordinator/core/lifecycle/place.h"
+#include "coordinator/core/lifecycle/wait.h"
+
+namespace weir::core {
+
+void Finish(Context& c, Job& job, const Progress& progress, Verdict verdict) {
+  const uint64_t id = job.id();
+  const uint64_t superseded_by = verdict.superseded_by;
+  const bool failed = verdict.state == v1::Job::FAILED;
+  Type& type = job.type();
+  if (!job.IsRunning()) c.keys.ClearWaiting(job.key());
+  SetStage(c, job, Stage::kUnplaced);
+  if (progress.remembered) {
+    const bool expired = failed && progress.attempts == 0;
+    c.key_records.Close(type, KeyNameOf(c, job), id, verdict.state, expired);
+  }
+
+  ++type.tally.finished[verdict.state];
+  if (failed || c.debug) {
+    c.out.Log(failed ? Level::kWarn : Level::kDebug, "job finished",
+              {{"job", id}, {"type", type.name()}, {"state", v1::Job::State_Name(verdict.state)}});
+  }
+  c.slots.Forget(id);
+  c.jobs.Finish(job, progress, std::move(verdict));
+  AnswerWaiters(c, id, superseded_by);
+}
+
+void Expire(Context& c, Job& job) {
+  const Progress progress = job.progress();
+  ++job.type().tally.activity.attempts[v1::Attempt::EXPIRED];
+  AddError(c, job, 0, v1::Attempt::EXPIRED,
+           "not started within " + FormatDuration(progress.expires_at - progress.submitted_at), "");
+  Finish(c, job, progress, {.state = v1::Job::FAILED});
+}
+
+void AddError(Context& c, const Job& job, uint32_t attempt, Ending ending, std::string_view error,
+              std::string_view worker) {
+  v1::Attempt ended;
+  ended.set_number(attempt);
+  ended.set_ending(ending);
+  ended.set_error(Shorten(error, kMaxErrorBytes));
+  ended.set_worker(std::string(worker));
+  *ended.mutable_ended_at() = ToProto(c.meta.ToWall(c.now()));
+  c.jobs.AddError(job, std::move(ended));
+}
+
+std::string KeyNameOf(const Context& c, const Job& job) {
+  return ScopedRow(job.type().name(), c.jobs.Spec(job.id()).value().key());
+}
+
+void SweepFinished(Context& c) {
+  c.retention.Sweep([&](const std::string& type, Retention::Kind kind, const store::Expiry& due) {
+    const TypeSettings settings = SettingsOfType(*c.config, type);
+    const Duration lifetime = Retention::Lifetime(settings, kind);
+    for (const uint64_t id : due.job_ids()) c.jobs.Sweep(id, kind, lifetime);
+    for (const std::string& key : due.rows()) c.key_records.Sweep(type, settings, kind, key);
+  });
+}
+
+}  // namespace weir::core

@@ -1,0 +1,25 @@
+// A job ends, and is later swept.
+#pragma once
+
+#include "coordinator/core/lifecycle/context.h"
+
+namespace weir::core {
+
+// Stores the end of a job that is waiting, or whose attempt is just ending, answers those who wait
+// for it, and destroys it. Every job ends here. `progress` is its own, with any last changes.
+void Finish(Context& c, Job& job, const Progress& progress, Verdict verdict);
+
+// Fails a job that has not started in time.
+void Expire(Context& c, Job& job);
+
+// Adds to the job's last errors. `attempt` counts from 1, and is 0 for an expiry.
+void AddError(Context& c, const Job& job, uint32_t attempt, Ending ending, std::string_view error,
+              std::string_view worker);
+
+// The job's type and key, as KeyRecords names them. This reads its payload.
+std::string KeyNameOf(const Context& c, const Job& job);
+
+// Deletes a bounded part of what has outlived its retention.
+void SweepFinished(Context& c);
+
+}  // namespace weir::core

@@ -1,0 +1,124 @@
+#include "coordinator/core/lifecycle/grant.h"
+
+#include <utility>
+
+#include "common/limits.h"
+#include "coordinator/core/lifecycle/finish.h"
+#include "coordinator/core/lifecycle/offer.h"
+#include "coordinator/core/lifecycle/place.h"
+
+namespace weir::core {
+namespace {
+
+// Takes the permits that `needs` come to, once for the whole grant, and stores it.
+Grant& AddGrant(Context& c, Worker& worker, Needs& needs, Duration waited, GrantTerms terms) {
+  const uint64_t token = c.meta.NewToken();
+  terms.granted_at = c.now();
+  terms.upstream = Lanes::UpstreamOf(needs);
+  const std::span<const Permit> permits = c.permits.Take(token, Lanes::LaneOf(needs), waited);
+  Grant& grant = c.grants.Add(token, worker, std::move(terms), ClaimsOf(permits));
+  c.grants.timers.Set(grant, grant.terms().timeout_at);
+  return grant;
+}
+
+void GrantToHolder(Context& c, Worker& holder) {
+  const PermitRequest& request = *holder.connection().request;
+  v1::Grant message;
+  message.set_token(AddGrant(c, holder, *request.needs, c.now() - request.made_at, {}).token());
+  c.out.ToStream(holder.connection().stream).Add(std::move(message), "");
+  UpdateOffer(c, holder);
+}
+
+// Starts one of a grant's jobs. Returns about how many bytes that sends.
+size_t StartJob(Context& c, Grant& grant, Job& job) {
+  Type& type = job.type();
+  const Duration waited = c.now() - job.progress().ReadyAt();
+  type.tally.activity.OnGrant(c.now(), waited, type.Count(Stage::kRunning) == 0);
+  type.tally.wait_times.Add(waited);
+  SetStage(c, job, Stage::kRunning);
+  c.keys.SetGrant(job.key(), grant);
+
+  v1::Grant message;
+  message.set_token(grant.token());
+  message.set_job_id(job.id());
+  message.set_attempt(job.progress().attempts + 1);
+  if (const Time timeout_at = grant.terms().timeout_at; timeout_at != kNever) {
+    *message.mutable_timeout() = ToProto(timeout_at - c.now());
+  }
+  if (job.progress().remembered) {
+    if (auto key = c.key_records.Read(type, KeyNameOf(c, job))) {
+      message.set_memo(std::move(key->memo));
+    }
+  }
+  const std::string_view spec = c.jobs.SpecBytes(job.id());
+  const size_t bytes = spec.size() + message.memo().size();
+  c.out.ToStream(grant.worker()->connection().stream).Add(std::move(message), spec);
+  return bytes;
+}
+
+// This is where a grant's jobs are chosen, which for now is the one whose ticket won.
+size_t GrantToWorker(Context& c, Job& job) {
+  const Lane& lane = LaneOf(job);
+  Worker& worker = *c.workers.WithId(c.slots.Choose(*lane.type(), lane.chance(), job.id()));
+  c.slots.Fill(worker.id(), *lane.type());
+  const Duration timeout = job.progress().own_timeout
+                               ? FromProto(c.jobs.Spec(job.id()).value().timeout())
+                               : job.type().settings().timeout;
+  Grant& grant = AddGrant(c, worker, job.needs(), c.now() - job.progress().ReadyAt(),
+                          {.jobs = {{job.id(), job.key()}},
+                           .timeout_at = timeout < kForever ? c.now() + timeout : kNever});
+  return StartJob(c, grant, job);
+}
+
+// Jobs mostly start in order of id, so those after this one are likely to be next.
+constexpr size_t kLookAhead = 16;
+void PrefetchKeysAfter(const Context& c, const Job& job) {
+  auto next = c.jobs.all().find(job.id());
+  for (size_t i = 0; i < kLookAhead && next != c.jobs.all().end(); ++i, ++next) {
+    c.keys.Prefetch(next->second->key());
+  }
+}
+
+}  // namespace
+
+bool MakeGrants(Context& c) {
+  if (c.stopping || c.meta.grants_resume_at()) return true;
+  size_t steps = kMaxScanRows;  // For the scheduler.
+  size_t bytes = 0;
+  for (size_t chosen = 0; chosen < kMaxScanRows && bytes < kMaxScanBytes; ++chosen) {
+    const std::optional<LaneTicket> next = c.scheduler.Next(steps);
+    if (!next) {
+      c.slots.FinishFilling();
+      return steps > 0;
+    }
+    if (next->lane->type() == nullptr) {
+      c.scheduler.OnGrant(*next);
+      GrantToHolder(c, *c.workers.WithRequest(next->ticket.id));
+      continue;
+    }
+    // The steps that expire jobs and move them to new lanes may not have come to this one yet.
+    Job& job = *c.jobs.Find(next->ticket.id);
+    if (chosen % kLookAhead == 0) PrefetchKeysAfter(c, job);
+    if (job.progress().ExpiresAt() <= c.now()) {
+      Expire(c, job);
+    } else if (c.lanes.IsOutdated(job.needs())) {
+      bytes += UpdateLane(c, job);
+    } else {
+      c.scheduler.OnGrant(*next);
+      bytes += GrantToWorker(c, job);
+    }
+  }
+  c.slots.FinishFilling();
+  return false;
+}
+
+absl::InlinedVector<HeldClaim, 2> ClaimsOf(std::span<const Permit> permits) {
+  absl::InlinedVector<HeldClaim, 2> claims;
+  for (const Permit& permit : permits) {
+    const Bucket& bucket = *permit.bucket;
+    claims.push_back({bucket.pool().name(), bucket.key(), permit.weight, permit.probe});
+  }
+  return claims;
+}
+
+}  // namespace weir::core

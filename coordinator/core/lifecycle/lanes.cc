@@ -1,0 +1,160 @@
+#include "coordinator/core/lifecycle/lanes.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "common/limits.h"
+#include "common/text.h"
+#include "coordinator/core/lifecycle/prepare.h"
+
+namespace weir::core {
+namespace {
+
+// The type's claims, in their places, and then the job's own.
+std::vector<store::Claim> MergeClaims(const Type* type, const store::Needs& needs) {
+  std::vector<store::Claim> claims;
+  if (type != nullptr)
+    claims.assign(type->settings().claims.begin(), type->settings().claims.end());
+  for (store::Claim& claim : claims) {
+    for (const store::Claim& taken : needs.payload_keys()) {
+      if (claim.pool() == taken.pool() && claim.key().empty()) claim.set_key(taken.key());
+    }
+  }
+  const auto inherited = std::ssize(claims);
+  for (const store::Claim& own : needs.claims()) {
+    const auto end = claims.begin() + inherited;
+    const auto same = std::find_if(claims.begin(), end, [&](const store::Claim& claim) {
+      return claim.pool() == own.pool() &&
+             (claim.key() == own.key() || claim.key().empty() || own.key().empty());
+    });
+    if (same == end) {
+      claims.push_back(own);
+      continue;
+    }
+    same->set_weight(std::max(same->weight(), own.weight()));
+    if (same->key().empty()) same->set_key(own.key());
+  }
+  return claims;
+}
+
+absl::Status CheckClaims(const Lane& lane, const Pool* needless_key) {
+  if (lane.claims().size() > kMaxClaims) {
+    return Invalid("{} claims, with the type's, is over the limit of {}", lane.claims().size(),
+                   kMaxClaims);
+  }
+  if (needless_key != nullptr) {
+    return Invalid("pool {} takes no key unless it has per_key: true", Quote(needless_key->name()));
+  }
+  for (const Claim& claim : lane.claims()) {
+    const uint32_t limit = claim.bucket->settings().limit;
+    if (claim.weight <= limit) continue;
+    return Invalid("weight {} is over the limit of pool {}, {}", claim.weight,
+                   Quote(claim.bucket->Name()), limit);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+// Its handles own it.
+class Lanes::Entry final : public Needs {
+ public:
+  Entry(Lanes& owner, const std::string& bytes, Handle<Type> type, Lane::Terms terms)
+      : Needs(bytes, std::move(type)),
+        lane(std::move(terms)),
+        generation(owner.generation_),
+        owner_(owner) {}
+
+  void OnUnused() override {
+    auto& entries = owner_.entries_[static_cast<size_t>(lane.chance())];
+    const auto newest = entries.find(bytes());
+    if (newest != entries.end() && newest->second == this) entries.erase(newest);
+    if (names_pools) owner_.CountNamed(Parse<store::Needs>(bytes()), -1);
+    delete this;
+  }
+
+  Lane lane;
+  const uint32_t generation;
+  uint32_t upstream = 0;
+  bool names_pools = false;
+  const Pool* needless_key = nullptr;  // A pool that is claimed with a key but is not `per_key`.
+
+ private:
+  Lanes& owner_;
+};
+
+absl::StatusOr<Handle<Needs>> Lanes::Use(const std::string& bytes, Chance chance) {
+  auto& entries = entries_[static_cast<size_t>(chance)];
+  if (const auto found = entries.find(bytes); found != entries.end()) {
+    if (!IsOutdated(*found->second)) return Handle<Needs>(found->second);
+    entries.erase(found);
+  }
+  const auto needs = Parse<store::Needs>(bytes);
+  if (needs.key_rules() != KeyRules(ConfigOfType(*config_, needs.type()))) {
+    return absl::AbortedError("pool_keys have changed");
+  }
+  for (const store::Claim& claim : needs.claims()) {
+    WEIR_RETURN_IF_ERROR(At("pools", pools_.Find(claim.pool()).status()));
+  }
+  Handle<Type> type;
+  Lane::Terms terms{.chance = chance, .tenant = needs.tenant()};
+  if (!needs.type().empty()) {
+    WEIR_ASSIGN_OR_RETURN(type, types_.Use(needs.type()));
+    terms.type = slots_.Use(needs.type());
+  }
+
+  const std::vector<store::Claim> claims = MergeClaims(type.get(), needs);
+  const size_t inherited = type ? type->settings().claims.size() : 0;
+  uint32_t upstream = 0;
+  const Pool* needless_key = nullptr;
+  for (size_t i = 0; i < claims.size(); ++i) {
+    Pool& pool = *pools_.Find(claims[i].pool()).value();
+    Handle<Bucket> bucket = pool.Use(claims[i].key());
+    if (bucket->key() != claims[i].key()) needless_key = &pool;
+    // Two keys share a bucket if their pool has stopped being `per_key`.
+    auto same = std::ranges::find_if(
+        terms.claims, [&](const Claim& claim) { return claim.bucket.get() == bucket.get(); });
+    if (same == terms.claims.end()) {
+      same = terms.claims.insert(same, {.bucket = std::move(bucket), .keyed = pool.spec().per_key});
+    }
+    same->weight = std::min(same->weight + claims[i].weight(), kMaxWeight + 1);
+    if (i < inherited || inherited == 0) upstream = same - terms.claims.begin();
+  }
+
+  auto* entry = new Entry(*this, bytes, std::move(type), std::move(terms));
+  entry->upstream = upstream;
+  entry->needless_key = needless_key;
+  entry->names_pools = !needs.claims().empty();
+  CountNamed(needs, +1);
+  entries.emplace(entry->bytes(), entry);
+  return Handle<Needs>(entry);
+}
+
+absl::StatusOr<Handle<Needs>> Lanes::Admit(const std::string& bytes) {
+  WEIR_ASSIGN_OR_RETURN(Handle<Needs> needs, Use(bytes, Chance::kFirst));
+  const auto& entry = static_cast<const Entry&>(*needs);
+  WEIR_RETURN_IF_ERROR(At("pools", CheckClaims(entry.lane, entry.needless_key)));
+  return needs;
+}
+
+Lane& Lanes::LaneOf(Needs& needs) { return static_cast<Entry&>(needs).lane; }
+
+uint32_t Lanes::UpstreamOf(const Needs& needs) { return static_cast<const Entry&>(needs).upstream; }
+
+void Lanes::MarkAllOutdated() {
+  ++generation_;
+  moved_up_to = 0;
+}
+
+bool Lanes::IsOutdated(const Needs& needs) const {
+  return static_cast<const Entry&>(needs).generation != generation_;
+}
+
+void Lanes::CountNamed(const store::Needs& needs, int change) {
+  for (const store::Claim& claim : needs.claims()) {
+    const size_t count = named_[claim.pool()] += change;
+    if (count == 0) named_.erase(claim.pool());
+  }
+}
+
+}  // namespace weir::core

@@ -1,0 +1,45 @@
+#include "coordinator/core/lifecycle/lease.h"
+
+#include <algorithm>
+
+#include "common/limits.h"
+#include "coordinator/core/lifecycle/offer.h"
+#include "coordinator/core/lifecycle/worker.h"
+
+namespace weir::core {
+
+void Execute(Context& c, CallId from, const Renew& request) {
+  Worker* worker = c.workers.OnStream(from);
+  if (worker == nullptr) return;
+  const bool first = !worker->connection().heard;
+  c.workers.Renew(*worker, request.length, request.heard_length);
+  if (first) UpdateOffer(c, *worker);
+}
+
+void Execute(Context& c, CallId /*from*/, const PrepareStop& /*request*/) { c.stopping = true; }
+
+void AnnounceLease(Context& c) {
+  if (c.Lease() == c.workers.usual_lease() && !c.stopping) return;
+  c.workers.SetUsualLease(c.Lease());
+  const Duration length =
+      c.stopping ? std::max(c.Lease(), FromProto(c.config->restart_grace())) : c.Lease();
+  for (const auto& [instance, worker] : c.workers.all()) {
+    if (!worker->connected() || worker->connection().allowed_lease == length) continue;
+    c.workers.AllowLease(*worker, length);
+    c.out.Send(worker->connection().stream, AllowLease{length});
+  }
+}
+
+void EndLeases(Context& c) {
+  for (size_t steps = 0; steps < kMaxScanRows; ++steps) {
+    Worker* worker = c.workers.PopEndedLease();
+    if (worker == nullptr) return;
+    const size_t grants = c.grants.TokensOf(*worker).size();
+    steps += grants;
+    c.out.Log(Level::kWarn, "worker's lease ended",
+              {{"worker", worker->name()}, {"grants", grants}});
+    RemoveWorker(c, *worker, v1::Attempt::LOST, "the worker's lease ended");
+  }
+}
+
+}  // namespace weir::core

@@ -1,0 +1,22 @@
+// A worker's room changes, and the scheduler is told.
+#pragma once
+
+#include "coordinator/core/lifecycle/context.h"
+
+namespace weir::core {
+
+inline Ticket TicketOf(const PermitRequest& request) { return {request.id, request.priority}; }
+
+// None until its stream has sent a heartbeat, and none while it drains.
+uint32_t FreeSlotsOf(const Context& c, const Worker& worker);
+
+// Call it after any change to what FreeSlotsOf returns. A holder's request has a ticket exactly
+// while the holder has its one slot free.
+void UpdateOffer(Context& c, const Worker& worker);
+
+// These take a holder's ticket from the scheduler. The first leaves it to UpdateOffer to give it
+// back.
+void WithdrawTicket(Context& c, const Worker& holder);
+void DropRequest(Context& c, Worker& holder);
+
+}  // namespace weir::core

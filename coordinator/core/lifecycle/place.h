@@ -1,0 +1,29 @@
+// A job finds its place: it waits for a time, for its key, or with a ticket for its permits.
+#pragma once
+
+#include "coordinator/core/lifecycle/context.h"
+
+namespace weir::core {
+
+inline Lane& LaneOf(const Job& job) { return Lanes::LaneOf(job.needs()); }
+inline Ticket TicketOf(const Job& job) { return {job.id(), job.progress().priority}; }
+
+// The only way in which a stage changes. It gives or takes the job's ticket, so a job must be
+// unplaced or running while its priority or its needs change.
+void SetStage(Context& c, Job& job, Stage stage);
+
+// Makes a job its key's waiting job, at the stage where it now belongs. Call it again whenever
+// something that it waits for has changed. This is where it is decided what a job waits for.
+void Place(Context& c, Job& job);
+
+// The needs of a stored job under the current config, whatever `pool_keys` made `bytes`. Sets
+// `read` to the size of its spec if that had to be read.
+absl::StatusOr<Handle<Needs>> NeedsOfStored(Context& c, uint64_t id, const std::string& bytes,
+                                            size_t& read, Chance chance = Chance::kFirst);
+
+uint32_t MaxAttemptsOf(const Context& c, const Job& job);
+// Moves a job to the lane where it now belongs, if its own is outdated or its Chance has changed.
+// Returns the size of its spec if that had to be read, as a measure of the work.
+size_t UpdateLane(Context& c, Job& job);
+
+}  // namespace weir::core

@@ -1,0 +1,40 @@
+// The costly part of a submission: validating, canonicalizing and hashing. It needs no state, so it
+// runs outside the commit loop.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/clock.h"
+#include "coordinator/core/tables/digest.h"
+#include "weir/v1/config.pb.h"
+#include "weir/v1/job.pb.h"
+
+namespace weir::core {
+
+struct Submission {
+  std::string spec;      // A serialized JobSpec, with its key.
+  std::string needs;     // A serialized Needs.
+  std::string key_name;  // Its type and key, as KeyRecords names them.
+  Digest key{};
+  std::string version;
+  std::string cooldown_key;
+  std::string payload_digest;  // Only if the type has a cache.
+  int32_t priority = 0;
+  Duration delay{};
+  std::optional<Duration> expires;
+  bool own_timeout = false;
+};
+
+// Gives `spec` its derived key. An error names the field at fault.
+absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config);
+
+// Equal for types whose `pool_keys` are equal.
+std::string KeyRules(const v1::TypeConfig& type);
+
+// The Needs of a job that was accepted under other `pool_keys`. A key that its payload cannot
+// supply is left out.
+std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec);
+
+}  // namespace weir::core

@@ -1,0 +1,99 @@
+#include "coordinator/core/lifecycle/release.h"
+
+#include "common/limits.h"
+#include "coordinator/core/lifecycle/end_attempt.h"
+#include "coordinator/core/lifecycle/grant.h"
+#include "coordinator/core/lifecycle/offer.h"
+#include "coordinator/core/lifecycle/place.h"
+
+namespace weir::core {
+namespace {
+
+v1::Ack AckOf(Ending ending, const std::string& error) {
+  v1::Ack ack;
+  ack.set_ending(ending);
+  ack.set_error(error);
+  return ack;
+}
+
+// Then whatever it had asked of an upstream may still be going on.
+bool WasCutShort(const v1::Ack& ack) {
+  const Ending ending = ack.ending();
+  return ending == v1::Attempt::TIMED_OUT || ending == v1::Attempt::CANCELLED ||
+         ending == v1::Attempt::LOST || (ending == v1::Attempt::HANDED_BACK && ack.interrupted());
+}
+
+void RemoveGrant(Context& c, Grant& grant) {
+  c.permits.FreeAll(grant.token());
+  for (const Covered& covered : grant.jobs()) {
+    if (Job* waiting = c.keys.ClearGrant(covered.key).waiting) Place(c, *waiting);
+  }
+  c.grants.Remove(grant);
+}
+
+// Keeps only the permits whose pools' `linger` has not passed. With the last goes the grant.
+void Linger(Context& c, Grant& grant, Time released_at) {
+  const Time next = c.permits.FreeAfterLinger(grant.token(), released_at);
+  if (next == kNever) return RemoveGrant(c, grant);
+  c.grants.Linger(grant, ClaimsOf(c.permits.Of(grant.token())));
+  c.grants.timers.Set(grant, next);
+}
+
+}  // namespace
+
+void Stop(Context& c, Grant& grant, Ending reason, const std::string& error) {
+  v1::Ack ack = AckOf(reason, error);
+  EndAttempt(c, grant, ack);
+  c.grants.Stop(grant, reason);
+  c.grants.timers.Set(grant, c.now() + kStuckAfter);
+  DropRequest(c, *grant.worker());  // Or a holder would be granted again.
+  SendStop(c, *grant.worker(), grant.token(), reason);
+}
+
+void SendStop(Context& c, const Worker& worker, uint64_t token, Ending reason) {
+  if (!worker.connected()) return;
+  v1::Stop stop;
+  stop.set_token(token);
+  stop.set_reason(reason);
+  c.out.ToStream(worker.connection().stream).Add(stop);
+}
+
+void Release(Context& c, Grant& grant, v1::Ack& ack) {
+  if (grant.IsRunning()) {
+    EndAttempt(c, grant, ack);
+  } else {
+    ack.set_ending(grant.stop_reason());
+  }
+  WasCutShort(ack) ? Linger(c, grant, c.now()) : RemoveGrant(c, grant);
+}
+
+void Release(Context& c, Grant& grant, Ending ending, const std::string& error) {
+  v1::Ack ack = AckOf(ending, error);
+  Release(c, grant, ack);
+}
+
+void ReleaseByForce(Context& c, Grant& grant) {
+  c.out.Log(Level::kWarn, "permits taken back by force",
+            {{"job", grant.FirstJobId()}, {"token", grant.token()}});
+  if (grant.worker() != nullptr) c.workers.SetStale(*grant.worker(), grant.token(), true);
+  RemoveGrant(c, grant);
+}
+
+void OnGrantTimer(Context& c, Grant& grant) {
+  switch (grant.state()) {
+    case GrantState::kRunning:
+      return Stop(
+          c, grant, v1::Attempt::TIMED_OUT,
+          "timed out after " + FormatDuration(grant.terms().timeout_at - grant.terms().granted_at));
+    case GrantState::kStopping:
+      return c.out.Log(Level::kWarn,
+                       "grant is stuck; stop its worker, or use `weir release TOKEN --force`",
+                       {{"job", grant.FirstJobId()},
+                        {"token", grant.token()},
+                        {"worker", grant.worker()->name()}});
+    case GrantState::kLingering:
+      return Linger(c, grant, grant.released_at());
+  }
+}
+
+}  // namespace weir::core

@@ -1,0 +1,94 @@
+#include "coordinator/core/lifecycle/start.h"
+
+#include <algorithm>
+
+#include "common/limits.h"
+#include "coordinator/core/lifecycle/configure.h"
+#include "coordinator/core/lifecycle/place.h"
+
+namespace weir::core {
+namespace {
+
+absl::Status LoadGrant(Context& c, Grant& grant, std::span<const HeldClaim> claims) {
+  for (const HeldClaim& claim : claims) {
+    WEIR_ASSIGN_OR_RETURN(Pool* const pool, c.pools.Find(std::string(claim.pool)));
+    c.permits.AddStored(grant.token(), pool->Use(std::string(claim.key)), claim.weight,
+                        claim.probe);
+  }
+  for (const Covered& covered : grant.jobs()) {
+    c.keys.SetGrant(covered.key, grant);
+    if (grant.IsRunning()) SetStage(c, *c.jobs.Find(covered.job_id), Stage::kRunning);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status LoadJobsAndGrants(Context& c) {
+  size_t read = 0;
+  WEIR_RETURN_IF_ERROR(c.jobs.Load(
+      [&](uint64_t id, const std::string& needs) { return NeedsOfStored(c, id, needs, read); }));
+  c.keys.Reserve(c.jobs.size());
+  WEIR_RETURN_IF_ERROR(
+      c.grants.Load(c.jobs, c.workers, [&](Grant& grant, std::span<const HeldClaim> claims) {
+        return LoadGrant(c, grant, claims);
+      }));
+  for (const auto& [id, job] : c.jobs.all()) {
+    if (!job->IsRunning()) Place(c, *job);
+  }
+  return absl::OkStatus();
+}
+
+// Until then, work that the lost commits granted may be running or lingering.
+Duration LongestHoldOfLostGrants(const Context& c) {
+  Duration linger{};
+  for (const auto& [name, pool] : c.pools.all()) {
+    linger = std::max(linger, pool->spec().settings.linger);
+    for (const auto& [key, own] : pool->spec().overrides) linger = std::max(linger, own.linger);
+  }
+  return std::max({c.meta.stored_lease(), c.Lease(), FromProto(c.config->restart_grace())}) +
+         linger;
+}
+
+Time FirstTimerOf(const Context& c, const Grant& grant) {
+  if (grant.state() == GrantState::kLingering) return c.now();
+  // The work may have ended in time while the coordinator was down. Its worker gets a lease to say
+  // so.
+  return std::max(grant.IsRunning() ? grant.terms().timeout_at : grant.stopped_at() + kStuckAfter,
+                  c.now() + c.Lease());
+}
+
+}  // namespace
+
+absl::Status Load(Context& c, Now now) {
+  WEIR_RETURN_IF_ERROR(c.meta.Load(now));
+  c.overrides.Load();
+  Configure(c);
+  c.pools.Load();
+  c.retention.Load();
+  c.key_records.Load();
+  const absl::Status status = LoadJobsAndGrants(c);
+  if (status.ok()) return absl::OkStatus();
+  return Error(Code::kFailedPrecondition, "its unfinished jobs don't fit the config: {}",
+               MessageOf(status));
+}
+
+void StartServing(Context& c) {
+  if (c.meta.restore_wait()) {
+    c.meta.StartRestoreWait(LongestHoldOfLostGrants(c));
+    c.out.Log(Level::kWarn,
+              "the store was restored; nothing is granted until old leases have ended",
+              {{"wait", FormatDuration(*c.meta.restore_wait())}});
+  }
+  c.workers.StartLeases();
+  c.workers.SetUsualLease(c.Lease());
+  for (const auto& [token, grant] : c.grants.all()) {
+    c.grants.timers.Set(*grant, FirstTimerOf(c, *grant));
+  }
+}
+
+void ResumeAfterRestore(Context& c) {
+  if (c.meta.grants_resume_at().value_or(kNever) > c.now()) return;
+  c.meta.EndRestoreWait();
+  c.out.Log(Level::kInfo, "leases from before the restore have ended; grants resume", {});
+}
+
+}  // namespace weir::core

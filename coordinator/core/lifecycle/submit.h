@@ -1,0 +1,13 @@
+// Jobs come in: by a submission, or by a retry by hand.
+#pragma once
+
+#include "coordinator/core/lifecycle/context.h"
+
+namespace weir::core {
+
+void Execute(Context& c, CallId from, Submit& request);
+
+// Queues a failed or cancelled job again, and fills in `answer` unless that is refused.
+absl::Status RetryJob(Context& c, uint64_t id, v1::Answer& answer);
+
+}  // namespace weir::core

@@ -1,0 +1,191 @@
+#include "coordinator/core/lifecycle/worker.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "absl/strings/str_join.h"
+#include "common/limits.h"
+#include "common/text.h"
+#include "coordinator/core/lifecycle/hold.h"
+#include "coordinator/core/lifecycle/offer.h"
+#include "coordinator/core/lifecycle/release.h"
+
+namespace weir::core {
+namespace {
+
+constexpr const char* kNewerStream = "this instance has opened a newer stream";
+
+// Undoes everything that the worker's Hello did, except for its grants and its lease.
+void Disconnect(Context& c, Worker& worker) {
+  DropRequest(c, worker);
+  c.slots.Leave(worker.id());
+  c.workers.Disconnect(worker);
+}
+
+// A broken stream says nothing about the work, so it releases nothing.
+void HangUp(Context& c, Worker& worker) {
+  Disconnect(c, worker);
+  if (c.grants.TokensOf(worker).empty()) RemoveWorker(c, worker, v1::Attempt::LOST, "");
+}
+
+absl::Status CheckHello(const Context& c, const Connect& request) {
+  const v1::Hello& hello = request.hello;
+  if (hello.instance().empty()) return Invalid("hello.instance: a random id is required");
+  WEIR_RETURN_IF_ERROR(At("hello.instance", CheckText(hello.instance(), kMaxNameBytes)));
+  WEIR_RETURN_IF_ERROR(At("hello.name", CheckText(hello.name(), kMaxNameBytes)));
+  if (std::cmp_greater(hello.held_size(), kMaxHeldTokens)) {
+    return Invalid("hello.held: {} tokens is over the limit of {}", hello.held_size(),
+                   kMaxHeldTokens);
+  }
+  if (!request.holder) {
+    if (hello.slots() < 1 || hello.slots() > kMaxSlots) {
+      return Invalid("hello.slots: must be from 1 to {}", kMaxSlots);
+    }
+    if (hello.types().empty() || std::cmp_greater(hello.types_size(), kMaxTypes)) {
+      return Invalid("hello.types: must name from 1 to {} types", kMaxTypes);
+    }
+    for (const std::string& type : hello.types()) {
+      WEIR_RETURN_IF_ERROR(At("hello.types", CheckName(type)));
+    }
+  }
+  const Worker* known = c.workers.Find(hello.instance());
+  if (known != nullptr && hello.stream_number() < known->stream_number()) {
+    return absl::AbortedError(kNewerStream);
+  }
+  if (known != nullptr || c.workers.all().size() < kMaxWorkers) return absl::OkStatus();
+  return Error(Code::kResourceExhausted,
+               "{} workers and holders are connected, the limit; use fewer, with more slots",
+               kMaxWorkers);
+}
+
+absl::StatusOr<Connection> ConnectionOf(Context& c, CallId stream, const Connect& request) {
+  Connection connection{.stream = stream, .allowed_lease = c.workers.usual_lease()};
+  if (request.permit) {
+    WEIR_ASSIGN_OR_RETURN(connection.request, RequestOf(c, *request.permit));
+  }
+  if (request.holder) return connection;
+  for (const std::string& name : request.hello.types()) {
+    WEIR_ASSIGN_OR_RETURN(Handle<Type> type, c.types.Use(name));
+    if (std::ranges::count(connection.types, type.get(), &Handle<Type>::get) > 0) continue;
+    connection.types.push_back(std::move(type));
+  }
+  return connection;
+}
+
+// The worker's own list of what it holds is the truth, as messages may have been lost either way.
+void Reconcile(Context& c, Worker& worker, const v1::Hello& hello) {
+  const std::unordered_set<uint64_t> held(hello.held().begin(), hello.held().end());
+  for (const uint64_t token : absl::btree_set<uint64_t>(c.grants.TokensOf(worker))) {
+    Grant& grant = *c.grants.Find(token);
+    if (!held.contains(token)) {
+      Release(c, grant, v1::Attempt::HANDED_BACK, "never delivered");
+    } else if (!grant.IsRunning()) {
+      SendStop(c, worker, token, grant.stop_reason());
+    }
+  }
+  for (const uint64_t token : hello.held()) {
+    if (!c.grants.TokensOf(worker).contains(token) && c.workers.SetStale(worker, token, true)) {
+      SendStop(c, worker, token, v1::Attempt::LOST);
+    }
+  }
+}
+
+void PrefetchKeys(const Context& c, const Acknowledge& request) {
+  for (const v1::Ack& ack : request.acks) {
+    const Grant* grant = c.grants.Find(ack.token());
+    if (grant == nullptr) continue;
+    for (const Covered& covered : grant->jobs()) c.keys.Prefetch(covered.key);
+  }
+}
+
+}  // namespace
+
+void Execute(Context& c, CallId from, const Connect& request) {
+  const v1::Hello& hello = request.hello;
+  if (absl::Status status = CheckHello(c, request); !status.ok()) return c.out.Close(from, status);
+  Worker& worker = c.workers.Add(hello.instance());
+  if (worker.connected()) {
+    c.out.Close(worker.connection().stream, absl::AbortedError(kNewerStream));
+    Disconnect(c, worker);
+  }
+  c.workers.Introduce(worker,
+                      hello.name().empty() ? fmt::format("worker-{}", worker.id()) : hello.name(),
+                      hello.stream_number(), request.holder ? 1 : hello.slots());
+  absl::StatusOr<Connection> connection = ConnectionOf(c, from, request);
+  if (!connection.ok()) {
+    c.out.Close(from, connection.status());
+    return HangUp(c, worker);
+  }
+  c.out.Send(from, AllowLease{connection->allowed_lease});
+  c.workers.Connect(worker, *std::move(connection));
+  std::vector<std::string> types;
+  for (const Handle<Type>& type : worker.connection().types) types.push_back(type->name());
+  c.slots.Join(worker.id(), types);
+  c.out.Log(
+      request.holder ? Level::kDebug : Level::kInfo, "worker connected",
+      {{"worker", worker.name()}, {"types", absl::StrJoin(types, ",")}, {"slots", worker.slots()}});
+  Reconcile(c, worker, hello);
+}
+
+void Execute(Context& c, CallId from, Acknowledge& request) {
+  Worker* worker = c.workers.OnStream(from);
+  if (worker == nullptr) return;  // Its acks will come again on its next stream.
+  if (request.draining) {
+    c.workers.StartDraining(*worker);
+    c.slots.Leave(worker->id());
+  }
+  if (!request.acks.empty()) c.out.ToStream(from).Confirm(request.acks);
+  PrefetchKeys(c, request);
+  for (v1::Ack& ack : request.acks) {
+    if (Grant* grant = c.grants.Find(ack.token()); grant != nullptr && grant->worker() == worker) {
+      // A holder that hands its grant back still wants one.
+      if (ack.ending() != v1::Attempt::HANDED_BACK) DropRequest(c, *worker);
+      Release(c, *grant, ack);
+      continue;
+    }
+    c.workers.SetStale(*worker, ack.token(), false);
+    if (c.debug) {
+      c.out.Log(Level::kDebug, "stale ack", {{"worker", worker->name()}, {"token", ack.token()}});
+    }
+  }
+  UpdateOffer(c, *worker);
+}
+
+void Execute(Context& c, CallId from, const Hangup& /*request*/) {
+  c.waiters.Remove(from);
+  Worker* worker = c.workers.OnStream(from);
+  if (worker == nullptr) return;
+  c.out.Log(worker->connection().types.empty() ? Level::kDebug : Level::kInfo,
+            "worker disconnected",
+            {{"worker", worker->name()}, {"grants", c.grants.TokensOf(*worker).size()}});
+  HangUp(c, *worker);
+}
+
+v1::LeaveResponse Execute(Context& c, const v1::LeaveRequest& request) {
+  Worker* worker = c.workers.Find(request.instance());
+  if (worker == nullptr) return {};
+  if (request.crashed()) {
+    c.out.Log(Level::kWarn, "worker died",
+              {{"worker", worker->name()}, {"grants", c.grants.TokensOf(*worker).size()}});
+    RemoveWorker(c, *worker, v1::Attempt::LOST, "the worker died");
+  } else {
+    RemoveWorker(c, *worker, v1::Attempt::HANDED_BACK, "the worker left");
+  }
+  return {};
+}
+
+void Refuse(Context& c, Worker& worker, absl::Status why) {
+  c.out.Close(worker.connection().stream, std::move(why));
+  HangUp(c, worker);
+}
+
+void RemoveWorker(Context& c, Worker& worker, Ending ending, const std::string& why) {
+  if (worker.connected()) c.out.Close(worker.connection().stream, absl::AbortedError(why));
+  Disconnect(c, worker);
+  while (!c.grants.TokensOf(worker).empty()) {
+    Release(c, *c.grants.Find(*c.grants.TokensOf(worker).begin()), ending, why);
+  }
+  c.workers.Remove(worker);
+}
+
+}  // namespace weir::core

@@ -1,0 +1,61 @@
+#include "coordinator/core/remedies.h"
+
+#include <algorithm>
+
+#include "common/text.h"
+
+namespace weir::core {
+namespace {
+
+std::string RaiseLimit(const Claim& claim) {
+  const Pool& pool = claim.bucket->pool();
+  const uint32_t limit = claim.bucket->settings().limit;
+  if (limit != pool.spec().limit) return "its limit under `overrides` in the config";
+  return fmt::format("{}: `weir pool set {} --limit {}`",
+                     pool.spec().per_key ? "every key's limit" : "its limit", pool.name(),
+                     std::max<uint64_t>(claim.weight, limit + (limit + 2) / 3));
+}
+
+}  // namespace
+
+std::string RemedyFor(const Finding& finding) {
+  using v1::Suggestion;
+  const std::string type = finding.type == nullptr ? "" : finding.type->name();
+  const Bucket* bucket = finding.claim == nullptr ? nullptr : finding.claim->bucket.get();
+  switch (finding.cause) {
+    case Suggestion::STUCK_GRANT:
+      return fmt::format("Kill that worker, or if the work has ended, run `weir {} --force`.",
+                         finding.grant->jobs().empty()
+                             ? fmt::format("release {}", finding.grant->token())
+                             : fmt::format("cancel {}", finding.grant->FirstJobId()));
+    case Suggestion::NO_WORKER:
+      return fmt::format("Start one: `weir worker --type {}{}`.", type,
+                         type == "fetch" ? "" : " -- CMD");
+    case Suggestion::WORKER_FAILING:
+      return "Its errors are in the coordinator's log and in `weir get ID`. Mend it, or stop it.";
+    case Suggestion::SLOW_UPSTREAM:
+      return fmt::format(
+          "{} Look at the upstream, or raise the timeout if the work just takes longer.",
+          bucket != nullptr && (bucket->tripped() || bucket->IsLowered())
+              ? "Weir is already backing off."
+              : "More permits or workers would add to its load; fewer may help.");
+    case Suggestion::POOL_FULL:
+      return fmt::format("If what it protects can take more, raise {}.{}",
+                         RaiseLimit(*finding.claim),
+                         finding.slots_are_busy ? " Every slot is busy too, so add workers." : "");
+    case Suggestion::WORKERS_BUSY:
+      return fmt::format("Add worker pods or raise --slots; it could use {} more.",
+                         Count(finding.startable, "slot"));
+    case Suggestion::RATE_LIMITED:
+      return "If the upstream allows more, raise `rate` in the config.";
+    default:
+      if (finding.restore_wait) {
+        return fmt::format("Grants resume by themselves in {}.",
+                           FormatDuration(*finding.restore_wait));
+      }
+      return fmt::format("To go on: `weir resume --{} {}`.", type.empty() ? "pool" : "type",
+                         type.empty() ? bucket->pool().name() : type);
+  }
+}
+
+}  // namespace weir::core

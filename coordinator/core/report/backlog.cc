@@ -1,0 +1,98 @@
+#include "coordinator/core/report/backlog.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "common/limits.h"
+
+namespace weir::core {
+namespace {
+
+// The weight that a type could add to a bucket. Under a rate, that is what the rate would keep
+// running at once.
+uint64_t RoomIn(const Bucket& bucket, const Type& type) {
+  const PoolSettings& settings = bucket.settings();
+  double most = bucket.working_limit();
+  if (settings.interval > std::chrono::nanoseconds::zero()) {
+    const std::chrono::duration<double> interval = settings.interval;
+    const double seconds = type.tally.run_times.MeanSeconds();
+    most = std::min(most, settings.burst + std::floor(seconds / interval.count()));
+  }
+  return static_cast<uint64_t>(std::max(0.0, most - bucket.used()));
+}
+
+// Whether the bucket has no room now, as against room that a rate or a reservation holds back.
+bool IsShut(Block block) {
+  return block != Block::kNone && block != Block::kRate && block != Block::kReserved;
+}
+
+void CountStartable(std::vector<Backlog>& backlogs) {
+  std::map<std::pair<const Type*, const Bucket*>, uint64_t> taken;
+  for (Backlog& backlog : backlogs) {
+    const Type* type = backlog.type;
+    if (type == nullptr || type->paused() || std::ranges::any_of(backlog.blocks, IsShut)) continue;
+    backlog.startable = backlog.lane->tickets().size();
+    for (const Claim& claim : backlog.lane->claims()) {
+      const Bucket& bucket = *claim.bucket;
+      // A probe runs alone, and so does a claim that is heavier than the working limit.
+      const uint64_t least = bucket.used() == 0 ? claim.weight : 0;
+      const uint64_t room =
+          bucket.tripped() ? claim.weight : std::max(least, RoomIn(bucket, *type));
+      const uint64_t left = room - std::min(room, taken[{type, &bucket}]);
+      backlog.startable = std::min(backlog.startable, left / claim.weight);
+    }
+    for (const Claim& claim : backlog.lane->claims()) {
+      taken[{type, claim.bucket.get()}] += backlog.startable * claim.weight;
+    }
+  }
+}
+
+Time ReadyAt(const Context& c, const Lane& lane, const Ticket& ticket) {
+  if (lane.type() != nullptr) return c.jobs.Find(ticket.id)->progress().ReadyAt();
+  return c.workers.WithRequest(ticket.id)->connection().request->made_at;
+}
+
+// Adds the part's `most` oldest lanes, and shares all its tickets out among them.
+void Sample(const Context& c, const Type* type, const Route::Part& part, size_t most,
+            std::vector<Backlog>& backlogs) {
+  const size_t first = backlogs.size();
+  uint64_t sampled = 0;
+  part.by_age.Visit(kAnyWeight, [&](const Lane& lane) {
+    Backlog& backlog = backlogs.emplace_back(Backlog{&lane, type, lane.tickets().size()});
+    sampled += backlog.waiting;
+    backlog.oldest_wait = c.now() - ReadyAt(c, lane, lane.Oldest());
+    for (const Claim& claim : lane.claims()) {
+      backlog.blocks.push_back(claim.bucket->Check(claim.weight, lane.Best().id).block);
+    }
+    return backlogs.size() - first < most;
+  });
+  uint64_t left_out = part.tickets - sampled;
+  for (size_t i = backlogs.size(); i > first; --i) {
+    const uint64_t share = left_out / (i - first);
+    backlogs[i - 1].waiting += share;
+    left_out -= share;
+  }
+}
+
+}  // namespace
+
+std::vector<Backlog> Survey(const Context& c) {
+  size_t lanes = 0;
+  for (const auto& [key, route] : c.scheduler.routes()) {
+    for (const Route::Part& part : route->Parts()) lanes += part.lanes;
+  }
+  std::vector<Backlog> backlogs;
+  for (const auto& [key, route] : c.scheduler.routes()) {
+    const Type* type =
+        route->type() == nullptr ? nullptr : c.types.all().at(route->type()->name()).get();
+    for (const Route::Part& part : route->Parts()) {
+      Sample(c, type, part, part.lanes * kMaxSurveyedLanes / lanes + 1, backlogs);
+    }
+  }
+  std::ranges::sort(backlogs, {}, [](const Backlog& backlog) { return backlog.lane->Oldest().id; });
+  CountStartable(backlogs);
+  return backlogs;
+}
+
+}  // namespace weir::core

@@ -1,0 +1,26 @@
+// What the tickets are waiting for, worked out lane by lane when somebody asks.
+#pragma once
+
+#include "coordinator/core/lifecycle/context.h"
+
+namespace weir::core {
+
+// A lane with tickets.
+struct Backlog {
+  const Lane* lane = nullptr;
+  const Type* type = nullptr;  // Null for holders.
+  // Its tickets, and its share of those in the lanes that the survey left out.
+  uint64_t waiting = 0;
+  Duration oldest_wait{};
+  // Why each claim refuses its best ticket.
+  absl::InlinedVector<Block, 2> blocks;
+  // How many of its own tickets could get permits if there were slots, after those in the type's
+  // older lanes.
+  uint64_t startable = 0;
+};
+
+// Oldest first. Of more than kMaxSurveyedLanes it takes a sample, which has the oldest of every
+// route. Call it when every grant that can be made has been.
+std::vector<Backlog> Survey(const Context& c);
+
+}  // namespace weir::core

@@ -1,0 +1,260 @@
+#include "coordinator/core/report/explain.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "absl/time/time.h"
+#include "common/limits.h"
+#include "common/text.h"
+#include "coordinator/core/lifecycle/describe.h"
+#include "coordinator/core/lifecycle/offer.h"
+#include "coordinator/core/lifecycle/place.h"
+
+namespace weir::core {
+namespace {
+
+using Reasons = std::vector<std::string>;
+
+constexpr const char* kAboutToStart = "nothing holds it back; it is about to start";
+
+std::string When(const Context& c, Time time) {
+  const char* format = time - c.now() < std::chrono::hours(12) ? "%H:%M:%S" : "%Y-%m-%d %H:%M:%S";
+  const absl::Time wall = absl::FromUnixMicros(c.meta.ToWall(time).time_since_epoch().count());
+  return fmt::format("{} UTC (in {})", absl::FormatTime(format, wall, absl::UTCTimeZone()),
+                     FormatDuration(time - c.now()));
+}
+
+std::string LastError(const v1::Job& job) {
+  const v1::Attempt& last = *job.errors().rbegin();
+  std::string ending = Prose(v1::Attempt::Ending_Name(last.ending()));
+  const std::string error = Escape(Shorten(last.error(), 300));
+  if (error.empty()) return ending;
+  return error.starts_with(ending) ? error : ending + ": " + error;
+}
+
+const char* NameOf(GrantState state) {
+  if (state == GrantState::kRunning) return "running";
+  return state == GrantState::kStopping ? "stopping" : "lingering";
+}
+
+std::string WhoHolds(const Context& c, const Bucket& bucket) {
+  std::vector<std::string> jobs;
+  std::vector<std::string> others;
+  c.permits.Visit([&](uint64_t token, const Permit& permit) {
+    if (!bucket.Covers(*permit.bucket)) return true;
+    const Grant& grant = *c.grants.Find(token);
+    const std::string note = grant.IsRunning() ? "" : std::string(" ") + NameOf(grant.state());
+    if (!grant.jobs().empty()) {
+      jobs.push_back(fmt::format("{}{}", grant.FirstJobId(), note));
+    } else if (grant.worker() == nullptr) {
+      others.emplace_back("a lingering holder");
+    } else {
+      others.push_back(
+          fmt::format("holder {} with token {}{}", Escape(grant.worker()->name()), token, note));
+    }
+    return jobs.size() + others.size() < std::min<size_t>(kMaxNamedHolders, bucket.permits());
+  });
+  if (const size_t named = jobs.size() + others.size(); named < bucket.permits()) {
+    others.push_back(fmt::format("{} {}", bucket.permits() - named, named > 0 ? "more" : "grants"));
+  }
+  if (!jobs.empty()) {
+    others.insert(others.begin(),
+                  fmt::format("{} {}", jobs.size() == 1 ? "job" : "jobs", fmt::join(jobs, ", ")));
+  }
+  return fmt::format("{}", fmt::join(others, " and "));
+}
+
+// Counts the tickets that outrank `own` among those that claim `bucket`, or without one, among
+// those of its type. Other tenants' tickets of the same priority take turns with it, so they are
+// not ahead.
+std::string Ahead(const Context& c, const LaneTicket& own, const Bucket* bucket) {
+  size_t ahead = 0;
+  size_t lanes = 0;
+  const auto count = [&](const Lane& lane) {
+    const auto claims = [&](const Claim& claim) { return claim.bucket.get() == bucket; };
+    if (bucket != nullptr && std::ranges::none_of(lane.claims(), claims)) return;
+    const Ticket last{lane.tenant() == own.lane->tenant() ? own.ticket.id : 0, own.ticket.priority};
+    for (const Ticket& other : lane.tickets()) {
+      if (!Lane::ByRank()(other, last) || ++ahead > kMaxScanRows) return;
+    }
+  };
+  const auto count_other = [&](const Lane& lane) {
+    if (&lane != own.lane) count(lane);
+    return ++lanes < kMaxSurveyedLanes && ahead <= kMaxScanRows;
+  };
+  count(*own.lane);
+  bool whole = true;
+  for (const auto& [key, route] : c.scheduler.routes()) {
+    if (bucket != nullptr ? !route->Claims(bucket->pool()) : route->type() != own.lane->type()) {
+      continue;
+    }
+    for (const Route::Part& part : route->Parts()) {
+      whole = whole && part.by_age.Visit(kAnyWeight, count_other);
+    }
+  }
+  if (ahead > kMaxScanRows) return fmt::format("; over {} jobs ahead", kMaxScanRows);
+  return ahead == 0 ? ""
+                    : fmt::format("; {}{} ahead", whole ? "" : "at least ", Count(ahead, "job"));
+}
+
+std::string ExplainRefusal(const Context& c, const LaneTicket& own, const Claim& claim,
+                           Refusal refusal) {
+  const Bucket& bucket = *claim.bucket;
+  const std::string name = bucket.Name();
+  const uint32_t limit = bucket.settings().limit;
+  switch (refusal.block) {
+    case Block::kPaused:
+      return fmt::format("pool {} is paused", bucket.pool().name());
+    case Block::kTooHeavy:
+      return fmt::format("needs {} of pool {}, whose limit is now {}", claim.weight, name, limit);
+    case Block::kOpen:
+      return bucket.asked()
+                 ? fmt::format("{} asked us to wait until {}", name, When(c, refusal.until))
+                 : fmt::format("the breaker of pool {} is open until {}", name,
+                               When(c, refusal.until));
+    case Block::kProbing:
+      return fmt::format("pool {} is held until a probe succeeds, and one is running", name);
+    case Block::kFull:
+      return fmt::format(
+          "waiting for {} of pool {} ({}/{} held by {}{}){}", claim.weight, name, bucket.used(),
+          bucket.working_limit(), WhoHolds(c, bucket),
+          bucket.IsLowered() ? fmt::format("; overloads lowered its limit from {}", limit) : "",
+          Ahead(c, own, &bucket));
+    case Block::kRate:
+      return fmt::format("the rate of pool {} allows the next grant at {}{}", name,
+                         When(c, refusal.until), Ahead(c, own, &bucket));
+    default:
+      const auto [ticket, weight] = bucket.reservation;
+      return fmt::format(
+          "{} of pool {} is reserved for {}, which has been passed over too often", weight, name,
+          c.jobs.Find(ticket) == nullptr ? "a holder" : fmt::format("job {}", ticket));
+  }
+}
+
+void ExplainRestore(const Context& c, Reasons& reasons) {
+  if (!c.meta.grants_resume_at()) return;
+  reasons.push_back("the store was restored, so nothing is granted until old leases end at " +
+                    When(c, *c.meta.grants_resume_at()));
+}
+
+void ExplainClaims(const Context& c, const LaneTicket& own, Reasons& reasons) {
+  for (const Claim& claim : own.lane->claims()) {
+    if (const Refusal refusal = claim.bucket->Check(claim.weight, own.ticket.id)) {
+      reasons.push_back(ExplainRefusal(c, own, claim, refusal));
+    }
+  }
+}
+
+std::string ExplainSlots(const Context& c, const LaneTicket& own) {
+  const TypeSlots& type = *own.lane->type();
+  const size_t failing = type.held_back();
+  const size_t busy = type.workers() - failing;
+  return fmt::format(
+      "waiting for a slot: the {} of type {} {} busy{}{}", Count(busy, "worker"), type.name(),
+      busy == 1 ? "is" : "are",
+      failing == 0 ? "" : fmt::format(", apart from {} held back for failing", failing),
+      Ahead(c, own, nullptr));
+}
+
+void ExplainTimes(const Context& c, const Progress& job, const v1::Job& described,
+                  Reasons& reasons) {
+  if (job.not_before > c.now() && job.attempts > 0) {
+    reasons.push_back(fmt::format("will be retried at {}; attempt {} {}", When(c, job.not_before),
+                                  job.attempts, LastError(described)));
+  } else if (job.not_before > c.now()) {
+    reasons.push_back("delayed until " + When(c, job.not_before));
+  }
+  if (job.quiet_at > c.now()) {
+    reasons.push_back("debounced until " + When(c, job.quiet_at) +
+                      ", unless it is submitted again");
+  }
+  if (job.cool_at > c.now()) reasons.push_back("in its cooldown until " + When(c, job.cool_at));
+}
+
+std::string ExplainKey(const Job& job, const Grant& grant) {
+  const uint64_t holder = std::ranges::find(grant.jobs(), job.key(), &Covered::key)->job_id;
+  return fmt::format("waiting for its key, held by {}, which is {}{}",
+                     holder == job.id() ? "its last attempt" : fmt::format("job {}", holder),
+                     NameOf(grant.state()),
+                     grant.worker() == nullptr ? "" : " on " + Escape(grant.worker()->name()));
+}
+
+void ExplainWaiting(const Context& c, const Job& job, Reasons& reasons) {
+  ExplainRestore(c, reasons);
+  if (const Grant* grant = c.keys.Of(job.key()).grant) reasons.push_back(ExplainKey(job, *grant));
+  const LaneTicket own{&LaneOf(job), TicketOf(job)};
+  const TypeSlots& type = *own.lane->type();
+  if (type.paused()) reasons.push_back(fmt::format("type {} is paused", type.name()));
+  if (type.workers() == 0) reasons.push_back("no worker serves type " + type.name());
+  if (job.stage() != Stage::kReady) return;
+  if (type.workers() > 0 && !own.lane->HasFreeSlot()) reasons.push_back(ExplainSlots(c, own));
+  ExplainClaims(c, own, reasons);
+}
+
+std::string ExplainRunning(const Context& c, const Job& job) {
+  const Grant& grant = *c.keys.Of(job.key()).grant;
+  const Worker& worker = *grant.worker();
+  return fmt::format("attempt {} has been running on {} for {}{}", job.progress().attempts + 1,
+                     Escape(worker.name()), FormatDuration(c.now() - grant.terms().granted_at),
+                     worker.connected() ? ""
+                                        : "; the worker is not connected, and its lease ends at " +
+                                              When(c, worker.lease_ends_at()));
+}
+
+std::string ExplainFinished(const v1::Job& job) {
+  switch (job.state()) {
+    case v1::Job::SUCCEEDED:
+      return fmt::format("succeeded on attempt {}", job.attempts());
+    case v1::Job::FAILED:
+      return job.attempts() == 0
+                 ? LastError(job)
+                 : fmt::format("failed for good; attempt {} {}", job.attempts(), LastError(job));
+    case v1::Job::SUPERSEDED:
+      return fmt::format("job {} took its place", job.superseded_by());
+    default:
+      return "was cancelled";
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::ExplainRequest& request) {
+  WEIR_ASSIGN_OR_RETURN(const v1::Job described, Describe(c, request.id(), Detail::kResult));
+  Reasons reasons;
+  const Job* job = c.jobs.Find(request.id());
+  if (job == nullptr) {
+    reasons.push_back(ExplainFinished(described));
+  } else if (job->IsRunning()) {
+    reasons.push_back(ExplainRunning(c, *job));
+  } else {
+    ExplainTimes(c, job->progress(), described, reasons);
+    ExplainWaiting(c, *job, reasons);
+    if (reasons.empty()) reasons.emplace_back(kAboutToStart);
+    if (const Time expires_at = job->progress().ExpiresAt(); expires_at != kNever) {
+      reasons.push_back("expires unless it starts by " + When(c, expires_at));
+    }
+  }
+  v1::ExplainResponse response;
+  response.set_state(described.state());
+  response.mutable_reasons()->Add(reasons.begin(), reasons.end());
+  return response;
+}
+
+absl::StatusOr<v1::ExplainHoldResponse> Read(const Context& c,
+                                             const v1::ExplainHoldRequest& request) {
+  const Worker* holder = c.workers.Find(request.instance());
+  if (holder == nullptr || !holder->connection().request || !c.grants.TokensOf(*holder).empty()) {
+    return absl::NotFoundError("instance: no holder with this id is waiting");
+  }
+  const PermitRequest& wanted = *holder->connection().request;
+  Reasons reasons;
+  ExplainRestore(c, reasons);
+  ExplainClaims(c, {&Lanes::LaneOf(*wanted.needs), TicketOf(wanted)}, reasons);
+  if (reasons.empty()) reasons.emplace_back(kAboutToStart);
+  v1::ExplainHoldResponse response;
+  response.mutable_reasons()->Add(reasons.begin(), reasons.end());
+  return response;
+}
+
+}  // namespace weir::core

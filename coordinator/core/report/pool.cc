@@ -1,0 +1,102 @@
+#include "coordinator/core/report/pool.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "common/limits.h"
+
+namespace weir::core {
+namespace {
+
+using Holding = v1::GetPoolResponse::Holding;
+
+Holding::State ShownState(GrantState state) {
+  if (state == GrantState::kRunning) return Holding::RUNNING;
+  return state == GrantState::kStopping ? Holding::STOPPING : Holding::LINGERING;
+}
+
+void AddHoldings(const Context& c, const Pool& pool, v1::GetPoolResponse& response) {
+  if (pool.used() == 0) return;
+  c.permits.Visit([&](uint64_t token, const Permit& permit) {
+    if (&permit.bucket->pool() != &pool) return true;
+    const Grant& grant = *c.grants.Find(token);
+    Holding& holding = *response.add_holdings();
+    holding.set_token(token);
+    holding.set_job_id(grant.FirstJobId());
+    if (grant.worker() != nullptr) holding.set_worker(grant.worker()->name());
+    if (pool.spec().per_key) holding.set_key(permit.bucket->key());
+    holding.set_weight(permit.weight);
+    *holding.mutable_held_for() = ToProto(c.now() - grant.terms().granted_at);
+    holding.set_state(ShownState(grant.state()));
+    return std::cmp_less(response.holdings_size(), kMaxShown);
+  });
+}
+
+void AddBusiestKeys(const Context& c, const Pool& pool, v1::GetPoolResponse& response) {
+  std::vector<const Bucket*> buckets = pool.BusyKeys(kMaxScanRows);
+  std::ranges::sort(buckets, [](const Bucket* a, const Bucket* b) {
+    return std::forward_as_tuple(b->queued() + b->used(), a->key()) <
+           std::forward_as_tuple(a->queued() + a->used(), b->key());
+  });
+  buckets.resize(std::min(buckets.size(), kMaxShown));
+  for (const Bucket* bucket : buckets) {
+    v1::GetPoolResponse::Key& key = *response.add_keys();
+    key.set_key(bucket->key());
+    key.set_used(bucket->used());
+    key.set_queued(bucket->queued());
+    key.set_limit(bucket->settings().limit);
+    key.set_working_limit(bucket->working_limit());
+    if (bucket->tripped()) *key.mutable_open_until() = ToProto(c.meta.ToWall(bucket->open_until()));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<v1::GetPoolResponse> Read(const Context& c, const v1::GetPoolRequest& request) {
+  WEIR_ASSIGN_OR_RETURN(const Pool* const pool, c.pools.Find(request.name()));
+  v1::GetPoolResponse response;
+  AddHoldings(c, *pool, response);
+  if (pool->spec().per_key) AddBusiestKeys(c, *pool, response);
+  return response;
+}
+
+absl::StatusOr<v1::GetHistoryResponse> Read(const Context& c,
+                                            const v1::GetHistoryRequest& request) {
+  std::vector<const Activity*> activities;
+  if (request.pool().empty()) {
+    for (const auto& [name, type] : c.types.all()) activities.push_back(&type->tally.activity);
+  } else {
+    WEIR_ASSIGN_OR_RETURN(const Pool* const pool, c.pools.Find(request.pool()));
+    activities.push_back(&pool->activity);
+  }
+
+  const Time first = Activity::StepOf(std::max(c.meta.started_at(), c.now() - Activity::kSpan));
+  std::vector<Activity::Counts> counts((c.now() - first) / Activity::kStep + 1);
+  std::vector<std::optional<uint32_t>> limits(counts.size());
+  for (const Activity* activity : activities) {
+    limits[0] = activity->first_limit();
+    for (const Activity::Step& step : activity->steps()) {
+      const size_t place = std::max<int64_t>(0, (step.start - first) / Activity::kStep);
+      limits[place] = step.limit;
+      if (step.start >= first) counts[place] += step;
+    }
+  }
+
+  v1::GetHistoryResponse response;
+  *response.mutable_step_length() = ToProto(Activity::kStep);
+  uint32_t limit = 0;
+  for (int i = 0; i < std::ssize(counts); ++i) {
+    v1::GetHistoryResponse::Step& step = *response.add_steps();
+    *step.mutable_start() = ToProto(c.meta.ToWall(first + i * Activity::kStep));
+    step.set_ended(counts[i].ended);
+    step.set_succeeded(counts[i].succeeded);
+    step.set_slow(counts[i].overloaded);
+    step.set_working_limit(limit = limits[i].value_or(limit));
+    if (counts[i].grants == 0) continue;
+    const std::chrono::duration<double> mean(counts[i].waited_seconds / counts[i].grants);
+    *step.mutable_mean_wait() = ToProto(std::chrono::round<Duration>(mean));
+  }
+  return response;
+}
+
+}  // namespace weir::core

@@ -1,0 +1,172 @@
+#include "coordinator/core/report/stats.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+#include "common/limits.h"
+#include "coordinator/core/report/backlog.h"
+
+namespace weir::core {
+namespace {
+
+// What the backlogs of one pool or type come to.
+struct Queue {
+  uint64_t startable = 0;
+  Duration oldest_wait{};
+  bool saturated = false;  // Of a pool.
+  bool contends = false;   // Of a type: it waits only for permits that others will give back.
+};
+
+struct Queues {
+  explicit Queues(const std::vector<Backlog>& backlogs) {
+    for (const Backlog& backlog : backlogs) {
+      Queue& of_type = types[backlog.type];
+      of_type.startable += backlog.startable;
+      of_type.oldest_wait = std::max(of_type.oldest_wait, backlog.oldest_wait);
+      of_type.contends |= std::ranges::all_of(backlog.blocks, [](Block block) {
+        return block == Block::kNone || block == Block::kProbing || IsContention(block);
+      });
+      for (size_t i = 0; i < backlog.blocks.size(); ++i) {
+        Queue& of_pool = pools[&backlog.lane->claims()[i].bucket->pool()];
+        of_pool.oldest_wait = std::max(of_pool.oldest_wait, backlog.oldest_wait);
+        of_pool.saturated |= backlog.blocks[i] == Block::kFull;
+      }
+    }
+  }
+
+  std::unordered_map<const Pool*, Queue> pools;
+  std::unordered_map<const Type*, Queue> types;
+};
+
+// What a type's connected workers come to.
+struct Staffing {
+  uint32_t workers = 0;
+  uint32_t benched = 0;
+  uint64_t slots = 0;
+};
+
+template <size_t kSize>
+void AddCounts(const std::array<uint64_t, kSize>& counts,
+               const google::protobuf::EnumDescriptor& names,
+               google::protobuf::Map<std::string, uint64_t>& out) {
+  for (size_t i = 0; i < kSize; ++i) {
+    if (counts[i] > 0) out[names.FindValueByNumber(static_cast<int>(i))->name()] = counts[i];
+  }
+}
+
+v1::PoolStats StatsOf(const Context& c, const Pool& pool, const Queue& queue) {
+  const PoolSpec& spec = pool.spec();
+  v1::PoolStats stats;
+  stats.set_name(pool.name());
+  stats.set_limit(spec.limit);
+  stats.set_used(pool.used());
+  stats.set_queued(pool.queued());
+  stats.set_per_key(spec.per_key);
+  stats.set_paused(spec.paused);
+  stats.set_overridden(spec.overridden);
+  stats.set_saturated(queue.saturated);
+  *stats.mutable_oldest_wait() = ToProto(queue.oldest_wait);
+  AddCounts(pool.activity.attempts, *v1::Attempt::Ending_descriptor(), *stats.mutable_attempts());
+  if (spec.per_key) {
+    stats.set_keys(pool.buckets().size());
+    stats.set_open_breakers(pool.open_breakers());
+    return stats;
+  }
+  if (spec.settings.adaptive_min) stats.set_working_limit(pool.WorkingLimit());
+  if (const Bucket* whole = pool.Whole(); whole != nullptr && whole->tripped()) {
+    stats.set_open_breakers(1);
+    *stats.mutable_open_until() = ToProto(c.meta.ToWall(whole->open_until()));
+  }
+  return stats;
+}
+
+v1::TypeStats StatsOf(const Type& type, const Queue& queue, const Staffing& staffing) {
+  v1::TypeStats stats;
+  stats.set_name(type.name());
+  stats.set_scheduled(type.Count(Stage::kScheduled));
+  stats.set_queued(type.Queued());
+  stats.set_running(type.Count(Stage::kRunning));
+  stats.set_workers(staffing.workers);
+  stats.set_benched_workers(staffing.benched);
+  stats.set_slots(staffing.slots);
+  // A type without a worker is passed over, so it could wait for ever in a pool that others keep
+  // full.
+  const uint64_t least = queue.contends && !type.paused() ? 1 : 0;
+  stats.set_usable_slots(std::max(least, stats.running() + queue.startable));
+  stats.set_paused(type.paused());
+  *stats.mutable_oldest_wait() = ToProto(queue.oldest_wait);
+  const Tally& tally = type.tally;
+  *stats.mutable_wait_times() = tally.wait_times.ToProto();
+  *stats.mutable_run_times() = tally.run_times.ToProto();
+  AddCounts(tally.submissions, *v1::Answer::Outcome_descriptor(), *stats.mutable_submissions());
+  AddCounts(tally.activity.attempts, *v1::Attempt::Ending_descriptor(), *stats.mutable_attempts());
+  AddCounts(tally.finished, *v1::Job::State_descriptor(), *stats.mutable_finished());
+  return stats;
+}
+
+v1::WorkerStats StatsOf(const Context& c, const Worker& worker,
+                        std::unordered_map<const Type*, Staffing>& staffings) {
+  const absl::btree_set<uint64_t>& tokens = c.grants.TokensOf(worker);
+  v1::WorkerStats stats;
+  stats.set_name(worker.name());
+  stats.set_slots(worker.slots());
+  stats.set_running(tokens.size());
+  stats.set_connected(worker.connected());
+  stats.set_draining(worker.connection().draining);
+  if (!tokens.empty() && c.grants.Find(*tokens.begin())->jobs().empty()) {
+    stats.set_token(*tokens.begin());
+  }
+  for (const Handle<Type>& type : worker.connection().types) {
+    stats.add_types(type->name());
+    if (worker.connection().draining) continue;
+    Staffing& staffing = staffings[type.get()];
+    ++staffing.workers;
+    staffing.slots += worker.slots();
+    if (!c.slots.IsBenched(worker.id(), type->name())) continue;
+    ++staffing.benched;
+    stats.add_benched_types(type->name());
+  }
+  return stats;
+}
+
+void AddStuck(const Context& c, v1::StatsResponse& response) {
+  c.grants.VisitStuck([&](const Grant& grant) {
+    v1::StuckGrant& stuck = *response.add_stuck_grants();
+    stuck.set_job_id(grant.FirstJobId());
+    stuck.set_token(grant.token());
+    stuck.set_worker(grant.worker()->name());
+    *stuck.mutable_stopping_for() = ToProto(c.now() - grant.stopped_at());
+    return std::cmp_less(response.stuck_grants_size(), kMaxPageSize);
+  });
+}
+
+}  // namespace
+
+v1::PoolStats StatsOf(const Context& c, const Pool& pool) {
+  return StatsOf(c, pool, Queues(Survey(c)).pools[&pool]);
+}
+
+v1::StatsResponse StatsOf(const Context& c, Remedy remedy) {
+  v1::StatsResponse response;
+  std::unordered_map<const Type*, Staffing> staffings;
+  for (const auto& [instance, worker] : c.workers.all()) {
+    *response.add_workers() = StatsOf(c, *worker, staffings);
+  }
+  std::sort(response.mutable_workers()->pointer_begin(), response.mutable_workers()->pointer_end(),
+            [](const auto* a, const auto* b) { return a->name() < b->name(); });
+
+  const std::vector<Backlog> backlogs = Survey(c);
+  Queues queues(backlogs);
+  for (const auto& [name, pool] : c.pools.all()) {
+    *response.add_pools() = StatsOf(c, *pool, queues.pools[pool.get()]);
+  }
+  for (const auto& [name, type] : c.types.all()) {
+    *response.add_types() = StatsOf(*type, queues.types[type.get()], staffings[type.get()]);
+  }
+  AddStuck(c, response);
+  Suggest(c, backlogs, remedy, response);
+  return response;
+}
+
+}  // namespace weir::core

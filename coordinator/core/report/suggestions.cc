@@ -1,0 +1,303 @@
+#include "coordinator/core/report/suggestions.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "common/limits.h"
+#include "common/text.h"
+
+namespace weir::core {
+namespace {
+
+using v1::Suggestion;
+using Cause = Suggestion::Cause;
+
+constexpr std::array kMostPressingFirst = {Suggestion::STUCK_GRANT,    Suggestion::NO_WORKER,
+                                           Suggestion::WORKER_FAILING, Suggestion::SLOW_UPSTREAM,
+                                           Suggestion::POOL_FULL,      Suggestion::WORKERS_BUSY,
+                                           Suggestion::RATE_LIMITED,   Suggestion::PAUSED};
+
+constexpr Duration kRecently = std::chrono::minutes(5);
+
+bool IsUpstreamSlow(const Activity::Counts& recent) {
+  return recent.overloaded >= 2 && recent.overloaded * 10 >= recent.ended;
+}
+
+bool SlotsAreBusy(const Lane& lane) { return !lane.HasFreeSlot() && lane.type()->workers() > 0; }
+
+std::string PaceText(double per_second) {
+  if (per_second >= 1) return fmt::format("{:.{}f} a second", per_second, per_second < 10 ? 1 : 0);
+  if (60 * per_second >= 1) return fmt::format("{:.1f} a minute", 60 * per_second);
+  return fmt::format("{:.1f} an hour", 3600 * per_second);
+}
+
+void AddNames(const std::set<std::string_view>& names,
+              google::protobuf::RepeatedPtrField<std::string>& out) {
+  for (const std::string_view name : names) {
+    if (std::cmp_less(out.size(), kMaxShown)) *out.Add() = name;
+  }
+}
+
+class Diagnosis {
+ public:
+  Diagnosis(const Context& context, const std::vector<Backlog>& backlogs,
+            const v1::StatsResponse& stats)
+      : c_(context) {
+    for (const v1::StuckGrant& stuck : stats.stuck_grants())
+      AddStuck(*c_.grants.Find(stuck.token()));
+    for (const v1::WorkerStats& worker : stats.workers()) {
+      for (const std::string& type : worker.benched_types()) {
+        Entry& entry = Of(Suggestion::WORKER_FAILING, type + " " + worker.name());
+        entry.type = c_.types.all().at(type).get();
+        entry.worker = worker.name();
+        entry.types.insert(entry.type->name());
+      }
+    }
+    for (const auto& [name, type] : c_.types.all()) {
+      if (!IsUpstreamSlow(Recent(type.get()))) continue;
+      slow_.insert(type.get());
+      Entry& entry = OfType(Suggestion::SLOW_UPSTREAM, type.get());
+      entry.types.insert(name);
+      for (const auto& claim : type->settings().claims) entry.pools.insert(claim.pool());
+    }
+    for (const Backlog& backlog : backlogs) {
+      if (backlog.startable > 0 && SlotsAreBusy(*backlog.lane))
+        short_of_slots_.insert(backlog.type);
+    }
+    for (const Backlog& backlog : backlogs) Add(backlog);
+  }
+
+  void Write(Remedy remedy, v1::StatsResponse& response) const {
+    for (const auto& [subject, entry] : entries_) {
+      if (std::cmp_equal(response.suggestions_size(), kMaxShown)) return;
+      Suggestion& suggestion = *response.add_suggestions();
+      suggestion.set_cause(entry.cause);
+      suggestion.set_waiting(entry.waiting);
+      std::set<std::string_view> others = entry.pools;
+      if (entry.claim != nullptr) {
+        suggestion.add_pools(entry.claim->bucket->pool().name());
+        others.erase(suggestion.pools(0));
+      }
+      AddNames(others, *suggestion.mutable_pools());
+      AddNames(entry.types, *suggestion.mutable_types());
+      suggestion.set_text(
+          fmt::format("{}. {}. {}", Problem(entry), Forecast(entry, suggestion), remedy(entry)));
+    }
+  }
+
+ private:
+  struct Entry : Finding {
+    uint64_t longest = 0;
+    std::unordered_set<const Bucket*> blamed;
+    std::set<std::string_view> pools;
+    std::set<std::string_view> types;
+  };
+  // The stuck grants of one bucket.
+  struct Stuck {
+    uint64_t first_token;
+    uint64_t weight = 0;
+  };
+
+  Entry& Of(Cause cause, std::string subject) {
+    const size_t place = std::ranges::find(kMostPressingFirst, cause) - kMostPressingFirst.begin();
+    Entry& entry = entries_[{place, std::move(subject)}];
+    entry.cause = cause;
+    return entry;
+  }
+  Entry& OfType(Cause cause, const Type* type) {
+    Entry& entry = Of(cause, "type " + (type == nullptr ? "" : type->name()));
+    entry.type = type;
+    return entry;
+  }
+  Entry& OfStuck(uint64_t token) {
+    return Of(Suggestion::STUCK_GRANT, fmt::format("{:020}", token));
+  }
+
+  Activity::Counts Recent(const Type* type) const {
+    return type == nullptr ? Activity::Counts() : type->tally.activity.Since(c_.now() - kRecently);
+  }
+
+  void AddStuck(const Grant& grant) {
+    Entry& entry = OfStuck(grant.token());
+    entry.grant = &grant;
+    for (const Permit& permit : c_.permits.Of(grant.token())) {
+      Stuck& stuck = stuck_in_.try_emplace(permit.bucket.get(), Stuck{grant.token()}).first->second;
+      stuck.weight += permit.weight;
+      entry.pools.insert(permit.bucket->pool().name());
+    }
+  }
+
+  void Add(const Backlog& backlog) {
+    const Claim* claim = nullptr;
+    Entry* entry = Blame(backlog, claim);
+    if (entry == nullptr) return;
+    entry->waiting += backlog.waiting;
+    entry->startable += backlog.startable;
+    entry->slots_are_busy |= SlotsAreBusy(*backlog.lane);
+    if (backlog.type != nullptr) entry->types.insert(backlog.type->name());
+    for (const Claim& each : backlog.lane->claims())
+      entry->pools.insert(each.bucket->pool().name());
+    if (claim == nullptr) return;
+    entry->blamed.insert(claim->bucket.get());
+    if (backlog.lane->tickets().size() > entry->longest) {
+      entry->longest = backlog.lane->tickets().size();
+      entry->claim = claim;
+    }
+  }
+
+  // Null for a lane that is about to be granted.
+  Entry* Blame(const Backlog& backlog, const Claim*& blamed) {
+    const Lane& lane = *backlog.lane;
+    const Type* type = backlog.type;
+    const auto refuses = [&](std::initializer_list<Block> blocks) {
+      const auto found = std::ranges::find_first_of(backlog.blocks, blocks);
+      if (found != backlog.blocks.end()) blamed = &lane.claims()[found - backlog.blocks.begin()];
+      return found != backlog.blocks.end();
+    };
+    const auto of_pool = [&](Cause cause) {
+      return &Of(cause, "pool " + blamed->bucket->pool().name());
+    };
+    if (const std::optional<Time> resume_at = c_.meta.grants_resume_at()) {
+      Entry& entry = Of(Suggestion::PAUSED, "");
+      entry.restore_wait = *resume_at - c_.now();
+      return &entry;
+    }
+    if (type != nullptr && type->paused()) return &OfType(Suggestion::PAUSED, type);
+    if (refuses({Block::kPaused})) return of_pool(Suggestion::PAUSED);
+    if (type != nullptr && lane.type()->workers() == 0) return &OfType(Suggestion::NO_WORKER, type);
+    if (refuses({Block::kTooHeavy})) return of_pool(Suggestion::POOL_FULL);
+    if (refuses({Block::kOpen, Block::kProbing})) return &OfType(Suggestion::SLOW_UPSTREAM, type);
+    const Bucket* full = refuses({Block::kFull, Block::kReserved}) ? blamed->bucket.get() : nullptr;
+    if (const auto stuck = stuck_in_.find(full); stuck != stuck_in_.end()) {
+      return &OfStuck(stuck->second.first_token);
+    }
+    // A slow upstream fills pools and slots too, and more of either would only add to its load.
+    if (slow_.contains(type) || (full != nullptr && full->IsLowered())) {
+      return &OfType(Suggestion::SLOW_UPSTREAM, type);
+    }
+    // While other keys' jobs wait for slots, a higher limit for each key would start nothing.
+    if (full != nullptr && blamed->keyed && short_of_slots_.contains(type)) {
+      return &OfType(Suggestion::WORKERS_BUSY, type);
+    }
+    if (full != nullptr) return of_pool(Suggestion::POOL_FULL);
+    if (refuses({Block::kRate})) return of_pool(Suggestion::RATE_LIMITED);
+    return lane.HasFreeSlot() ? nullptr : &OfType(Suggestion::WORKERS_BUSY, type);
+  }
+
+  // Its jobs can't start until somebody acts.
+  bool IsHalted(const Entry& entry) const {
+    if (entry.cause == Suggestion::NO_WORKER || entry.cause == Suggestion::PAUSED) return true;
+    if (entry.claim == nullptr) return false;
+    const auto stuck = stuck_in_.find(entry.claim->bucket.get());
+    const uint64_t lost = stuck == stuck_in_.end() ? 0 : stuck->second.weight;
+    return lost + entry.claim->weight > entry.claim->bucket->settings().limit;
+  }
+
+  // Keys that flow freely do nothing for the backlog of those that are full.
+  double PaceOf(const Entry& entry) const {
+    if (entry.type != nullptr) return entry.type->tally.activity.Pace(c_.now());
+    const Pool& pool = entry.claim->bucket->pool();
+    uint64_t used = 0;
+    for (const Bucket* bucket : entry.blamed) used += &bucket->pool() == &pool ? bucket->used() : 0;
+    return pool.activity.Pace(c_.now()) * (used == 0 ? 1 : static_cast<double>(used) / pool.used());
+  }
+
+  std::string Forecast(const Entry& entry, Suggestion& suggestion) const {
+    if (entry.cause == Suggestion::WORKER_FAILING) return "It gets only probes until one succeeds";
+    if (entry.waiting == 0) return "No job is queued behind it";
+    const std::string waiting =
+        Count(entry.waiting, "job") + (entry.waiting == 1 ? " is waiting" : " are waiting");
+    if (IsHalted(entry)) return waiting + ", and will go on waiting";
+    const double pace = PaceOf(entry);
+    if (pace == 0) return waiting + ", and none has ended lately to measure a rate by";
+    const std::chrono::duration<double> seconds(entry.waiting / pace);
+    const Duration time =
+        seconds < kForever ? std::chrono::ceil<std::chrono::seconds>(seconds) : kForever;
+    *suggestion.mutable_backlog_time() = ToProto(time);
+    return fmt::format("{}, which will take about {} at {}", waiting, FormatDuration(time),
+                       PaceText(pace));
+  }
+
+  std::string Symptom(const Type* type, const Bucket* bucket) const {
+    const Activity::Counts recent = Recent(type);
+    if (bucket != nullptr && bucket->tripped()) {
+      return "the breaker of " + bucket->Name() + " is open";
+    }
+    if (bucket != nullptr && !IsUpstreamSlow(recent)) {
+      return fmt::format("overloads have lowered the limit of {} from {} to {}", bucket->Name(),
+                         bucket->settings().limit, bucket->working_limit());
+    }
+    return fmt::format("{} of {} attempts in the last 5 minutes timed out or were overloaded",
+                       recent.overloaded, recent.ended);
+  }
+
+  std::string StuckProblem(const Grant& grant) const {
+    return fmt::format(
+        "{} is stuck: {} was told to stop it {} ago, and still holds its permits",
+        grant.jobs().empty() ? "A holder's work" : fmt::format("Job {}", grant.FirstJobId()),
+        Escape(grant.worker()->name()),
+        FormatDuration(std::chrono::floor<std::chrono::seconds>(c_.now() - grant.stopped_at())));
+  }
+
+  static std::string FullProblem(const Bucket& bucket, uint32_t weight) {
+    const uint32_t limit = bucket.settings().limit;
+    return fmt::format("Pool {} is the bottleneck: {}", bucket.Name(),
+                       weight > limit
+                           ? fmt::format("jobs need {} of its limit of {}", weight, limit)
+                           : fmt::format("{} of {} in use", bucket.used(), limit));
+  }
+
+  std::string Problem(const Finding& finding) const {
+    const std::string type = finding.type == nullptr ? "" : finding.type->name();
+    const Bucket* bucket = finding.claim == nullptr ? nullptr : finding.claim->bucket.get();
+    switch (finding.cause) {
+      case Suggestion::STUCK_GRANT:
+        return StuckProblem(*finding.grant);
+      case Suggestion::NO_WORKER:
+        return "No worker serves type " + type;
+      case Suggestion::WORKER_FAILING:
+        return fmt::format("Worker {} fails jobs of type {} that other workers finish",
+                           Escape(finding.worker), type);
+      case Suggestion::SLOW_UPSTREAM:
+        return fmt::format("The upstream of {} is slow: {}",
+                           type.empty() ? "holders" : "type " + type,
+                           Symptom(finding.type, bucket));
+      case Suggestion::POOL_FULL:
+        return FullProblem(*bucket, finding.claim->weight);
+      case Suggestion::WORKERS_BUSY: {
+        const TypeSlots& slots = *c_.slots.Find(type);
+        return fmt::format("Workers are the bottleneck of type {}: every slot of its {} is busy",
+                           type,
+                           Count(slots.workers() - slots.held_back(),
+                                 slots.held_back() == 0 ? "worker" : "healthy worker"));
+      }
+      case Suggestion::RATE_LIMITED:
+        return fmt::format("The rate of pool {} is the bottleneck", bucket->Name());
+      default:
+        if (finding.restore_wait) {
+          return "The store was restored, so nothing is granted until old leases have ended";
+        }
+        return type.empty() ? fmt::format("Pool {} is paused", bucket->pool().name())
+                            : fmt::format("Type {} is paused", type);
+    }
+  }
+
+  const Context& c_;
+  std::map<std::pair<size_t, std::string>, Entry> entries_;
+  std::unordered_map<const Bucket*, Stuck> stuck_in_;
+  std::unordered_set<const Type*> slow_;
+  std::unordered_set<const Type*> short_of_slots_;
+};
+
+}  // namespace
+
+void Suggest(const Context& c, const std::vector<Backlog>& backlogs, Remedy remedy,
+             v1::StatsResponse& response) {
+  Diagnosis(c, backlogs, response).Write(remedy, response);
+}
+
+}  // namespace weir::core

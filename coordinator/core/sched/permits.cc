@@ -1,0 +1,74 @@
+#include "coordinator/core/sched/permits.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/limits.h"
+#include "coordinator/core/sched/pools.h"
+#include "coordinator/core/tables/btrees.h"
+
+namespace weir::core {
+
+std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration waited) {
+  if (lane.claims().empty()) return {};
+  auto& permits = held_.try_emplace(held_.end(), token)->second;
+  permits.reserve(lane.claims().size());
+  for (const Claim& claim : lane.claims()) {
+    Bucket& bucket = *claim.bucket;
+    bucket.pool().activity.OnGrant(now_, waited, bucket.pool().used() == 0);
+    const bool probe = bucket.tripped();
+    bucket.Hold(claim.weight, probe);
+    bucket.Spend(claim.weight);
+    permits.push_back({claim.bucket, claim.weight, probe, bucket.used()});
+  }
+  return permits;
+}
+
+void Permits::AddStored(uint64_t token, Handle<Bucket> bucket, uint32_t weight, bool probe) {
+  bucket->Hold(weight, probe);
+  const uint64_t level = bucket->used();
+  held_[token].push_back({std::move(bucket), weight, probe, level});
+}
+
+void Permits::FreeAll(uint64_t token) {
+  const auto found = FindFromFront(held_, token);
+  if (found == held_.end()) return;
+  for (const Permit& permit : found->second) {
+    permit.bucket->Free(permit.weight, permit.probe);
+  }
+  held_.erase(found);
+}
+
+Time Permits::FreeAfterLinger(uint64_t token, Time released_at) {
+  const auto found = held_.find(token);
+  if (found == held_.end()) return kNever;
+  Time next = kNever;
+  for (Permit& permit : std::exchange(found->second, {})) {
+    const Time until = released_at + permit.bucket->settings().linger;
+    if (until <= now_) {
+      permit.bucket->Free(permit.weight, permit.probe);
+    } else {
+      found->second.push_back(std::move(permit));
+      next = std::min(next, until);
+    }
+  }
+  if (next == kNever) held_.erase(found);
+  return next;
+}
+
+void Permits::Visit(absl::FunctionRef<bool(uint64_t token, const Permit&)> visit) const {
+  size_t grants = 0;
+  for (const auto& [token, permits] : held_) {
+    if (++grants > kMaxSearchedGrants) return;
+    for (const Permit& permit : permits) {
+      if (!visit(token, permit)) return;
+    }
+  }
+}
+
+std::span<const Permit> Permits::Of(uint64_t token) const {
+  const auto found = FindFromFront(held_, token);
+  return found == held_.end() ? std::span<const Permit>() : found->second;
+}
+
+}  // namespace weir::core

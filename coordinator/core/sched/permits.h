@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/functional/function_ref.h"
+#include "coordinator/core/sched/lane.h"
+
+namespace weir::core {
+
+// Some weight of a bucket, held by a grant.
+struct Permit {
+  Handle<Bucket> bucket;
+  uint32_t weight = 0;
+  bool probe = false;  // It was taken while the breaker was not closed.
+  uint64_t level = 0;  // What the bucket had in use just after.
+};
+
+// The permits that are held, by the token of their grant. What a bucket has in use is the sum of
+// its permits here.
+class Permits {
+ public:
+  explicit Permits(const Time& now) : now_(now) {}
+
+  // Takes all of a lane's claims, in their order, and pays their rates. The ticket had `waited`.
+  std::span<const Permit> Take(uint64_t token, const Lane& lane, Duration waited);
+  // One that was held before a restart. Its rate has been paid.
+  void AddStored(uint64_t token, Handle<Bucket> bucket, uint32_t weight, bool probe);
+
+  void FreeAll(uint64_t token);
+  // Frees those whose pool's `linger` has passed since `released_at`. Returns when the next one's
+  // will have, or kNever if none is left.
+  Time FreeAfterLinger(uint64_t token, Time released_at);
+
+  // They last until permits are next taken or freed.
+  std::span<const Permit> Of(uint64_t token) const;
+  // Oldest first, for as long as `visit` returns true, and only among the oldest
+  // kMaxSearchedGrants.
+  void Visit(absl::FunctionRef<bool(uint64_t token, const Permit&)> visit) const;
+  // How many grants hold any.
+  size_t size() const { return held_.size(); }
+
+ private:
+  const Time& now_;
+  absl::btree_map<uint64_t, absl::InlinedVector<Permit, 1>> held_;
+};
+
+}  // namespace weir::core

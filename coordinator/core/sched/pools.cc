@@ -1,0 +1,140 @@
+#include "coordinator/core/sched/pools.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <ranges>
+#include <utility>
+
+#include "common/limits.h"
+#include "common/status.h"
+#include "common/text.h"
+
+namespace weir::core {
+
+Handle<Bucket> Pool::Use(const std::string& key) {
+  if (Whole() != nullptr) return Handle(Whole());
+  const std::string& own_key = spec_.per_key ? key : std::string();
+  std::unique_ptr<Bucket>& bucket = buckets_[own_key];
+  if (!bucket) bucket = std::make_unique<Bucket>(++owner_.last_id_, *this, own_key);
+  if (own_key.empty()) keyless_ = bucket.get();
+  return Handle(bucket.get());
+}
+
+uint32_t Pool::WorkingLimit() const {
+  const bool adapts = spec_.settings.adaptive_min && Whole() != nullptr;
+  return adapts ? Whole()->working_limit() : spec_.limit;
+}
+
+std::vector<const Bucket*> Pool::BusyKeys(size_t most) const {
+  std::vector<const Bucket*> busy;
+  for (const std::vector<Bucket*>& alike : by_load_ | std::views::reverse) {
+    busy.insert(busy.end(), alike.begin(),
+                alike.begin() + std::min(alike.size(), most - busy.size()));
+  }
+  // Idle keys are not listed by load.
+  for (auto next = buckets_.begin(); next != buckets_.end() && busy.size() < most; ++next) {
+    if (next->second->load_class_ == 0) busy.push_back(next->second.get());
+  }
+  return busy;
+}
+
+void Pool::ListByLoad(Bucket& bucket) {
+  const uint32_t load_class = spec_.per_key ? std::bit_width(bucket.queued_ + bucket.used_) : 0;
+  if (load_class == bucket.load_class_) return;
+  if (bucket.load_class_ > 0) {
+    std::vector<Bucket*>& alike = by_load_[bucket.load_class_];
+    alike[bucket.load_place_] = alike.back();
+    alike.back()->load_place_ = bucket.load_place_;
+    alike.pop_back();
+  }
+  bucket.load_class_ = load_class;
+  if (load_class == 0) return;
+  bucket.load_place_ = by_load_[load_class].size();
+  by_load_[load_class].push_back(&bucket);
+}
+
+// Decides what becomes of a bucket that is not in use.
+void Pool::Rest(Bucket& bucket) {
+  if (&bucket == Whole() && !removed_) return owner_.timers_.Clear(bucket);
+  const Time rests_at = bucket.RestsAt();
+  if (removed_ || rests_at <= owner_.now_) return Erase(bucket);
+  owner_.timers_.Set(bucket, rests_at);
+}
+
+void Pool::Erase(Bucket& bucket) {
+  bucket.state_ = {};
+  bucket.Save();
+  owner_.timers_.Clear(bucket);
+  if (&bucket == keyless_) keyless_ = nullptr;
+  buckets_.erase(buckets_.find(bucket.key()));
+}
+
+void Pools::Configure(const std::map<std::string, PoolSpec>& specs) {
+  for (auto entry = pools_.begin(); entry != pools_.end();) {
+    if (specs.contains(entry->first)) {
+      ++entry;
+      continue;
+    }
+    entry->second->removed_ = true;
+    unvisited_[entry->first].clear();
+    removed_[entry->first] = std::move(entry->second);
+    entry = pools_.erase(entry);
+  }
+  for (const auto& [name, spec] : specs) {
+    std::unique_ptr<Pool>& pool = pools_[name];
+    if (auto back = removed_.extract(name)) pool = std::move(back.mapped());
+    if (!pool) pool = std::make_unique<Pool>(*this, name);
+    pool->removed_ = false;
+    if (pool->spec_ == spec) continue;
+    pool->spec_ = spec;
+    pool->activity.SetLimit(now_, pool->WorkingLimit());
+    pool->wait_list.WakeAll();
+    if (!pool->buckets_.empty()) unvisited_[name].clear();
+  }
+}
+
+void Pools::Load() {
+  states_.Load([&](const std::string& name, const std::string& key, const BucketState& state) {
+    const auto pool = pools_.find(name);
+    if (pool == pools_.end() || (!key.empty() && !pool->second->spec_.per_key)) return false;
+    pool->second->Use(key)->Load(state);
+    return true;
+  });
+}
+
+absl::StatusOr<Pool*> Pools::Find(const std::string& name) const {
+  if (const auto found = pools_.find(name); found != pools_.end()) return found->second.get();
+  std::vector<std::string> known;
+  known.reserve(pools_.size());
+  for (const auto& entry : pools_) known.push_back(entry.first);
+  const std::string hint = DidYouMean(name, known);
+  return Invalid("no pool named {}{}", Quote(name),
+                 hint.empty() ? "; declare it in the config, or with `weir pool set`" : hint);
+}
+
+void Pools::Advance() {
+  for (size_t steps = 0; steps < kMaxBackgroundSteps && !unvisited_.empty(); ++steps) {
+    auto& [name, key] = *unvisited_.begin();
+    Pool& pool = *(pools_.contains(name) ? pools_ : removed_).at(name);
+    const auto next = pool.buckets_.lower_bound(key);
+    if (next == pool.buckets_.end()) {
+      unvisited_.erase(unvisited_.begin());
+      continue;
+    }
+    Bucket& bucket = *next->second;
+    key = bucket.key() + '\0';
+    bucket.Reconfigure();
+    if (!bucket.in_use()) pool.Rest(bucket);
+  }
+  std::erase_if(removed_, [&](const auto& entry) {
+    return entry.second->buckets_.empty() && !unvisited_.contains(entry.first);
+  });
+
+  for (size_t steps = 0; steps < kMaxScanRows && timers_.Next() <= now_; ++steps) {
+    Bucket& bucket = *timers_.PopDue(now_);
+    bucket.in_use() ? bucket.wait_list.WakeAll() : bucket.pool().Erase(bucket);
+  }
+}
+
+}  // namespace weir::core

@@ -1,0 +1,259 @@
+#include "coordinator/core/sched/route.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "coordinator/core/sched/pools.h"
+
+namespace weir::core {
+
+void Line::OnWake() {
+  if (woken_place == 0) route.woken_[woken_place = ++route.last_place_] = this;
+  if (!route.asleep()) route.OnWake();
+}
+
+Route::Key Route::KeyOf(const Lane& lane) {
+  Key key = {lane.type()};
+  for (const Claim& claim : lane.claims()) {
+    key.push_back(claim.keyed ? static_cast<void*>(&claim.bucket->pool()) : claim.bucket.get());
+  }
+  key.insert(key.end(), static_cast<size_t>(lane.chance()), nullptr);
+  return key;
+}
+
+Route::Route(const Lane& like, Reservations& reservations, const uint64_t& turn,
+             std::vector<Route*>& awake)
+    : reservations_(reservations),
+      turn_(turn),
+      awake_(awake),
+      type_(like.type()),
+      chance_(like.chance()) {
+  for (const Claim& claim : like.claims()) {
+    needs_.push_back(
+        {&claim.bucket->pool(), claim.keyed ? nullptr : claim.bucket.get(), claim.weight});
+  }
+}
+
+Route::~Route() {
+  if (listed_) std::erase(awake_, this);
+}
+
+void Route::OnWake() {
+  if (!std::exchange(listed_, true)) awake_.push_back(this);
+}
+
+void Route::Add(Lane& lane, const Ticket& ticket) {
+  ++tickets_;
+  lane.by_rank_.insert(lane.by_rank_.end(), ticket);
+  lane.by_age_.insert(lane.by_age_.end(), ticket);
+  if (lane.route_ != nullptr) {
+    Update(lane, +1);
+    if (lane.line_ != nullptr) WakeLinesWithRoom(lane);  // It may now be the best in its line.
+    return;
+  }
+  lane.route_ = this;
+  lane.passed_ = 0;
+  lane.passed_at_ = turn_;
+  // Behind every tenant that is waiting for a turn, but ahead of whichever has just had one.
+  lane.tenant_ = &tenants_.try_emplace(lane.tenant(), Tenant{.turn = turn_ - 1}).first->second;
+  ++lane.tenant_->lanes;
+  ready_.Add(lane, 0);
+
+  bool lighter = false;
+  for (size_t i = 0; i < needs_.size(); ++i) {
+    lighter |= lane.claims()[i].weight < needs_[i].lightest;
+    needs_[i].lightest = std::min(needs_[i].lightest, lane.claims()[i].weight);
+  }
+  if (lighter || !asleep()) Wake();
+}
+
+void Route::Remove(Lane& lane, const Ticket& ticket) {
+  --tickets_;
+  const bool last = lane.tickets().size() == 1;
+  if (last) TakeOut(lane);
+  lane.by_rank_.erase(lane.Best().id == ticket.id ? lane.by_rank_.begin()
+                                                  : lane.by_rank_.find(ticket));
+  lane.by_age_.erase(lane.Oldest().id == ticket.id ? lane.by_age_.begin()
+                                                   : lane.by_age_.find(ticket));
+  WakeLinesWithRoom(lane);
+  if (!last) return Update(lane, -1);
+  if (--lane.tenant_->lanes == 0) tenants_.erase(lane.tenant());
+  lane.route_ = nullptr;
+  lane.tenant_ = nullptr;
+}
+
+void Route::EndTurnOf(Lane& lane) {
+  lane.tenant_->turn = turn_;
+  QueueOf(lane).SetTurn(lane, turn_);
+}
+
+Route::Outlook Route::Prepare(size_t& steps) {
+  const Outlook outlook = Examine(steps);
+  if (outlook == Outlook::kCannotStart) listed_ = false;
+  return outlook;
+}
+
+Route::Outlook Route::Examine(size_t& steps) {
+  if (type_ != nullptr && (type_->paused() || !type_->HasFreeSlot(chance_))) {
+    lacked_slot = true;
+    SleepOn(type_->wait_list);
+    return Outlook::kCannotStart;
+  }
+  for (bool first = true; steps > 0; --steps) {
+    // Before the pools are asked, so that a lane which they keep refusing can be seen to starve.
+    if (!woken_.empty()) {
+      GiveBack(*woken_.begin()->second);
+      continue;
+    }
+    if (!PoolsAdmit()) return Outlook::kCannotStart;
+    if (!with_room_.empty() && (std::exchange(first, false) || ready_.empty())) {
+      GiveBack(*with_room_.begin()->second);
+      continue;
+    }
+    if (ready_.empty()) return Outlook::kCannotStart;
+    Lane* best = ready_.Best();
+    if (Admits(*best) && (ready_.Oldest() == best || Admits(*ready_.Oldest()))) {
+      return Outlook::kCanStart;
+    }
+  }
+  return Outlook::kOutOfSteps;
+}
+
+// Puts the route to sleep if a pool refuses every lane.
+bool Route::PoolsAdmit() {
+  for (const Need& need : needs_) {
+    if (need.pool->spec().paused) {
+      lacked_slot = false;
+      SleepOn(need.pool->wait_list);
+      return false;
+    }
+    const Refusal refusal = need.whole == nullptr ? Refusal() : need.whole->Check(need.lightest);
+    if (!refusal) continue;
+    need.whole->WakeWhenLifted(refusal);
+    SleepOn(need.whole->wait_list);
+    NoteRefusal(ready_);
+    lacked_slot = false;
+    // Making one reservation may have dropped another, and woken the route again.
+    return !asleep();
+  }
+  return true;
+}
+
+// Moves the lane to a line if a bucket refuses it.
+bool Route::Admits(Lane& lane) {
+  for (const bool keyed : {false, true}) {
+    for (const Claim& claim : lane.claims()) {
+      if (claim.keyed != keyed) continue;
+      const Refusal refusal = claim.bucket->Check(claim.weight);
+      if (!refusal) continue;
+      claim.bucket->WakeWhenLifted(refusal);
+      WakeLinesWithRoom(lane);
+      MoveToLine(lane, claim);
+      NoteRefusal(lane.line_->queue);
+      return false;
+    }
+  }
+  return true;
+}
+
+void Route::NoteRefusal(const LaneQueue& queue) {
+  if (queue.empty()) return;
+  Lane* oldest = queue.Oldest();
+  reservations_.OnRefusal({oldest, oldest->Oldest()}, lacked_slot);
+  Lane* best = queue.Best();
+  reservations_.OnRefusal({best, best->Best()}, lacked_slot);
+}
+
+void Route::Update(Lane& lane, int change) {
+  QueueOf(lane).Update(lane, change);
+  if (lane.line_ != nullptr) in_lines_.Put(lane, lane.in_lines_, lane.Oldest().id, 0);
+}
+
+void Route::MoveToLine(Lane& lane, const Claim& claim) {
+  ready_.Remove(lane);
+  std::unique_ptr<Line>& line = lines_[claim.bucket.get()];
+  if (!line) {
+    line = std::make_unique<Line>(*this, *claim.bucket);
+    line->SleepOn(claim.bucket->wait_list);
+  }
+  lane.line_ = line.get();
+  line->queue.Add(lane, claim.weight);
+  in_lines_.Put(lane, lane.in_lines_, lane.Oldest().id, 0);
+  ++lanes_in_lines_;
+}
+
+// From whichever queue it is in. A line goes with its last lane.
+void Route::TakeOut(Lane& lane) {
+  QueueOf(lane).Remove(lane);
+  const Line* line = std::exchange(lane.line_, nullptr);
+  if (line == nullptr) return;
+  in_lines_.Erase(lane.in_lines_);
+  --lanes_in_lines_;
+  if (!line->queue.empty()) return;
+  woken_.erase(line->woken_place);
+  with_room_.erase(line->room_place);
+  lines_.erase(&line->bucket);
+}
+
+void Route::GiveBack(Line& line) {
+  woken_.erase(std::exchange(line.woken_place, 0));
+  with_room_.erase(std::exchange(line.room_place, 0));
+  Bucket& bucket = line.bucket;
+  LaneQueue& queue = line.queue;
+  line.SleepOn(bucket.wait_list);
+
+  for (const bool oldest : {true, false}) {
+    Lane& lane = *(oldest ? queue.Oldest() : queue.Best());
+    const Refusal refusal = bucket.Check(LaneQueue::WeightOf(lane));
+    if (!refusal) continue;
+    bucket.WakeWhenLifted(refusal);
+    reservations_.OnRefusal({&lane, oldest ? lane.Oldest() : lane.Best()}, lacked_slot);
+  }
+
+  const auto fits = [&](uint32_t weight) { return !bucket.Check(weight); };
+  Lane* const best = queue.Best(fits);
+  Lane* const oldest = queue.Oldest(fits);
+  // The line has turns of its own, or a tenant with many lanes would be all that it gave back.
+  if (best != nullptr) queue.SetTurn(*best, turn_);
+  for (Lane* lane : {best, oldest == best ? nullptr : oldest}) {
+    if (lane == nullptr) continue;
+    const bool last = queue.lanes() == 1;
+    TakeOut(*lane);
+    ready_.Add(*lane, 0);
+    if (last) return;
+  }
+
+  const Refusal refusal = bucket.Check(queue.lightest());
+  bucket.WakeWhenLifted(refusal);
+  if (!refusal) with_room_[line.room_place = ++last_place_] = &line;
+}
+
+// The lane may be what one of these lines gave back, and then the next in that line is due.
+void Route::WakeLinesWithRoom(const Lane& lane) {
+  if (with_room_.empty()) return;
+  for (const Claim& claim : lane.claims()) {
+    const auto line = lines_.find(claim.bucket.get());
+    if (line != lines_.end() && line->second->room_place != 0) line->second->Wake();
+  }
+}
+
+LaneTicket Route::Best() const {
+  Lane* lane = ready_.Best();
+  return {lane, lane->Best()};
+}
+
+LaneTicket Route::Oldest() const {
+  Lane* lane = ready_.Oldest();
+  return {lane, lane->Oldest()};
+}
+
+bool Route::Claims(const Pool& pool) const {
+  return std::ranges::count(needs_, &pool, &Need::pool) > 0;
+}
+
+std::array<Route::Part, 2> Route::Parts() const {
+  return {Part{ready_.by_age(), ready_.lanes(), ready_.tickets()},
+          Part{in_lines_, lanes_in_lines_, tickets_ - ready_.tickets()}};
+}
+
+}  // namespace weir::core

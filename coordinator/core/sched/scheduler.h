@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "coordinator/core/sched/reservations.h"
+#include "coordinator/core/sched/route.h"
+#include "coordinator/core/sched/slots.h"
+
+namespace weir::core {
+
+// Is given tickets, and says which may start. It keeps them in lanes, and lanes in routes (see
+// route.h), so that a decision looks at no ticket that is blocked.
+//
+// A decision takes time in proportion to the number of routes that could be granted, and to the
+// logarithm of everything else. The exception is lanes that share two keys which come free in
+// turns: they all move between the two lines. When Next finds nothing and has steps left, no ticket
+// can start.
+class Scheduler {
+ public:
+  explicit Scheduler(const Slots& slots) : slots_(slots) {}
+
+  void Add(Lane& lane, const Ticket& ticket);
+  void Remove(Lane& lane, const Ticket& ticket);
+  // For what is shown as queued in the lane's pools but has no ticket yet.
+  static void CountQueued(const Lane& lane, int change);
+
+  // The ticket whose turn it is, among those that can have their permits and a slot now. It gives
+  // up when `steps` comes to zero, and then carries on from there at the next call.
+  std::optional<LaneTicket> Next(size_t& steps);
+  // Says that what Next has just chosen is being granted. The caller must then Remove it.
+  void OnGrant(const LaneTicket& granted);
+
+  Reservations& reservations() { return reservations_; }
+  // In no particular order.
+  const auto& routes() const { return routes_; }
+
+ private:
+  bool PrepareRoutes(size_t& steps);
+  LaneTicket ChooseAmongRoutes();
+  bool AreRivals(const LaneTicket& winner, const Lane& other) const;
+
+  const Slots& slots_;
+  uint64_t turn_ = 2;  // Counts grants.
+  Reservations reservations_{turn_};
+  std::vector<Route*> awake_;
+  std::vector<Route*> contenders_;  // Those that could have had the grant being decided.
+  std::map<Route::Key, std::unique_ptr<Route>> routes_;
+};
+
+}  // namespace weir::core

@@ -1,0 +1,212 @@
+#include "coordinator/core/sched/slots.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "common/limits.h"
+
+namespace weir::core {
+namespace {
+
+constexpr Duration kWorkInAMessage = std::chrono::milliseconds(1);
+// What is assumed of work that no worker has timed: that it is too slow to send several at once.
+constexpr Duration kUntimedWork = 2 * kWorkInAMessage;
+
+// An offer's weight among the free ones.
+enum Risk : uint8_t { kHealthy, kProbeDue, kSuspect };
+
+Risk RiskAllowed(Chance chance) {
+  return chance == Chance::kFirst ? kSuspect : chance == Chance::kLater ? kProbeDue : kHealthy;
+}
+
+}  // namespace
+
+TypeSlots::TypeSlots(Slots& owner, std::string name)
+    : owner_(owner), name_(std::move(name)), usual_work_(kUntimedWork) {}
+
+bool TypeSlots::HasFreeSlot(Chance chance) const {
+  return !free_.empty() && free_.lightest() <= RiskAllowed(chance);
+}
+
+void TypeSlots::OnUnused() { owner_.types_.erase(owner_.types_.find(name_)); }
+
+Handle<TypeSlots> Slots::Use(const std::string& type) {
+  std::unique_ptr<TypeSlots>& slots = types_[type];
+  if (!slots) {
+    slots = std::make_unique<TypeSlots>(*this, type);
+    slots->paused_ = paused_.contains(type);
+  }
+  return Handle(slots.get());
+}
+
+const TypeSlots* Slots::Find(const std::string& type) const {
+  const auto found = types_.find(type);
+  return found == types_.end() ? nullptr : found->second.get();
+}
+
+void Slots::SetPaused(std::set<std::string> types) {
+  paused_ = std::move(types);
+  for (const auto& [name, type] : types_) {
+    type->paused_ = paused_.contains(name);
+    type->wait_list.WakeAll();
+  }
+}
+
+void Slots::Join(uint64_t worker, const std::vector<std::string>& types) {
+  for (const std::string& type : types) {
+    auto offer = std::make_unique<Offer>(Timer(++last_id_), worker, Use(type));
+    offer->health = Health(last_id_);
+    SetStanding(*offers_[worker].emplace_back(std::move(offer)), /*suspect=*/false, +1);
+  }
+}
+
+void Slots::Leave(uint64_t worker) {
+  const auto offers = offers_.extract(worker);
+  if (!offers) return;
+  for (const std::unique_ptr<Offer>& offer : offers.mapped()) {
+    offer->free = 0;
+    offer->health = Health();
+    SetStanding(*offer, /*suspect=*/false, -1);
+  }
+}
+
+void Slots::SetFree(uint64_t worker, uint32_t free) {
+  const auto offers = offers_.find(worker);
+  if (offers == offers_.end()) return;
+  for (const std::unique_ptr<Offer>& offer : offers->second) {
+    if (std::exchange(offer->free, free) != free) List(*offer);
+  }
+}
+
+uint32_t Slots::FreeOf(uint64_t worker) const {
+  const auto offers = offers_.find(worker);
+  return offers == offers_.end() ? 0 : offers->second.front()->free;
+}
+
+bool Slots::Serves(uint64_t worker, const TypeSlots* type) const {
+  return OfferOf(worker, type) != nullptr;
+}
+
+bool Slots::IsBenched(uint64_t worker, const std::string& type) const {
+  const TypeSlots* slots = Find(type);
+  if (slots == nullptr || slots->held_back() == 0) return false;
+  const auto suspect = slots->suspects_.find(worker);
+  return suspect != slots->suspects_.end() && suspect->second->health.IsBenched();
+}
+
+uint64_t Slots::Choose(const TypeSlots& type, Chance chance, uint64_t ticket) const {
+  const bool retry = chance != Chance::kFirst;
+  const auto may_take = [&](uint32_t risk) { return !retry || risk == type.free_.lightest(); };
+  uint64_t chosen = type.free_.First(may_take)->worker;
+  const auto failed = retry ? failures_.find(ticket) : failures_.end();
+  if (failed == failures_.end()) return chosen;
+  type.free_.Visit(may_take, [&](const Offer& offer) {
+    if (std::ranges::count(failed->second, offer.worker, &Failure::worker) > 0) return true;
+    chosen = offer.worker;
+    return false;
+  });
+  return chosen;
+}
+
+void Slots::Fill(uint64_t worker, const TypeSlots& type) {
+  if (filling_.offer != nullptr && filling_.offer->worker != worker) FinishFilling();
+  Offer& offer = *OfferOf(worker, &type);
+  filling_.offer = &offer;
+  filling_.work += type.usual_work_;
+  const bool probe = std::get<TypeSlots::Order>(offer.node.key()) == TypeSlots::Order::kProbe;
+  if (probe) offer.health.OnProbe();
+  if (++filling_.grants >= offer.free || filling_.work >= kWorkInAMessage || probe) FinishFilling();
+}
+
+void Slots::FinishFilling() {
+  const Filling filling = std::exchange(filling_, {});
+  if (filling.offer != nullptr)
+    SetFree(filling.offer->worker, filling.offer->free - filling.grants);
+}
+
+void Slots::OnSuccess(uint64_t worker, TypeSlots& type, uint64_t ticket) {
+  ++type.successes_;
+  if (Offer* offer = OfferOf(worker, &type)) {
+    const bool was_suspect = offer->health.IsSuspect();
+    offer->health = Health(++last_id_);
+    if (was_suspect) SetStanding(*offer, /*suspect=*/false);
+  }
+  const auto failed = failures_.find(ticket);
+  if (failed == failures_.end()) return;
+  for (const Failure& failure : failed->second) {
+    Offer* other = OfferOf(failure.worker, &type);
+    if (other == nullptr || other->health.id() != failure.record) continue;
+    other->health.OnFinishedElsewhere();
+    List(*other);
+  }
+}
+
+void Slots::OnFailure(uint64_t worker, TypeSlots& type, uint64_t ticket, bool last) {
+  Offer* offer = OfferOf(worker, &type);
+  if (offer == nullptr) return;
+  auto& failed = failures_[ticket];
+  failed.erase(std::ranges::remove(failed, worker, &Failure::worker).begin(), failed.end());
+  offer->health.OnFailure(last && failed.empty(), type.successes_, now_);
+  if (std::cmp_equal(failed.size(), kMaxErrorsKept)) failed.erase(failed.begin());
+  failed.push_back({worker, offer->health.id()});
+  SetStanding(*offer, offer->health.IsSuspect());
+}
+
+void Slots::OnOtherEnding(uint64_t worker, const TypeSlots& type) {
+  Offer* offer = OfferOf(worker, &type);
+  if (offer == nullptr || !offer->health.IsSuspect()) return;
+  offer->health.OnOtherEnding(now_);
+  List(*offer);
+}
+
+// A moving average. One slow job outweighs hundreds of quick ones, and so keeps the work spread.
+void Slots::NoteWork(TypeSlots& type, std::optional<Duration> work) {
+  type.usual_work_ += (work.value_or(kUntimedWork) - type.usual_work_) / 32;
+}
+
+void Slots::Advance() {
+  while (Offer* offer = probes_.PopDue(now_)) List(*offer);
+}
+
+Offer* Slots::OfferOf(uint64_t worker, const TypeSlots* type) const {
+  const auto offers = offers_.find(worker);
+  if (offers == offers_.end()) return nullptr;
+  for (const std::unique_ptr<Offer>& offer : offers->second) {
+    if (offer->type.get() == type) return offer.get();
+  }
+  return nullptr;
+}
+
+void Slots::SetStanding(Offer& offer, bool suspect, int workers_change) {
+  TypeSlots& type = *offer.type;
+  const bool held_any_back = type.held_back() > 0;
+  type.workers_ += workers_change;
+  if (suspect) {
+    type.suspects_[offer.worker] = &offer;
+  } else {
+    type.suspects_.erase(offer.worker);
+  }
+  List(offer);
+  if (held_any_back == (type.held_back() > 0)) return;
+  for (const auto& [worker, other] : type.suspects_) List(*other);
+}
+
+// Puts the offer where it now belongs among its type's free ones.
+void Slots::List(Offer& offer) {
+  using Order = TypeSlots::Order;
+  TypeSlots& type = *offer.type;
+  const Health& health = offer.health;
+  const bool held_back = health.IsSuspect() && type.held_back() > 0;
+  const bool probe = held_back && health.probe_at() <= now_;
+  probes_.Set(offer, held_back && !probe ? health.probe_at() : kNever);
+  if (offer.free == 0 || (held_back && !probe && health.IsBenched())) {
+    return type.free_.Erase(offer.node);
+  }
+  const Order order = probe ? Order::kProbe : held_back ? Order::kLastResort : Order::kUsual;
+  const Risk risk = probe ? kProbeDue : held_back ? kSuspect : kHealthy;
+  type.free_.Put(offer, offer.node, {order, -int64_t{offer.free}, offer.worker}, risk);
+  type.wait_list.WakeAll();
+}
+
+}  // namespace weir::core

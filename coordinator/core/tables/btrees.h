@@ -1,0 +1,24 @@
+// Jobs and grants mostly leave the core's maps in the order that they came, so these look at the
+// front first.
+#pragma once
+
+namespace weir::core {
+
+template <typename Map>
+auto FindFromFront(Map& map, const typename Map::key_type& key) {
+  if (map.empty()) return map.end();
+  if constexpr (requires { typename Map::mapped_type; }) {
+    if (map.begin()->first == key) return map.begin();
+  } else {
+    if (*map.begin() == key) return map.begin();
+  }
+  return map.find(key);
+}
+
+// The map must have the key.
+template <typename Map>
+void EraseFromFront(Map& map, const typename Map::key_type& key) {
+  map.erase(FindFromFront(map, key));
+}
+
+}  // namespace weir::core

@@ -1,0 +1,182 @@
+#include "coordinator/core/tables/grants.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "coordinator/core/tables/btrees.h"
+
+namespace weir::core {
+namespace {
+
+void WriteClaims(std::span<const HeldClaim> claims, store::GrantRecord& record) {
+  for (const HeldClaim& held : claims) {
+    if (held.probe) record.add_probes(record.claims_size());
+    store::Claim& claim = *record.add_claims();
+    claim.mutable_pool()->assign(held.pool);
+    if (!held.key.empty()) claim.mutable_key()->assign(held.key);
+    claim.set_weight(held.weight);
+  }
+}
+
+std::vector<HeldClaim> ReadClaims(const store::GrantRecord& record) {
+  std::vector<HeldClaim> claims;
+  for (const store::Claim& claim : record.claims()) {
+    const bool probe = std::ranges::count(record.probes(), claims.size()) > 0;
+    claims.push_back({claim.pool(), claim.key(), claim.weight(), probe});
+  }
+  return claims;
+}
+
+GrantState StateIn(const store::GrantRecord& record) {
+  if (record.released_at() != 0) return GrantState::kLingering;
+  const bool stopped = record.stop_reason() != v1::Attempt::ENDING_UNSPECIFIED;
+  return stopped ? GrantState::kStopping : GrantState::kRunning;
+}
+
+}  // namespace
+
+absl::Status Grants::Load(
+    const Jobs& jobs, Workers& workers,
+    absl::FunctionRef<absl::Status(Grant&, std::span<const HeldClaim>)> restore) {
+  absl::Status status;
+  records_.Scan(Table::kGrants, {}, [&](std::string_view row, std::string_view value) {
+    const auto record = Parse<store::GrantRecord>(value);
+    const GrantState state = StateIn(record);
+    GrantTerms terms{.upstream = record.upstream(),
+                     .granted_at = TimeFromMicros(record.granted_at()),
+                     .timeout_at = LoadDeadline(record.timeout_at())};
+    if (record.job_id() != 0 && state == GrantState::kRunning) {
+      const Job* job = jobs.Find(record.job_id());
+      WEIR_CHECK(job != nullptr);
+      terms.jobs.push_back({job->id(), job->key()});
+    } else if (record.job_id() != 0) {
+      terms.jobs.push_back({record.job_id(), LoadDigest(record.key_digest())});
+    }
+    Worker* worker =
+        state == GrantState::kLingering
+            ? nullptr
+            : &workers.AddStored(record.instance(), record.worker_name(), record.stream_number());
+    Grant& grant = Insert(NumberOf(row), worker, std::move(terms));
+    grant.stop_reason_ = record.stop_reason();
+    grant.stopped_at_ = TimeFromMicros(record.stopped_at());
+    grant.released_at_ = TimeFromMicros(record.released_at());
+    SetState(grant, state);
+    status = restore(grant, ReadClaims(record));
+    return status.ok();
+  });
+  return status;
+}
+
+Grant& Grants::Add(uint64_t token, Worker& worker, GrantTerms terms,
+                   std::span<const HeldClaim> claims) {
+  WEIR_CHECK(terms.jobs.size() <= 1);
+  Grant& grant = Insert(token, &worker, std::move(terms));
+  record_.Clear();
+  record_.set_instance(worker.instance());
+  record_.set_worker_name(worker.name());
+  record_.set_stream_number(worker.stream_number());
+  record_.set_job_id(grant.FirstJobId());
+  record_.set_upstream(grant.terms_.upstream);
+  record_.set_granted_at(ToMicros(grant.terms_.granted_at));
+  record_.set_timeout_at(StoreDeadline(grant.terms_.timeout_at));
+  WriteClaims(claims, record_);
+  records_.Write(Table::kGrants, NumberRow(token), record_);
+  return grant;
+}
+
+void Grants::Stop(Grant& grant, Ending reason) {
+  grant.stop_reason_ = reason;
+  grant.stopped_at_ = now_;
+  SetState(grant, GrantState::kStopping);
+  store::GrantRecord record = ReadEnded(grant);
+  record.set_stop_reason(reason);
+  record.set_stopped_at(ToMicros(now_));
+  records_.Write(Table::kGrants, NumberRow(grant.token()), record);
+}
+
+void Grants::Linger(Grant& grant, std::span<const HeldClaim> claims) {
+  if (grant.worker_ != nullptr) grant.released_at_ = now_;
+  TakeFromWorker(grant);
+  SetState(grant, GrantState::kLingering);
+  store::GrantRecord record = ReadEnded(grant);
+  record.clear_instance();
+  record.clear_worker_name();
+  record.clear_stream_number();
+  record.clear_claims();
+  record.clear_probes();
+  WriteClaims(claims, record);
+  record.set_released_at(ToMicros(grant.released_at_));
+  records_.Write(Table::kGrants, NumberRow(grant.token()), record);
+}
+
+void Grants::Remove(Grant& grant) {
+  const uint64_t token = grant.token();
+  TakeFromWorker(grant);
+  Unlist(grant);
+  timers.Clear(grant);
+  records_.Delete(Table::kGrants, NumberRow(token));
+  EraseFromFront(grants_, token);
+}
+
+Grant* Grants::Find(uint64_t token) const {
+  const auto found = FindFromFront(grants_, token);
+  return found == grants_.end() ? nullptr : found->second.get();
+}
+
+Grant* Grants::LeftBy(uint64_t job_id) const {
+  const auto found = ended_.lower_bound({job_id, 0});
+  return found == ended_.end() || found->first != job_id ? nullptr : Find(found->second);
+}
+
+const absl::btree_set<uint64_t>& Grants::TokensOf(const Worker& worker) const {
+  static const absl::btree_set<uint64_t> kNone;
+  const auto found = by_worker_.find(&worker);
+  return found == by_worker_.end() ? kNone : found->second;
+}
+
+void Grants::VisitStuck(absl::FunctionRef<bool(const Grant&)> visit) const {
+  for (const auto& [since, token] : stopping_) {
+    const Grant& grant = *Find(token);
+    if (!grant.IsStuck(now_) || !visit(grant)) return;
+  }
+}
+
+Grant& Grants::Insert(uint64_t token, Worker* worker, GrantTerms terms) {
+  if (worker != nullptr) {
+    absl::btree_set<uint64_t>& tokens = by_worker_[worker];
+    tokens.insert(tokens.end(), token);
+  }
+  auto grant = std::make_unique<Grant>(token, worker, std::move(terms));
+  return *grants_.emplace_hint(grants_.end(), token, std::move(grant))->second;
+}
+
+void Grants::SetState(Grant& grant, GrantState state) {
+  Unlist(grant);
+  grant.state_ = state;
+  if (grant.IsRunning()) return;
+  if (state == GrantState::kStopping) stopping_.insert({grant.stopped_at_, grant.token()});
+  for (const Covered& covered : grant.jobs()) ended_.insert({covered.job_id, grant.token()});
+}
+
+// From the indexes of grants that are not running.
+void Grants::Unlist(const Grant& grant) {
+  if (grant.IsRunning()) return;
+  stopping_.erase({grant.stopped_at_, grant.token()});
+  for (const Covered& covered : grant.jobs()) ended_.erase({covered.job_id, grant.token()});
+}
+
+void Grants::TakeFromWorker(Grant& grant) {
+  if (grant.worker_ == nullptr) return;
+  const auto tokens = by_worker_.find(std::exchange(grant.worker_, nullptr));
+  EraseFromFront(tokens->second, grant.token());
+  if (tokens->second.empty()) by_worker_.erase(tokens);
+}
+
+// With the key, which the job's own record may no longer be there to give.
+store::GrantRecord Grants::ReadEnded(const Grant& grant) const {
+  auto record = records_.Read<store::GrantRecord>(Table::kGrants, NumberRow(grant.token())).value();
+  StoreDigest(grant.jobs().empty() ? Digest() : grant.jobs()[0].key, *record.mutable_key_digest());
+  return record;
+}
+
+}  // namespace weir::core

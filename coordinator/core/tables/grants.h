@@ -1,0 +1,133 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+#include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
+#include "absl/container/inlined_vector.h"
+#include "common/limits.h"
+#include "coordinator/core/tables/jobs.h"
+#include "coordinator/core/tables/workers.h"
+
+namespace weir::core {
+
+using Ending = v1::Attempt::Ending;
+
+// A grant goes through these in order, and may skip the last two.
+enum class GrantState : uint8_t {
+  kRunning,
+  kStopping,   // The coordinator has ended its attempts, but the work may still go on.
+  kLingering,  // Its worker has let go, and a pool's `linger` keeps some permits.
+};
+
+// A job that a grant is for. The grant holds the key to its own end, which may be after the job's.
+struct Covered {
+  uint64_t job_id = 0;
+  Digest key{};
+};
+
+// A permit as it is stored. The scheduler has the permits themselves, under the grant's token.
+struct HeldClaim {
+  std::string_view pool;
+  std::string_view key;
+  uint32_t weight = 0;
+  bool probe = false;
+};
+
+// What is settled when a grant is made.
+struct GrantTerms {
+  absl::InlinedVector<Covered, 1> jobs;  // None for a holder.
+  uint32_t upstream = 0;                 // The place of the permit that overloads count against.
+  Time granted_at;
+  Time timeout_at = kNever;
+};
+
+// Permission to work: it holds permits, a slot of its worker, and the keys of the jobs it covers.
+class Grant {
+ public:
+  Grant(uint64_t token, Worker* worker, GrantTerms terms)
+      : timer(token), worker_(worker), terms_(std::move(terms)) {}
+
+  uint64_t token() const { return timer.id(); }
+  GrantState state() const { return state_; }
+  bool IsRunning() const { return state_ == GrantState::kRunning; }
+  bool IsStuck(Time now) const {
+    return state_ == GrantState::kStopping && now >= stopped_at_ + kStuckAfter;
+  }
+
+  // Null while it lingers.
+  Worker* worker() const { return worker_; }
+  const GrantTerms& terms() const { return terms_; }
+  std::span<const Covered> jobs() const { return terms_.jobs; }
+  // What stands for the grant where only one id can be shown: 0 for a holder.
+  uint64_t FirstJobId() const { return terms_.jobs.empty() ? 0 : terms_.jobs[0].job_id; }
+
+  Ending stop_reason() const { return stop_reason_; }
+  Time stopped_at() const { return stopped_at_; }
+  Time released_at() const { return released_at_; }
+
+  Timer timer;  // For its timeout, for its becoming stuck, or for the end of a linger.
+
+ private:
+  friend class Grants;
+
+  Worker* worker_;
+  GrantTerms terms_;
+  GrantState state_ = GrantState::kRunning;
+  Ending stop_reason_ = v1::Attempt::ENDING_UNSPECIFIED;
+  Time stopped_at_;
+  Time released_at_;
+};
+
+// Every grant that still holds anything, and which worker has which. Each is stored as it is here,
+// so a restart knows every permit that is in use. A running grant's jobs are unfinished.
+class Grants {
+ public:
+  Grants(Records& records, const Time& now) : records_(records), now_(now) {}
+
+  // Also adds the grants' workers. `restore` is told of each grant and its claims.
+  absl::Status Load(const Jobs& jobs, Workers& workers,
+                    absl::FunctionRef<absl::Status(Grant&, std::span<const HeldClaim>)> restore);
+
+  // A GrantRecord of format 1 has room for one job, so more need a new format.
+  Grant& Add(uint64_t token, Worker& worker, GrantTerms terms, std::span<const HeldClaim> claims);
+  void Stop(Grant& grant, Ending reason);
+  // Takes the grant from its worker, if it still has one. `claims` are those that it keeps.
+  void Linger(Grant& grant, std::span<const HeldClaim> claims);
+  void Remove(Grant& grant);
+
+  // Each returns null if there is none.
+  Grant* Find(uint64_t token) const;
+  // One that still holds something for a job whose attempt has ended.
+  Grant* LeftBy(uint64_t job_id) const;
+
+  const absl::btree_set<uint64_t>& TokensOf(const Worker& worker) const;
+  // Longest stuck first, for as long as `visit` returns true.
+  void VisitStuck(absl::FunctionRef<bool(const Grant&)> visit) const;
+  // By token.
+  const absl::btree_map<uint64_t, std::unique_ptr<Grant>>& all() const { return grants_; }
+
+  Timers<Grant> timers;
+
+ private:
+  Grant& Insert(uint64_t token, Worker* worker, GrantTerms terms);
+  void SetState(Grant& grant, GrantState state);
+  void Unlist(const Grant& grant);
+  void TakeFromWorker(Grant& grant);
+  store::GrantRecord ReadEnded(const Grant& grant) const;
+
+  Records& records_;
+  const Time& now_;
+  absl::btree_map<uint64_t, std::unique_ptr<Grant>> grants_;
+  std::unordered_map<const Worker*, absl::btree_set<uint64_t>> by_worker_;
+  std::set<std::pair<uint64_t, uint64_t>> ended_;  // Job and token, unless it is running.
+  std::set<std::pair<Time, uint64_t>> stopping_;   // Since when, and token.
+  store::GrantRecord record_;  // Used for every new grant, so that its strings are allocated once.
+};
+
+}  // namespace weir::core

@@ -1,0 +1,205 @@
+#include "coordinator/core/tables/jobs.h"
+
+#include <utility>
+
+#include "common/limits.h"
+#include "coordinator/core/tables/btrees.h"
+
+namespace weir::core {
+namespace {
+
+// What a job's record has both before and after it finishes.
+void StartRecord(const Progress& progress, store::JobRecord& record) {
+  record.Clear();
+  record.set_priority(progress.priority);
+  record.set_submitted_at(ToMicros(progress.submitted_at));
+  record.set_attempts(progress.attempts);
+  record.set_failures(progress.failures);
+  record.set_overloads(progress.overloads);
+}
+
+Progress ProgressOf(const store::JobRecord& record) {
+  return {.submitted_at = TimeFromMicros(record.submitted_at()),
+          .not_before = TimeFromMicros(record.not_before()),
+          .quiet_at = TimeFromMicros(record.quiet_at()),
+          .cool_at = TimeFromMicros(record.cool_at()),
+          .expires_at = LoadDeadline(record.expires_at()),
+          .priority = record.priority(),
+          .attempts = record.attempts(),
+          .failures = record.failures(),
+          .overloads = record.overloads(),
+          .remembered = record.remembered(),
+          .own_timeout = record.own_timeout()};
+}
+
+Retention::Kind KindOfJob(v1::Job::State state) {
+  if (state == v1::Job::FAILED) return Retention::Kind::kFailed;
+  return state == v1::Job::CANCELLED ? Retention::Kind::kCancelled : Retention::Kind::kSucceeded;
+}
+
+Table TableOf(Retention::Kind kind) {
+  return kind == Retention::Kind::kFailed ? Table::kFailed : Table::kFinished;
+}
+
+}  // namespace
+
+v1::Job::State Job::State() const {
+  switch (stage_) {
+    case Stage::kScheduled:
+      return v1::Job::SCHEDULED;
+    case Stage::kRunning:
+      return v1::Job::RUNNING;
+    case Stage::kUnplaced:
+    case Stage::kBehindKey:
+    case Stage::kReady:
+      break;
+  }
+  return v1::Job::QUEUED;
+}
+
+absl::Status Jobs::Load(
+    absl::FunctionRef<absl::StatusOr<Handle<Needs>>(uint64_t, const std::string&)> resolve) {
+  absl::Status status;
+  records_.Scan(Table::kUnfinished, {}, [&](std::string_view row, std::string_view value) {
+    const uint64_t id = NumberOf(row);
+    const auto record = Parse<store::JobRecord>(value);
+    absl::StatusOr<Handle<Needs>> needs = resolve(id, record.needs());
+    status = needs.status();
+    if (!status.ok()) return false;
+    jobs_.emplace_hint(jobs_.end(), id,
+                       std::make_unique<Job>(id, LoadDigest(record.key_digest()), *std::move(needs),
+                                             ProgressOf(record)));
+    return true;
+  });
+  return status;
+}
+
+Job& Jobs::Add(uint64_t id, const Digest& key, Handle<Needs> needs, const Progress& progress,
+               std::string_view spec) {
+  auto added = std::make_unique<Job>(id, key, std::move(needs), progress);
+  Job& job = *jobs_.emplace_hint(jobs_.end(), id, std::move(added))->second;
+  records_.Put(Table::kSpecs, NumberRow(id), spec);
+  Save(job);
+  return job;
+}
+
+void Jobs::DropVerdict(uint64_t id) {
+  records_.Delete(Table::kFailed, NumberRow(id));
+  records_.Delete(Table::kFinished, NumberRow(id));
+}
+
+void Jobs::Replace(Job& job, Handle<Needs> needs, const Progress& progress, std::string_view spec) {
+  if (job.progress_.attempts > 0) records_.Delete(Table::kErrors, NumberRow(job.id()));
+  job.needs_ = std::move(needs);
+  job.progress_ = progress;
+  records_.Put(Table::kSpecs, NumberRow(job.id()), spec);
+  Save(job);
+}
+
+void Jobs::Update(Job& job, const Progress& progress) {
+  if (std::exchange(job.progress_, progress) != progress) Save(job);
+}
+
+void Jobs::SetNeeds(Job& job, Handle<Needs> needs) {
+  const bool same = needs->bytes() == job.needs_->bytes();
+  job.needs_ = std::move(needs);
+  if (!same) Save(job);
+}
+
+void Jobs::RecordStage(Job& job, Stage stage) {
+  auto& counts = job.type().by_stage_;
+  if (job.stage_ != Stage::kUnplaced) --counts[static_cast<size_t>(job.stage_)];
+  if (stage != Stage::kUnplaced) ++counts[static_cast<size_t>(stage)];
+  job.stage_ = stage;
+}
+
+void Jobs::AddError(const Job& job, v1::Attempt attempt) {
+  store::Errors errors;
+  Attempts& attempts = *errors.mutable_attempts() = Errors(job.id());
+  if (attempts.size() == kMaxErrorsKept) attempts.DeleteSubrange(0, 1);
+  attempts.Add(std::move(attempt));
+  records_.Write(Table::kErrors, NumberRow(job.id()), errors);
+}
+
+void Jobs::Finish(Job& job, const Progress& progress, Verdict verdict) {
+  const uint64_t id = job.id();
+  StartRecord(progress, record_);
+  record_.set_state(verdict.state);
+  record_.set_finished_at(ToMicros(now_));
+  record_.set_result(std::move(verdict.result));
+  record_.set_superseded_by(verdict.superseded_by);
+  const Retention::Kind kind = KindOfJob(verdict.state);
+  records_.Delete(Table::kUnfinished, NumberRow(id));
+  records_.Write(TableOf(kind), NumberRow(id), record_);
+  retention_.List(job.type().name(), kind).add_job_ids(id);
+  timers.Clear(job);
+  EraseFromFront(jobs_, id);
+}
+
+void Jobs::Sweep(uint64_t id, Retention::Kind kind, Duration lifetime) {
+  const std::string row = NumberRow(id);
+  if (kind != Retention::Kind::kSucceeded) {
+    const auto record = records_.Read<store::JobRecord>(TableOf(kind), row);
+    if (!record || TimeFromMicros(record->finished_at()) + lifetime > now_) return;
+  }
+  for (const Table table : {TableOf(kind), Table::kSpecs, Table::kErrors}) {
+    records_.Delete(table, row);
+  }
+}
+
+Job* Jobs::Find(uint64_t id) const {
+  const auto found = FindFromFront(jobs_, id);
+  return found == jobs_.end() ? nullptr : found->second.get();
+}
+
+std::optional<v1::JobSpec> Jobs::Spec(uint64_t id) const {
+  return records_.Read<v1::JobSpec>(Table::kSpecs, NumberRow(id));
+}
+
+std::string_view Jobs::SpecBytes(uint64_t id) const {
+  return records_.Get(Table::kSpecs, NumberRow(id)).value();
+}
+
+std::optional<FinishedJob> Jobs::Finished(uint64_t id) const {
+  auto record = records_.Read<store::JobRecord>(Table::kFinished, NumberRow(id));
+  if (!record) record = records_.Read<store::JobRecord>(Table::kFailed, NumberRow(id));
+  if (!record) return std::nullopt;
+  return FinishedJob{
+      ProgressOf(*record),
+      TimeFromMicros(record->finished_at()),
+      {record->state(), std::move(*record->mutable_result()), record->superseded_by()}};
+}
+
+Jobs::Attempts Jobs::Errors(uint64_t id) const {
+  auto errors = records_.Read<store::Errors>(Table::kErrors, NumberRow(id));
+  return errors ? std::move(*errors->mutable_attempts()) : Attempts();
+}
+
+void Jobs::VisitStoredBelow(uint64_t id, std::optional<v1::Job::State> state,
+                            absl::FunctionRef<bool(uint64_t)> visit) const {
+  records_.Scan(state ? TableOf(KindOfJob(*state)) : Table::kSpecs,
+                {.end = NumberRow(id), .backwards = true},
+                [&](std::string_view row, std::string_view) { return visit(NumberOf(row)); });
+}
+
+bool Jobs::IsStored(const Job& job) const {
+  const auto record = records_.Read<store::JobRecord>(Table::kUnfinished, NumberRow(job.id()));
+  return record && ProgressOf(*record) == job.progress_ &&
+         LoadDigest(record->key_digest()) == job.key_;
+}
+
+void Jobs::Save(const Job& job) {
+  const Progress& progress = job.progress_;
+  StartRecord(progress, record_);
+  record_.set_needs(job.needs_->bytes());
+  StoreDigest(job.key_, *record_.mutable_key_digest());
+  record_.set_remembered(progress.remembered);
+  record_.set_own_timeout(progress.own_timeout);
+  record_.set_not_before(ToMicros(progress.not_before));
+  record_.set_quiet_at(ToMicros(progress.quiet_at));
+  record_.set_cool_at(ToMicros(progress.cool_at));
+  record_.set_expires_at(StoreDeadline(progress.expires_at));
+  records_.Write(Table::kUnfinished, NumberRow(job.id()), record_);
+}
+
+}  // namespace weir::core

@@ -1,0 +1,144 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/container/btree_map.h"
+#include "absl/status/statusor.h"
+#include "coordinator/core/tables/digest.h"
+#include "coordinator/core/tables/needs.h"
+#include "coordinator/core/tables/records.h"
+#include "coordinator/core/tables/retention.h"
+#include "coordinator/core/tables/timers.h"
+
+namespace weir::core {
+
+// The part of an unfinished job that changes and is stored. To change it, change a copy and give
+// that to Jobs.
+struct Progress {
+  bool operator==(const Progress&) const = default;
+
+  Time StartAt() const { return std::max({not_before, quiet_at, cool_at}); }
+  Time ReadyAt() const { return std::max(submitted_at, StartAt()); }
+  Time ExpiresAt() const { return attempts == 0 ? expires_at : kNever; }
+
+  Time submitted_at;
+  Time not_before;  // Its delay, or its backoff.
+  Time quiet_at;    // Its debounce.
+  Time cool_at;     // Its cooldown.
+  Time expires_at = kNever;
+  int32_t priority = 0;
+  // Attempts that have ended, and how many of them spent each budget.
+  uint32_t attempts = 0;
+  uint32_t failures = 0;
+  uint32_t overloads = 0;
+  bool remembered = false;   // Its key has a row in KeyRecords.
+  bool own_timeout = false;  // Its JobSpec has one.
+};
+
+// An unfinished job. Its payload is only on the disk, so that a long backlog fits in memory.
+class Job {
+ public:
+  Job(uint64_t id, const Digest& key, Handle<Needs> needs, const Progress& progress)
+      : timer(id), needs_(std::move(needs)), key_(key), progress_(progress) {}
+
+  uint64_t id() const { return timer.id(); }
+  const Digest& key() const { return key_; }
+  Needs& needs() const { return *needs_; }
+  Type& type() const { return *needs_->type(); }
+  const Progress& progress() const { return progress_; }
+  Stage stage() const { return stage_; }
+  bool IsRunning() const { return stage_ == Stage::kRunning; }
+  v1::Job::State State() const;
+
+  Timer timer;  // For its start or its expiry.
+
+ private:
+  friend class Jobs;
+
+  Handle<Needs> needs_;
+  Digest key_;
+  Progress progress_;
+  Stage stage_ = Stage::kUnplaced;
+};
+
+// How a job ended.
+struct Verdict {
+  v1::Job::State state;
+  std::string result;
+  uint64_t superseded_by = 0;
+};
+
+struct FinishedJob {
+  Progress progress;
+  Time finished_at;
+  Verdict verdict;
+};
+
+// Every job that has not been swept. Each has a spec, and is either unfinished, in memory and on
+// the disk alike, or finished, on the disk alone and listed for retention. A job's stage is not
+// stored: it follows from the time, its key and its grant.
+class Jobs {
+ public:
+  using Attempts = google::protobuf::RepeatedPtrField<v1::Attempt>;
+
+  Jobs(Records& records, Retention& retention, const Time& now)
+      : records_(records), retention_(retention), now_(now) {}
+
+  // Leaves every job unplaced. `resolve` is given a job's id and the bytes of its Needs.
+  absl::Status Load(
+      absl::FunctionRef<absl::StatusOr<Handle<Needs>>(uint64_t, const std::string&)> resolve);
+
+  // `spec` is a serialized JobSpec. The job is unplaced.
+  Job& Add(uint64_t id, const Digest& key, Handle<Needs> needs, const Progress& progress,
+           std::string_view spec);
+  // Makes way for a finished job to be added again under its own id.
+  void DropVerdict(uint64_t id);
+  // Starts a job afresh with another spec, and without its errors.
+  void Replace(Job& job, Handle<Needs> needs, const Progress& progress, std::string_view spec);
+  void Update(Job& job, const Progress& progress);
+  // They must be of the same type.
+  void SetNeeds(Job& job, Handle<Needs> needs);
+  // Only for SetStage in lifecycle/place.h, which also sees to the job's ticket.
+  void RecordStage(Job& job, Stage stage);
+  // Keeps the last kMaxErrorsKept.
+  void AddError(const Job& job, v1::Attempt attempt);
+  // Destroys the job, which must be unplaced.
+  void Finish(Job& job, const Progress& progress, Verdict verdict);
+  // Deletes a listed job, unless it has been retried since it was listed.
+  void Sweep(uint64_t id, Retention::Kind kind, Duration lifetime);
+
+  // Unfinished jobs. Null if there is none.
+  Job* Find(uint64_t id) const;
+  size_t size() const { return jobs_.size(); }
+  // By id.
+  const absl::btree_map<uint64_t, std::unique_ptr<Job>>& all() const { return jobs_; }
+
+  // These read the disk. A spec includes its payload, so keep it off the common path.
+  std::optional<v1::JobSpec> Spec(uint64_t id) const;
+  // Of a job that exists. It lasts until any table is next used.
+  std::string_view SpecBytes(uint64_t id) const;
+  std::optional<FinishedJob> Finished(uint64_t id) const;
+  Attempts Errors(uint64_t id) const;
+  // The ids of all jobs, or of at least those that finished in `state`, newest first.
+  void VisitStoredBelow(uint64_t id, std::optional<v1::Job::State> state,
+                        absl::FunctionRef<bool(uint64_t)> visit) const;
+  // Whether the next commit would leave the job on the disk as it is in memory.
+  bool IsStored(const Job& job) const;
+
+  Timers<Job> timers;
+
+ private:
+  void Save(const Job& job);
+
+  Records& records_;
+  Retention& retention_;
+  const Time& now_;
+  absl::btree_map<uint64_t, std::unique_ptr<Job>> jobs_;
+  store::JobRecord record_;  // Used for every write, so that its strings are allocated once.
+};
+
+}  // namespace weir::core

@@ -1,0 +1,156 @@
+#include "coordinator/core/tables/key_records.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace weir::core {
+namespace {
+
+bool IsBlank(const store::KeyRecord& record) {
+  return record.version().empty() && record.memo().empty() && record.payload_digest().empty();
+}
+
+// A failure counts for as long as the failed job can be seen and retried. A blank record only
+// allows a retry by hand, so it too lasts as long as its job.
+Retention::Kind KindOfKey(const store::KeyRecord& record) {
+  if (record.lapsed()) return Retention::Kind::kKeys;
+  if (record.state() == v1::Job::FAILED) return Retention::Kind::kFailed;
+  return IsBlank(record) ? Retention::Kind::kCancelled : Retention::Kind::kKeys;
+}
+
+// A client that mirrors something by versions must still find the key, or it could never send the
+// deletion.
+bool OutlastsFailure(const TypeSettings& settings, const store::KeyRecord& record) {
+  return KindOfKey(record) == Retention::Kind::kFailed && !record.version().empty() &&
+         settings.remember_for > settings.failed_retention;
+}
+
+KeyMemory MemoryOf(store::KeyRecord record) {
+  return {record.job_id(),
+          std::move(*record.mutable_version()),
+          std::move(*record.mutable_memo()),
+          std::move(*record.mutable_payload_digest()),
+          record.state(),
+          TimeFromMicros(record.finished_at())};
+}
+
+}  // namespace
+
+void KeyRecords::Load() {
+  records_.ScanFirstRows(Table::kKeys, 0,
+                         [&](std::string_view row) { types_.insert(SplitRow(row).first); });
+}
+
+std::optional<KeyMemory> KeyRecords::Read(const Type& type, const std::string& name) const {
+  if (!types_.contains(type.name())) return std::nullopt;
+  auto record = records_.Read<store::KeyRecord>(Table::kKeys, name);
+  if (!record) return std::nullopt;
+  return HasOutlived(type.settings(), *record) ? KeyMemory() : MemoryOf(*std::move(record));
+}
+
+void KeyRecords::Visit(const std::string& type, const TypeSettings& settings,
+                       const std::string& prefix, const std::string& first,
+                       absl::FunctionRef<bool(std::string key, KeyMemory memory)> visit) const {
+  // No UTF-8 has the byte 0xff.
+  const Range rows{ScopedRow(type, std::max(prefix, first)), ScopedRow(type, prefix + '\xff')};
+  if (rows.begin >= rows.end) return;
+  records_.Scan(Table::kKeys, rows, [&](std::string_view row, std::string_view value) {
+    auto record = Parse<store::KeyRecord>(value);
+    if (HasOutlived(settings, record)) {
+      OutlastsFailure(settings, record) ? record.clear_version() : record.Clear();
+    }
+    return visit(SplitRow(row).second, MemoryOf(std::move(record)));
+  });
+}
+
+void KeyRecords::Open(const Type& type, const std::string& name, const KeyMemory& memory) {
+  types_.insert(type.name());
+  store::KeyRecord record;
+  record.set_job_id(memory.job_id);
+  record.set_version(memory.version);
+  record.set_memo(memory.memo);
+  record.set_payload_digest(memory.payload_digest);
+  records_.Write(Table::kKeys, name, record);
+}
+
+void KeyRecords::SetMemo(const Type& type, const std::string& name, uint64_t job_id,
+                         const std::string& memo, bool forget) {
+  types_.insert(type.name());
+  auto record = records_.Read<store::KeyRecord>(Table::kKeys, name);
+  if (!record) record.emplace().set_job_id(job_id);
+  record->set_memo(forget ? "" : memo);
+  if (forget && record->job_id() == job_id) {
+    record->clear_version();
+    record->clear_payload_digest();
+  }
+  // Its follow-up has already been cancelled, or has expired.
+  if (IsFinished(record->state()))
+    return StoreFinished(type.name(), type.settings(), name, *record);
+  records_.Write(Table::kKeys, name, *record);
+}
+
+void KeyRecords::Close(const Type& type, const std::string& name, uint64_t job_id,
+                       v1::Job::State state, bool expired) {
+  auto record = records_.Read<store::KeyRecord>(Table::kKeys, name);
+  if (!record || record->job_id() != job_id) return;
+  if (state == v1::Job::CANCELLED || expired) record->clear_version();
+  if (state != v1::Job::SUCCEEDED) record->clear_payload_digest();
+  if (IsBlank(*record) &&
+      (state == v1::Job::SUCCEEDED || type.settings().on_duplicate != v1::TypeConfig::REPLACE)) {
+    return records_.Delete(Table::kKeys, name);
+  }
+  // A job that never ran leaves the memo to last for `remember_for`, as a cancelled one does.
+  record->set_state(expired && !IsBlank(*record) ? v1::Job::CANCELLED : state);
+  StoreFinished(type.name(), type.settings(), name, *record);
+}
+
+std::optional<Cooldown> KeyRecords::ReadCooldown(const std::string& name) const {
+  const auto record = records_.Read<store::CooldownRecord>(Table::kCooldowns, name);
+  if (!record) return std::nullopt;
+  return Cooldown{record->job_id(), TimeFromMicros(record->accepted_at())};
+}
+
+void KeyRecords::StartCooldown(const Type& type, const std::string& name,
+                               const Cooldown& cooldown) {
+  store::CooldownRecord record;
+  record.set_job_id(cooldown.job_id);
+  record.set_accepted_at(ToMicros(cooldown.accepted_at));
+  records_.Write(Table::kCooldowns, name, record);
+  // With the job's id, so that the sweep can tell whether a later job has taken the record over.
+  retention_.List(type.name(), Retention::Kind::kCooldowns)
+      .add_rows(NumberRow(cooldown.job_id) + name);
+}
+
+void KeyRecords::Sweep(const std::string& type, const TypeSettings& settings, Retention::Kind kind,
+                       const std::string& listed) {
+  if (kind == Retention::Kind::kCooldowns) {
+    const std::string name = listed.substr(sizeof(uint64_t));
+    const std::optional<Cooldown> last = ReadCooldown(name);
+    if (last && last->job_id == NumberOf(listed)) records_.Delete(Table::kCooldowns, name);
+    return;
+  }
+  auto record = records_.Read<store::KeyRecord>(Table::kKeys, listed);
+  if (!record || KindOfKey(*record) != kind || !HasOutlived(settings, *record)) return;
+  if (!OutlastsFailure(settings, *record)) return records_.Delete(Table::kKeys, listed);
+  record->clear_version();
+  record->set_lapsed(true);
+  StoreFinished(type, settings, listed, *record);
+}
+
+bool KeyRecords::HasOutlived(const TypeSettings& settings, const store::KeyRecord& record) const {
+  const Duration lifetime = Retention::Lifetime(settings, KindOfKey(record));
+  return IsFinished(record.state()) && TimeFromMicros(record.finished_at()) + lifetime <= now_;
+}
+
+// Starts the record's lifetime.
+void KeyRecords::StoreFinished(const std::string& type, const TypeSettings& settings,
+                               const std::string& name, store::KeyRecord& record) {
+  record.set_finished_at(ToMicros(now_));
+  // Entries for what is never swept would pile up, one for each of the key's jobs.
+  if (Retention::Lifetime(settings, KindOfKey(record)) < kForever) {
+    retention_.List(type, KindOfKey(record)).add_rows(name);
+  }
+  records_.Write(Table::kKeys, name, record);
+}
+
+}  // namespace weir::core

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+
+#include "coordinator/core/tables/records.h"
+#include "coordinator/core/tables/retention.h"
+#include "coordinator/core/tables/types.h"
+
+namespace weir::core {
+
+// What is remembered about a key beyond its unfinished job.
+struct KeyMemory {
+  uint64_t job_id = 0;  // Its newest job, or 0 if the memory has outlived its time.
+  std::string version;
+  std::string memo;
+  std::string payload_digest;  // Only for types with a cache.
+  // Once that job has finished.
+  v1::Job::State state = v1::Job::STATE_UNSPECIFIED;
+  Time finished_at;
+};
+
+// The last accepted submission of a cooldown key.
+struct Cooldown {
+  uint64_t job_id = 0;
+  Time accepted_at;  // In the future, if that job was delayed.
+};
+
+// Keys' versions, memos, caches and cooldowns, which are only on the disk. A key is named by
+// ScopedRow(type, key). A record whose newest job has finished is listed for retention, unless it
+// is kept for ever.
+class KeyRecords {
+ public:
+  KeyRecords(Records& records, Retention& retention, const Time& now)
+      : records_(records), retention_(retention), now_(now) {}
+
+  void Load();
+
+  std::optional<KeyMemory> Read(const Type& type, const std::string& name) const;
+  void Prefetch(const std::string& name) const { records_.Prefetch(name); }
+  // In order, from the key `first` on and for as long as `visit` returns true. Keys that have
+  // outlived their time come with a `job_id` of 0.
+  void Visit(const std::string& type, const TypeSettings& settings, const std::string& prefix,
+             const std::string& first,
+             absl::FunctionRef<bool(std::string key, KeyMemory memory)> visit) const;
+
+  // Makes an unfinished job its key's newest.
+  void Open(const Type& type, const std::string& name, const KeyMemory& memory);
+  // `forget` drops the memo, and also the version if the job is still the key's newest.
+  void SetMemo(const Type& type, const std::string& name, uint64_t job_id, const std::string& memo,
+               bool forget);
+  // The job has finished. The version of one that was cancelled or expired no longer counts.
+  void Close(const Type& type, const std::string& name, uint64_t job_id, v1::Job::State state,
+             bool expired);
+
+  std::optional<Cooldown> ReadCooldown(const std::string& name) const;
+  void StartCooldown(const Type& type, const std::string& name, const Cooldown& cooldown);
+
+  // Deletes a listed record, unless it has been used again since it was listed.
+  void Sweep(const std::string& type, const TypeSettings& settings, Retention::Kind kind,
+             const std::string& listed);
+
+ private:
+  bool HasOutlived(const TypeSettings& settings, const store::KeyRecord& record) const;
+  void StoreFinished(const std::string& type, const TypeSettings& settings, const std::string& name,
+                     store::KeyRecord& record);
+
+  Records& records_;
+  Retention& retention_;
+  const Time& now_;
+  // Those that may have records. Most types never use versions, memos or caches, and so need no
+  // read for each new key.
+  std::set<std::string> types_;
+};
+
+}  // namespace weir::core

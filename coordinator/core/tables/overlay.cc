@@ -1,0 +1,68 @@
+#include "coordinator/core/tables/overlay.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "common/limits.h"
+
+namespace weir::core {
+
+std::optional<std::string> Overlay::Get(Table table, std::string_view row) {
+  if (table == Table::kKeys) {
+    const auto recent = recent_keys_.find(absl::string_view(row.data(), row.size()));
+    if (recent != recent_keys_.end()) return recent->second;
+  }
+  const Rows& rows = RowsOf(table);
+  if (const auto changed = rows.find(row); changed != rows.end()) return changed->second;
+  std::optional<std::string> value = disk_.Get(table, row);
+  if (table == Table::kKeys && value) Remember(row, value);
+  return value;
+}
+
+void Overlay::Remember(std::string_view row, const std::optional<std::string>& value) {
+  constexpr size_t kEntryBytes = 150;  // About what the map and the allocator add.
+  if (const auto old = recent_keys_.extract(absl::string_view(row.data(), row.size()))) {
+    recent_bytes_ -= kEntryBytes + row.size() + old.mapped().size();
+  }
+  if (!value) return;
+  if (recent_bytes_ > kKeyCacheBytes) {
+    recent_keys_.clear();
+    recent_bytes_ = 0;
+  }
+  recent_bytes_ += kEntryBytes + row.size() + value->size();
+  recent_keys_.emplace(row, *value);
+}
+
+void Overlay::Scan(Table table, const Range& range, Visitor visit) {
+  const Rows& rows = RowsOf(table);
+  std::vector<std::pair<std::string, std::optional<std::string>>> changed(
+      rows.lower_bound(range.begin), range.end.empty() ? rows.end() : rows.lower_bound(range.end));
+  if (range.backwards) std::ranges::reverse(changed);
+
+  auto next = changed.begin();
+  bool going = true;
+  const auto visit_changed = [&] {
+    if (next->second) going = visit(next->first, *next->second);
+    ++next;
+  };
+  disk_.Scan(table, range, [&](std::string_view row, std::string_view value) {
+    while (going && next != changed.end()) {
+      const bool replaces = next->first == row;
+      if (!replaces && (next->first < row) == range.backwards) break;
+      visit_changed();
+      if (replaces) return going;
+    }
+    going = going && visit(row, value);
+    return going;
+  });
+  while (going && next != changed.end()) visit_changed();
+}
+
+void Overlay::Change(Table table, std::string row, std::optional<std::string> value) {
+  if (table == Table::kKeys) Remember(row, value);
+  RowsOf(table).insert_or_assign(std::move(row), std::move(value));
+}
+
+bool Overlay::HasChanges() const { return !std::ranges::all_of(changes_, &Rows::empty); }
+
+}  // namespace weir::core

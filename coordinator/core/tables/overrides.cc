@@ -1,0 +1,34 @@
+#include "coordinator/core/tables/overrides.h"
+
+#include <algorithm>
+
+namespace weir::core {
+
+void Overrides::Load() {
+  row_ = records_.Read<store::Overrides>(Table::kMeta, kOverridesRow).value_or(store::Overrides());
+}
+
+void Overrides::SetLimit(const std::string& pool, std::optional<uint32_t> limit) {
+  if (limit) {
+    (*row_.mutable_limits())[pool] = *limit;
+  } else {
+    row_.mutable_limits()->erase(pool);
+  }
+  records_.Write(Table::kMeta, kOverridesRow, row_);
+}
+
+void Overrides::SetPoolPaused(const std::string& pool, bool paused) {
+  SetMember(*row_.mutable_paused_pools(), pool, paused);
+}
+
+void Overrides::SetTypePaused(const std::string& type, bool paused) {
+  SetMember(*row_.mutable_paused_types(), type, paused);
+}
+
+void Overrides::SetMember(Names& names, const std::string& name, bool member) {
+  names.erase(std::remove(names.begin(), names.end(), name), names.end());
+  if (member) *names.Add() = name;
+  records_.Write(Table::kMeta, kOverridesRow, row_);
+}
+
+}  // namespace weir::core

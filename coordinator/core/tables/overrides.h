@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "coordinator/core/tables/records.h"
+#include "weir/store/records.pb.h"
+
+namespace weir::core {
+
+// What operators have changed at run time: limits and pauses. They outlast restarts and reloads.
+class Overrides {
+ public:
+  using Names = google::protobuf::RepeatedPtrField<std::string>;
+
+  explicit Overrides(Records& records) : records_(records) {}
+
+  void Load();
+
+  const google::protobuf::Map<std::string, uint32_t>& limits() const { return row_.limits(); }
+  const Names& paused_pools() const { return row_.paused_pools(); }
+  const Names& paused_types() const { return row_.paused_types(); }
+
+  // Without a limit, the pool goes back to the config's.
+  void SetLimit(const std::string& pool, std::optional<uint32_t> limit);
+  void SetPoolPaused(const std::string& pool, bool paused);
+  void SetTypePaused(const std::string& type, bool paused);
+
+ private:
+  void SetMember(Names& names, const std::string& name, bool member);
+
+  Records& records_;
+  store::Overrides row_;
+};
+
+}  // namespace weir::core

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <numeric>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "common/settings.h"
+#include "coordinator/core/tables/activity.h"
+#include "coordinator/core/tables/handle.h"
+#include "coordinator/core/tables/histogram.h"
+#include "coordinator/core/tables/overrides.h"
+#include "weir/v1/jobs.pb.h"
+
+namespace weir::core {
+
+// Where an unfinished job is. Users see both kBehindKey and kReady as QUEUED. Place, in
+// lifecycle/place.h, chooses it; report/explain.cc puts it into words; invariants.cc has its rules.
+enum class Stage : uint8_t {
+  kUnplaced,   // Only within one command, while the job changes.
+  kScheduled,  // It waits for a time.
+  kBehindKey,  // It waits for the grant that holds its key.
+  kReady,      // It has a ticket, and waits for permits and a slot.
+  kRunning,    // It is the last.
+};
+inline constexpr size_t kStages = static_cast<size_t>(Stage::kRunning) + 1;
+
+// What a type's jobs have done since the coordinator started. No decision depends on it.
+struct Tally {
+  std::array<uint64_t, v1::Answer::Outcome_ARRAYSIZE> submissions{};
+  std::array<uint64_t, v1::Job::State_ARRAYSIZE> finished{};
+  Activity activity;
+  Histogram wait_times;
+  Histogram run_times;
+};
+
+class Type : public Counted {
+ public:
+  const std::string& name() const { return name_; }
+  const TypeSettings& settings() const { return settings_; }
+  bool paused() const { return paused_; }
+
+  uint64_t Count(Stage stage) const { return by_stage_[static_cast<size_t>(stage)]; }
+  uint64_t Queued() const { return Count(Stage::kBehindKey) + Count(Stage::kReady); }
+  uint64_t Unfinished() const { return std::reduce(by_stage_.begin(), by_stage_.end()); }
+
+  // It stays for the sake of its tally, until its place is needed.
+  void OnUnused() {}
+
+  Tally tally;
+
+ private:
+  friend class Types;
+  friend class Jobs;  // Keeps the counts.
+
+  std::string name_;
+  TypeSettings settings_;
+  bool paused_ = false;
+  std::array<uint64_t, kStages> by_stage_{};
+};
+
+// The job types that are declared, paused, or have had a job or a worker. There are never more than
+// kMaxTypes beside the declared ones, and nothing that only reads adds one.
+class Types {
+ public:
+  void Configure(ConfigPtr config, const Overrides::Names& paused);
+
+  // Adds the type if need be. To make room it drops undeclared types that are not in use.
+  absl::StatusOr<Handle<Type>> Use(const std::string& name);
+
+  // In order of name.
+  const std::map<std::string, std::unique_ptr<Type>>& all() const { return types_; }
+
+ private:
+  Type& Add(const std::string& name);
+
+  ConfigPtr config_;
+  std::map<std::string, std::unique_ptr<Type>> types_;
+};
+
+}  // namespace weir::core

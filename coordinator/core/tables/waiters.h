@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "coordinator/core/tables/call_id.h"
+#include "weir/v1/jobs.pb.h"
+
+namespace weir::core {
+
+// A call that is waiting for a job to finish.
+struct Waiter {
+  CallId call = 0;
+  // A Call has the outcome of its submission, and a Wait has none.
+  std::optional<v1::Answer::Outcome> outcome;
+};
+
+// Which calls wait for which jobs. Each waits for one job, which is unfinished. Calls end with the
+// process, so nothing here is stored.
+class Waiters {
+ public:
+  void Add(uint64_t job_id, const Waiter& waiter) {
+    by_job_[{job_id, waiter.call}] = waiter.outcome;
+    job_of_[waiter.call] = job_id;
+  }
+
+  void Remove(CallId call) {
+    if (const auto awaited = job_of_.extract(call)) by_job_.erase({awaited.mapped(), call});
+  }
+
+  // Removes and returns those of one job, in order of arrival.
+  std::vector<Waiter> Take(uint64_t job_id) {
+    std::vector<Waiter> taken;
+    for (auto next = by_job_.lower_bound({job_id, 0});
+         next != by_job_.end() && next->first.first == job_id; next = by_job_.erase(next)) {
+      taken.push_back({next->first.second, next->second});
+      job_of_.erase(next->first.second);
+    }
+    return taken;
+  }
+
+  size_t size() const { return job_of_.size(); }
+  // In no particular order.
+  const std::unordered_map<CallId, uint64_t>& job_of() const { return job_of_; }
+
+ private:
+  std::map<std::pair<uint64_t, CallId>, std::optional<v1::Answer::Outcome>> by_job_;
+  std::unordered_map<CallId, uint64_t> job_of_;
+};
+
+}  // namespace weir::core
