@@ -59,7 +59,8 @@ TEST_F(Pools, RunPassesStdioSignalsAndTheExitCodeThrough) {
 }
 
 TEST_F(Pools, ARunThatCouldNeverStartIsRefused) {
-  fleet.StartCoordinator("pools: {gpu: 1, db: 1}\ntypes: {t: {pools: [gpu], max_attempts: 1}}");
+  fleet.StartCoordinator(
+      "pools: {gpu: 1, db: 1}\ntypes: {t: {pools: [gpu], max_attempts: 1}, u: {max_attempts: 1}}");
   Process& nested = fleet.StartScript(
       "weir run --pool gpu -- weir run --pool db -- echo fits\n"
       "weir run --pool gpu -- weir run --pool db -- weir run --pool gpu -- echo ran");
@@ -70,6 +71,10 @@ TEST_F(Pools, ARunThatCouldNeverStartIsRefused) {
   fleet.StartScript("exec weir worker --type t -- weir run --pool gpu -- true");
   EXPECT_THAT(fleet.Finished(fleet.Submit("t", "a")).errors(0).error(),
               HasSubstr("this wait could never end"));
+
+  fleet.StartScript(
+      "exec weir run --pool db -- weir worker --type u -- weir run --pool db -- true");
+  EXPECT_THAT(fleet.Finished(fleet.Submit("u", "a")).errors(0).error(), HasSubstr(R"(pool "db")"));
 }
 
 TEST_F(Pools, LongWaitsSayWhyAndAnOperatorCanReleaseTheHolder) {
