@@ -31,8 +31,8 @@ function holders(holdings, pool, stats) {
     State: (held) => (stuck(held) ? badge('bad', 'Stuck') : stateBadge(held.state)),
     'Worker.text': (held) => held.worker,
     ...(pool.per_key && { 'Key.text': (held) => held.key }),
-    'Token.number.extra': (held) => held.token,
     'Weight.number.extra': (held) => number(held.weight),
+    'Token.number.extra': (held) => held.token,
     'Held for.number': (held) => duration(held.held_for),
     'Action.action': (held) =>
       stuck(held) ? forceButton(held) : held.state === 'RUNNING' && releaseButton(held),
