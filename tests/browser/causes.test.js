@@ -1,5 +1,6 @@
 // Stages each cause of waiting. The dashboard, the route and `weir stats` must name it, and no other.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { once } from 'node:events';
 import { describe, test } from 'node:test';
@@ -62,6 +63,8 @@ describe('the cause of waiting', { concurrency: 2 }, () => {
     const frozen = fetcher(fleet, '--name', 'frozen');
     await eventually(async () => assert.equal((await fleet.job(1)).state, 'RUNNING'));
     frozen.kill('SIGSTOP');
+    // On a busy machine, its threads run on for a while after the signal is sent.
+    await eventually(() => assert.match(readFileSync(`/proc/${frozen.pid}/stat`, 'utf8'), /\) T /));
     fetcher(fleet);
     await fleet.shell('weir cancel 1');
     const page = await expectCause(
