@@ -6,11 +6,13 @@ set(embeds "")
 foreach(path IN LISTS assets)
   cmake_path(GET path FILENAME name)
   string(MAKE_C_IDENTIFIER "weir_asset_${name}" symbol)
-  string(APPEND embeds "WEIR_ASSET(${symbol}, \"${name}\", \"${path}\")\n")
+  # The hash is for ccache and the build, which don't see what the assembler includes.
+  file(SHA256 ${path} hash)
+  string(APPEND embeds "WEIR_ASSET(${symbol}, \"${name}\", \"${path}\")  // ${hash}\n")
 endforeach()
 file(CONFIGURE OUTPUT assets.inc CONTENT "${embeds}")
-set_source_files_properties(assets.cc PROPERTIES OBJECT_DEPENDS "${assets}"
-                            SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
+set_source_files_properties(assets.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(weir_routes assets.cc metrics.cc reports.cc routes.cc)
 target_include_directories(weir_routes PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
