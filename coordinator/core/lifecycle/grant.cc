@@ -23,9 +23,8 @@ Grant& AddGrant(Context& c, Worker& worker, Needs& needs, Duration waited, Grant
 
 void GrantToHolder(Context& c, Worker& holder) {
   const PermitRequest& request = *holder.connection().request;
-  v1::Grant message;
-  message.set_token(AddGrant(c, holder, *request.needs, c.now() - request.made_at, {}).token());
-  c.out.ToStream(holder.connection().stream).Add(std::move(message), "");
+  const Grant& grant = AddGrant(c, holder, *request.needs, c.now() - request.made_at, {});
+  c.out.ToStream(holder.connection().stream).Add(Granted{.token = grant.token()});
   UpdateOffer(c, holder);
 }
 
@@ -38,22 +37,15 @@ size_t StartJob(Context& c, Grant& grant, Job& job) {
   SetStage(c, job, Stage::kRunning);
   c.keys.SetGrant(job.key(), grant);
 
-  v1::Grant message;
-  message.set_token(grant.token());
-  message.set_job_id(job.id());
-  message.set_attempt(job.progress().attempts + 1);
-  if (const Time timeout_at = grant.terms().timeout_at; timeout_at != kNever) {
-    *message.mutable_timeout() = ToProto(timeout_at - c.now());
-  }
+  Granted granted{
+      .token = grant.token(), .job_id = job.id(), .attempt = job.progress().attempts + 1};
+  if (grant.terms().timeout_at != kNever) granted.timeout = grant.terms().timeout_at - c.now();
   if (job.progress().remembered) {
-    if (auto key = c.key_records.Read(type, KeyNameOf(c, job))) {
-      message.set_memo(std::move(key->memo));
-    }
+    if (auto key = c.key_records.Read(type, KeyNameOf(c, job))) granted.memo = std::move(key->memo);
   }
-  const std::string_view spec = c.jobs.SpecBytes(job.id());
-  const size_t bytes = spec.size() + message.memo().size();
-  c.out.ToStream(grant.worker()->connection().stream).Add(std::move(message), spec);
-  return bytes;
+  granted.spec = c.jobs.SpecBytes(job.id());
+  c.out.ToStream(grant.worker()->connection().stream).Add(granted);
+  return granted.spec.size() + granted.memo.size();
 }
 
 // This is where a grant's jobs are chosen, which for now is the one whose ticket won.

@@ -2,8 +2,6 @@
 
 #include <google/protobuf/unknown_field_set.h>
 
-#include <utility>
-
 namespace weir::core {
 namespace {
 
@@ -22,14 +20,27 @@ void Outgoing::Confirm(const google::protobuf::RepeatedPtrField<v1::Ack>& acks) 
   confirmed_ += acks.size();
 }
 
-void Outgoing::Add(v1::Grant grant, std::string_view spec) {
-  static const google::protobuf::Reflection& reflection = *v1::Grant::GetReflection();
-  if (!spec.empty()) {
-    reflection.MutableUnknownFields(&grant)->AddLengthDelimited(v1::Grant::kJobFieldNumber,
-                                                                std::string(spec));
+void Outgoing::Add(const Granted& granted) {
+  // Never cleared, so that a grant allocates nothing.
+  thread_local v1::WorkResponse part;
+  thread_local v1::Grant& grant = *part.add_grants();
+  thread_local google::protobuf::UnknownFieldSet& unparsed =
+      *v1::Grant::GetReflection()->MutableUnknownFields(&grant);
+  grant.set_token(granted.token);
+  grant.set_job_id(granted.job_id);
+  grant.set_attempt(granted.attempt);
+  granted.memo.empty() ? grant.clear_memo() : grant.set_memo(granted.memo);
+  if (granted.timeout) {
+    *grant.mutable_timeout() = ToProto(*granted.timeout);
+  } else {
+    grant.clear_timeout();
   }
-  v1::WorkResponse& part = EmptyPart();
-  *part.add_grants() = std::move(grant);
+  if (granted.spec.empty()) {
+    unparsed.Clear();
+  } else {
+    if (unparsed.empty()) unparsed.AddLengthDelimited(v1::Grant::kJobFieldNumber);
+    unparsed.mutable_field(0)->mutable_length_delimited()->assign(granted.spec);
+  }
   part.AppendToString(&bytes_);
 }
 

@@ -1,20 +1,31 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
+#include "common/clock.h"
 #include "weir/v1/workers.pb.h"
 
 namespace weir::core {
+
+// What a v1::Grant says. A holder's has only a token.
+struct Granted {
+  uint64_t token = 0;
+  uint64_t job_id = 0;
+  uint32_t attempt = 0;
+  std::optional<Duration> timeout;
+  std::string memo;
+  std::string_view spec;  // Serialized. It goes out unparsed.
+};
 
 // A WorkResponse that is serialized as it is built. Serialized messages that are joined read as
 // one.
 class Outgoing {
  public:
   void Confirm(const google::protobuf::RepeatedPtrField<v1::Ack>& acks);
-  // `spec` is the serialized job, if the grant has one. It goes out unparsed.
-  void Add(v1::Grant grant, std::string_view spec);
+  void Add(const Granted& granted);
   void Add(const v1::Stop& stop);
   void Add(const v1::Lease& lease);
 

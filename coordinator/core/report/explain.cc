@@ -10,6 +10,7 @@
 #include "coordinator/core/lifecycle/describe.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/place.h"
+#include "coordinator/core/report/holdings.h"
 
 namespace weir::core {
 namespace {
@@ -41,9 +42,8 @@ const char* NameOf(GrantState state) {
 std::string WhoHolds(const Context& c, const Bucket& bucket) {
   std::vector<std::string> jobs;
   std::vector<std::string> others;
-  c.permits.Visit([&](uint64_t token, const Permit& permit) {
-    if (!bucket.Covers(*permit.bucket)) return true;
-    const Grant& grant = *c.grants.Find(token);
+  VisitHoldings(c, [&](const Grant& grant, const Permit& permit) {
+    if (&permit.bucket->Current() != &bucket) return true;
     const std::string note = grant.IsRunning() ? "" : std::string(" ") + NameOf(grant.state());
     if (!grant.jobs().empty()) {
       jobs.push_back(fmt::format("{}{}", grant.FirstJobId(), note));
@@ -51,7 +51,7 @@ std::string WhoHolds(const Context& c, const Bucket& bucket) {
       others.emplace_back("a lingering holder");
     } else {
       others.push_back(
-          fmt::format("holder {} with token {}{}", Escape(grant.worker()->name()), token, note));
+          fmt::format("holder {} with token {}{}", Escape(grant.worker()->name()), grant.token(), note));
     }
     return jobs.size() + others.size() < std::min<size_t>(kMaxNamedHolders, bucket.permits());
   });

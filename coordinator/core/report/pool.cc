@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "common/limits.h"
+#include "coordinator/core/report/holdings.h"
 
 namespace weir::core {
 namespace {
@@ -17,11 +18,10 @@ Holding::State ShownState(GrantState state) {
 
 void AddHoldings(const Context& c, const Pool& pool, v1::GetPoolResponse& response) {
   if (pool.used() == 0) return;
-  c.permits.Visit([&](uint64_t token, const Permit& permit) {
+  VisitHoldings(c, [&](const Grant& grant, const Permit& permit) {
     if (&permit.bucket->pool() != &pool) return true;
-    const Grant& grant = *c.grants.Find(token);
     Holding& holding = *response.add_holdings();
-    holding.set_token(token);
+    holding.set_token(grant.token());
     holding.set_job_id(grant.FirstJobId());
     if (grant.worker() != nullptr) holding.set_worker(grant.worker()->name());
     if (pool.spec().per_key) holding.set_key(permit.bucket->key());

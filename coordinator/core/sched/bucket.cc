@@ -195,10 +195,6 @@ uint64_t Bucket::used() const { return pool_.spec().per_key ? used_ : pool_.used
 
 uint64_t Bucket::permits() const { return pool_.spec().per_key ? permits_ : pool_.permits_; }
 
-bool Bucket::Covers(const Bucket& other) const {
-  return pool_.spec().per_key ? &other == this : &other.pool_ == &pool_;
-}
-
 Bucket& Bucket::Current() { return pool_.Whole() != nullptr ? *pool_.Whole() : *this; }
 
 uint32_t Bucket::working_limit() const {

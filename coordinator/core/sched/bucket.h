@@ -74,7 +74,6 @@ class Bucket : public Counted {
   // Without `per_key` these are the whole pool's, as grants may remain from when it had keys.
   uint64_t used() const;
   uint64_t permits() const;                // How many claims make that up.
-  bool Covers(const Bucket& other) const;  // Whether permits of `other` count here.
   Bucket& Current();                       // Where its permits count.
   uint64_t queued() const { return queued_; }
 

@@ -36,6 +36,11 @@ class FitTree {
 
   // Adds the item, or moves it if it is there already.
   void Put(Item& item, Node& node, const Key& key, uint32_t weight) {
+    if (root_ == &node && node.left_ == nullptr && node.right_ == nullptr) {  // The usual case.
+      node.key_ = key;
+      node.weight_ = node.lightest_ = weight;
+      return;
+    }
     Erase(node);
     node.item_ = &item;
     node.key_ = key;

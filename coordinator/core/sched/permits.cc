@@ -3,16 +3,13 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/limits.h"
 #include "coordinator/core/sched/pools.h"
-#include "coordinator/core/tables/btrees.h"
 
 namespace weir::core {
 
 std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration waited) {
   if (lane.claims().empty()) return {};
-  auto& permits = held_.try_emplace(held_.end(), token)->second;
-  permits.reserve(lane.claims().size());
+  auto& permits = held_[token];
   for (const Claim& claim : lane.claims()) {
     Bucket& bucket = *claim.bucket;
     bucket.pool().activity.OnGrant(now_, waited, bucket.pool().used() == 0);
@@ -31,7 +28,7 @@ void Permits::AddStored(uint64_t token, Handle<Bucket> bucket, uint32_t weight, 
 }
 
 void Permits::FreeAll(uint64_t token) {
-  const auto found = FindFromFront(held_, token);
+  const auto found = held_.find(token);
   if (found == held_.end()) return;
   for (const Permit& permit : found->second) {
     permit.bucket->Free(permit.weight, permit.probe);
@@ -56,18 +53,8 @@ Time Permits::FreeAfterLinger(uint64_t token, Time released_at) {
   return next;
 }
 
-void Permits::Visit(absl::FunctionRef<bool(uint64_t token, const Permit&)> visit) const {
-  size_t grants = 0;
-  for (const auto& [token, permits] : held_) {
-    if (++grants > kMaxSearchedGrants) return;
-    for (const Permit& permit : permits) {
-      if (!visit(token, permit)) return;
-    }
-  }
-}
-
 std::span<const Permit> Permits::Of(uint64_t token) const {
-  const auto found = FindFromFront(held_, token);
+  const auto found = held_.find(token);
   return found == held_.end() ? std::span<const Permit>() : found->second;
 }
 

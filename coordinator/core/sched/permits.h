@@ -3,9 +3,8 @@
 #include <cstdint>
 #include <span>
 
-#include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
-#include "absl/functional/function_ref.h"
 #include "coordinator/core/sched/lane.h"
 
 namespace weir::core {
@@ -36,15 +35,12 @@ class Permits {
 
   // They last until permits are next taken or freed.
   std::span<const Permit> Of(uint64_t token) const;
-  // Oldest first, for as long as `visit` returns true, and only among the oldest
-  // kMaxSearchedGrants.
-  void Visit(absl::FunctionRef<bool(uint64_t token, const Permit&)> visit) const;
   // How many grants hold any.
   size_t size() const { return held_.size(); }
 
  private:
   const Time& now_;
-  absl::btree_map<uint64_t, absl::InlinedVector<Permit, 1>> held_;
+  absl::flat_hash_map<uint64_t, absl::InlinedVector<Permit, 2>> held_;
 };
 
 }  // namespace weir::core

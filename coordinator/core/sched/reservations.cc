@@ -25,7 +25,7 @@ void Reservations::OnGrant(const LaneTicket& granted) {
   Lane& lane = *granted.lane;
   for (const Claim& claim : lane.claims()) {
     claim.bucket->last_granted = {granted.ticket.priority, turn_, granted.ticket.id};
-    claim.bucket->last_tenant = lane.tenant();
+    if (claim.bucket->last_tenant != lane.tenant()) claim.bucket->last_tenant = lane.tenant();
   }
   lane.passed_ = 0;
   lane.passed_at_ = turn_;

@@ -9,6 +9,8 @@ namespace weir::core {
 namespace {
 
 void WriteClaims(std::span<const HeldClaim> claims, store::GrantRecord& record) {
+  record.clear_claims();
+  record.clear_probes();
   for (const HeldClaim& held : claims) {
     if (held.probe) record.add_probes(record.claims_size());
     store::Claim& claim = *record.add_claims();
@@ -71,9 +73,9 @@ Grant& Grants::Add(uint64_t token, Worker& worker, GrantTerms terms,
                    std::span<const HeldClaim> claims) {
   WEIR_CHECK(terms.jobs.size() <= 1);
   Grant& grant = Insert(token, &worker, std::move(terms));
-  record_.Clear();
-  record_.set_instance(worker.instance());
-  record_.set_worker_name(worker.name());
+  // Neighbouring grants mostly go to one worker, and comparing is cheaper than copying.
+  if (record_.instance() != worker.instance()) record_.set_instance(worker.instance());
+  if (record_.worker_name() != worker.name()) record_.set_worker_name(worker.name());
   record_.set_stream_number(worker.stream_number());
   record_.set_job_id(grant.FirstJobId());
   record_.set_upstream(grant.terms_.upstream);
@@ -102,8 +104,6 @@ void Grants::Linger(Grant& grant, std::span<const HeldClaim> claims) {
   record.clear_instance();
   record.clear_worker_name();
   record.clear_stream_number();
-  record.clear_claims();
-  record.clear_probes();
   WriteClaims(claims, record);
   record.set_released_at(ToMicros(grant.released_at_));
   records_.Write(Table::kGrants, NumberRow(grant.token()), record);

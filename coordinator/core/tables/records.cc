@@ -81,9 +81,10 @@ void Records::ScanFirstRows(Table table, size_t extra,
 }
 
 void Records::Write(Table table, std::string_view row, const google::protobuf::MessageLite& value) {
-  written_.resize(value.ByteSizeLong());
+  const size_t size = value.ByteSizeLong();
+  if (written_.size() < size) written_.resize(size);
   value.SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(written_.data()));
-  Put(table, row, written_);
+  Put(table, row, {written_.data(), size});
 }
 
 void Records::Change(Table table, std::string_view row, std::optional<std::string_view> value) {
