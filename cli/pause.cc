@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "cli/command.h"
 #include "cli/output.h"
 #include "common/spec.h"
 #include "common/status.h"
+#include "common/text.h"
 
 namespace weir::cli {
 namespace {
@@ -27,10 +30,22 @@ class PauseCommand : public Command {
     v1::SetPausedRequest request;
     pool_.empty() ? request.set_type(type_) : request.set_pool(pool_);
     request.set_paused(paused_);
-    WEIR_RETURN_IF_ERROR(Client(globals.endpoint).SetPaused(request));
+    const Client client(globals.endpoint);
+    const absl::StatusOr<v1::StatsResponse> before = client.Stats();
+    WEIR_RETURN_IF_ERROR(client.SetPaused(request));
+    if (before.ok() && !type_.empty()) WarnIfUnknown(*before);
     PrintAs(globals.json, request,
             fmt::format("{} {} is {}", kind, pool_ + type_, paused_ ? "paused" : "resumed"));
     return 0;
+  }
+
+  // It is no error, since a type may be paused ahead of its first job.
+  void WarnIfUnknown(const v1::StatsResponse& stats) const {
+    std::vector<std::string> known;
+    for (const v1::TypeStats& type : stats.types()) known.push_back(type.name());
+    if (std::ranges::count(known, type_) > 0) return;
+    PrintError(fmt::format("no config, job or worker names the type {}{}", Quote(type_),
+                           DidYouMean(type_, known)));
   }
 
   const bool paused_;

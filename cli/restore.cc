@@ -7,6 +7,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "coordinator/store/backup.h"
+#include "coordinator/store/salvage.h"
 
 namespace weir::cli {
 namespace {
@@ -16,7 +17,7 @@ class RestoreCommand : public Command {
     flags.Add("file", path_, "What `weir backup` saved; - is stdin")
         .Require("--data", folder_, "The data folder to make")
         .Add("--salvage", salvage_,
-             "With no backup: keep what a damaged data folder has before the damage")
+             "With no backup: keep what can be read of a damaged data folder")
         .Notes(
             R"(Stop the old coordinator first. The new one grants nothing until every lease that the old
 one can have given has ended, and its job ids and fencing tokens are higher than any before.)");

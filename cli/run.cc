@@ -31,8 +31,7 @@ struct Relay {
     if (run == nullptr) {
       interrupted_by = info.si_signo;
       waiting.request_stop();
-    } else if (info.si_code != SI_KERNEL || (info.si_signo == SIGHUP && getsid(0) == getpid())) {
-      // A terminal's signals have reached the command already, but for a hangup sent to the leader.
+    } else {
       run->Signal(info.si_signo);
     }
   }
@@ -145,7 +144,9 @@ wait that could never end is refused. The exit code is 125 if weir itself fails.
     relay.run = &*run;
     lock.unlock();
     const std::stop_callback on_lost(lost, [&] { run->Stop(); });
-    status_ = run->Wait();
+    const End end = run->Wait();
+    status_ = end.status;
+    if (end.output == End::kCut) PrintError(DoubtAbout(end.output));
     lock.lock();
     relay.run = nullptr;
     return AckOfStatus(*status_, "");

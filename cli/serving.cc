@@ -1,7 +1,5 @@
 #include "cli/serving.h"
 
-#include <filesystem>
-
 #include "common/config.h"
 #include "common/limits.h"
 #include "common/open_files.h"
@@ -66,18 +64,8 @@ absl::StatusOr<Handler> HandlerFlags::ForType(const std::string& type,
       return RunCommand(guardian, grant, stop);
     };
   }
-  Roots local;
-  for (const std::string& text : roots) {
-    const size_t equals = text.find('=');
-    const std::string folder = text.substr(equals + 1);
-    std::string watched = equals == std::string::npos ? "" : text.substr(0, equals);
-    if (watched.size() > 1 && watched.ends_with('/')) watched.pop_back();
-    if (local.contains(watched))
-      return Invalid("--root: to give several, write each as WATCHED=DIR");
-    std::error_code error;
-    local[watched] = std::filesystem::canonical(folder, error);
-    if (error) return SystemError("--root: cannot open " + Quote(folder), error.value());
-  }
+  const auto local = std::make_shared<LocalRoots>();
+  for (const std::string& text : roots) WEIR_RETURN_IF_ERROR(At("--root", local->Add(text)));
   const absl::StatusOr<Sink> sink = post.empty() ? CommandSink(guardian) : PostSink(post, ca_file);
   WEIR_RETURN_IF_ERROR(At("--post", sink.status()));
   return IngestHandler(local, *sink);

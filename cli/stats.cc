@@ -43,8 +43,9 @@ std::string NotesOn(const v1::WorkerStats& worker) {
 }
 
 bool IsFault(v1::Suggestion::Cause cause) {
-  return cause == v1::Suggestion::STUCK_GRANT || cause == v1::Suggestion::NO_WORKER ||
-         cause == v1::Suggestion::WORKER_FAILING || cause == v1::Suggestion::SLOW_UPSTREAM;
+  return cause == v1::Suggestion::LOW_DISK || cause == v1::Suggestion::STUCK_GRANT ||
+         cause == v1::Suggestion::NO_WORKER || cause == v1::Suggestion::WORKER_FAILING ||
+         cause == v1::Suggestion::SLOW_UPSTREAM;
 }
 
 std::string GaugeOf(const v1::PoolStats& pool) {
@@ -116,9 +117,10 @@ absl::Status AddStats(const Client& client, Page& page) {
   AddPools(stats, page);
   if (store.low_on_disk()) {
     page.AddText("");
-    page.AddText(fmt::format("The disk has only {} free, so submissions are refused. Free some "
+    page.AddText(fmt::format("The disk has only {} free, so submissions are refused{}. Free some "
                              "space, or shorten retention.",
-                             SizeText(store.free_bytes())),
+                             SizeText(store.free_bytes()),
+                             store.grants_held() ? " and grants are held" : ""),
                  Style::kRed);
   }
   for (const v1::Suggestion& suggestion : stats.suggestions()) {

@@ -1,10 +1,12 @@
 #include <map>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
 #include "cli/command.h"
 #include "cli/lines.h"
 #include "cli/output.h"
 #include "cli/wait_notice.h"
+#include "common/canonical_json.h"
 #include "common/limits.h"
 #include "common/refusal.h"
 #include "common/spec.h"
@@ -13,6 +15,16 @@
 
 namespace weir::cli {
 namespace {
+
+// Some later lines of such a file would pass for payloads.
+bool StartsLongerJson(const std::string& line) {
+  const std::string text(absl::StripAsciiWhitespace(line));
+  const bool opens = text.starts_with('[') ||
+                     (text.starts_with('{') && text.find_last_of("[{,") == text.size() - 1);
+  // A whole line with some other fault, such as a repeated key, is refused by itself.
+  const auto count = [&](char bracket) { return std::ranges::count(text, bracket); };
+  return opens && count('[') + count('{') > count(']') + count('}') && !CanonicalJson(text).ok();
+}
 
 class SubmitCommand : public Command {
   void Declare(Flags& flags) override {
@@ -43,13 +55,13 @@ class SubmitCommand : public Command {
     WEIR_RETURN_IF_ERROR(FillModel());
     client_ = Client(globals.endpoint);
     print_json_ = globals.json;
-    if (file_) {
-      WEIR_RETURN_IF_ERROR(ForEachLine(
-          *file_, [this](Line line) { return Add(std::move(line)); }, [this] { return Flush(); }));
-    } else {
-      WEIR_RETURN_IF_ERROR(Add({"", json_ ? *json_ : raw_.value_or("")}));
-    }
-    WEIR_RETURN_IF_ERROR(Flush());
+    absl::Status status = file_ ? ForEachLine(
+                                      *file_, [this](Line line) { return Add(std::move(line)); },
+                                      [this] { return Flush(); })
+                                : Add({"", json_ ? *json_ : raw_.value_or("")});
+    if (status.ok()) status = Flush();
+    if (!status.ok() && counts_.empty()) return status;
+    if (!status.ok()) Complain(MessageOf(status));  // What came before it is in.
     if (file_ && !wait_ && !print_json_) PrintSummary();
     WaitNotice notice;
     for (v1::Answer& answer : awaited_) {
@@ -79,6 +91,12 @@ class SubmitCommand : public Command {
       WEIR_RETURN_IF_ERROR(Flush());
       Take(line.where, RefusalOf(line.text.status()));
       return absl::OkStatus();
+    }
+    if (file_ && counts_.empty() && batch_.empty() && StartsLongerJson(*line.text)) {
+      return Invalid(
+          "{}: this is JSON over many lines, but --jsonl takes one payload a line, so nothing was "
+          "submitted; for an array, use: jq -c '.[]' FILE | weir submit {} --jsonl -",
+          line.where, model_.type());
     }
     bytes_ += line.text->size();
     v1::JobSpec& job = batch_.emplace_back(model_);

@@ -46,8 +46,9 @@ void DeclareWatchFlags(Flags& flags, WatchOptions& options) {
       .Add("--exclude", options.exclude,
            "Skip files and folders that match this glob; repeat it for more")
       .Add("--no-default-excludes", options.no_default_excludes,
-           "Also take dot names and temporary files")
+           "Also take dot names, temporary files, thumbnails and bins")
       .Add("--settle", options.settle, "How long a file must be left alone before it is submitted")
+      .Add("--settle-open", options.settle_open, "The same, while a writer has the file open")
       .Add("--poll", options.poll, "Scan this often instead of using inotify, as SMB and NFS need")
       .Add("--rescan-every", options.rescan_every,
            "How often to scan beside inotify, in case it missed something")

@@ -10,12 +10,17 @@ namespace weir {
 // The worker library does this to spare the stream, and the coordinator for other workers.
 inline void RejectIfOversized(v1::Ack& ack) {
   const auto reject_over = [&](const char* what, size_t size, size_t limit) {
-    if (ack.ending() != v1::Attempt::SUCCEEDED || size <= limit) return;
+    if (size <= limit) return;
     ack.set_ending(v1::Attempt::REJECTED);
     ack.set_error(fmt::format("{}: {} bytes is over the limit of {}", what, size, limit));
   };
-  reject_over("result", ack.result().size(), kMaxResultBytes);
-  reject_over("memo", ack.memo().size(), kMaxMemoBytes);
+  if (ack.ending() == v1::Attempt::SUCCEEDED) {
+    reject_over("memo", ack.memo().size(), kMaxMemoBytes);
+    reject_over("result", ack.result().size(), kMaxResultBytes);
+  } else if (ack.ending() == v1::Attempt::REDIRECTED) {
+    reject_over("redirect.host", ack.redirect().host().size(), kMaxKeyBytes);
+    reject_over("redirect.state", ack.redirect().state().size(), kMaxRedirectBytes);
+  }
 }
 
 }  // namespace weir

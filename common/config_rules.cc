@@ -126,9 +126,9 @@ class Rules {
     }
     Require(claim.key().empty() || found->second.per_key(), at,
             fmt::format("pool {} takes no key unless it has per_key: true", name));
-    const uint32_t limit = SettingsOfPool(found->second, claim.key()).limit;
-    Require(claim.weight() <= limit, at,
-            fmt::format("weight {} is over the limit of pool {}, {}", claim.weight(), name, limit));
+    const absl::Status fits =
+        CheckWeight(claim.weight(), claim.pool(), SettingsOfPool(found->second, claim.key()));
+    Require(fits.ok(), at, MessageOf(fits));
   }
 
   void CheckPoolKey(const TypeSettings& settings, const std::string& pool,

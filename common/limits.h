@@ -59,6 +59,9 @@ inline constexpr int kMaxStoreFiles = 512;  // Open at once.
 inline constexpr size_t kMaxStoreLogBytes = 128 * kMiB;
 inline constexpr size_t kBlockCacheBytes = 32 * kMiB;
 inline constexpr size_t kKeyCacheBytes = 24 * kMiB;
+inline constexpr size_t kMaxVerifiedBytes = 64 * kMiB;  // Of table files, read at each start.
+inline constexpr size_t kMaxReserveBytes = 64 * kMiB;
+inline constexpr size_t kSmallResultBytes = 4 * kKiB;  // Stored however full the disk is.
 inline constexpr int kMaxBackups = 2;
 // A backup that nobody reads would keep its place, and the disk space of its snapshot.
 inline constexpr std::chrono::minutes kBackupIdle{1};
@@ -68,6 +71,7 @@ inline constexpr size_t kMaxBackupRowBytes = 64 * kMiB;
 // The config. Aliases can make a small file stand for an endless one, so its fields count too.
 inline constexpr size_t kMaxConfigBytes = 4 * kMiB;
 inline constexpr size_t kMaxConfigFields = 1'000'000;
+inline constexpr size_t kMaxMergeDepth = 32;
 inline constexpr size_t kMaxConfigPathBytes = 16 * kKiB;
 inline constexpr std::chrono::days kMaxRatePeriod{366};
 // Long enough to mean never, and short enough to add to a time.
@@ -81,6 +85,8 @@ inline constexpr size_t kMaxScalerTransportBytes = 64 * kMiB;
 // Clients.
 inline constexpr std::chrono::seconds kConnectTimeout{10};
 inline constexpr std::chrono::milliseconds kReconnectTimeout{1'500};  // Once an attempt has failed.
+inline constexpr std::chrono::seconds kSubmitPatience{10};  // With a coordinator that has no room.
+inline constexpr std::chrono::milliseconds kMaxSubmitBackoff{1'000};
 // Jobs finish roughly in order, so watching this many keeps reports prompt and the cost bounded.
 inline constexpr size_t kMaxFollowedJobs = 500;
 // A command that has waited this long says why, and then again at each of the second.
@@ -94,12 +100,21 @@ inline constexpr std::chrono::seconds kLastAcksTimeout{2};
 inline constexpr std::chrono::seconds kLeaveTimeout{2};
 // With the default drain of 25 s, this fits within the 30 s that Kubernetes gives a pod to stop.
 inline constexpr std::chrono::seconds kStopGrace{2};
+// After a command exits: for any process that has its stdout, and for one that filters it.
+inline constexpr std::chrono::seconds kOutputGrace{2};
+inline constexpr std::chrono::seconds kMaxFilterWait{30};
 inline constexpr uint64_t kFilesForEachSlot = 8;
 inline constexpr size_t kMaxJobEnvironmentBytes = 64 * kKiB;  // The variables that Weir adds.
 inline constexpr size_t kStderrTailBytes = kMaxErrorBytes / 2;
 
 // Fetch and ingest.
 inline constexpr int kMaxRedirects = 10;
+inline constexpr size_t kMaxRedirectBytes = 256 * kKiB;
+// A signed link or a cookie may have expired while its job waited longer for the next host.
+inline constexpr std::chrono::seconds kRedirectFreshFor{10};
+// Doubles with each attempt. The default five outlast the minute that NFS may hide a new file for.
+inline constexpr std::chrono::seconds kMissingFileWait{5};
+inline constexpr int kMaxSettleOpens = 10;  // For a file that is held open and keeps changing.
 inline constexpr size_t kMaxErrorBodyBytes = 300;  // Of an upstream's refusal, in the error.
 inline constexpr size_t kMaxFileHintBytes = 80;    // Of a URL, in the name of its body's file.
 inline constexpr uint32_t kMaxLooksAtFile = 30;    // With --once, where a user is waiting.

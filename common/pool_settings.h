@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -13,8 +14,13 @@ namespace weir {
 struct PoolSettings {
   bool operator==(const PoolSettings&) const = default;
 
+  // The most weight that one claim may have, and which setting decides that.
+  uint32_t Heaviest() const { return std::min(limit, std::max(per_period, burst)); }
+  const char* NameOfBound() const { return Heaviest() == limit ? "limit" : "whole rate"; }
+
   uint32_t limit = 0;
   std::chrono::nanoseconds interval{};  // Between grants of weight 1. Zero without a rate.
+  uint32_t per_period = UINT32_MAX;     // The rate's count.
   uint32_t burst = 1;
   std::optional<uint32_t> adaptive_min;
   std::optional<uint32_t> breaker_failures;

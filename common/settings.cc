@@ -1,5 +1,7 @@
 #include "common/settings.h"
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "common/limits.h"
@@ -17,7 +19,10 @@ Duration Or(bool present, const google::protobuf::Duration& value, Duration othe
 
 void Overlay(const v1::PoolConfig& pool, PoolSettings& settings) {
   if (pool.has_limit()) settings.limit = pool.limit();
-  if (!pool.rate().empty()) settings.interval = *ParseRate(pool.rate());
+  if (!pool.rate().empty()) {
+    settings.interval = *ParseRate(pool.rate());
+    settings.per_period = std::stoul(pool.rate());
+  }
   if (pool.has_burst()) settings.burst = pool.burst();
   if (pool.has_adaptive()) settings.adaptive_min = std::max(1U, pool.adaptive().min());
   if (pool.has_breaker()) {
@@ -60,6 +65,12 @@ PoolSettings SettingsOfPool(const v1::PoolConfig& pool, const std::string& key) 
   return settings;
 }
 
+absl::Status CheckWeight(uint32_t weight, const std::string& pool, const PoolSettings& settings) {
+  if (weight <= settings.Heaviest()) return absl::OkStatus();
+  return Invalid("weight {} is over the {} of pool {}, {}", weight, settings.NameOfBound(),
+                 Quote(pool), settings.Heaviest());
+}
+
 const v1::TypeConfig& ConfigOfType(const v1::Config& config, const std::string& type) {
   const auto found = config.types().find(type);
   return found == config.types().end() ? v1::TypeConfig::default_instance() : found->second;
@@ -94,6 +105,8 @@ TypeSettings SettingsOfType(const v1::Config& config, const std::string& type) {
       .cooldown = FromProto(own.cooldown()),
       .debounce = FromProto(own.debounce()),
       .max_delay = Or(own.has_max_delay(), own.max_delay(), kForever),
+      .redirectable = std::ranges::any_of(
+          own.pool_keys(), [](const auto& rule) { return rule.second.has_host_of(); }),
   };
 }
 

@@ -32,10 +32,13 @@ struct TypeSettings {
   Duration cooldown{};
   Duration debounce{};
   Duration max_delay{};
+  bool redirectable = false;  // It has a `host_of` pool key.
 };
 
 // Reads a rate like "100/1m" or "5/s" as the interval between grants.
 absl::StatusOr<std::chrono::nanoseconds> ParseRate(const std::string& rate);
+
+absl::Status CheckWeight(uint32_t weight, const std::string& pool, const PoolSettings& settings);
 
 // These take a config that has been validated.
 PoolSettings SettingsOfPool(const v1::PoolConfig& pool);

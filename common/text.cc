@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 
 namespace weir {
 namespace {
@@ -87,6 +88,10 @@ std::string Prose(std::string_view enum_name) {
   std::string prose = absl::AsciiStrToLower(std::string(enum_name));
   std::ranges::replace(prose, '_', ' ');
   return prose;
+}
+
+std::string WithPlainLineEnds(std::string_view text) {
+  return absl::StrReplaceAll({text.data(), text.size()}, {{"\r\n", "\n"}, {"\r", "\n"}});
 }
 
 std::string_view WithoutBom(std::string_view text) {

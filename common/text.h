@@ -32,5 +32,7 @@ std::string Prose(std::string_view enum_name);
 
 // Drops the byte-order mark that some editors put at the start of a file.
 std::string_view WithoutBom(std::string_view text);
+// Turns CRLF and a lone CR into LF.
+std::string WithPlainLineEnds(std::string_view text);
 
 }  // namespace weir

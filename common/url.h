@@ -6,6 +6,15 @@
 
 namespace weir {
 
+// The one spelling of all the URLs that make the same request: as a browser would send it, with the
+// host in lower case, and without a default port, dot segments or a fragment.
+absl::StatusOr<std::string> NormalUrl(const std::string& url);
+
+inline constexpr const char* kFetchType = "fetch";
+// A fetch's payload, given and returned as canonical JSON. It is unchanged if it has no valid
+// `url`.
+std::string WithNormalUrl(std::string payload);
+
 // The host of an absolute URL, in lower case, with its port unless that is the scheme's default.
 absl::StatusOr<std::string> HostOf(const std::string& url);
 

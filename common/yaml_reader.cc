@@ -5,6 +5,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <optional>
+#include <set>
 #include <sstream>
 #include <utility>
 #include <vector>
@@ -118,13 +119,15 @@ std::string UnknownField(const std::string& name, const google::protobuf::Descri
 
 }  // namespace
 
-absl::Status YamlReader::Merge(const std::string& yaml, Message& message) {
+absl::Status YamlReader::Merge(const std::string& text, Message& message) {
+  // yaml-cpp takes no lone CR for a line end. It does read UTF-16, where that byte may be any part.
+  const std::string yaml = text.find('\0') == std::string::npos ? WithPlainLineEnds(text) : text;
   std::vector<YAML::Node> documents;
   try {
     ThrowIfEndless(yaml);
     documents = YAML::LoadAll(yaml);
   } catch (const YAML::Exception& error) {
-    // Quoting the line shows a tab or a lone carriage return, which an editor hides.
+    // Quoting the line shows a tab, which an editor hides.
     const std::vector<std::string> lines = absl::StrSplit(yaml, '\n');
     return Invalid("{}:{}: invalid YAML: {}, in {}", file_, error.mark.line + 1, Escape(error.msg),
                    Quote(lines[std::min<size_t>(error.mark.line, lines.size() - 1)]));
@@ -160,6 +163,39 @@ absl::Status YamlReader::Visit(const YAML::Node& key, const std::string& path) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<YamlReader::Entries> YamlReader::EntriesOf(const YAML::Node& map,
+                                                          const std::string& path, bool any_case,
+                                                          size_t depth) {
+  const auto name_of = [&](const YAML::Node& key) {
+    return any_case ? absl::AsciiStrToLower(key.Scalar()) : key.Scalar();
+  };
+  Entries entries;
+  std::set<std::string> names;
+  std::vector<YAML::Node> sources;
+  for (const auto& entry : map) {
+    if (entry.first.Scalar() != "<<") {
+      entries.emplace_back(entry.first, entry.second);
+      names.insert(name_of(entry.first));
+    } else if (entry.second.IsSequence()) {
+      for (const YAML::Node& source : entry.second) sources.push_back(source);
+    } else {
+      sources.push_back(entry.second);
+    }
+  }
+  for (const YAML::Node& source : sources) {
+    if (!source.IsMap()) return ErrorAt(path, "<< takes an alias of fields, like <<: *common");
+    if (depth == kMaxMergeDepth)
+      return ErrorAt(path, fmt::format("<< leads to itself, or over {} deep", kMaxMergeDepth));
+    WEIR_ASSIGN_OR_RETURN(const Entries more, EntriesOf(source, path, any_case, depth + 1));
+    merged_ += 1 + more.size();
+    if (merged_ > kMaxConfigFields) return ErrorAt(path, "the file expands to too many fields");
+    for (const auto& entry : more) {
+      if (names.insert(name_of(entry.first)).second) entries.push_back(entry);
+    }
+  }
+  return entries;
+}
+
 absl::Status YamlReader::ReadMessage(const YAML::Node& node, const std::string& path,
                                      Message& message) {
   const auto& type = *message.GetDescriptor();
@@ -170,8 +206,10 @@ absl::Status YamlReader::ReadMessage(const YAML::Node& node, const std::string& 
   if (!node.IsMap()) {
     return ErrorAt(path, fmt::format("expected fields, like \"{}: ...\"", type.field(0)->name()));
   }
-  for (const auto& entry : node) {
+  WEIR_ASSIGN_OR_RETURN(const Entries entries, EntriesOf(node, path, /*any_case=*/true));
+  for (const auto& entry : entries) {
     const std::string name = absl::AsciiStrToLower(entry.first.Scalar());
+    if (path.empty() && name.starts_with("x-")) continue;
     const std::string field_path = path.empty() ? name : fmt::format("{}.{}", path, name);
     WEIR_RETURN_IF_ERROR(Visit(entry.first, field_path));
     const Field* field = type.FindFieldByName(name);
@@ -214,7 +252,8 @@ absl::Status YamlReader::ReadMap(const YAML::Node& node, const std::string& path
     Message* entry = reflection.MutableRepeatedMessage(&message, &field, i);
     entries[entry->GetReflection()->GetString(*entry, key)] = entry;
   }
-  for (const auto& item : node) {
+  WEIR_ASSIGN_OR_RETURN(const Entries items, EntriesOf(node, path, /*any_case=*/false));
+  for (const auto& item : items) {
     const std::string name = item.first.Scalar();
     const std::string entry_path = fmt::format("{}.{}", path, name);
     WEIR_RETURN_IF_ERROR(Visit(item.first, entry_path));

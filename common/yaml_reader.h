@@ -4,8 +4,10 @@
 
 #include <map>
 #include <string>
+#include <utility>
+#include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace YAML {  // NOLINT(readability-identifier-naming)
 class Node;
@@ -20,8 +22,9 @@ class YamlReader {
   explicit YamlReader(std::string file) : file_(std::move(file)) {}
 
   // Maps and messages are merged into what `message` has; lists and scalars replace it, and `false`
-  // removes a message. Field and enum names may be in any letter case.
-  absl::Status Merge(const std::string& yaml, google::protobuf::Message& message);
+  // removes a message. Field and enum names may be in any letter case. Top-level names that start
+  // with "x-" are skipped, as a place for anchors.
+  absl::Status Merge(const std::string& text, google::protobuf::Message& message);
 
   // "FILE:LINE: FIELD: CAUSE", with the line of the field or of its nearest parent in the file.
   absl::Status ErrorAt(const std::string& field, const std::string& cause) const;
@@ -29,7 +32,11 @@ class YamlReader {
  private:
   using Message = google::protobuf::Message;
   using Field = google::protobuf::FieldDescriptor;
+  using Entries = std::vector<std::pair<YAML::Node, YAML::Node>>;
 
+  // A map's own entries, and those that its merge key, <<, adds.
+  absl::StatusOr<Entries> EntriesOf(const YAML::Node& map, const std::string& path, bool any_case,
+                                    size_t depth = 0);
   absl::Status Visit(const YAML::Node& key, const std::string& path);
   absl::Status ReadMessage(const YAML::Node& node, const std::string& path, Message& message);
   absl::Status ReadField(const YAML::Node& node, const std::string& path, const Field& field,
@@ -39,6 +46,7 @@ class YamlReader {
 
   std::string file_;
   std::map<std::string, int> lines_;
+  size_t merged_ = 0;  // Maps and entries that merge keys have led to.
 };
 
 }  // namespace weir

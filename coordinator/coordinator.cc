@@ -16,11 +16,13 @@
 #include "coordinator/loop/round.h"
 #include "coordinator/rpc/scaler.h"
 #include "coordinator/rpc/server.h"
+#include "coordinator/store/reclaimer.h"
 
 namespace weir {
 namespace {
 
 constexpr const char* kUsualHttp = "127.0.0.1:7431";
+constexpr std::chrono::seconds kLookAtDisk{1};
 
 // Whatever arrived during one sync shares the next.
 void CommitLoop(core::Core& core, api::Api& api) {
@@ -31,8 +33,10 @@ void CommitLoop(core::Core& core, api::Api& api) {
     api.vitals.OnCommitEnd();
   };
   for (bool last = false; !last;) {
-    loop::Inbox::Round round = api.inbox.Take(core.NextDeadline());
+    loop::Inbox::Round round =
+        api.inbox.Take(std::min(core.NextDeadline(), SteadyNow() + kLookAtDisk));
     last = round.last;
+    core.SetFreeBytes(api.store.FreeBytes());
     loop::RunRound(std::move(round), core, commit, api.outbox);
     api.inbox.set_config(core.config());
   }
@@ -94,9 +98,10 @@ struct Coordinator::Parts {
         {SteadyNow(), WallNow()});
     WEIR_RETURN_IF_ERROR(At("cannot use the data folder " + options.data_folder, opened.status()));
     core = *std::move(opened);
-    api = std::make_unique<api::Api>(*store, options.data_folder);
+    api = std::make_unique<api::Api>(*store);
     api->inbox.set_config(config);
     api->SetKeys(std::move(keys));
+    reclaimer.emplace(*store, [this] { return api->inbox.config()->min_free_bytes(); });
 
     WEIR_ASSIGN_OR_RETURN(rpc, rpc::Server::Start(listen, options.tls, *api));
     // Only now, because its first round starts the leases of workers that have to reconnect.
@@ -142,6 +147,7 @@ struct Coordinator::Parts {
   std::unique_ptr<Store> store;
   std::unique_ptr<core::Core> core;
   std::unique_ptr<api::Api> api;
+  std::optional<Reclaimer> reclaimer;
   std::thread loop;
   std::unique_ptr<rpc::Server> rpc;
   std::unique_ptr<WebServer> http;

@@ -19,6 +19,7 @@ void MakeSendable(v1::Ack& ack) {
     ack.clear_result();
     ack.clear_memo();
   }
+  if (ack.ending() != Attempt::REDIRECTED) ack.clear_redirect();
   if (!ack.error().empty()) ack.set_error(Shorten(ack.error(), kMaxErrorBytes));
   if (!ack.pool().empty()) ack.set_pool(Shorten(ack.pool(), kMaxNameBytes));
 }

@@ -1,5 +1,6 @@
 #include "weir/client.h"
 
+#include <random>
 #include <thread>
 
 #include "common/arena.h"
@@ -48,6 +49,19 @@ absl::StatusOr<Response> Invoke(const Connection& connection,
   return response;
 }
 
+// A request that was refused for want of room has left nothing behind, so it is safe to repeat.
+template <typename Send>
+auto WhileNoRoom(Deadline until, Send send) {
+  thread_local std::minstd_rand random(std::random_device{}());
+  for (std::chrono::milliseconds most(50);; most = std::min(2 * most, kMaxSubmitBackoff)) {
+    auto response = send();
+    const auto wait = most - std::chrono::milliseconds(random() % (most.count() / 2));
+    if (!absl::IsResourceExhausted(response.status()) || DeadlineAfter(wait) >= until)
+      return response;
+    std::this_thread::sleep_for(wait);
+  }
+}
+
 template <typename Request>
 Request ForJob(uint64_t id) {
   Request request;
@@ -89,6 +103,11 @@ absl::StatusOr<v1::Answer> Client::Submit(v1::JobSpec job) const {
 }
 
 absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs) const {
+  return Submit(std::move(jobs), kSubmitPatience);
+}
+
+absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
+                                                  std::chrono::milliseconds patience) const {
   v1::SubmitResponse all;
   for (auto next = jobs.begin(); next != jobs.end();) {
     // The request borrows the jobs. It is on an arena so that it does not delete them.
@@ -103,12 +122,21 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs)
       bytes += next->ByteSizeLong();
       request.mutable_jobs()->UnsafeArenaAddAllocated(&*next);
     }
-    WEIR_ASSIGN_OR_RETURN(v1::SubmitResponse part,
-                          request.jobs().empty() ? v1::SubmitResponse()
-                                                 : Invoke(*connection_, &Jobs::Submit, request));
+    absl::StatusOr<v1::SubmitResponse> sent = WhileNoRoom(DeadlineAfter(patience), [&] {
+      return request.jobs().empty() ? v1::SubmitResponse()
+                                    : Invoke(*connection_, &Jobs::Submit, request);
+    });
+    if (!sent.ok() && all.answers().empty()) return sent;
+    if (!sent.ok()) {
+      while (std::cmp_less(all.answers_size(), jobs.size())) {
+        *all.add_answers() = RefusalOf(sent.status());
+      }
+      break;
+    }
+    v1::SubmitResponse& part = *sent;
     if (part.answers_size() != request.jobs_size())
       return absl::InternalError("the coordinator did not answer each job");
-    if (std::cmp_equal(part.answers_size(), jobs.size())) return part;
+    if (std::cmp_equal(part.answers_size(), jobs.size())) return sent;
     for (int answered = 0; const absl::Status& check : checks) {
       *all.add_answers() =
           check.ok() ? std::move(part.mutable_answers()->at(answered++)) : RefusalOf(check);
@@ -124,7 +152,9 @@ absl::StatusOr<v1::CallResponse> Client::Call(v1::JobSpec job, Timeout timeout) 
   WEIR_RETURN_IF_ERROR(CheckSpec(job));
   v1::CallRequest request;
   *request.mutable_job() = std::move(job);
-  return Invoke(*connection_, &Jobs::Call, request, DeadlineAfter(timeout));
+  const Deadline deadline = DeadlineAfter(timeout);
+  return WhileNoRoom(std::min(deadline, DeadlineAfter(kSubmitPatience)),
+                     [&] { return Invoke(*connection_, &Jobs::Call, request, deadline); });
 }
 
 absl::StatusOr<v1::Job> Client::Wait(uint64_t id, Timeout timeout) const {

@@ -14,8 +14,7 @@ namespace weir::api {
 // The way into the coordinator, for gRPC and HTTP alike. Thread-safe.
 class Api {
  public:
-  Api(Store& its_store, const std::string& data_folder)
-      : store(its_store), vitals(its_store, data_folder) {}
+  explicit Api(Store& its_store) : store(its_store), vitals(its_store) {}
 
   // With no keys, every caller is an admin.
   void SetKeys(Keys keys);

@@ -36,13 +36,11 @@ std::string NamesOf(Roles roles) {
 
 absl::Status Keys::Add(std::string_view text, const std::string& source) {
   const size_t before = entries_.size();
-  const std::vector<std::string> lines = absl::StrSplit(std::string(WithoutBom(text)), '\n');
+  const std::vector<std::string> lines = absl::StrSplit(WithPlainLineEnds(WithoutBom(text)), '\n');
   for (size_t i = 0; i < lines.size(); ++i) {
     const std::string where = fmt::format("{}:{}", source, i + 1);
     const std::string line(absl::StripAsciiWhitespace(lines[i]));
-    if (!std::ranges::none_of(line, [](char c) { return c == '\r' || c == '\0'; })) {
-      return Invalid("{}: save the file as UTF-8, with LF or CRLF line ends", where);
-    }
+    if (line.find('\0') != std::string::npos) return Invalid("{}: save the file as UTF-8", where);
     const std::vector<std::string> words =
         absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
     for (const std::string& word : words) {

@@ -1,10 +1,10 @@
 #include "coordinator/api/vitals.h"
 
-#include <filesystem>
 #include <utility>
 
 #include "common/limits.h"
 #include "common/version.h"
+#include "coordinator/core/tables/space.h"
 
 namespace weir::api {
 
@@ -18,11 +18,6 @@ void Vitals::OnCommitEnd() {
   commit_times_.Add(SteadyNow() - std::exchange(committing_since_, kNever));
 }
 
-uint64_t Vitals::FreeBytes() const {
-  std::error_code ignored;  // The space is then unknown, which reads as plenty.
-  return std::filesystem::space(data_folder_, ignored).available;
-}
-
 v1::GetCoordinatorResponse Vitals::Describe(const v1::Config& config) const {
   v1::GetCoordinatorResponse response;
   response.set_version(Version());
@@ -32,6 +27,7 @@ v1::GetCoordinatorResponse Vitals::Describe(const v1::Config& config) const {
   store.set_size_bytes(store_.SizeOnDisk());
   store.set_free_bytes(FreeBytes());
   store.set_low_on_disk(store.free_bytes() < config.min_free_bytes());
+  store.set_grants_held(store.free_bytes() < core::LeastFreeToGrant(config.min_free_bytes()));
   const std::lock_guard lock(mutex_);
   store.set_stalled(committing_since_ < SteadyNow() - kStalledAfter);
   *store.mutable_commit_times() = commit_times_.ToProto();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <mutex>
-#include <string>
 
 #include "coordinator/core/tables/histogram.h"
 #include "coordinator/store/store.h"
@@ -12,19 +11,17 @@ namespace weir::api {
 // What is known about the coordinator without asking its commit loop. Thread-safe.
 class Vitals {
  public:
-  Vitals(const Store& store, std::string data_folder)
-      : store_(store), data_folder_(std::move(data_folder)) {}
+  explicit Vitals(const Store& store) : store_(store) {}
 
   // The commit loop calls these around each commit that has changes.
   void OnCommitStart();
   void OnCommitEnd();
 
-  uint64_t FreeBytes() const;
+  uint64_t FreeBytes() const { return store_.FreeBytes(); }
   v1::GetCoordinatorResponse Describe(const v1::Config& config) const;
 
  private:
   const Store& store_;
-  const std::string data_folder_;
   const WallTime started_at_ = WallNow();
 
   mutable std::mutex mutex_;

@@ -99,6 +99,8 @@ void Core::SetTime(Now now) {
   if (!std::exchange(serving_, true)) StartServing(*context_);
 }
 
+void Core::SetFreeBytes(uint64_t bytes) { context_->free_bytes = bytes; }
+
 void Core::Apply(Command&& command, Now now) {
   SetTime(now);
   Context& c = *context_;
@@ -141,7 +143,7 @@ Effects Core::Advance(Now now) {
 
 Time Core::NextDeadline() const {
   const Context& c = *context_;
-  const bool work_left = grants_left_ || c.lanes.moved_up_to.has_value();
+  const bool work_left = grants_left_ || c.lanes.moved_up_to || c.key_records.IsListing();
   return c.meta.ToSteady(std::min(
       {work_left ? c.now() : kNever, c.workers.NextLeaseEnd(), c.grants.timers.Next(),
        c.jobs.timers.Next(), c.pools.NextDeadline(), c.slots.NextDeadline(),

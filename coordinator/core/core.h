@@ -34,6 +34,9 @@ class Core {
   static absl::StatusOr<std::unique_ptr<Core>> Open(Disk& disk, const Options& options, Now now);
   ~Core();
 
+  // Of the disk, for the rounds from now on. At first there is plenty.
+  void SetFreeBytes(uint64_t bytes);
+
   // It takes what it needs from the command. The caller can free the rest after the commit.
   void Apply(Command&& command, Now now);
 

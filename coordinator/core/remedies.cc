@@ -23,6 +23,8 @@ std::string RemedyFor(const Finding& finding) {
   const std::string type = finding.type == nullptr ? "" : finding.type->name();
   const Bucket* bucket = finding.claim == nullptr ? nullptr : finding.claim->bucket.get();
   switch (finding.cause) {
+    case Suggestion::LOW_DISK:
+      return "Free some space, or shorten retention; grants then resume by themselves.";
     case Suggestion::STUCK_GRANT:
       return fmt::format("Kill that worker, or if the work has ended, run `weir {} --force`.",
                          finding.grant->jobs().empty()

@@ -124,6 +124,8 @@ WebResponse MetricsOf(const Snapshot& snapshot) {
       .Add(store.free_bytes());
   metrics.Gauge("weir_disk_min_free_bytes", "The free space below which submissions are refused.")
       .Add(snapshot.coordinator.config().min_free_bytes());
+  metrics.Gauge("weir_disk_grants_held", "1 while the disk is so full that nothing is granted.")
+      .Add(store.grants_held());
   Add(metrics.Histogram("weir_commit_seconds", "Writing and syncing one commit."),
       store.commit_times());
   if (snapshot.stats.ok()) {

@@ -119,6 +119,7 @@ std::string HealthReport(const Snapshot& snapshot) {
                   {{"ok", store_ok},
                    {"stalled", store.stalled()},
                    {"low_on_disk", store.low_on_disk()},
+                   {"grants_held", store.grants_held()},
                    {"size_bytes", store.size_bytes()},
                    {"free_bytes", store.free_bytes()}}},
                  {"config", Json::parse(ToPayload(snapshot.coordinator.config()))}};

@@ -30,8 +30,4 @@ class Backup {
 // appears whole or not at all. It has core::kRestoredRow, and is migrated when it is next opened.
 absl::Status Restore(std::istream& backup, const std::string& folder);
 
-// Makes a store whose log is damaged open again, as it was just before the damaged commit and with
-// core::kRestoredRow. Each log that loses something is kept beside it, as NUMBER.log.damaged.
-absl::Status Salvage(const std::string& folder);
-
 }  // namespace weir

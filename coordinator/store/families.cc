@@ -11,7 +11,10 @@ namespace weir {
 
 void OrExit(const rocksdb::Status& status) {
   if (status.ok()) return;
-  Log(Level::kError, "the store failed; stopping, with everything that was confirmed on disk",
+  Log(Level::kError,
+      status.IsCorruption()
+          ? "the store is damaged; restore a backup, or run `weir restore --salvage --data DIR`"
+          : "the store failed; stopping, with everything that was confirmed on disk",
       {{"error", status.ToString()}});
   std::_Exit(EXIT_FAILURE);
 }

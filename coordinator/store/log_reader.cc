@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
+#include <string>
 
 #include "common/limits.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 // A commit is one or more fragments, none of which crosses the end of a block. A fragment has a
 // checksum of 4 bytes, a length of 2 and a kind of 1, and then its data. A commit's data starts
-// with its sequence number.
+// with its first sequence number, and then 4 bytes that count its rows.
 constexpr size_t kBlockBytes = 32 * kKiB;
 constexpr size_t kHeaderBytes = 7;
 constexpr size_t kSequenceBytes = 8;
@@ -95,7 +96,14 @@ LogHealth::State JudgeEnd(std::string_view log, size_t at) {
 
 }  // namespace
 
-LogHealth InspectLog(std::string_view log) {
+Sequences SequencesOf(std::string_view commit) {
+  if (commit.size() < kSequenceBytes) return {};
+  const uint64_t first = LittleEndian(commit.substr(0, kSequenceBytes));
+  return {first, first + LittleEndian(commit.substr(kSequenceBytes, 4)) - 1};
+}
+
+LogHealth InspectLog(std::string_view log, absl::FunctionRef<void(std::string_view)> visit) {
+  std::string record;
   size_t at = 0;
   size_t whole = 0;
   uint64_t sequence = 0;
@@ -104,9 +112,13 @@ LogHealth InspectLog(std::string_view log) {
     const std::optional<Fragment> fragment = FragmentAt(log, at);
     if (!fragment || fragment->Starts() != between_commits) break;
     if (fragment->Starts()) sequence = SequenceAt(log, at, *fragment).value_or(sequence);
+    record += log.substr(at + kHeaderBytes, fragment->size - kHeaderBytes);
     at += fragment->size;
     between_commits = fragment->Ends();
-    if (between_commits) whole = at;
+    if (!between_commits) continue;
+    whole = at;
+    visit(record);
+    record.clear();
   }
   if (whole == log.size()) return {LogHealth::kWhole, whole};
   return {HasLaterCommit(log, at, sequence) ? LogHealth::kDamaged : JudgeEnd(log, at), whole};

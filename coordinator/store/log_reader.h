@@ -13,12 +13,14 @@
 #include <cstdint>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
+
 namespace weir {
 
 struct LogHealth {
   enum State : uint8_t {
     kWhole,
-    kTorn,     // It ends within a commit, which therefore was never confirmed.
+    kTorn,     // It ends within a commit.
     kGarbled,  // Its end is unreadable. A power cut does that, but so can damage to the last
                // commits.
     kDamaged,  // A commit that was written in full is unreadable.
@@ -28,6 +30,14 @@ struct LogHealth {
   size_t whole_bytes = 0;  // Where the unbroken run of whole commits ends.
 };
 
-LogHealth InspectLog(std::string_view log);
+// Gives each record of that run to `visit`. A manifest is a log too, of other records than commits.
+LogHealth InspectLog(std::string_view log, absl::FunctionRef<void(std::string_view record)> visit);
+
+// The sequence numbers of a commit, one for each of its rows.
+struct Sequences {
+  uint64_t first = 0;
+  uint64_t last = 0;
+};
+Sequences SequencesOf(std::string_view commit);
 
 }  // namespace weir

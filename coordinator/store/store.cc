@@ -1,61 +1,19 @@
 #include "coordinator/store/store.h"
 
-#include <rocksdb/cache.h>
-#include <rocksdb/db.h>
-#include <rocksdb/filter_policy.h>
-#include <rocksdb/slice_transform.h>
-#include <rocksdb/table.h>
 #include <rocksdb/utilities/checkpoint.h>
-#include <rocksdb/version.h>
 #include <rocksdb/write_batch.h>
 
-#include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 
 #include "common/limits.h"
-#include "common/log.h"
 #include "common/status.h"
+#include "coordinator/store/database.h"
+#include "coordinator/store/examine.h"
 #include "coordinator/store/folders.h"
-#include "coordinator/store/log_repair.h"
+#include "coordinator/store/witness.h"
 
 namespace weir {
 namespace {
-
-rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env) {
-  rocksdb::DBOptions options;
-  options.env = &env;
-  options.create_if_missing = true;
-  options.create_missing_column_families = true;
-  // The default opens after damage in mid-log, and silently drops what follows it.
-  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
-  // No table gets ahead of another, so a log that is cut anywhere leaves them all at one commit.
-  options.atomic_flush = true;
-  options.allow_concurrent_memtable_write = false;
-  options.db_host_id.clear();  // Or every table file would name the host.
-  options.max_total_wal_size = kMaxStoreLogBytes;
-  options.max_open_files = kMaxStoreFiles;
-  options.max_log_file_size = 4 * kMiB;
-  options.keep_log_file_num = 3;
-  options.stats_dump_period_sec = 0;
-  return options;
-}
-
-rocksdb::ColumnFamilyOptions TableOptions(size_t buffer_bytes) {
-  rocksdb::BlockBasedTableOptions blocks;
-  blocks.block_cache = rocksdb::NewLRUCache(kBlockCacheBytes);
-  blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));  // Every new key is a miss.
-  rocksdb::ColumnFamilyOptions options;
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
-  // A commit's rows are sorted and close together, so each insert starts from the last.
-  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewCappedPrefixTransform(0));
-  options.write_buffer_size = buffer_bytes;
-  options.max_write_buffer_number = 3;
-  // Much of the first level is soon deleted, and not worth compressing.
-  options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
-  options.level_compaction_dynamic_level_bytes = true;
-  return options;
-}
 
 absl::Status OpenError(const std::string& folder, const absl::Status& status) {
   if (status.ok()) return status;
@@ -65,10 +23,28 @@ absl::Status OpenError(const std::string& folder, const absl::Status& status) {
                  "another folder with --data",
                  folder);
   }
-  return Error(status.code(), "cannot open the data folder {}: {}{}", folder, MessageOf(status),
-               absl::IsDataLoss(status)
-                   ? "; to go back to a backup, run `weir restore FILE --data DIR` on a new folder"
-                   : "");
+  if (!absl::IsDataLoss(status)) return At("cannot open the data folder " + folder, status);
+  return Error(Code::kDataLoss,
+               "cannot open the data folder {0}: {1}; keep what can be read with `weir restore "
+               "--salvage --data {0}`, or go back to a backup with `weir restore FILE --data DIR` "
+               "on a new folder",
+               folder, MessageOf(status));
+}
+
+// Returns whether the store is still to be created.
+absl::StatusOr<bool> MakeReady(rocksdb::Env& env, const std::string& path, Witness& witness) {
+  bool blank = false;
+  const auto prepare = [&]() -> absl::Status {
+    WEIR_ASSIGN_OR_RETURN(const Findings findings, Examine(env, path, kMaxVerifiedBytes));
+    if (!findings.damage.empty()) return absl::DataLossError(findings.damage);
+    blank = findings.blank;
+    env.DeleteFile(ReservePath(path)).PermitUncheckedError();  // Opening needs room.
+    WEIR_RETURN_IF_ERROR(CutLogs(env, path, findings));
+    // Not yet the findings' own number: the last commit that they count may not have been synced.
+    return witness.Set(witness.Read().value_or(std::min<uint64_t>(findings.sequence, 1)));
+  };
+  WEIR_RETURN_IF_ERROR(WhileLocked(env, path, prepare));
+  return blank;
 }
 
 absl::Status TakeRestoredMark(Store& store, rocksdb::Env& env, const std::string& path) {
@@ -92,57 +68,46 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& folder,
                                                    const Options& options) {
   rocksdb::Env& env = options.env != nullptr ? *options.env : *rocksdb::Env::Default();
   const std::string path = StorePath(folder);
+  if (!HasStore(folder) && HasStore(DamagedFolder(folder))) {
+    return OpenError(folder, absl::DataLossError("its salvage was interrupted"));
+  }
   std::error_code ignored;
   const bool existed = std::filesystem::exists(path, ignored);
   WEIR_RETURN_IF_ERROR(At("cannot create the data folder " + folder, CreateFolders(env, path)));
   // It holds payloads in the clear.
   if (!existed) std::filesystem::permissions(path, std::filesystem::perms::owner_all, ignored);
-  WEIR_RETURN_IF_ERROR(OpenError(folder, TrimLog(env, folder)));
-
-  // RocksDB opens all of its families or none, and a newer format must open far enough to be
-  // refused.
-  const rocksdb::DBOptions db_options = DatabaseOptions(env);
-  std::vector<std::string> names(core::kTableNames.begin(), core::kTableNames.end());
-  std::vector<std::string> existing;
-  rocksdb::DB::ListColumnFamilies(db_options, path, &existing).PermitUncheckedError();
-  for (const std::string& name : existing) {
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
-  }
-  const rocksdb::ColumnFamilyOptions table_options = TableOptions(options.table_buffer_bytes);
-  std::vector<rocksdb::ColumnFamilyDescriptor> families;
-  families.reserve(names.size());
-  for (const std::string& name : names) families.emplace_back(name, table_options);
 
   std::unique_ptr<Store> store(new Store());
-#if ROCKSDB_MAJOR >= 10
-  std::unique_ptr<rocksdb::DB> db;
-#else
-  rocksdb::DB* db = nullptr;
-#endif
-  const rocksdb::Status status =
-      rocksdb::DB::Open(db_options, path, families, &store->families_.handles, &db);
-  WEIR_RETURN_IF_ERROR(OpenError(folder, FromRocks(status)));
-  store->db_ = std::unique_ptr<rocksdb::DB>(std::move(db));  // NOLINT(performance-move-const-arg)
-  store->families_.db = store->db_.get();
-  WEIR_RETURN_IF_ERROR(OpenError(folder, TakeRestoredMark(*store, env, path)));
-  WEIR_RETURN_IF_ERROR(OpenError(folder, Migrate(*store, folder, options.migrations)));
+  store->witness_ = std::make_unique<Witness>(env, path);
+  const auto open = [&]() -> absl::Status {
+    WEIR_ASSIGN_OR_RETURN(const bool blank, MakeReady(env, path, *store->witness_));
+    rocksdb::DBOptions db_options = DatabaseOptions(env);
+    db_options.create_if_missing = db_options.create_missing_column_families = blank;
+    WEIR_ASSIGN_OR_RETURN(store->database_,
+                          Database::Open(db_options, path, options.table_buffer_bytes));
+    WEIR_RETURN_IF_ERROR(store->witness_->Set(store->database_->db().GetLatestSequenceNumber()));
+    WEIR_RETURN_IF_ERROR(TakeRestoredMark(*store, env, path));
+    return Migrate(*store, folder, options.migrations);
+  };
+  WEIR_RETURN_IF_ERROR(OpenError(folder, open()));
   return store;
 }
 
+Store::Store() = default;
+
 Store::~Store() {
-  if (!db_) return;
+  if (!database_) return;
   // Spares the next start replaying the log. That is all that a failure would cost.
-  db_->Flush({}, families_.handles).PermitUncheckedError();
-  for (rocksdb::ColumnFamilyHandle* table : families_.handles)
-    OrExit(db_->DestroyColumnFamilyHandle(table));
+  database_->db().Flush({}, database_->families().handles).PermitUncheckedError();
+  witness_->Set(database_->db().GetLatestSequenceNumber()).IgnoreError();
 }
 
 std::optional<std::string> Store::Get(core::Table table, std::string_view row) {
-  return families_.Get(table, row);
+  return database_->families().Get(table, row);
 }
 
 void Store::Scan(core::Table table, const core::Range& range, core::Visitor visit) {
-  families_.Scan(table, range, visit);
+  database_->families().Scan(table, range, visit);
 }
 
 void Store::Commit(const core::Changes& changes) {
@@ -152,26 +117,31 @@ void Store::Commit(const core::Changes& changes) {
   }
   rocksdb::WriteBatch batch(bytes);
   for (size_t table = 0; table < changes.size(); ++table) {
-    rocksdb::ColumnFamilyHandle* family = families_.handles[table];
+    rocksdb::ColumnFamilyHandle* family = database_->families().handles[table];
+    uint64_t deleted = 0;
     for (const auto& [row, value] : changes[table]) {
       OrExit(value ? batch.Put(family, row, *value) : batch.Delete(family, row));
+      deleted += value ? 0 : 1;
     }
+    deleted_[table] += deleted;
   }
   if (batch.Count() == 0) return;
   rocksdb::WriteOptions options;
   options.sync = true;
-  OrExit(db_->Write(options, &batch));
+  OrExit(database_->db().Write(options, &batch));
+  // A witness that is behind only proves less.
+  witness_->Raise(database_->db().GetLatestSequenceNumber()).IgnoreError();
 }
 
 absl::Status Store::Checkpoint(const std::string& folder) {
-  rocksdb::Env& env = *db_->GetEnv();
+  rocksdb::Env& env = *database_->db().GetEnv();
   const std::string path = StorePath(folder);
   std::error_code error;
   std::filesystem::remove_all(path, error);
   if (error) return SystemError("cannot remove " + path, error.value());
   WEIR_RETURN_IF_ERROR(CreateFolders(env, folder));
   rocksdb::Checkpoint* made = nullptr;
-  WEIR_RETURN_IF_ERROR(FromRocks(rocksdb::Checkpoint::Create(db_.get(), &made)));
+  WEIR_RETURN_IF_ERROR(FromRocks(rocksdb::Checkpoint::Create(&database_->db(), &made)));
   const std::unique_ptr<rocksdb::Checkpoint> checkpoint(made);
   WEIR_RETURN_IF_ERROR(FromRocks(checkpoint->CreateCheckpoint(path)));
   std::filesystem::permissions(path, std::filesystem::perms::owner_all, error);
@@ -181,10 +151,18 @@ absl::Status Store::Checkpoint(const std::string& folder) {
 
 uint64_t Store::SizeOnDisk() const {
   std::vector<rocksdb::Env::FileAttributes> files;
-  db_->GetEnv()->GetChildrenFileAttributes(db_->GetName(), &files).PermitUncheckedError();
+  const rocksdb::DB& db = database_->db();
+  db.GetEnv()->GetChildrenFileAttributes(db.GetName(), &files).PermitUncheckedError();
   uint64_t bytes = 0;
-  for (const rocksdb::Env::FileAttributes& file : files) bytes += file.size_bytes;
+  for (const rocksdb::Env::FileAttributes& file : files) {
+    if (db.GetName() + "/" + file.name != ReservePath(db.GetName())) bytes += file.size_bytes;
+  }
   return bytes;
+}
+
+uint64_t Store::FreeBytes() const {
+  std::error_code ignored;  // The space is then unknown, which reads as plenty.
+  return std::filesystem::space(database_->db().GetName(), ignored).available;
 }
 
 }  // namespace weir

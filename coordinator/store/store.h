@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -8,15 +10,16 @@
 #include "absl/status/statusor.h"
 #include "common/limits.h"
 #include "coordinator/core/tables/disk.h"
-#include "coordinator/store/families.h"
 #include "coordinator/store/migration.h"
 
 namespace rocksdb {
-class DB;
 class Env;
-}  // namespace rocksdb
+}
 
 namespace weir {
+
+class Database;
+class Witness;
 
 // The core's tables in RocksDB. One thread uses it, except where noted. A read or write that fails
 // ends the process.
@@ -29,8 +32,9 @@ class Store : public core::Disk {
     size_t table_buffer_bytes = 16 * kMiB;
   };
 
-  // Creates the folder if need be, and migrates an older format. Only one process can have it open.
-  // A commit that a crash cut short is dropped, and a log that is damaged elsewhere is refused.
+  // Creates the store if its folder is missing or empty, and migrates an older format. Only one
+  // process can have it open. A commit that a crash cut short is dropped. A store that has lost a
+  // confirmed one is refused with kDataLoss, and left as it is.
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& folder);
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::string& folder,
                                                      const Options& options);
@@ -46,16 +50,21 @@ class Store : public core::Disk {
   // shares files with this store where it can, and opens as a restored one.
   absl::Status Checkpoint(const std::string& folder);
 
-  // Any thread may call it.
+  // Any thread may call these.
   uint64_t SizeOnDisk() const;
+  uint64_t FreeBytes() const;
 
  private:
   friend class Backup;
+  friend class Reclaimer;
 
-  Store() = default;
+  Store();
+  Database& database() const { return *database_; }
 
-  std::unique_ptr<rocksdb::DB> db_;
-  Families families_;
+  std::unique_ptr<Database> database_;
+  std::unique_ptr<Witness> witness_;
+  // For each table, the rows deleted since the Reclaimer last compacted it.
+  std::array<std::atomic<uint64_t>, core::kTableNames.size()> deleted_{};
 };
 
 }  // namespace weir

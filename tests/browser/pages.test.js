@@ -1,5 +1,7 @@
 // What the pages show, and what their buttons do.
 import assert from 'node:assert/strict';
+import { statfsSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { once } from 'node:events';
 import { test } from 'node:test';
 import { poolRow, click, open, sees } from './browser.js';
@@ -40,13 +42,16 @@ test('a low disk comes first, and so does a troubled pool among many', async (t)
   const pools = Object.fromEntries(Array.from({ length: 20 }, (_, i) => [`pool-${i}`, 1]));
   const fleet = await Fleet.start(t, { config: { pools } });
   await fleet.submit(1, () => ({ type: 'lonely', pools: ['sources'] }));
-  fleet.write('weir.yaml', JSON.stringify({ pools, min_free_bytes: 1e18 }));
+  const { bavail, bsize } = statfsSync(tmpdir());
+  fleet.write('weir.yaml', JSON.stringify({ pools, min_free_bytes: 1.5 * bavail * bsize }));
   const page = await open(t, fleet);
   await sees(page.locator('h1'), 'The disk is nearly full');
   await sees(page.getByRole('article').first(), 'No worker serves type lonely');
   assert.equal(await page.getByRole('article').count(), 12);
   await click(page, 'Show all 23 pools', 'link');
   await page.getByRole('article').nth(22).waitFor();
+  fleet.write('weir.yaml', JSON.stringify({ pools, min_free_bytes: 1e18 }));
+  await sees(page.getByRole('article').first(), 'nothing is granted. 1 job is waiting');
 });
 
 test('two full pools each get their own suggestion', async (t) => {

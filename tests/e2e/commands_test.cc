@@ -89,5 +89,37 @@ TEST_F(Commands, RunInManySlotsUnderALowSoftLimitOnOpenFiles) {
   for (uint64_t id = 1; id <= 30; ++id) EXPECT_EQ(fleet.Finished(id).result(), "64\n");
 }
 
+TEST_F(Commands, KeepWhatASlowFilterPassesOnAfterTheyExit) {
+  EXPECT_EQ(Outcome("exec > >(sleep 2.5; cat); sleep 1000 & echo whole").result(), "whole\n");
+}
+
+TEST_F(Commands, KeepAnErrorThatGoesThroughAFilter) {
+  const v1::Job job = Outcome("exec 2> >(sleep 0.2; cat >&2); echo why >&2; exit 65");
+  EXPECT_EQ(job.errors().at(0).error(), "exit status 65: why");
+}
+
+TEST_F(Commands, ThatLeaveStdoutOpenAreWarnedOf) {
+  fleet.StartCoordinator();
+  Process& worker = fleet.StartWorker("t", Shell("(sleep 0.1; echo two; sleep 1000) & echo one"));
+  EXPECT_EQ(fleet.Finished(fleet.Submit("t", "k")).result(), "one\ntwo\n");
+  worker.Await("the result may be short");
+}
+
+TEST_F(Commands, DoNotSucceedIfTheirFilterIsStopped) {
+  fleet.StartCoordinator();
+  Process& worker = fleet.StartWorker(
+      "t",
+      Shell(R"(exec > >(while [ -e /proc/$$ ]; do sleep 0.01; done; echo >"$0"; sleep 1000; cat)
+               echo whole)") +
+          Words{fleet.Path("exited")},
+      {"--drain", "0s"});
+  const uint64_t id = fleet.Submit("t", "k");
+  Eventually("it has exited", [&] { return std::filesystem::exists(fleet.Path("exited")); });
+  worker.Signal(SIGTERM);
+  worker.Wait();
+  fleet.StartWorker("t", Shell("echo again"));
+  EXPECT_EQ(fleet.Finished(id).result(), "again\n");
+}
+
 }  // namespace
 }  // namespace weir::test

@@ -43,6 +43,20 @@ TEST_F(Errors, BadLinesAreReportedByPositionAndTheRestGoIn) {
   EXPECT_EQ(Must(fleet.client().Get(2)).spec().json(), "2");
 }
 
+TEST_F(Errors, OneJsonValueOverManyLinesIsNotTakenForPayloads) {
+  fleet.StartCoordinator();
+  for (const char* text :
+       {"[\n  1,\n  2\n]\n", "\n[{\"a\": 1},\r\n{\"a\": 2}\r\n]", "{\n\"a\": [\n1\n]}"}) {
+    EXPECT_THAT(fleet.Weir({"submit", "t", "--jsonl", "-"}, text),
+                FailsWith("this is JSON over many lines"));
+  }
+  EXPECT_EQ(fleet.Weir({"list"}).out, "no jobs\n");
+  const Output arrays = fleet.Weir({"submit", "t", "--jsonl", "-"}, "[1]\r[\"[\"]\r\r[3\r");
+  EXPECT_EQ(arrays.out, "2 created, 1 refused\n");
+  EXPECT_THAT(arrays, FailsWith("stdin:4: payload: invalid JSON"));
+  EXPECT_THAT(fleet.Weir({"submit", "t", "--jsonl", fleet.Path("")}), FailsWith("Is a directory"));
+}
+
 TEST_F(Errors, ABadConfigGivesFileLineFieldAndCause) {
   const std::string file =
       fleet.Write("bad.yaml", "pools:\n  gpu: 1\ntypes:\n  embed:\n    pools: [gpus]\n");
@@ -78,13 +92,20 @@ TEST_F(Errors, ACoordinatorThatIsDownIsNamed) {
 
 TEST_F(Errors, ALowDiskRefusesSubmissionsButNotAcknowledgements) {
   fleet.StartCoordinator();
-  fleet.StartWorker("t", upstream.Command());
+  fleet.StartWorker("t", upstream.Command(), {"--slots", "1"});
   fleet.Submit("t", "before");
+  fleet.Submit("t", "held");
   fleet.Write("weir.yaml", "min_free_bytes: 1000000000000000000");
   fleet.coordinator().Await("config reloaded");
   EXPECT_THAT(fleet.Weir({"submit", "t", "1"}), FailsWith("under min_free_bytes"));
   upstream.Answer();
   EXPECT_EQ(fleet.Finished(1).state(), v1::Job::SUCCEEDED);
+
+  EXPECT_THAT(fleet.Weir({"explain", "2"}).out, HasSubstr("nothing is granted"));
+  EXPECT_THAT(fleet.Weir({"stats"}).out, HasSubstr("and grants are held"));
+  fleet.Write("weir.yaml", "min_free_bytes: 1");
+  upstream.Answer();
+  EXPECT_EQ(fleet.Finished(2).state(), v1::Job::SUCCEEDED);
 }
 
 TEST_F(Errors, BadUsageSaysWhatToDo) {

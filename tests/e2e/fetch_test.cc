@@ -87,5 +87,67 @@ TEST_F(Fetch, LingerCoversAnUpstreamThatWorksOnAfterAHangup) {
   EXPECT_EQ(upstream.peak(), 2);
 }
 
+TEST_F(Fetch, ARedirectWaitsForItsTargetsLimitAndBreaker) {
+  StartFleet("pools: {sources: 9, host: 1}", {"SOURCE_TIMEOUT_SECONDS=600"});
+  Upstream front;
+  fleet.Start({"fetch", upstream.Url("direct")});
+  upstream.AwaitActive(1);
+  Process& caller = fleet.Start({"fetch", front.Url("short")});
+  front.Answer("302 Found\r\nLocation: " + upstream.Url("long"));
+  Eventually("it waits", [&] { return fleet.Pool("host").queued() == 1; });
+  EXPECT_THAT(fleet.Weir({"explain", "2"}).out, HasSubstr("it was redirected to 127.0.0.1:"));
+  upstream.Answer();
+  upstream.Answer();
+  EXPECT_EQ(caller.Wait(), 0);
+  EXPECT_EQ(caller.out(), "body of long");
+  EXPECT_EQ(upstream.peak(), 1);
+  EXPECT_EQ(fleet.Finished(2).attempts(), 1);
+
+  fleet.Start({"fetch", front.Url("again")});
+  front.Answer("302 Found\r\nLocation: " + upstream.Url("busy"));
+  upstream.Answer("429 Later\r\nRetry-After: 600");
+  const std::string url = upstream.Url("");
+  EXPECT_THAT(fleet.coordinator().Await("breaker opened"),
+              HasSubstr(url.substr(7, url.size() - 8)));
+}
+
+TEST_F(Fetch, SpellingsOfOneRequestShareIt) {
+  StartFleet("", {"SOURCE_TIMEOUT_SECONDS=600"});
+  Process& first = fleet.Start({"fetch", upstream.Url("caf\xC3\xA9 au lait#menu")});
+  upstream.AwaitActive(1);
+  EXPECT_THAT(fleet
+                  .Weir({"submit", "fetch",
+                         fmt::format(R"({{"url": "{}"}})", upstream.Url("./caf%C3%A9%20au%20lait")),
+                         "--json"})
+                  .out,
+              HasSubstr("DUPLICATE"));
+  upstream.Answer();
+  EXPECT_EQ(first.Wait(), 0);
+  EXPECT_THAT(upstream.visits(), ElementsAre("caf%C3%A9%20au%20lait"));
+}
+
+TEST_F(Fetch, A403ThatSaysWhenToComeBackIsAnOverload) {
+  StartFleet();
+  Upstream other;
+  fleet.Start({"fetch", upstream.Url("page")});
+  upstream.Answer("403 Forbidden\r\nRetry-After: 600");
+  EXPECT_THAT(fleet.coordinator().Await("breaker opened"), HasSubstr("for=10m"));
+  fleet.Start({"fetch", other.Url("page")});
+  other.Answer(fmt::format("403 Forbidden\r\nX-RateLimit-Remaining: 0\r\nX-RateLimit-Reset: {}",
+                           time(nullptr) + 1230));
+  fleet.coordinator().Await("for=20m");
+}
+
+TEST_F(Fetch, ALookupThatHangsEndsWithItsTimeout) {
+  fleet.StartCoordinator("types: {fetch: {max_attempts: 1, timeout: 200ms}}");
+  for (const Words& proxy : {Words{}, Words{"http_proxy=" + upstream.Url("")}}) {
+    Process& worker = fleet.StartWorker("fetch", {}, kAllowLoopback, Words{OddHost()} + proxy);
+    EXPECT_THAT(fleet.Weir({"fetch", "http://slow.test/"}), FailsWith("timed out"));
+    Eventually("the permit is back", [&] { return fleet.Pool("sources").used() == 0; });
+    worker.Signal(SIGTERM);
+    EXPECT_EQ(worker.Wait(), 0);
+  }
+}
+
 }  // namespace
 }  // namespace weir::test

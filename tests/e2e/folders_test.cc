@@ -162,5 +162,119 @@ TEST_F(Folders, ChangesWaitForACoordinatorThatIsDown) {
   EXPECT_EQ(watcher.Await("ingested a: "), "x");
 }
 
+TEST_F(Folders, ARenamedFoldersFilesAreIngestedBeforeTheyAreDeleted) {
+  for (const std::string& name : Names("in/a/", 20)) fleet.Write(name, "x");
+  Process& watcher = StartWatcher({}, "500ms");
+  watcher.Await("ingested", 20);
+  fs::rename(fleet.Path("in/a"), fleet.Path("in/b"));
+  watcher.Await("deleted", 20);
+  for (int id = 21; id <= 60; ++id)
+    EXPECT_THAT(fleet.Finished(id).spec().key(), HasSubstr(id <= 40 ? "/in/b/" : "/in/a/"));
+}
+
+TEST_F(Folders, AFileThatIsOpenForWritingWaitsButNotForEver) {
+  for (const Words& mode : {Words{}, Words{"--poll", "20ms"}}) {
+    const uint64_t before = Jobs();
+    const std::string name = std::to_string(before);
+    Process& watcher = StartWatcher(mode + Words{"--settle-open", "1h"});
+    std::ofstream copy(fleet.Path("in/copy" + name));
+    copy << "half" << std::flush;
+    fleet.Write("in/later" + name, "x");
+    watcher.Await("ingested later" + name);
+    copy << " and half";
+    copy.close();
+    EXPECT_EQ(watcher.Await("ingested copy" + name + ": "), "half and half");
+    EXPECT_EQ(Jobs(), before + 2);
+    watcher.Signal(SIGTERM);
+    watcher.Wait();
+  }
+  std::ofstream log(fleet.Path("in/log"));
+  log << "so far" << std::flush;
+  EXPECT_THAT(Once({"--settle-open", "200ms"}).out, HasSubstr("ingested log: so far"));
+}
+
+TEST_F(Folders, ANameThatChangesOnlyItsCaseIsDeletedWhereCaseIsIgnored) {
+  for (const Words& mode : {Words{}, Words{"--poll", "20ms"}}) {
+    const std::string name = std::to_string(Jobs());
+    fleet.Write("in/a" + name, "x");
+    Process& watcher =
+        fleet.Start(Words{"watch", fleet.Path("in"), "--settle", "50ms"} + mode, {OddHost()});
+    watcher.Await("ingested a" + name);
+    fs::rename(fleet.Path("in/a" + name), fleet.Path("in/A" + name));
+    watcher.Await("deleted a" + name);
+    watcher.Signal(SIGTERM);
+    watcher.Wait();
+  }
+}
+
+TEST_F(Folders, AShareThatIsUnmountedBelowTheRootDeletesNothing) {
+  if (fleet.StartScript("unshare -rm true").Wait() != 0) GTEST_SKIP() << "it needs user namespaces";
+  for (const char* name : {"in/local", "nas/a", "nas/b"}) fleet.Write(name, "x");
+  fleet.Write("in/share/.empty", "");
+  // Only the watcher sees the mount, so the worker gets its own copy.
+  fleet.Stop();
+  fleet.StartCoordinator();
+  for (const char* name : {"copy/local", "copy/share/a", "copy/share/b"}) fleet.Write(name, "x");
+  fleet.StartWorker("ingest", {"true"}, {"--root", fleet.Path("in") + "=" + fleet.Path("copy")});
+  Process& watcher = fleet.StartScript(R"(mkfifo next; exec unshare -rm sh -c '
+      mount --bind nas in/share
+      (read _ <next; umount in/share; read _ <next; rm nas/b; mount --bind nas in/share) &
+      exec weir watch in --settle 50ms --rescan-every 100ms')");
+  watcher.Await("ingested", 3);
+  fleet.Write("next", "\n");
+  watcher.Await("is no longer mounted");
+  EXPECT_THAT(Once(), FailsWith("use --allow-empty"));
+  EXPECT_EQ(Jobs(), 3);
+  fleet.Write("next", "\n");
+  watcher.Await("deleted share/b");
+  EXPECT_THAT(Once({"--allow-empty"}).out, HasSubstr("deleted share/a\n"));
+}
+
+class Releases : public Folders {
+ protected:
+  void Release(const std::string& name, const std::string& changing) {
+    fleet.Write(name + "/docs/same", "same");
+    fleet.Write(name + "/docs/changing", changing);
+    fs::create_directory_symlink(name, fleet.Path("next"));
+    fs::rename(fleet.Path("next"), fleet.Path("current"));
+  }
+  std::string Scan(const std::string& folder) {
+    return fleet.Weir({"watch", fleet.Path(folder), "--once", "--settle", "0s"}).out;
+  }
+};
+
+TEST_F(Releases, ARootThatIsRepointedIsFollowedAndOnlyChangesAreIngested) {
+  Release("1", "one");
+  Process& watcher = fleet.Start({"watch", fleet.Path("current"), "--settle", "50ms"});
+  watcher.Await("ingested", 2);
+  Release("2", "two");
+  fs::remove_all(fleet.Path("1"));
+  watcher.Await("ingested docs/changing: two");
+  watcher.Await("unchanged docs/same");
+  fleet.Write("2/later", "x");
+  watcher.Await("ingested later");
+  EXPECT_EQ(Jobs(), 5);
+}
+
+TEST_F(Releases, KeysThatWereMadeUnderTheTargetAreKept) {
+  Release("1", "one");
+  EXPECT_THAT(Scan("1"), HasSubstr("2 ingested"));
+  EXPECT_THAT(Scan("current"), HasSubstr("0 ingested, 2 unchanged"));
+  Release("2", "two");
+  fs::remove_all(fleet.Path("1"));
+  EXPECT_THAT(Scan("current/"), HasSubstr("1 ingested, 1 unchanged, 0 deleted"));
+}
+
+TEST_F(Releases, ASymlinkAboveTheRootAndOneInAWorkersRootAreFollowed) {
+  Release("1", "one");
+  fleet.Stop();
+  fleet.StartCoordinator();
+  fleet.StartWorker("ingest", Shell(R"(cat "$WEIR_FILE")"), {"--root", fleet.Path("current/docs")});
+  EXPECT_THAT(Scan("current/docs"), HasSubstr("2 ingested"));
+  Release("2", "two");
+  EXPECT_THAT(Scan("current/docs"),
+              testing::AllOf(HasSubstr("changing: two"), HasSubstr("1 ingested, 1 unchanged")));
+}
+
 }  // namespace
 }  // namespace weir::test

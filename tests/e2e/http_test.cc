@@ -1,6 +1,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "absl/strings/escaping.h"
 #include "absl/time/clock.h"
 #include "common/limits.h"
 #include "common/proto_json.h"
@@ -246,6 +247,56 @@ TEST_F(Http, AResponseThatIsCutAnywhereIsNoSuccess) {
                     std::string(100'000, 'x'))
                 .out,
             "GET |||*/*");
+}
+
+TEST_F(Http, EachCompressionIsUndoneAndItsEndIsChecked) {
+  StartWorker();
+  const auto outcome = [&](const std::string& encoding, const std::string& body) {
+    Process& caller = fleet.Start({"fetch", upstream.Url("page"), "--max-attempts", "1"});
+    upstream.AnswerWith("HTTP/1.0 200 OK\r\nContent-Encoding: " + encoding + "\r\n\r\n" + body);
+    return Output{caller.Wait(), caller.out(), caller.err()};
+  };
+  // Each is the word "weir".
+  for (const auto& [encoding, hex] : std::vector<std::pair<std::string, std::string>>{
+           {"X-Gzip", "1f8b08000000000000032b4fcd2c02000c8e849304000000"},
+           {"deflate", "789c2b4fcd2c0200045301b8"},
+           {"deflate", "2b4fcd2c0200"},
+           {"identity, br", "8b01807765697203"},
+           {"zstd", "28b52ffd200421000077656972"}}) {
+    const std::string body = absl::HexStringToBytes(hex);
+    EXPECT_EQ(outcome(encoding, body).out, "weir") << encoding;
+    EXPECT_THAT(outcome(encoding, body.substr(0, body.size() - 1)), FailsWith("cut short"));
+  }
+  EXPECT_EQ(outcome("utf-8", "weir").out, "weir");
+  EXPECT_THAT(outcome("gzip, br", "weir"), FailsWith("compressed twice"));
+}
+
+TEST_F(Http, CookiesLastForOneFetchAndGoOnlyWhereTheyBelong) {
+  StartWorker();
+  const std::string elsewhere = "http://localhost" + other.host().substr(other.host().find(':'));
+  web->Get("/gate", [&](const Request& request, Response& response) {
+    response.set_header("Set-Cookie", "seen=1; Expires=Fri, 01 Jan 2100 00:00:00 GMT");
+    response.set_header("Set-Cookie", "far=1; Path=/far");
+    response.body = request.get_header_value("Cookie");
+    if (request.has_param("to")) response.set_redirect(request.get_param_value("to"));
+  });
+  other->Get("/back", [&](const Request& request, Response& response) {
+    EXPECT_FALSE(request.has_header("Cookie"));
+    response.set_redirect(web.Url("/gate"));
+  });
+  EXPECT_EQ(Fetch(web.Url("/gate?to=/gate"), {"-H", "Cookie: own=1"}).out, "seen=1; own=1");
+  EXPECT_EQ(Fetch(web.Url("/gate?to=" + elsewhere + "/back")).out, "seen=1");
+  const v1::FetchResult fresh = Result(web.Url("/gate"));
+  EXPECT_EQ(fresh.body(), "");
+  EXPECT_EQ(fresh.headers().at("set-cookie"),
+            "seen=1; Expires=Fri, 01 Jan 2100 00:00:00 GMT\nfar=1; Path=/far");
+}
+
+TEST_F(Http, APostThatIsRedirectedToAnotherHostIsSentOnceToEach) {
+  StartWorker();
+  EXPECT_EQ(Fetch(web.Url("/307?to=" + other.Url("/echo")), {"--body", "data"}).out,
+            "POST data|||*/*");
+  EXPECT_EQ(fleet.Finished(1).errors().at(0).ending(), v1::Attempt::REDIRECTED);
 }
 
 TEST_F(Http, ALastModifiedCountsOnlyOnceItsSecondIsOver) {

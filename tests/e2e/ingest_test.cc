@@ -246,5 +246,60 @@ TEST_F(Ingest, OnceFailsOnAPathThatItHadToSkip) {
   fleet.StartScript("rm -r in").Wait();
 }
 
+TEST_F(Ingest, ASinkThatChangesOnlyMetadataComesToRest) {
+  fleet.StartCoordinator();
+  fleet.StartWorker("ingest", Shell(R"(sleep 0.02; $(cat "$WEIR_FILE") "$WEIR_FILE")"));
+  fleet.Write("in/a", "chmod 600");
+  fleet.Write("in/b", "touch");
+  EXPECT_THAT(Once().out, HasSubstr("2 ingested"));
+  EXPECT_THAT(Once().out, HasSubstr("1 ingested, 1 unchanged"));
+  EXPECT_THAT(Once().out, HasSubstr("0 ingested, 2 unchanged"));
+}
+
+TEST_F(Ingest, ASinkThatTouchesItsFileAndFailsComesToRest) {
+  fleet.StartCoordinator();
+  fleet.StartWorker("ingest", Shell(R"(touch "$WEIR_FILE"; grep -x good "$WEIR_FILE" || exit 65)"));
+  fleet.Write("in/a", "bad");
+  Process& watcher = StartWatcher();
+  watcher.Await("only its metadata changes");
+  fleet.Write("in/a", "good");
+  watcher.Await("ingested a: good");
+}
+
+TEST_F(Ingest, WhatANasOrADesktopLeavesIsSkipped) {
+  StartEchoWorker();
+  for (const char* name :
+       {"scan.pdf", "@eaDir/scan.pdf/THUMB.jpg", "#recycle/old.pdf", "sub/THUMBS.DB", "Desktop.ini",
+        "$RECYCLE.BIN/x", "scan.pdf:Zone.Identifier"})
+    fleet.Write(std::string("in/") + name, "x");
+  EXPECT_THAT(Once().out, testing::StartsWith("ingested scan.pdf: x\n1 ingested"));
+  EXPECT_THAT(Once({"--no-default-excludes"}).out, HasSubstr("6 ingested"));
+}
+
+TEST_F(Ingest, ARootForAnyFolderIsNotTakenForASecondOne) {
+  fleet.StartCoordinator("types: {ingest: {max_attempts: 1}}");
+  fleet.Write("in/plan", "engineering");
+  fleet.Write("hr/plan", "people");
+  Process& worker =
+      fleet.StartWorker("ingest", Shell(R"(cat "$WEIR_FILE")"), {"--root", fleet.Path("hr")});
+  Once();
+  worker.Await("--root may be the wrong folder");
+  EXPECT_EQ(fleet.Weir({"watch", fleet.Path("hr"), "--once", "--settle", "0s"}).code, 0);
+  EXPECT_THAT(Once({"--force"}).out, HasSubstr("give it --root WATCHED=DIR"));
+}
+
+TEST_F(Ingest, AFileThatTheWorkerCannotSeeYetIsRetriedSlowly) {
+  fleet.StartCoordinator("types: {ingest: {backoff: {initial: 1ms}}}");
+  fs::create_directory(fleet.Path("cache"));
+  fleet.StartWorker("ingest", Shell(R"(cat "$WEIR_FILE")"), {"--root", fleet.Path("cache")});
+  fleet.Write("in/a", "x");
+  Process& watcher = StartWatcher();
+  fleet.coordinator().Await("No such file");
+  const v1::Job job = Must(fleet.client().Get(1));
+  EXPECT_GE(job.start_at().seconds() - job.errors().at(0).ended_at().seconds(), 5);
+  fleet.Write("cache/a", "x");
+  watcher.Await("ingested a: x");
+}
+
 }  // namespace
 }  // namespace weir::test

@@ -1,10 +1,13 @@
 #include <grpcpp/generic/generic_stub.h>
+#include <grpcpp/server_builder.h>
 
 #include <future>
 
 #include "common/client/channel.h"
+#include "common/limits.h"
 #include "tests/e2e/e2e.h"
 #include "weir/permit.h"
+#include "weir/v1/jobs.grpc.pb.h"
 #include "weir/v1/workers.grpc.pb.h"
 
 namespace weir::test {
@@ -139,6 +142,36 @@ TEST_F(Library, AThousandNamesKeysAndErrorsLeaveNothingBehind) {
               {.endpoint = fleet.address(), .name = name}));
   }
   Eventually("the stats are as they were", [&] { return size() == before; });
+}
+
+// Has no room for the first two requests, takes the third, and fails the rest.
+class Crowded : public v1::Jobs::Service {
+  grpc::Status Submit(grpc::ServerContext*, const v1::SubmitRequest* request,
+                      v1::SubmitResponse* response) override {
+    if (++requests_ < 3) return {grpc::RESOURCE_EXHAUSTED, "retry later"};
+    if (requests_ > 3) return {grpc::PERMISSION_DENIED, "the key was revoked"};
+    for (int i = 0; i < request->jobs_size(); ++i)
+      response->add_answers()->set_outcome(v1::Answer::CREATED);
+    return grpc::Status::OK;
+  }
+
+  std::atomic<int> requests_ = 0;
+};
+
+TEST_F(Library, ASubmissionWaitsForRoomAndKeepsTheAnswersOfEarlierParts) {
+  Crowded service;
+  int port = 0;
+  const auto server = grpc::ServerBuilder()
+                          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
+                          .RegisterService(&service)
+                          .BuildAndStart();
+  const v1::SubmitResponse response =
+      Must(Client(fmt::format("127.0.0.1:{}", port))
+               .Submit(std::vector(2 * kMaxJobsPerRequest + 1, RawJob("t", ""))));
+  ASSERT_EQ(response.answers_size(), 2 * kMaxJobsPerRequest + 1);
+  EXPECT_EQ(response.answers(kMaxJobsPerRequest - 1).outcome(), v1::Answer::CREATED);
+  EXPECT_EQ(response.answers(kMaxJobsPerRequest).error(), "the key was revoked");
+  EXPECT_EQ(response.answers().rbegin()->code(), grpc::PERMISSION_DENIED);
 }
 
 }  // namespace

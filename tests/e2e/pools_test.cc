@@ -58,6 +58,33 @@ TEST_F(Pools, RunPassesStdioSignalsAndTheExitCodeThrough) {
   EXPECT_EQ(fleet.Pool("db").queued(), 0);
 }
 
+TEST_F(Pools, ASignalToTheGroupOfRunArrivesOnce) {
+  fleet.StartCoordinator("pools: {db: 1}");
+  fleet.Write("job",
+              "trap 'echo one' USR1; trap 'echo two; exit' USR2; echo ready >&2\n"
+              "while :; do read -t 0.01 <> <(:); done 2>/dev/null");
+  // The second has left the group.
+  for (const std::string command : {"bash job", "setsid bash job"}) {
+    Process& run = fleet.StartScript("exec setsid weir run --pool db -- " + command);
+    run.Await("ready");
+    kill(-run.pid(), SIGUSR1);
+    run.Await("one");
+    run.Signal(SIGUSR2);
+    run.Wait();
+    EXPECT_EQ(run.out(), "one\ntwo\n") << command;
+  }
+}
+
+TEST_F(Pools, PausingATypeThatNothingNamesIsWarnedOf) {
+  fleet.StartCoordinator();
+  EXPECT_EQ(fleet.Weir({"pause", "--type", "ingest"}).err, "");
+  for (const char* verb : {"resume", "pause"}) {
+    const Output typo = fleet.Weir({verb, "--type", "ingets"});
+    EXPECT_EQ(typo.code, 0);
+    EXPECT_THAT(typo.err, HasSubstr(R"(the type "ingets" (did you mean "ingest"?))"));
+  }
+}
+
 TEST_F(Pools, ARunThatCouldNeverStartIsRefused) {
   fleet.StartCoordinator(
       "pools: {gpu: 1, db: 1}\ntypes: {t: {pools: [gpu], max_attempts: 1}, u: {max_attempts: 1}}");

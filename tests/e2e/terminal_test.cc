@@ -64,5 +64,10 @@ TEST_F(Terminal, DevPrintsTheDashboardsAddress) {
   EXPECT_THAT(Curl(url).body, HasSubstr("<title>"));
 }
 
+TEST_F(Terminal, AWorkersCommandCannotPromptOnIt) {
+  OnTerminal(R"(weir worker --type t -- sh -c "read word </dev/tty || exit 65")");
+  EXPECT_THAT(fleet.Finished(1).errors().at(0).error(), HasSubstr("/dev/tty"));
+}
+
 }  // namespace
 }  // namespace weir::test

@@ -25,6 +25,7 @@ Words operator+(Words first, const Words& second) {
 }
 
 std::string SlowDisk() { return "LD_PRELOAD=" WEIR_SLOW_DISK; }
+std::string OddHost() { return "LD_PRELOAD=" WEIR_ODD_HOST; }
 
 // Beside the binary, because the temporary folder may be in memory, where a sync costs nothing.
 Fleet::Fleet() {

@@ -29,6 +29,8 @@ inline const Words kAllowLoopback = {"--allow-net", "127.0.0.1"};
 
 // For a coordinator's environment. slow_disk.cc has its variables.
 std::string SlowDisk();
+// For a worker's or a watcher's. odd_host.cc says what is odd.
+std::string OddHost();
 
 // Real weir processes around one coordinator, in a folder of their own.
 class Fleet {

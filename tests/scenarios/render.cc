@@ -42,9 +42,10 @@ Events Render(const v1::WorkResponse& response, const std::string& name) {
   for (const v1::Grant& grant : response.grants()) {
     const std::string what =
         grant.job_id() == 0 ? "permit" : fmt::format("grant {}", grant.job_id());
-    events.push_back(fmt::format("{} to {} token={}{}{}", what, name, grant.token(),
+    events.push_back(fmt::format("{} to {} token={}{}{}{}", what, name, grant.token(),
                                  Option("attempt", grant.attempt() > 1 ? grant.attempt() : 0),
-                                 Option("memo", grant.memo())));
+                                 Option("memo", grant.memo()),
+                                 Option("state", grant.redirect().state())));
   }
   for (const v1::Stop& stop : response.stops()) {
     events.push_back(fmt::format("stop {} token={} ({})", name, stop.token(), Name(stop.reason())));

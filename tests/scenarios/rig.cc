@@ -45,6 +45,11 @@ void Rig::Connect(Agent& agent) {
   Send(std::move(request), agent.stream);
 }
 
+void Rig::SetFreeBytes(uint64_t bytes) {
+  core_->SetFreeBytes(bytes);
+  Settle();
+}
+
 void Rig::Disconnect(Agent& agent) { Send(core::Hangup(), std::exchange(agent.stream, 0)); }
 
 void Rig::Acknowledge(Agent& agent, v1::Ack ack) {

@@ -55,6 +55,7 @@ class Rig {
   core::CallId Send(Request request, core::CallId from = 0);
   void Connect(Agent& agent);
   void Disconnect(Agent& agent);
+  void SetFreeBytes(uint64_t bytes);
   void Acknowledge(Agent& agent, v1::Ack ack);
 
   // Lets time pass, timer by timer.

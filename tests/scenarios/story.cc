@@ -130,6 +130,8 @@ bool Story::RunMachine(const std::string& verb, Words& words) {
     rig().Advance(Words::ToLength(words.Next()));
   } else if (verb == "stall") {
     rig().Stall(Words::ToLength(words.Next()));
+  } else if (verb == "free-bytes") {
+    rig().SetFreeBytes(std::stoull(words.Next()));
   } else if (verb == "step-clock") {
     rig_.StepWallClock(Words::ToLength(words.Next()));
   } else if (verb == "power-cut" || verb == "restart") {
@@ -333,15 +335,12 @@ bool Story::RunWorker(const std::string& verb, Words& words) {
 
 bool Story::RunAck(const std::string& verb, Words& words) {
   using v1::Attempt;
-  const std::map<std::string, Attempt::Ending> endings = {{"succeed", Attempt::SUCCEEDED},
-                                                          {"fail", Attempt::FAILED},
-                                                          {"reject", Attempt::REJECTED},
-                                                          {"overload", Attempt::OVERLOADED},
-                                                          {"hand-back", Attempt::HANDED_BACK},
-                                                          {"time-out", Attempt::TIMED_OUT},
-                                                          {"lose", Attempt::LOST},
-                                                          {"stopped", Attempt::CANCELLED},
-                                                          {"garble", Attempt::EXPIRED}};
+  const std::map<std::string, Attempt::Ending> endings = {
+      {"succeed", Attempt::SUCCEEDED},     {"fail", Attempt::FAILED},
+      {"reject", Attempt::REJECTED},       {"overload", Attempt::OVERLOADED},
+      {"hand-back", Attempt::HANDED_BACK}, {"redirect", Attempt::REDIRECTED},
+      {"time-out", Attempt::TIMED_OUT},    {"lose", Attempt::LOST},
+      {"stopped", Attempt::CANCELLED},     {"garble", Attempt::EXPIRED}};
   if (!endings.contains(verb)) return false;
   const std::string who = words.Next();
   v1::Ack ack;
@@ -353,6 +352,8 @@ bool Story::RunAck(const std::string& verb, Words& words) {
   ack.set_interrupted(words.Flag("--interrupted"));
   ack.set_error(words.Text("error"));
   ack.set_pool(words.Text("pool"));
+  ack.mutable_redirect()->set_host(words.Text("host"));
+  ack.mutable_redirect()->set_state(Expand(words.Text("state")));
   *ack.mutable_retry_after() = ToProto(words.Length("retry_after").value_or(Duration()));
 
   Agent* sender = nullptr;

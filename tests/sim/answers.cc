@@ -112,7 +112,7 @@ void JobBook::CheckSkip(const v1::JobSpec& spec, const Key& key, const Answer& a
 void JobBook::CheckRefusal(const v1::JobSpec& spec, const Answer& answer) const {
   const auto too_heavy = [&](const Claim& claim) { return claim.weight > terms_.LimitOf(claim); };
   const bool overload = answer.code() == static_cast<int>(absl::StatusCode::kResourceExhausted);
-  Require(overload ? IsFull(spec) : std::ranges::any_of(terms_.ClaimsOf(spec), too_heavy),
+  Require(overload ? IsFull(spec) : std::ranges::any_of(terms_.ClaimsOf(spec, {}), too_heavy),
           Rule::kBounded, "a submission within every limit is refused: {}", answer.error());
 }
 

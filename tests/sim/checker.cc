@@ -89,7 +89,8 @@ void Checker::FinishRound(const Round& next) {
   if (next.started_with) return;
   const Time time = next.slept ? next.now + ahead_ - 1us : terms_.now;
   CheckTimers(time);
-  if (!stopping_) CheckNothingIdles(time, next);
+  if (round_.disk_full) suspects_.clear();
+  if (!stopping_ && !round_.disk_full) CheckNothingIdles(time, next);
 }
 
 void Checker::EnterGrants() {
@@ -104,6 +105,7 @@ void Checker::EnterGrants() {
   }
   for (const auto& [token, given] : by_token) {
     const auto& [stream, grant] = given;
+    Require(!round_.disk_full, Rule::kBounded, "token {} is granted while the disk is full", token);
     const Peer* peer = PeerOn(stream);
     Require(peer != nullptr, Rule::kLimitHolds, "token {} goes to a forgotten worker", token);
     const core::Connect& offer = peer->offer;

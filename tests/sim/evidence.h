@@ -62,6 +62,7 @@ struct Round {
   WallTime wall;
   ConfigPtr started_with;  // Only in a coordinator's first round.
   bool slept = false;      // The loop saw nothing to do until now.
+  bool disk_full = false;
   bool wrote = false;
 
   std::vector<core::Command> commands;

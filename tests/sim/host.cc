@@ -158,6 +158,12 @@ void Host::EditConfig(ConfigPtr config) {
   alarm_.Set(world_.now());
 }
 
+// The real loop wakes by itself to look at the disk.
+void Host::SetDiskFull(bool full) {
+  disk_full_ = full;
+  Call(v1::StatsRequest());
+}
+
 core::CallId Host::Offer(Request request, size_t bytes) {
   const auto caller = std::make_shared<Caller>(*this);
   caller->id = live_->outbox.Add(caller);
@@ -227,6 +233,7 @@ bool Host::Turn(Process& process, bool slept) {
             .started_with = std::exchange(process.starting_with, nullptr),
             .slept = slept,
             .commands = std::move(round.commands)};
+  round_.disk_full = disk_full_;
   round.commands.clear();
   for (Request& question : checker_.Questions(round_.started_with != nullptr)) {
     if (std::holds_alternative<v1::StatsRequest>(question)) {
@@ -245,6 +252,7 @@ bool Host::Turn(Process& process, bool slept) {
   const bool last = round.last;
   bool durable = false;
   const auto commit = [&](const core::Changes& changes) { durable = Commit(process, changes); };
+  process.core->SetFreeBytes(disk_full_ ? 0 : UINT64_MAX);
   loop::RunRound(std::move(round), *process.core, commit, process.outbox);
   process.inbox.set_config(process.core->config());
   world_.Count("rounds");

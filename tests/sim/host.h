@@ -35,6 +35,8 @@ class Host {
   void EditConfig(ConfigPtr config);
   void StepWallClock(Duration step) { wall_ahead_ += step; }
 
+  void SetDiskFull(bool full);
+
   bool IsUp() const { return live_ != nullptr; }
   // The highest job id that a client has been told.
   uint64_t last_id() const { return last_id_; }
@@ -69,6 +71,7 @@ class Host {
   std::vector<std::unique_ptr<Process>> processes_;
   Process* live_ = nullptr;
   Alarm alarm_{world_, [this] { Loop(); }};
+  bool disk_full_ = false;
   bool looping_ = false;
   Round round_;
   uint64_t last_id_ = 0;

@@ -21,13 +21,16 @@ const JobBook::Job& JobBook::Start(const v1::Grant& grant) {
   const bool may_be_forgotten = key.memo_at + terms_.Retention() <= terms_.now;
   Require(grant.memo() == key.memo || (grant.memo().empty() && may_be_forgotten),
           Rule::kNothingLost, R"(job {} gets the memo "{}", not "{}")", id, grant.memo(), key.memo);
+  Require(grant.redirect().state() == job.redirect.state(), Rule::kNothingLost,
+          R"(job {} goes on from "{}", not "{}")", id, grant.redirect().state(),
+          job.redirect.state());
   job.state = v1::Job::RUNNING;
   key.running = std::exchange(key.waiting, 0);
   touched.insert(id);
   return job;
 }
 
-void JobBook::EndAttempt(uint64_t id, const v1::Ack& ack) {
+void JobBook::EndAttempt(uint64_t id, const v1::Ack& ack, Duration time_left) {
   Job& job = jobs_.at(id);
   Key& key = keys_.at(job.key);
   const v1::TypeConfig& type = terms_.TypeOf(job.spec);
@@ -36,7 +39,14 @@ void JobBook::EndAttempt(uint64_t id, const v1::Ack& ack) {
   touched.insert(id);
 
   if (ack.interrupted()) job.expires_at = kNever;
-  if (ending != Attempt::HANDED_BACK || ack.no_retry()) {
+  if (ending == Attempt::REDIRECTED) {
+    job.redirect = ack.redirect();
+    job.time_left = time_left;
+    job.expires_at = kNever;
+    if (ack.no_retry()) ++job.attempts;
+  } else if (ending != Attempt::HANDED_BACK || ack.no_retry()) {
+    job.redirect.Clear();
+    job.time_left.reset();
     ++job.attempts;
     job.expires_at = kNever;
     key.memo.clear();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -25,6 +26,8 @@ class JobBook {
     std::string result;
     uint64_t superseded_by = 0;
     bool version_counts = true;
+    v1::Redirect redirect;
+    std::optional<Duration> time_left;  // With a redirect.
   };
 
   // `round` is whichever is being checked.
@@ -35,7 +38,7 @@ class JobBook {
   void Retry(uint64_t source, const v1::Answer& answer);
 
   const Job& Start(const v1::Grant& grant);
-  void EndAttempt(uint64_t id, const v1::Ack& ack);
+  void EndAttempt(uint64_t id, const v1::Ack& ack, Duration time_left);
   void CancelIfWaiting(uint64_t id);
   void Expire();
 

@@ -19,6 +19,7 @@ std::shared_ptr<const v1::Config> Menu::NewConfig() {
   *config->mutable_restart_grace() = ToProto(world_.Between(5s, 20s));
   *config->mutable_retention() = ToProto(retention_);
   *config->mutable_failed_retention() = ToProto(2 * retention_);
+  config->set_min_free_bytes(1'000);
   config->set_max_queued(Sometimes() ? 5 + world_.Below(15) : 1'000);
   for (size_t i = 0; i < kPools.size(); ++i) FillPool(i, (*config->mutable_pools())[kPools[i]]);
   for (const char* name : kTypes) {
@@ -54,7 +55,8 @@ void Menu::FillType(const std::string& name, bool hosts, v1::TypeConfig& type) {
   for (const std::string& claim : world_.Pick(kClaims)) {
     type.add_pools(claim);
     if (claim.starts_with("host") && hosts && !world_.OneIn(4)) {
-      (*type.mutable_pool_keys())["host"].set_field("host");
+      auto& rule = (*type.mutable_pool_keys())["host"];
+      world_.OneIn(2) ? rule.set_field("host") : rule.set_host_of("url");
     }
   }
   *type.mutable_timeout() = Sometimes() ? some(500ms, 3s) : ToProto(Duration(30min));
@@ -81,7 +83,8 @@ v1::JobSpec Menu::NewJob() {
   job.set_type(world_.Pick(kTypes));
   const char host = world_.OneIn(2) ? 'a' : 'b';
   const char* space = world_.OneIn(2) ? " " : "";
-  job.set_json(fmt::format(R"({{"host":"{}","n":{}{}}})", host, space, world_.Below(3)));
+  job.set_json(fmt::format(R"({{"host":"{0}","url":"http://{0}","n":{1}{2}}})", host, space,
+                           world_.Below(3)));
   if (!world_.OneIn(8)) job.set_key(std::to_string(world_.Below(keys_)));
   if (Sometimes()) job.set_version(std::to_string(world_.Below(2)));
   if (Sometimes()) job.set_cooldown_key("user");

@@ -35,10 +35,11 @@ void PermitBook::Add(const v1::Grant& granted, const std::string& instance,
     Require(!terms_.paused.contains(job.spec.type()), Rule::kLimitHolds,
             "token {} is of a paused type", token);
     grant.key = job.key;
-    grant.claims = terms_.ClaimsOf(job.spec);
+    grant.claims = terms_.ClaimsOf(job.spec, job.redirect);
     grant.due = grant.timeout_at =
-        terms_.now +
-        FromProto(job.spec.has_timeout() ? job.spec.timeout() : terms_.TypeOf(job.spec).timeout());
+        terms_.now + job.time_left.value_or(FromProto(job.spec.has_timeout()
+                                                          ? job.spec.timeout()
+                                                          : terms_.TypeOf(job.spec).timeout()));
   }
   for (const Claim& claim : grant.claims) Take(claim, token);
   grants_[token] = std::move(grant);
@@ -100,7 +101,7 @@ void PermitBook::EndAttempt(Grant& grant, const v1::Ack& ack) {
   } else if (ack.ending() == Attempt::FAILED || ack.ending() == Attempt::TIMED_OUT) {
     ++streaks[grant.instance].failures;
   }
-  jobs_.EndAttempt(grant.job, ack);
+  jobs_.EndAttempt(grant.job, ack, std::max<Duration>(grant.timeout_at - terms_.now, 1us));
 }
 
 PermitBook::Streak PermitBook::StreakOf(const std::string& instance,

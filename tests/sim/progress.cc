@@ -51,7 +51,7 @@ void Checker::CheckNothingIdles(Time time, const Round& next) {
         terms_.paused.contains(job.spec.type()) || permits_.IsKeyHeld(job.key)) {
       continue;
     }
-    const Claims claims = terms_.ClaimsOf(job.spec);
+    const Claims claims = terms_.ClaimsOf(job.spec, job.redirect);
     if (!SurelyFits(claims, time)) continue;
     const auto explained = reserved.find(id);
     Require(HasRival(claims) && (explained == reserved.end() || explained->second),
@@ -104,7 +104,7 @@ bool Checker::HasRival(const Claims& claims) const {
   };
   const auto jobs = std::ranges::count_if(jobs_.unfinished(), [&](uint64_t id) {
     const JobBook::Job& job = jobs_.all().at(id);
-    return job.state == v1::Job::QUEUED && competes(terms_.ClaimsOf(job.spec));
+    return job.state == v1::Job::QUEUED && competes(terms_.ClaimsOf(job.spec, job.redirect));
   });
   const auto holders = std::ranges::count_if(peers_, [&](const auto& entry) {
     const Peer& peer = entry.second;

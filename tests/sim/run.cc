@@ -125,6 +125,10 @@ class Run {
     Sometimes("wall clock steps", 4, [this] {
       host_.StepWallClock(world_.Pick(std::array<Duration, 6>{-1h, -1min, -5s, 5s, 1min, 1h}));
     });
+    Sometimes("full disks", 2, [this] {
+      host_.SetDiskFull(true);
+      world_.After(Outage(), [this] { host_.SetDiskFull(false); });
+    });
     Befall("broken streams", 10, [](Worker& worker) { worker.BreakStream(); });
     Befall("forged acks", 10, [](Worker& worker) { worker.SendStaleAck(); });
     Befall("worker freezes", 3, [this](Worker& worker) { worker.Freeze(Outage()); });

@@ -24,13 +24,16 @@ uint32_t Terms::LimitOf(const Claim& claim) const {
   return limits.contains(claim.pool) ? limits.at(claim.pool) : pool.limit();
 }
 
-Claims Terms::ClaimsOf(const v1::JobSpec& job) const {
+Claims Terms::ClaimsOf(const v1::JobSpec& job, const v1::Redirect& redirect) const {
   Claims claims;
   for (const std::string& text : TypeOf(job).pools()) {
     Claim& claim = claims.emplace_back(Read(text));
     // Every payload starts with its host, which is one letter.
     if (TypeOf(job).pool_keys().contains(claim.pool)) {
       claim.key = job.json().substr(std::string_view(R"({"host":")").size(), 1);
+      if (TypeOf(job).pool_keys().at(claim.pool).has_host_of() && !redirect.host().empty()) {
+        claim.key = redirect.host();
+      }
     }
   }
   for (const std::string& text : job.pools()) {

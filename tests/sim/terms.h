@@ -25,7 +25,7 @@ struct Terms {
   }
   const v1::PoolConfig& PoolOf(const Claim& claim) const { return config->pools().at(claim.pool); }
   uint32_t LimitOf(const Claim& claim) const;
-  Claims ClaimsOf(const v1::JobSpec& job) const;
+  Claims ClaimsOf(const v1::JobSpec& job, const v1::Redirect& redirect) const;
   static Claims ClaimsOf(const v1::PermitSpec& permit);
   // The least time between two grants of weight 1, or zero.
   Duration SpacingOf(const Claim& claim) const;

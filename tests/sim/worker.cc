@@ -121,6 +121,12 @@ v1::Ack Worker::Outcome(uint64_t token, const Work& work) {
     ack.set_result(std::to_string(token));
     if (world_.OneIn(2)) ack.set_memo(ack.result());
     ack.set_forget(world_.OneIn(10));
+  } else if (!permit_ && world_.OneIn(5)) {
+    ack.set_ending(Attempt::REDIRECTED);
+    ack.mutable_redirect()->set_host(world_.OneIn(2) ? "a" : "b");
+    ack.mutable_redirect()->set_state(std::to_string(token));
+    ack.set_no_retry(world_.OneIn(6));
+    world_.Count("redirects");
   } else {
     ack.set_ending(world_.Pick(kMishaps));
     ack.set_no_retry(world_.OneIn(12));

@@ -24,6 +24,7 @@ class Driver {
   // These take messages in protobuf's text format.
   v1::Answer Submit(const std::string& spec);
   void Connect(const std::string& hello);
+  void Disconnect() { Send(kWorker, core::Hangup()); }
   void Acknowledge(const std::string& ack);
 
   template <typename Response>
@@ -38,6 +39,7 @@ class Driver {
   // is renewed with each.
   void Pass(Duration duration);
 
+  absl::Status CheckInvariants() const { return core_->CheckInvariants(); }
   Store& store() { return *store_; }
   // All that the worker has been granted, in order.
   const std::vector<v1::Grant>& grants() const { return grants_; }

@@ -1,8 +1,8 @@
 // Torn and damaged logs, which real RocksDB wrote.
 #include <filesystem>
 
-#include "coordinator/store/backup.h"
 #include "coordinator/store/log_reader.h"
+#include "coordinator/store/salvage.h"
 #include "tests/store/support.h"
 
 namespace weir::testing {
@@ -11,6 +11,10 @@ namespace {
 constexpr int kCommits = 40;
 constexpr size_t kLengthAt = 4;  // Within a record.
 
+LogHealth HealthOf(std::string_view log) {
+  return InspectLog(log, [](std::string_view /*commit*/) {});
+}
+
 // A store that was killed after kCommits, which are all in its one log.
 class LogTest : public ::testing::Test {
  protected:
@@ -18,6 +22,7 @@ class LogTest : public ::testing::Test {
     const auto store = Store::Open(temp_ / "live").value();
     const std::string name = "/weir-store/" + NamesIn(temp_ / "live/weir-store", ".log").at(0);
     for (int number = 1; number <= kCommits; ++number) {
+      witness_before_last_ = ReadFile(temp_ / "live/weir-store/CONFIRMED");
       store->Commit(NthCommit(number));
       ends_.push_back(std::filesystem::file_size(temp_ / "live" + name));
     }
@@ -29,6 +34,10 @@ class LogTest : public ::testing::Test {
   absl::StatusOr<std::unique_ptr<Store>> Open() {
     WriteFile(file_, log_);
     return Store::Open(data_);
+  }
+
+  void UnconfirmTheLastCommit() {
+    WriteFile(data_ + "/weir-store/CONFIRMED", witness_before_last_);
   }
 
   void ExpectToOpenAt(int commit, bool restored) {
@@ -54,10 +63,12 @@ class LogTest : public ::testing::Test {
   const std::string data_ = temp_ / "data";
   std::string file_;
   std::string log_;
+  std::string witness_before_last_;
   std::vector<size_t> ends_{0};  // Of each commit.
 };
 
 TEST_F(LogTest, ATornEndOpens) {
+  UnconfirmTheLastCommit();
   log_.pop_back();
   ASSERT_EQ(Open().status(), absl::OkStatus());
   ExpectToOpenAt(kCommits - 1, /*restored=*/false);
@@ -70,9 +81,15 @@ TEST_F(LogTest, AnEndOfZerosOpensAsRestored) {
 }
 
 TEST_F(LogTest, AGarbledLastCommitOpensAsRestored) {
+  UnconfirmTheLastCommit();
   log_.back() ^= 1;
   ASSERT_EQ(Open().status(), absl::OkStatus());
   ExpectToOpenAt(kCommits - 1, /*restored=*/true);
+}
+
+TEST_F(LogTest, AConfirmedCommitThatIsCutShortIsRefusedAndSalvaged) {
+  log_.pop_back();
+  ExpectRefusalThenSalvageOf(kCommits - 1);
 }
 
 TEST_F(LogTest, DamagedDataIsRefusedAndSalvaged) {
@@ -108,13 +125,13 @@ TEST_F(LogTest, EveryCutIsTornAndEveryDamagedHeaderIsNoticed) {
   for (int commit = 0; commit < kCommits; ++commit) {
     const size_t begin = ends_[commit];
     for (size_t size = begin; size < ends_[commit + 1]; size += 1 + (size - begin) / 8) {
-      const LogHealth health = InspectLog(std::string_view(log_).substr(0, size));
+      const LogHealth health = HealthOf(std::string_view(log_).substr(0, size));
       ASSERT_EQ(health.state, size == begin ? LogHealth::kWhole : LogHealth::kTorn) << size;
       ASSERT_EQ(health.whole_bytes, begin) << size;
     }
     for (size_t bit = 8 * begin; bit < 8 * (begin + 8) && commit + 1 < kCommits; ++bit) {
       log_[bit / 8] ^= 1 << bit % 8;
-      const LogHealth health = InspectLog(log_);
+      const LogHealth health = HealthOf(log_);
       log_[bit / 8] ^= 1 << bit % 8;
       ASSERT_EQ(health.state, LogHealth::kDamaged) << bit;
       ASSERT_EQ(health.whole_bytes, begin) << bit;
@@ -124,7 +141,7 @@ TEST_F(LogTest, EveryCutIsTornAndEveryDamagedHeaderIsNoticed) {
 
 TEST_F(LogTest, AnOlderLogInTheGarbageIsNoLaterCommit) {
   log_ += std::string(20, '\0') + log_.substr(0, ends_[1]);
-  EXPECT_EQ(InspectLog(log_).state, LogHealth::kGarbled);
+  EXPECT_EQ(HealthOf(log_).state, LogHealth::kGarbled);
 }
 
 TEST_F(LogTest, SalvageChangesNothingElse) {

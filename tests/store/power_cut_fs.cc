@@ -33,6 +33,12 @@ class PowerCutFs::OpenFile : public rocksdb::FSWritableFileOwnerWrapper {
                   const rocksdb::DataVerificationInfo& /*info*/, IODebugContext* debug) override {
     return Append(data, options, debug);
   }
+  IOStatus Truncate(uint64_t size, const IOOptions& options, IODebugContext* debug) override {
+    const auto lock = fs_.Begin();
+    file_->bytes.resize(size);
+    file_->synced = std::min<size_t>(file_->synced, size);
+    return target()->Truncate(size, options, debug);
+  }
   IOStatus Sync(const IOOptions& /*options*/, IODebugContext* /*debug*/) override {
     const auto lock =
         fs_.Begin(/*chances=*/is_log_ ? 5 : 1);  // Here a commit hangs in the balance.
@@ -89,6 +95,18 @@ IOStatus PowerCutFs::NewWritableFile(const std::string& path, const rocksdb::Fil
   WEIR_CHECK(target()->NewWritableFile(path, options, &real, debug).ok());
   const auto file = NextListing()[path] = std::make_shared<File>();
   *result = std::make_unique<OpenFile>(std::move(real), *this, file, path.ends_with(".log"));
+  return IOStatus::OK();
+}
+
+IOStatus PowerCutFs::ReopenWritableFile(const std::string& path,
+                                        const rocksdb::FileOptions& options,
+                                        std::unique_ptr<rocksdb::FSWritableFile>* result,
+                                        IODebugContext* debug) {
+  const auto lock = Begin();
+  std::unique_ptr<rocksdb::FSWritableFile> real;
+  WEIR_CHECK(target()->ReopenWritableFile(path, options, &real, debug).ok());
+  *result = std::make_unique<OpenFile>(std::move(real), *this, listings_.back().at(path),
+                                       path.ends_with(".log"));
   return IOStatus::OK();
 }
 

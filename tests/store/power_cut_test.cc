@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "common/log.h"
-#include "coordinator/store/backup.h"
+#include "coordinator/store/salvage.h"
 #include "tests/store/power_cut_fs.h"
 #include "tests/store/support.h"
 

@@ -181,5 +181,44 @@ TEST(Config, UnreadableFilesAreNamed) {
             "cannot read " + folder + "no/weir.yaml: No such file or directory");
 }
 
+TEST(Config, LinesMayEndInALoneCarriageReturn) {
+  EXPECT_EQ(FromProto(Parsed("# ours\rlease: 5s\r").lease()), 5s);
+  EXPECT_TRUE(ErrorOf("# ours\r\rlease: x\r").starts_with("weir.yaml:3: lease: "));
+}
+
+TEST(Config, AMergeKeyAddsWhatTheMapAndEarlierSourcesLack) {
+  const v1::Config config = Parsed(R"(
+x-slow: &slow {timeout: 1h, max_attempts: 2}
+x-base: &base {<<: *slow, max_attempts: 3, max_overloads: 4}
+x-pools: &pools {a: 1, b: 2}
+pools: {<<: *pools, b: 3}
+types:
+  t: {Timeout: 1m, <<: [*base, {max_attempts: 9, max_queued: 5}]}
+)");
+  const TypeSettings type = SettingsOfType(config, "t");
+  EXPECT_EQ(type.timeout, 1min);
+  EXPECT_EQ(type.max_attempts, 3);
+  EXPECT_EQ(type.max_overloads, 4);
+  EXPECT_EQ(type.max_queued, 5);
+  EXPECT_EQ(config.pools().at("a").limit(), 1);
+  EXPECT_EQ(config.pools().at("b").limit(), 3);
+}
+
+TEST(Config, AMergeKeyIsBounded) {
+  EXPECT_EQ(ErrorOf("types: {t: {<<: 1}}"),
+            "weir.yaml:1: types.t: << takes an alias of fields, like <<: *common");
+  EXPECT_EQ(ErrorOf("types: {t: &t {<<: *t}}"),
+            "weir.yaml:1: types.t: << leads to itself, or over 32 deep");
+  std::string bomb = "x-0: &a0 {}\n";
+  for (int i = 1; i < 30; ++i)
+    bomb += fmt::format("x-{0}: &a{0} {{<<: [*a{1}, *a{1}]}}\n", i, i - 1);
+  EXPECT_TRUE(ErrorOf(bomb + "<<: *a29").ends_with("the file expands to too many fields"));
+}
+
+TEST(Config, ATypesWeightFitsItsPoolsWholeRate) {
+  EXPECT_TRUE(ErrorOf("pools: {p: {rate: 5/1m}}\ntypes: {t: {pools: [p=6]}}")
+                  .ends_with(R"(weight 6 is over the whole rate of pool "p", 5)"));
+}
+
 }  // namespace
 }  // namespace weir

@@ -54,6 +54,19 @@ TEST(AddressRule, AllowsExactlyWhatIsListed) {
     EXPECT_FALSE(Network::Parse(text).ok()) << text;
 }
 
+TEST(Urls, ThatMakeOneRequestHaveOneSpelling) {
+  for (const char* url :
+       {"http://a.test/caf%C3%A9%20x?q=a%20b", "HTTP://A.Test:80/café x?q=a b#top",
+        " http://a.test/b/../café%20x?q=a b\n"}) {
+    EXPECT_EQ(*NormalUrl(url), "http://a.test/caf%C3%A9%20x?q=a%20b") << url;
+  }
+  EXPECT_EQ(*NormalUrl("https://a.test"), "https://a.test/");
+  for (const char* url : {"https://Ann:Pw@a.test:80/A%2fb%2F?a+b=%zz", "http://[::1]:8/"})
+    EXPECT_EQ(*NormalUrl(url), url);
+  EXPECT_EQ(WithNormalUrl(R"({"body":"http://A","url":"http://A"})"),
+            R"({"body":"http://A","url":"http://a/"})");
+}
+
 TEST(HostKeys, IgnoreCaseAndTheDefaultPort) {
   EXPECT_EQ(*HostOf("HTTPS://ann@Example.COM:443/A"), "example.com");
   EXPECT_EQ(*HostOf("http://example.com:80"), "example.com");

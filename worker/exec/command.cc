@@ -10,6 +10,7 @@
 
 #include "absl/strings/ascii.h"
 #include "common/limits.h"
+#include "common/log.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -58,6 +59,15 @@ v1::Ack AckOfStatus(int status, const std::string& detail) {
   return code == EX_TEMPFAIL ? Overloaded(error) : Fail(error);
 }
 
+std::string DoubtAbout(End::Output output) {
+  if (output == End::kWhole) return "";
+  return output == End::kCut
+             ? "the command exited, but a process that filters its stdout was stopped before it "
+               "had finished; have the command `wait` for it"
+             : "the command left a process running with its stdout open, which was killed; have "
+               "the command `wait` for it, or send its output elsewhere";
+}
+
 v1::Ack RunCommand(const Guardian& guardian, const v1::Grant& grant, const std::stop_token& stop,
                    std::vector<std::string> environment) {
   const v1::JobSpec& job = grant.job();
@@ -90,12 +100,18 @@ v1::Ack RunCommand(const Guardian& guardian, const v1::Grant& grant, const std::
     output.text.clear();
     if (!std::exchange(oversized, true)) run->Stop();
   }
-  v1::Ack ack = AckOfStatus(run->Wait(), std::string(absl::StripAsciiWhitespace(errors.text)));
+  const End end = run->Wait();
+  v1::Ack ack = AckOfStatus(end.status, std::string(absl::StripAsciiWhitespace(errors.text)));
   if (oversized) {
     return Reject(
         fmt::format("result: the command wrote over the limit of {} bytes to stdout; have "
                     "it write large output to a file",
                     kMaxResultBytes));
+  }
+  if (end.output == End::kCut) return Fail(DoubtAbout(end.output));
+  if (end.output == End::kLeftOpen) {
+    Log(Level::kWarn, "the result may be short",
+        {{"job", grant.job_id()}, {"cause", DoubtAbout(end.output)}});
   }
   ack.set_result(std::move(output.text));
   return ack;

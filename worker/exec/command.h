@@ -17,4 +17,7 @@ v1::Ack RunCommand(const Guardian& guardian, const v1::Grant& grant, const std::
 // What a command's wait status means, with `detail` added to any error.
 v1::Ack AckOfStatus(int status, const std::string& detail);
 
+// Why its output may not be whole, or nothing.
+std::string DoubtAbout(End::Output output);
+
 }  // namespace weir

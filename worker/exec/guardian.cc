@@ -21,7 +21,6 @@
 #include "common/log.h"
 #include "common/status.h"
 #include "common/text.h"
-#include "worker/exec/keeper.h"
 #include "worker/exec/process_tree.h"
 
 namespace weir {
@@ -175,11 +174,11 @@ void Run::Signal(int signal) const {
 
 void Run::Stop() const { Signal(kStopOrder); }
 
-int Run::Wait() const {
-  int status = SIGKILL;  // Stands if the keeper is killed.
-  TEMP_FAILURE_RETRY(recv(control_.get(), &status, sizeof status, MSG_WAITALL));
+End Run::Wait() const {
+  End end;  // Stands if the keeper is killed.
+  TEMP_FAILURE_RETRY(recv(control_.get(), &end, sizeof end, MSG_WAITALL));
   HaltIfDead(guardian_socket_);
-  return status;
+  return end;
 }
 
 absl::StatusOr<std::unique_ptr<Guardian>> Guardian::Start(Options options) {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "worker/exec/keeper.h"
 #include "worker/fd.h"
 
 namespace weir {
@@ -24,13 +25,15 @@ class Run {
       : control_(std::move(control)), guardian_socket_(guardian_socket) {}
 
   // Both are thread-safe. Stop sends SIGTERM to all the processes, and SIGKILL two seconds later.
+  // Signal passes one to the command, unless it has had the same as a member of this process's
+  // group.
   void Stop() const;
   void Signal(int signal) const;
 
   // Becomes readable when Wait would not block.
   int fd() const { return control_.get(); }
-  // Returns the command's wait status once all the processes are gone.
-  int Wait() const;
+  // Returns once all the processes are gone.
+  End Wait() const;
 
  private:
   Fd control_;

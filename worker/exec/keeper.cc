@@ -18,7 +18,9 @@
 #include "common/limits.h"
 #include "common/open_files.h"
 #include "common/status.h"
+#include "worker/exec/leftovers.h"
 #include "worker/exec/process_tree.h"
+#include "worker/exec/sentinel.h"
 
 namespace weir {
 namespace {
@@ -30,7 +32,8 @@ constexpr Duration kRecheckEvery = 250ms;
 
 [[noreturn]] void Exec(Errand& errand) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  setpgid(0, errand.group);
+  // Without a terminal, a prompt on /dev/tty fails at once. In the background it would freeze.
+  errand.group == 0 ? setsid() : setpgid(0, errand.group);
   setrlimit(RLIMIT_NOFILE, &InheritedOpenFiles());
   signal(SIGPIPE, SIG_DFL);
   sigset_t none;
@@ -46,46 +49,100 @@ constexpr Duration kRecheckEvery = 250ms;
   _exit(127);
 }
 
-// Reaps whatever has ended, orphans included. Returns whether any process is left.
-bool Reap(pid_t command, std::optional<int>& ended) {
-  int status = 0;
-  pid_t pid = 0;
-  while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
-    if (pid == command) ended = status;
+class Keeper {
+ public:
+  Keeper(pid_t command, const Errand& errand, pid_t guardian)
+      : command_(command), errand_(errand), guardian_(guardian) {
+    sigset_t wakers;
+    sigemptyset(&wakers);
+    sigaddset(&wakers, SIGCHLD);
+    signals_ = Fd(signalfd(-1, &wakers, SFD_NONBLOCK));
+    if (errand.group != 0) sentinel_.emplace(errand.group);
   }
-  return pid == 0;
-}
 
-// Returns the command's wait status, or nothing if it must be killed.
-std::optional<int> Watch(pid_t command, const Errand& errand, pid_t guardian) {
-  sigset_t wakers;
-  sigemptyset(&wakers);
-  sigaddset(&wakers, SIGCHLD);
-  const int signals = signalfd(-1, &wakers, SFD_NONBLOCK);
-  Time grace_ends = kNever;
-  std::optional<int> ended;
-  while (true) {
+  // Returns once whatever is left is to be killed.
+  End Watch() {
+    while (Reap() && !status_ && Sleep(kNever)) continue;
+    sentinel_.reset();
+    End end{.status = status_.value_or(SIGKILL)};
+    if (status_ && grace_ends_ == kNever) end.output = AwaitOutput();
     // The grace is for the whole tree, since a wrapping shell dies of SIGTERM at once.
-    const bool some_left = Reap(command, ended);
-    if (ended && (!some_left || grace_ends == kNever)) return ended;
-    const Duration left = std::min(grace_ends, TimeFromMicros(*errand.kill_at)) - SteadyNow();
-    if (left <= 0s || getppid() != guardian) return ended;
-
-    std::array<pollfd, 2> fds = {{{errand.control, POLLIN, 0}, {signals, POLLIN, 0}}};
-    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(std::min(left, kRecheckEvery));
-    poll(fds.data(), fds.size(), static_cast<int>(wait.count()));
-    for (signalfd_siginfo info{}; read(signals, &info, sizeof info) > 0;) continue;
-    if (fds[0].revents == 0) continue;
-    char order = 0;
-    if (read(errand.control, &order, 1) != 1) return ended;
-    if (order != kStopOrder) {
-      if (!ended) kill(command, order);
-    } else if (grace_ends == kNever) {
-      grace_ends = SteadyNow() + kStopGrace;
-      SignalDescendants(SIGTERM);
-    }
+    while (grace_ends_ != kNever && Reap() && Sleep(kNever)) continue;
+    return end;
   }
-}
+
+ private:
+  // Reaps whatever has ended, orphans included. Returns whether any process is left.
+  bool Reap() {
+    int status = 0;
+    pid_t pid = 0;
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+      if (pid == command_) status_ = status;
+    }
+    return pid == 0;
+  }
+
+  // Until a child ends or an order comes. Returns false if it is time to kill them all.
+  bool Sleep(Time until) {
+    const Time kill_at = std::min(grace_ends_, TimeFromMicros(*errand_.kill_at));
+    const Time now = SteadyNow();
+    if (kill_at <= now || getppid() != guardian_) return false;
+    const auto wait = std::chrono::ceil<std::chrono::milliseconds>(
+        std::clamp<Duration>(std::min(kill_at, until) - now, 0s, kRecheckEvery));
+    std::array<pollfd, 2> fds = {{{errand_.control, POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
+    poll(fds.data(), fds.size(), static_cast<int>(wait.count()));
+    for (signalfd_siginfo info{}; read(signals_.get(), &info, sizeof info) > 0;) continue;
+    if (fds[0].revents == 0) return true;
+    char order = 0;
+    if (read(errand_.control, &order, 1) != 1) return false;
+    order == kStopOrder || status_ ? Stop() : Pass(order);
+    return true;
+  }
+
+  void Stop() {
+    if (grace_ends_ != kNever) return;
+    grace_ends_ = SteadyNow() + kStopGrace;
+    for (const pid_t pid : Descendants()) kill(pid, SIGTERM);
+  }
+
+  void Pass(int signal) {
+    const bool has_it = sentinel_ && sentinel_->Heard(signal) && getpgid(command_) == errand_.group;
+    if (!has_it) kill(command_, signal);
+  }
+
+  // A shell does not wait for its filters, so what it wrote last may still be on its way.
+  End::Output AwaitOutput() {
+    const Time ended_at = SteadyNow();
+    const bool succeeded = status_ == 0;
+    End::Output output = End::kWhole;
+    while (Reap()) {
+      const Leftovers left = Leftovers::Find();
+      const bool late = SteadyNow() >= ended_at + kOutputGrace;
+      if (late && succeeded) {
+        // One of them may be all that keeps a filter's input open.
+        for (const pid_t pid : left.others) kill(pid, SIGKILL);
+        if (left.other_has_stdout) output = End::kLeftOpen;
+      }
+      const bool awaited =
+          late ? succeeded && left.filters_stdout
+               : left.filters_stdout || left.filters_stderr || (succeeded && left.other_has_stdout);
+      if (!awaited) break;
+      const Time until = ended_at + (late ? kMaxFilterWait : kOutputGrace);
+      if ((late && SteadyNow() >= until) || !Sleep(until) || grace_ends_ != kNever) {
+        return !succeeded ? End::kWhole : left.filters_stdout ? End::kCut : End::kLeftOpen;
+      }
+    }
+    return output;
+  }
+
+  const pid_t command_;
+  const Errand& errand_;
+  const pid_t guardian_;
+  Fd signals_;
+  std::optional<Sentinel> sentinel_;
+  std::optional<int> status_;
+  Time grace_ends_ = kNever;
+};
 
 }  // namespace
 
@@ -96,9 +153,11 @@ void Keep(Errand errand, pid_t guardian) {
   const pid_t command = fork();
   if (command == 0) Exec(errand);
   if (command < 0) _exit(EXIT_FAILURE);
-  const int status = Watch(command, errand, guardian).value_or(SIGKILL);
+  // Here too, so that the command is in the group before the sentinel is.
+  if (errand.group != 0) setpgid(command, errand.group);
+  const End end = Keeper(command, errand, guardian).Watch();
   KillDescendants();
-  send(errand.control, &status, sizeof status, MSG_NOSIGNAL);
+  send(errand.control, &end, sizeof end, MSG_NOSIGNAL);
   _exit(EXIT_SUCCESS);
 }
 

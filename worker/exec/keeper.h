@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -11,15 +12,26 @@
 namespace weir {
 
 // Each byte that the worker writes to the control socket is a signal to pass to the command, or
-// this: SIGTERM to the whole tree, and SIGKILL a little later. The keeper writes back the wait
-// status.
+// this: SIGTERM to the whole tree, and SIGKILL a little later. The keeper writes back an End.
 inline constexpr char kStopOrder = 0;
+
+struct End {
+  // What became of the stdout of a command that exited with 0.
+  enum Output : uint8_t {
+    kWhole,
+    kLeftOpen,  // A process that it left running was killed, and might have written more.
+    kCut,       // A filter was killed before it had passed everything on.
+  };
+
+  int status = SIGKILL;  // As from waitpid.
+  Output output = kWhole;
+};
 
 struct Errand {
   std::vector<std::string> command;
   std::vector<std::string> environment;  // NAME=VALUE, added to the keeper's own.
   int control = -1;
-  pid_t group = 0;                                // The process group to join, or 0 for a new one.
+  pid_t group = 0;  // The process group to join, or 0 for a new session.
   const std::atomic<int64_t>* kill_at = nullptr;  // Microseconds on the steady clock.
 };
 

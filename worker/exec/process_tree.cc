@@ -34,15 +34,14 @@ Children ReadProcesses() {
   return children;
 }
 
-void SignalTree(Children& children, pid_t root, int signal) {
-  for (std::vector<pid_t> left = {root}; !left.empty();) {
-    const pid_t pid = left.back();
-    left.pop_back();
-    kill(pid, signal);
-    if (const auto below = children.extract(pid)) {
-      left.insert(left.end(), below.mapped().begin(), below.mapped().end());
+// The `roots` and all below them, with parents before their children.
+std::vector<pid_t> Trees(Children& children, std::vector<pid_t> roots) {
+  for (size_t i = 0; i < roots.size(); ++i) {
+    if (const auto below = children.extract(roots[i])) {
+      roots.insert(roots.end(), below.mapped().begin(), below.mapped().end());
     }
   }
+  return roots;
 }
 
 bool HasChildren() {
@@ -52,9 +51,9 @@ bool HasChildren() {
 
 }  // namespace
 
-void SignalDescendants(int signal) {
+std::vector<pid_t> Descendants() {
   Children children = ReadProcesses();
-  for (const pid_t child : std::vector(children[getpid()])) SignalTree(children, child, signal);
+  return Trees(children, children[getpid()]);
 }
 
 void KillDescendants(const std::set<pid_t>& spared) {
@@ -63,7 +62,7 @@ void KillDescendants(const std::set<pid_t>& spared) {
     std::vector<pid_t> doomed = children[getpid()];
     std::erase_if(doomed, [&](pid_t child) { return spared.contains(child); });
     if (doomed.empty()) return;
-    for (const pid_t child : doomed) SignalTree(children, child, SIGKILL);
+    for (const pid_t pid : Trees(children, doomed)) kill(pid, SIGKILL);
     for (const pid_t child : doomed) waitpid(child, nullptr, 0);
   }
 }

@@ -3,10 +3,11 @@
 #include <sys/types.h>
 
 #include <set>
+#include <vector>
 
 namespace weir {
 
-void SignalDescendants(int signal);
+std::vector<pid_t> Descendants();
 
 // Kills and reaps every descendant but the `spared` children and theirs. The caller must be a
 // subreaper, so that nothing gets away by losing its parent.

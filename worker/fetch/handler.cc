@@ -5,6 +5,7 @@
 
 #include "absl/strings/numbers.h"
 #include "common/canonical_json.h"
+#include "common/clock.h"
 #include "common/limits.h"
 #include "common/proto_json.h"
 #include "common/spec.h"
@@ -38,10 +39,26 @@ v1::Ack AckOfError(const absl::Status& status) {
   return lasting ? Reject(MessageOf(status)) : Fail(MessageOf(status));
 }
 
-v1::Ack AckOfRefusal(const HttpResponse& response) {
+v1::Ack AckOfRefusal(const HttpResponse& response, bool stale) {
   const int status = response.status;
-  if (status == 429 || status == 503) return Overloaded(response.Summary(), response.retry_after);
-  return status >= 500 || status == 408 ? Fail(response.Summary()) : Reject(response.Summary());
+  if (response.AsksToWait()) return Overloaded(response.Summary(), response.retry_after);
+  return status >= 500 || status == 408 || stale ? Fail(response.Summary())
+                                                 : Reject(response.Summary());
+}
+
+int64_t UnixNow() {
+  return std::chrono::floor<std::chrono::seconds>(WallNow()).time_since_epoch().count();
+}
+
+// The next host has limits of its own, so the job goes back to wait for them.
+v1::Ack AckOfRedirect(const HttpRequest& next, v1::FetchTrail trail) {
+  trail.mutable_cookies()->Assign(next.cookies->begin(), next.cookies->end());
+  trail.set_time(UnixNow());
+  v1::Ack ack;
+  ack.set_ending(v1::Attempt::REDIRECTED);
+  ack.mutable_redirect()->set_host(*HostOf(next.url));
+  ack.mutable_redirect()->set_state(trail.SerializeAsString());
+  return ack;
 }
 
 class Fetcher {
@@ -59,32 +76,39 @@ class Fetcher {
 
     // The coordinator retries by itself after a timeout or a lost worker, and is then refused here.
     const bool once = !IsIdempotent(request->method) && grant.job().max_attempts() <= 1;
-    if (once && grant.attempt() > 1) {
+    if (once && grant.attempt() > 1 && !grant.has_redirect()) {
       return Reject(request->method + " is not sent twice unless the job sets max_attempts");
     }
-    absl::StatusOr<v1::Ack> ack = Fetch(grant, *std::move(request), stop);
+    absl::StatusOr<v1::Ack> ack = Fetch(grant, payload.url(), *std::move(request), stop);
     if (!ack.ok()) ack = AckOfError(ack.status());
     ack->set_no_retry(once);
     return *std::move(ack);
   }
 
  private:
-  absl::StatusOr<v1::Ack> Fetch(const v1::Grant& grant, HttpRequest request,
+  absl::StatusOr<v1::Ack> Fetch(const v1::Grant& grant, const std::string& url, HttpRequest request,
                                 const std::stop_token& stop) {
     v1::FetchResult result;
-    result.set_url(request.url);
+    result.set_url(url);
     const bool repeatable = request.method == "GET" && !request.headers.contains("if-none-match") &&
                             !request.headers.contains("if-modified-since");
-    Body body(options_.output, grant, request.url);
+    Body body(options_.output, grant, url);
     request.receive = [&](std::string_view bytes) { return body.Add(bytes); };
     std::optional<v1::FetchResult> earlier = repeatable ? EarlierResult(grant) : std::nullopt;
     if (earlier && !body.CanReuse(*earlier)) earlier.reset();
 
-    for (int redirects = 0;; ++redirects) {
+    v1::FetchTrail trail;
+    if (!trail.ParseFromString(grant.redirect().state()))
+      return absl::DataLossError("the redirect's state is not a FetchTrail");
+    for (const auto& hop : trail.hops()) WEIR_RETURN_IF_ERROR(Follow(hop, request));
+    request.cookies.emplace(trail.cookies().begin(), trail.cookies().end());
+    const bool stale = grant.has_redirect() && UnixNow() - trail.time() > kRedirectFreshFor.count();
+
+    for (const std::string host = *HostOf(request.url);;) {
       const bool conditional = earlier && earlier->final_url() == request.url;
       WEIR_ASSIGN_OR_RETURN(HttpResponse response,
                             Send(request, conditional ? ConditionsOf(*earlier) : Headers(), stop));
-      if (response.status >= 400) return AckOfRefusal(response);
+      if (response.status >= 400) return AckOfRefusal(response, stale);
       if (conditional && response.status == 304) {
         earlier->set_not_modified(true);
         return Success(grant, *earlier, repeatable);
@@ -93,8 +117,15 @@ class Fetcher {
         WEIR_RETURN_IF_ERROR(Fill(result, request, response, body));
         return Success(grant, result, repeatable);
       }
-      if (redirects == kMaxRedirects) return Invalid("more than {} redirects", kMaxRedirects);
-      WEIR_RETURN_IF_ERROR(Redirect(request, response));
+      if (trail.hops_size() >= kMaxRedirects)
+        return Invalid("more than {} redirects", kMaxRedirects);
+      v1::FetchTrail::Hop& hop = *trail.add_hops();
+      hop.set_status(response.status);
+      hop.set_location(response.redirect);
+      WEIR_RETURN_IF_ERROR(Follow(hop, request));
+      request.cookies = std::move(response.cookies);
+      if (grant.redirectable() && *HostOf(request.url) != host)
+        return AckOfRedirect(request, trail);
     }
   }
 
@@ -141,7 +172,10 @@ class Fetcher {
     const absl::StatusOr<v1::Job> job = client_.Get(id, std::chrono::seconds(1));
     v1::FetchResult result;
     // An explicit key may have stood for another request.
-    if (!job.ok() || CanonicalJson(job->spec().json()) != CanonicalJson(grant.job().json()) ||
+    const auto request_of = [](const v1::JobSpec& spec) {
+      return WithNormalUrl(CanonicalJson(spec.json()).value_or(""));
+    };
+    if (!job.ok() || request_of(job->spec()) != request_of(grant.job()) ||
         !FromJson(job->result(), result).ok()) {
       return std::nullopt;
     }

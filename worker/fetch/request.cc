@@ -18,7 +18,7 @@ constexpr uint16_t kHttpsPort = 443;
 
 absl::StatusOr<HttpRequest> RequestOf(const v1::FetchPayload& payload) {
   WEIR_RETURN_IF_ERROR(At("url", OriginOf(payload.url()).status()));
-  HttpRequest request{.url = payload.url()};
+  HttpRequest request{.url = *NormalUrl(payload.url())};
   if (!payload.method().empty()) request.method = absl::AsciiStrToUpper(payload.method());
   if (!IsToken(request.method) || request.method == "CONNECT" || request.method == "TRACE") {
     return Invalid("method: {} is not one that can be sent", Quote(payload.method()));
@@ -36,8 +36,8 @@ absl::StatusOr<HttpRequest> RequestOf(const v1::FetchPayload& payload) {
   return request;
 }
 
-absl::Status Redirect(HttpRequest& request, const HttpResponse& response) {
-  const absl::StatusOr<Origin> next = OriginOf(response.redirect);
+absl::Status Follow(const v1::FetchTrail::Hop& hop, HttpRequest& request) {
+  const absl::StatusOr<Origin> next = OriginOf(hop.location());
   WEIR_RETURN_IF_ERROR(At("redirected", next.status()));
   // Any header could be a credential, so only those that can't be are kept.
   if (*next != *OriginOf(request.url)) {
@@ -47,13 +47,13 @@ absl::Status Redirect(HttpRequest& request, const HttpResponse& response) {
       return std::ranges::count(kHarmless, header.first) == 0;
     });
   }
-  if (response.status == 303 ? request.method != "HEAD"
-                             : response.status < 303 && request.method == "POST") {
+  if (hop.status() == 303 ? request.method != "HEAD"
+                          : hop.status() < 303 && request.method == "POST") {
     request.method = "GET";
     request.body.reset();
     request.headers.erase("content-type");
   }
-  request.url = response.redirect;
+  request.url = *NormalUrl(hop.location());
   return absl::OkStatus();
 }
 

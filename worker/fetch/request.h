@@ -11,12 +11,10 @@
 
 namespace weir {
 
-inline constexpr const char* kFetchType = "fetch";
-
 // An error names the field.
 absl::StatusOr<HttpRequest> RequestOf(const v1::FetchPayload& payload);
 
-absl::Status Redirect(HttpRequest& request, const HttpResponse& response);
+absl::Status Follow(const v1::FetchTrail::Hop& hop, HttpRequest& request);
 
 // A header that the worker adds from its own environment, so that it need not be in payloads.
 struct SecretHeader {

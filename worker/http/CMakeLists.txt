@@ -1,2 +1,2 @@
-add_library(weir_http http.cc networks.cc)
-target_link_libraries(weir_http PUBLIC weir_common PRIVATE CURL::libcurl ZLIB::ZLIB)
+add_library(weir_http decoder.cc http.cc networks.cc proxy.cc)
+target_link_libraries(weir_http PUBLIC weir_common PRIVATE CURL::libcurl ZLIB::ZLIB PkgConfig::DECODERS)

@@ -1,23 +1,23 @@
 #include "worker/http/http.h"
 
 #include <curl/curl.h>
-#include <netdb.h>
+#include <netinet/in.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <ctime>
 #include <memory>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/strip.h"
-#include "common/config.h"
+#include "absl/strings/numbers.h"
 #include "common/limits.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/url.h"
-#include "worker/http/inflater.h"
+#include "worker/http/decoder.h"
+#include "worker/http/proxy.h"
 
 namespace weir {
 namespace {
@@ -26,39 +26,20 @@ namespace {
 constexpr size_t kMostDiscardedBytes = 64 * kKiB;
 constexpr int64_t kConnectionsKept = 4;
 
-absl::Status NotAllowed(const Origin& origin, const Address& address) {
-  return Error(
-      Code::kPermissionDenied,
-      "{} is at {}, which is not a public address; give the worker --allow-net {} to allow it",
-      origin.host, TextOf(address), TextOf(address));
+std::string ValueOf(const Headers& headers, const std::string& name) {
+  return headers.contains(name) ? headers.at(name) : "";
 }
 
-// A proxy resolves the name itself, so the socket's address says nothing about the target's.
-absl::Status CheckBehindProxy(const Origin& origin, const std::vector<Network>& allowed) {
-  constexpr std::array kVariables = {"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy",
-                                     "ALL_PROXY"};
-  if (std::ranges::none_of(kVariables,
-                           [](const char* name) { return ProcessEnvironment(name).has_value(); })) {
-    return absl::OkStatus();
-  }
-  std::string host(
-      absl::StripSuffix(absl::StripSuffix(absl::StripPrefix(origin.host, "["), "]"), "."));
-  if (host.ends_with(".localhost")) host = "localhost";
-  addrinfo* found = nullptr;
-  if (getaddrinfo(host.c_str(), nullptr, nullptr, &found) != 0) return absl::OkStatus();
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
-  std::optional<Address> refused;
-  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
-    if (const Address address = AddressOf(*each->ai_addr); !IsAllowed(address, allowed))
-      refused = address;
-  }
-  return refused ? NotAllowed(origin, *refused) : absl::OkStatus();
+// As GitHub and others say it, with the Unix time of the refill in X-RateLimit-Reset.
+bool IsRateUsedUp(const Headers& headers) {
+  return ValueOf(headers, "x-ratelimit-remaining") == "0";
 }
 
 class Transfer {
  public:
-  Transfer(const HttpRequest& request, Origin origin, const HttpClient::Options& options)
-      : request_(request), origin_(std::move(origin)), options_(options) {
+  Transfer(const HttpRequest& request, Origin origin, const HttpClient::Options& options,
+           std::stop_token stop)
+      : request_(request), origin_(std::move(origin)), options_(options), stop_(std::move(stop)) {
     Set(CURLOPT_URL, request.url.c_str());
     Set(CURLOPT_PROTOCOLS_STR, "http,https");
     // In HTTP/2, giving up on a request would not close its socket.
@@ -68,6 +49,7 @@ class Transfer {
 
     Set(CURLOPT_USERAGENT, "weir");
     Set(CURLOPT_NOSIGNAL, 1L);
+    Set(CURLOPT_QUICK_EXIT, 1L);  // Or a transfer that is stopped waits for its DNS lookup.
     Set(CURLOPT_BUFFERSIZE, int64_t{256 * kKiB});
     Set(CURLOPT_ERRORBUFFER, detail_.data());
     Set(CURLOPT_WRITEFUNCTION, OnBody);
@@ -80,8 +62,17 @@ class Transfer {
       Set(CURLOPT_OPENSOCKETDATA, this);
     }
     SetMethodAndBody();
-    for (const auto& [name, value] : request.headers)
-      AddHeader(fmt::format("{}{}{}", name, value.empty() ? ";" : ": ", value));
+    if (request.cookies) {
+      Set(CURLOPT_COOKIEFILE, "");
+      for (const std::string& cookie : *request.cookies) Set(CURLOPT_COOKIELIST, cookie.c_str());
+    }
+    for (const auto& [name, value] : request.headers) {
+      if (name == "cookie" && request.cookies && !request.cookies->empty()) {
+        Set(CURLOPT_COOKIE, value.c_str());  // So that they all go in one header.
+      } else {
+        AddHeader(fmt::format("{}{}{}", name, value.empty() ? ";" : ": ", value));
+      }
+    }
     if (!request.headers.contains("range") && !request.headers.contains("accept-encoding"))
       AddHeader("Accept-Encoding: gzip");
     AddHeader("Expect:");
@@ -90,11 +81,11 @@ class Transfer {
   }
 
   // Through a multi handle, because only that can be woken at once.
-  absl::StatusOr<HttpResponse> Perform(CURLM* multi, const std::stop_token& stop) {
-    const std::stop_callback on_stop(stop, [&] { curl_multi_wakeup(multi); });
+  absl::StatusOr<HttpResponse> Perform(CURLM* multi) {
+    const std::stop_callback on_stop(stop_, [&] { curl_multi_wakeup(multi); });
     curl_multi_add_handle(multi, easy_.get());
     int count = 1;
-    while (!stop.stop_requested() && curl_multi_perform(multi, &count) == CURLM_OK && count > 0) {
+    while (!stop_.stop_requested() && curl_multi_perform(multi, &count) == CURLM_OK && count > 0) {
       curl_multi_poll(multi, nullptr, 0, 10'000, nullptr);
     }
     const CURLMsg* done = curl_multi_info_read(multi, &count);
@@ -105,10 +96,10 @@ class Transfer {
     if (Status() >= 400) return Response();
     WEIR_RETURN_IF_ERROR(error_);
     if (code == CURLE_OK) {
-      if (headers_whole_ && (!inflater_ || inflater_->whole())) return Response();
+      if (headers_whole_ && (!decoder_ || decoder_->whole())) return Response();
       return absl::UnavailableError("the response was cut short");
     }
-    if (refused_ && !opened_) return NotAllowed(origin_, *refused_);
+    if (refused_ && !opened_) return NotAllowed(origin_.host, *refused_);
     return Error(code == CURLE_URL_MALFORMAT ? Code::kInvalidArgument : Code::kUnavailable, "{}",
                  detail_[0] != '\0' ? detail_.data() : curl_easy_strerror(code));
   }
@@ -146,33 +137,58 @@ class Transfer {
     return static_cast<int>(status);
   }
 
-  HttpResponse Response() {
-    HttpResponse response{.status = Status(), .body_start = std::move(body_start_)};
+  Headers ReadHeaders() const {
+    Headers headers;
     for (curl_header* header = nullptr;
          (header = curl_easy_nextheader(easy_.get(), CURLH_HEADER, -1, header)) != nullptr;) {
-      std::string& value = response.headers[ToUtf8(absl::AsciiStrToLower(header->name))];
-      value += (value.empty() ? "" : ", ") + ToUtf8(header->value);
+      const std::string name = ToUtf8(absl::AsciiStrToLower(header->name));
+      std::string& value = headers[name];
+      // A cookie's date has a comma of its own.
+      if (!value.empty()) value += name == "set-cookie" ? "\n" : ", ";
+      value += ToUtf8(header->value);
     }
-    if (inflater_) {  // They described the body as it was on the wire.
+    return headers;
+  }
+
+  HttpResponse Response() {
+    HttpResponse response{
+        .status = Status(), .headers = ReadHeaders(), .body_start = std::move(body_start_)};
+    if (decoder_) {  // They described the body as it was on the wire.
       response.headers.erase("content-encoding");
       response.headers.erase("content-length");
     }
     const char* redirect = nullptr;
     curl_easy_getinfo(easy_.get(), CURLINFO_REDIRECT_URL, &redirect);
     if (redirect != nullptr) response.redirect = redirect;
-    curl_off_t seconds = 0;
-    curl_easy_getinfo(easy_.get(), CURLINFO_RETRY_AFTER, &seconds);
-    response.retry_after =
-        std::clamp<std::chrono::seconds>(std::chrono::seconds(seconds), {}, kMaxRetryAfter);
+    response.retry_after = RetryAfter(response.headers);
+    curl_slist* cookies = nullptr;
+    curl_easy_getinfo(easy_.get(), CURLINFO_COOKIELIST, &cookies);
+    for (const curl_slist* each = cookies; each != nullptr; each = each->next) {
+      response.cookies.emplace_back(each->data);
+    }
+    curl_slist_free_all(cookies);
     return response;
   }
 
-  bool IsGzipped() const {
-    curl_header* header = nullptr;
-    return Status() != 206 &&
-           curl_easy_header(easy_.get(), "content-encoding", 0, CURLH_HEADER, -1, &header) ==
-               CURLHE_OK &&
-           absl::EqualsIgnoreCase(header->value, "gzip");
+  std::chrono::seconds RetryAfter(const Headers& headers) const {
+    curl_off_t seconds = 0;
+    curl_easy_getinfo(easy_.get(), CURLINFO_RETRY_AFTER, &seconds);
+    if (int64_t reset = 0; seconds == 0 && IsRateUsedUp(headers) &&
+                           absl::SimpleAtoi(ValueOf(headers, "x-ratelimit-reset"), &reset)) {
+      seconds = std::max<int64_t>(reset, 0) - std::time(nullptr);
+    }
+    return std::clamp<std::chrono::seconds>(std::chrono::seconds(seconds), {}, kMaxRetryAfter);
+  }
+
+  absl::Status Decode(std::string_view bytes) {
+    if (!std::exchange(has_body_, true) && Status() != 206) {
+      WEIR_ASSIGN_OR_RETURN(decoder_, Decoder::For(ValueOf(ReadHeaders(), "content-encoding")));
+    }
+    if (!decoder_) return Take(bytes);
+    // A few bytes can stand for very many.
+    return decoder_->Add(bytes, [&](std::string_view piece) {
+      return stop_.stop_requested() ? absl::CancelledError() : Take(piece);
+    });
   }
 
   absl::Status Take(std::string_view bytes) {
@@ -193,9 +209,7 @@ class Transfer {
   static size_t OnBody(char* bytes, size_t /*one*/, size_t size, void* transfer) {
     Transfer& self = *static_cast<Transfer*>(transfer);
     if (size == 0) return 0;
-    if (!std::exchange(self.has_body_, true) && self.IsGzipped()) self.inflater_.emplace();
-    const auto take = [&](std::string_view piece) { return self.Take(piece); };
-    self.error_ = self.inflater_ ? self.inflater_->Add(bytes, size, take) : take({bytes, size});
+    self.error_ = self.Decode({bytes, size});
     return self.error_.ok() ? size : CURL_WRITEFUNC_ERROR;
   }
 
@@ -235,13 +249,14 @@ class Transfer {
   const HttpRequest& request_;
   const Origin origin_;
   const HttpClient::Options& options_;
+  const std::stop_token stop_;
   std::array<char, CURL_ERROR_SIZE> detail_{};
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   const std::unique_ptr<CURL, void (*)(CURL*)> easy_{curl_easy_init(), curl_easy_cleanup};
   absl::Status error_;
   bool headers_whole_ = false;
   bool has_body_ = false;
-  std::optional<Inflater> inflater_;
+  std::unique_ptr<Decoder> decoder_;
   std::string body_start_;
   size_t discarded_ = 0;
   curl_off_t file_size_ = 0;
@@ -282,6 +297,11 @@ std::string HttpResponse::Summary() const {
   return fmt::format("HTTP {}{}{}", status, text.empty() ? "" : ": ", text);
 }
 
+bool HttpResponse::AsksToWait() const {
+  if (status == 429 || status == 503 || (status == 403 && IsRateUsedUp(headers))) return true;
+  return headers.contains("retry-after") && (status == 403 || status == 413 || status >= 500);
+}
+
 HttpClient::HttpClient(Options options) : options_(std::move(options)) {
   curl_global_init(CURL_GLOBAL_DEFAULT);
 }
@@ -294,7 +314,7 @@ absl::StatusOr<HttpResponse> HttpClient::Send(const HttpRequest& request,
                                               const std::stop_token& stop) {
   WEIR_ASSIGN_OR_RETURN(const Origin origin, OriginOf(request.url));
   if (options_.allowed) {
-    WEIR_RETURN_IF_ERROR(CheckBehindProxy(origin, *options_.allowed));
+    WEIR_RETURN_IF_ERROR(CheckBehindProxy(origin, *options_.allowed, stop));
   }
   std::unique_lock lock(mutex_);
   if (idle_.empty())
@@ -303,7 +323,7 @@ absl::StatusOr<HttpResponse> HttpClient::Send(const HttpRequest& request,
   CURLM* multi = idle_.back();
   idle_.pop_back();
   lock.unlock();
-  absl::StatusOr<HttpResponse> response = Transfer(request, origin, options_).Perform(multi, stop);
+  absl::StatusOr<HttpResponse> response = Transfer(request, origin, options_, stop).Perform(multi);
   lock.lock();
   idle_.push_back(multi);
   return response;

@@ -20,6 +20,9 @@ namespace weir {
 // By lower-case name.
 using Headers = std::map<std::string, std::string>;
 
+// As lines of a Netscape cookie file.
+using Cookies = std::vector<std::string>;
+
 // Refuses whatever could start another line, or change where the request ends.
 absl::Status CheckHeader(const std::string& name, const std::string& value);
 bool IsToken(std::string_view text);
@@ -29,6 +32,8 @@ struct HttpRequest {
   std::string method = "GET";
   std::string url;
   Headers headers;
+  // If set, those that apply are sent, and the response has them as it left them.
+  std::optional<Cookies> cookies;
   // The body is one of these, or there is none. The file is read from its start.
   std::optional<std::string> body;
   int file = -1;
@@ -39,12 +44,15 @@ struct HttpRequest {
 struct HttpResponse {
   // "HTTP 404: " and the start of the body.
   std::string Summary() const;
+  // Whether a refusal says that the server is busy, or that a rate limit is used up.
+  bool AsksToWait() const;
 
   int status = 0;
   Headers headers;
   std::string body_start;  // Unless it is a 2xx.
   std::string redirect;    // An absolute URL, or empty.
   std::chrono::seconds retry_after{};
+  Cookies cookies;
 };
 
 // Thread-safe. It keeps connections open between requests, and uses the proxies of the environment.

@@ -86,4 +86,11 @@ bool IsAllowed(const Address& address, const std::vector<Network>& listed) {
          });
 }
 
+absl::Status NotAllowed(const std::string& host, const Address& address) {
+  return Error(
+      Code::kPermissionDenied,
+      "{} is at {}, which is not a public address; give the worker --allow-net {} to allow it",
+      host, TextOf(address), TextOf(address));
+}
+
 }  // namespace weir

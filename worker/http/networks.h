@@ -29,5 +29,6 @@ struct Network {
 
 // Public addresses always are. Loopback, private, link-local and other special ones must be listed.
 bool IsAllowed(const Address& address, const std::vector<Network>& listed);
+absl::Status NotAllowed(const std::string& host, const Address& address);
 
 }  // namespace weir

@@ -1,3 +1,4 @@
 add_library(weir_ingest
-  file_job.cc folder.cc handler.cc inotify.cc selection.cc sinks.cc watcher.cc)
+  churn.cc file_job.cc folder.cc handler.cc inotify.cc local_roots.cc root.cc selection.cc sinks.cc
+  tree.cc watcher.cc)
 target_link_libraries(weir_ingest PUBLIC weir_exec PRIVATE weir_http CURL::libcurl)

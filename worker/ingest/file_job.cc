@@ -1,11 +1,18 @@
 #include "worker/ingest/file_job.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
+#include <vector>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "common/clock.h"
+#include "common/limits.h"
 #include "common/proto_json.h"
+#include "common/sha256.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "weir/client.h"
@@ -22,7 +29,38 @@ std::string Fingerprint(const struct stat& info) {
                      info.st_mtim.tv_nsec, info.st_ctim.tv_sec, info.st_ctim.tv_nsec);
 }
 
-v1::JobSpec JobOf(const FileEvent& event, const std::string& fingerprint) {
+bool IsCopyOf(const std::string& fingerprint, const struct stat& info) {
+  const std::vector<std::string> parts = absl::StrSplit(fingerprint, absl::ByAnyChar(":."));
+  int64_t nanos = 0;
+  if (parts.size() < 4 || !absl::SimpleAtoi(parts[3], &nanos)) return false;
+  // File systems and copying tools round a time in their own ways.
+  const bool rounded = nanos == 0 || info.st_mtim.tv_nsec == 0;
+  return parts[1] == std::to_string(info.st_size) &&
+         parts[2] == std::to_string(info.st_mtim.tv_sec) &&
+         (rounded || nanos / 1'000'000 == info.st_mtim.tv_nsec / 1'000'000);
+}
+
+FileVersion FileVersion::Parse(const std::string& text) {
+  const std::vector<std::string> parts = absl::StrSplit(text, '!');
+  FileVersion version{.fingerprint = parts[0]};
+  for (size_t i = 1; i < parts.size(); ++i) {
+    const std::pair<std::string, std::string> note = absl::StrSplit(parts[i], '=');
+    if (note.first == "via") version.via = note.second;
+    if (note.first == "mount" && !absl::SimpleAtoi(note.second, &version.mount)) version.mount = 0;
+    if (note.second.empty()) version.forced = true;
+  }
+  return version;
+}
+
+std::string FileVersion::Text() const {
+  std::string text = fingerprint;
+  if (mount > 0) text += fmt::format("!mount={}", mount);
+  if (!via.empty()) text += "!via=" + via;
+  if (forced) text += fmt::format("!{}", WallNow().time_since_epoch().count());
+  return text;
+}
+
+v1::JobSpec JobOf(const std::string& key_root, const FileEvent& event, FileVersion version) {
   v1::IngestPayload payload;
   payload.set_root(event.root);
   const bool text = IsUtf8(event.path);
@@ -31,11 +69,10 @@ v1::JobSpec JobOf(const FileEvent& event, const std::string& fingerprint) {
   payload.set_force(event.force);
   v1::JobSpec job = JsonJob(kIngestType, ToPayload(payload));
   // A key must be UTF-8. No real path has two slashes in a row.
-  job.set_key(
-      WholePath(event.root, text ? event.path : "/" + absl::WebSafeBase64Escape(event.path)));
-  job.set_version(event.deleted ? "deleted" : fingerprint);
-  if (event.force)
-    *job.mutable_version() += fmt::format("!{}", WallNow().time_since_epoch().count());
+  job.set_key(WholePath(key_root, text ? event.path : "/" + absl::WebSafeBase64Escape(event.path)));
+  if (event.deleted) version.fingerprint = "deleted";
+  version.forced = event.force;
+  job.set_version(version.Text());
   return job;
 }
 
@@ -56,8 +93,8 @@ absl::StatusOr<FileEvent> EventOf(const v1::JobSpec& job) {
   return event;
 }
 
-std::string PathOfKey(const std::string& root, const std::string& key) {
-  std::string path = key.substr(WholePath(root, "").size());
+std::string PathOfKey(const std::string& key_root, const std::string& key) {
+  std::string path = key.substr(WholePath(key_root, "").size());
   // Other keys with two slashes are those of a watcher of some folder below.
   const size_t mark = path.starts_with('/') ? 0 : path.find("//");
   if (mark == std::string::npos) return path;
@@ -67,8 +104,19 @@ std::string PathOfKey(const std::string& root, const std::string& key) {
   return path.substr(0, start) + rest;
 }
 
-std::string FingerprintOfVersion(const std::string& version) {
-  return version.substr(0, version.find('!'));
+absl::StatusOr<std::string> HashOf(int file, const std::stop_token& stop) {
+  Sha256 sha;
+  std::string buffer(128 * kKiB, '\0');
+  while (!stop.stop_requested()) {
+    const ssize_t size = read(file, buffer.data(), buffer.size());
+    if (size < 0) return SystemError("cannot read the file");
+    if (size == 0) {
+      const Sha256::Sum sum = sha.Finish();
+      return std::string(sum.data(), sum.size());
+    }
+    sha.Add({buffer.data(), static_cast<size_t>(size)});
+  }
+  return absl::CancelledError();
 }
 
 }  // namespace weir

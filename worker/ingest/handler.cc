@@ -2,16 +2,23 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <filesystem>
 
+#include "common/clock.h"
 #include "common/limits.h"
-#include "common/sha256.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/fd.h"
 
 namespace weir {
 namespace {
+
+absl::Status CannotOpen(const std::string& what) {
+  const int error = errno;
+  const absl::Status status = SystemError("cannot open " + what, error);
+  return error == ENOENT || error == ESTALE ? absl::NotFoundError(status.message()) : status;
+}
 
 // Walks down one name at a time, so that no symlink can lead out of the root. A symlink is
 // PERMISSION_DENIED, and anything else but a regular file is INVALID_ARGUMENT.
@@ -26,8 +33,7 @@ absl::StatusOr<Fd> OpenBelowRoot(const std::string& root, const FileEvent& event
   for (auto name = path.begin(); name != path.end(); ++name) {
     const bool last = std::next(name) == path.end();
     struct stat info{};
-    if (fstatat(at.get(), name->c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0)
-      return SystemError("cannot open " + whole);
+    if (fstatat(at.get(), name->c_str(), &info, AT_SYMLINK_NOFOLLOW) != 0) return CannotOpen(whole);
     if (S_ISLNK(info.st_mode))
       return Error(Code::kPermissionDenied, "{} goes through a symlink, and those are not followed",
                    whole);
@@ -35,67 +41,70 @@ absl::StatusOr<Fd> OpenBelowRoot(const std::string& root, const FileEvent& event
     // O_NONBLOCK, in case a FIFO has just taken its place.
     Fd next(openat(at.get(), name->c_str(),
                    O_NOFOLLOW | O_CLOEXEC | (last ? O_RDONLY | O_NONBLOCK : O_PATH | O_DIRECTORY)));
-    if (!next) return SystemError("cannot open " + whole);
+    if (!next) return CannotOpen(whole);
     at = std::move(next);
   }
   return at;
 }
 
-absl::StatusOr<std::string> HashOf(const Fd& file, const std::stop_token& stop) {
-  Sha256 sha;
-  std::string buffer(128 * kKiB, '\0');
-  while (!stop.stop_requested()) {
-    const ssize_t size = read(file.get(), buffer.data(), buffer.size());
-    if (size < 0) return SystemError("cannot read the file");
-    if (size == 0) {
-      const Sha256::Sum sum = sha.Finish();
-      return std::string(sum.data(), sum.size());
-    }
-    sha.Add({buffer.data(), static_cast<size_t>(size)});
-  }
-  return absl::CancelledError();
+// What to remember of a file whose content was `hash` before the sink ran.
+std::string MemoOf(const std::string& root, const FileEvent& event, const struct stat& before,
+                   const std::string& hash, const v1::Grant& grant, const std::stop_token& stop) {
+  const absl::StatusOr<Fd> file = OpenBelowRoot(root, event);
+  struct stat after{};
+  if (!file.ok() || fstat(file->get(), &after) != 0) return "";
+  if (Fingerprint(after) == Fingerprint(before)) return hash;
+  if (HashOf(file->get(), stop).value_or("") != hash) return "";
+  // With a new mtime, it may have had other content while the sink read it, so it runs once more.
+  // If that happens again, it is the sink that touches the file.
+  const bool written = after.st_mtim.tv_sec != before.st_mtim.tv_sec ||
+                       after.st_mtim.tv_nsec != before.st_mtim.tv_nsec;
+  const std::string doubtful = hash + "?";
+  return written && grant.memo() != doubtful && grant.memo() != hash ? doubtful : hash;
 }
 
-absl::StatusOr<v1::Ack> Upsert(const v1::Grant& grant, const std::string& root,
-                               const FileEvent& event, const Sink& sink,
-                               const std::stop_token& stop) {
-  // A missing file is a failure: if it was really deleted, the watcher's next job replaces this
-  // one.
-  WEIR_ASSIGN_OR_RETURN(const Fd file, OpenBelowRoot(root, event));
-  const std::string path = WholePath(root, event.path);
-  struct stat before{};
-  fstat(file.get(), &before);
-  WEIR_ASSIGN_OR_RETURN(const std::string hash, HashOf(file, stop));
-  v1::Ack ack = hash == grant.memo() && !event.force ? Succeed(kUnchangedResult)
-                                                     : sink({grant, event, path, file.get()}, stop);
-  // If the file changed meanwhile, the sink may have read something other than what was hashed.
-  struct stat after{};
-  if (lstat(path.c_str(), &after) == 0 && Fingerprint(after) == Fingerprint(before)) {
-    ack.set_memo(hash);
-  }
+// If it was really deleted, the watcher's next job replaces this one.
+v1::Ack AckOfMissingFile(const absl::Status& status, uint32_t attempt) {
+  v1::Ack ack = Fail(MessageOf(status));
+  *ack.mutable_retry_after() =
+      ToProto(Duration(kMissingFileWait) * (1 << (std::clamp(attempt, 1U, 4U) - 1)));
   return ack;
 }
 
-absl::StatusOr<v1::Ack> Ingest(const v1::Grant& grant, const Roots& roots, const Sink& sink,
+absl::StatusOr<v1::Ack> Ingest(const v1::Grant& grant, LocalRoots& roots, const Sink& sink,
                                const std::stop_token& stop) {
   WEIR_ASSIGN_OR_RETURN(const FileEvent event, EventOf(grant.job()));
-  const auto found = roots.find(roots.contains(event.root) ? event.root : "");
-  if (found == roots.end() && !roots.empty())
-    return Invalid("this worker has no --root for {}", Quote(event.root));
-  const std::string& root = roots.empty() ? event.root : found->second;
-  if (!event.deleted) return Upsert(grant, root, event, sink, stop);
-  const bool leads_out = absl::IsPermissionDenied(OpenBelowRoot(root, event).status());
-  v1::Ack ack = sink({grant, event, leads_out ? "" : WholePath(root, event.path), -1}, stop);
-  ack.set_forget(true);
+  WEIR_ASSIGN_OR_RETURN(const std::string root, roots.Find(event.root));
+  const std::string path = WholePath(root, event.path);
+  const absl::StatusOr<Fd> file = OpenBelowRoot(root, event);
+  struct stat before{};
+  if (file.ok()) fstat(file->get(), &before);
+  WEIR_RETURN_IF_ERROR(
+      roots.Check(event, FileVersion::Parse(grant.job().version()).fingerprint, before));
+  if (event.deleted) {
+    v1::Ack ack =
+        sink({grant, event, absl::IsPermissionDenied(file.status()) ? "" : path, -1}, stop);
+    ack.set_forget(true);
+    return ack;
+  }
+  if (absl::IsNotFound(file.status())) return AckOfMissingFile(file.status(), grant.attempt());
+  WEIR_RETURN_IF_ERROR(file.status());
+  WEIR_ASSIGN_OR_RETURN(const std::string hash, HashOf(file->get(), stop));
+  v1::Ack ack = hash == grant.memo() && !event.force
+                    ? Succeed(kUnchangedResult)
+                    : sink({grant, event, path, file->get()}, stop);
+  if (ack.ending() == v1::Attempt::SUCCEEDED) {
+    ack.set_memo(MemoOf(root, event, before, hash, grant, stop));
+  }
   return ack;
 }
 
 }  // namespace
 
-Handler IngestHandler(Roots roots, Sink sink) {
+Handler IngestHandler(std::shared_ptr<LocalRoots> roots, Sink sink) {
   return [roots = std::move(roots), sink = std::move(sink)](const v1::Grant& grant,
                                                             const std::stop_token& stop) {
-    absl::StatusOr<v1::Ack> ack = Ingest(grant, roots, sink, stop);
+    absl::StatusOr<v1::Ack> ack = Ingest(grant, *roots, sink, stop);
     if (ack.ok()) return *std::move(ack);
     const bool lasting =
         absl::IsInvalidArgument(ack.status()) || absl::IsPermissionDenied(ack.status());

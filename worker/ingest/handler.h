@@ -1,12 +1,13 @@
 #pragma once
 
 #include <functional>
-#include <map>
+#include <memory>
 #include <stop_token>
 #include <string>
 
 #include "weir/worker.h"
 #include "worker/ingest/file_job.h"
+#include "worker/ingest/local_roots.h"
 
 namespace weir {
 
@@ -20,11 +21,8 @@ struct Ingestion {
 
 using Sink = std::function<v1::Ack(const Ingestion&, const std::stop_token&)>;
 
-// Where this worker has each watched folder. The empty key stands for any.
-using Roots = std::map<std::string, std::string>;
-
-// Passes each job's file to the sink, unless its content hash is the key's memo. With no `roots` it
-// trusts each job's own. No symlink below the root is followed.
-Handler IngestHandler(Roots roots, Sink sink);
+// Passes each job's file to the sink, unless its content hash is the key's memo. No symlink below
+// the root is followed.
+Handler IngestHandler(std::shared_ptr<LocalRoots> roots, Sink sink);
 
 }  // namespace weir

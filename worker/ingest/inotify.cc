@@ -50,10 +50,16 @@ std::vector<Inotify::Event> Inotify::Read() {
     const std::string& folder = watch->second;
     if (folder.empty() && has(IN_DELETE_SELF | IN_MOVE_SELF | IN_UNMOUNT)) {
       events.push_back({Event::kRootWent});
+    } else if (has(IN_UNMOUNT)) {
+      events.push_back({Event::kUnmounted});
     } else if (has(IN_IGNORED)) {
       folders_.erase(watch);
     } else if (event.len > 0 && !has(IN_ISDIR)) {
-      events.push_back({Event::kFile, folder + event.name});
+      events.push_back({has(IN_DELETE | IN_MOVED_FROM) ? Event::kFileWent
+                        : has(IN_ATTRIB)               ? Event::kFileTouched
+                        : has(IN_MODIFY)               ? Event::kFileWritten
+                                                       : Event::kFileCame,
+                        folder + event.name});
     } else if (event.len > 0) {
       // A change of mode counts as a coming, because the folder may have become readable.
       events.push_back({has(IN_DELETE | IN_MOVED_FROM) ? Event::kFolderWent : Event::kFolderCame,

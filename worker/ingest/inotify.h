@@ -14,7 +14,17 @@ namespace weir {
 class Inotify {
  public:
   struct Event {
-    enum Kind : uint8_t { kFile, kFolderCame, kFolderWent, kRootWent, kOverflow } kind;
+    enum Kind : uint8_t {
+      kFileWritten,  // By a process that has it open, until kFileCame.
+      kFileTouched,
+      kFileCame,  // Made, moved in, or closed after writing.
+      kFileWent,
+      kFolderCame,
+      kFolderWent,
+      kRootWent,
+      kUnmounted,
+      kOverflow,
+    } kind;
     std::string path;
   };
 

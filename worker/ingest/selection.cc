@@ -6,6 +6,7 @@
 #include <array>
 #include <string_view>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 #include "common/data_folder.h"
 
@@ -58,6 +59,29 @@ bool IsTemporary(std::string_view name) {
                              [&](std::string_view ending) { return name.ends_with(ending); });
 }
 
+// What file systems, NASes and desktops keep beside users' files: thumbnails, bins and snapshots.
+bool IsLitter(std::string_view name) {
+  constexpr std::array<std::string_view, 17> kNames = {"lost+found",
+                                                       "@eadir",
+                                                       "@tmp",
+                                                       "#recycle",
+                                                       "#snapshot",
+                                                       "@recycle",
+                                                       "@recently-snapshot",
+                                                       "~snapshot",
+                                                       "$recycle.bin",
+                                                       "system volume information",
+                                                       "thumbs.db",
+                                                       "ehthumbs.db",
+                                                       "desktop.ini",
+                                                       "__macosx",
+                                                       "icon\r",
+                                                       "network trash folder",
+                                                       "temporary items"};
+  return name.ends_with(":Zone.Identifier") ||
+         std::ranges::count(kNames, absl::AsciiStrToLower(std::string(name))) > 0;
+}
+
 }  // namespace
 
 Selection::Selection(const std::vector<std::string>& include,
@@ -70,7 +94,7 @@ Selection::Selection(const std::vector<std::string>& include,
 bool Selection::Enters(const std::string& folder) const {
   const std::string_view name = NameOf(folder);
   return name != kStoreFolder &&
-         !(default_excludes_ && (name.starts_with('.') || name == "lost+found")) &&
+         !(default_excludes_ && (name.starts_with('.') || IsLitter(name))) &&
          !MatchesAny(exclude_, folder);
 }
 

@@ -47,7 +47,8 @@ v1::Ack Post(HttpClient& http, const std::string& url, const Ingestion& ingestio
   }
   const int status = response->status;
   if (status < 300) return Succeed(std::move(result));
-  if (status == 429 || status >= 500) return Overloaded(response->Summary(), response->retry_after);
+  if (response->AsksToWait() || status >= 500)
+    return Overloaded(response->Summary(), response->retry_after);
   return status == 408 ? Fail(response->Summary()) : Reject(response->Summary());
 }
 

@@ -4,7 +4,6 @@
 #include <sys/eventfd.h>
 
 #include <array>
-#include <filesystem>
 #include <map>
 #include <mutex>
 #include <set>
@@ -15,7 +14,9 @@
 #include "common/refusal.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "worker/ingest/churn.h"
 #include "worker/ingest/folder.h"
+#include "worker/ingest/root.h"
 
 namespace weir {
 namespace {
@@ -28,16 +29,16 @@ constexpr Duration kExplainStallAfter = 15s;
 
 class Watcher {
  public:
-  Watcher(const Client& client, const std::string& root, const WatchOptions& options,
-          WatchListener listener)
+  Watcher(const Client& client, Root root, const WatchOptions& options, WatchListener listener)
       : client_(client),
-        root_(root),
+        root_(std::move(root)),
         options_(options),
         listener_(std::move(listener)),
         folder_(
-            {.root = root,
+            {.root = root_.path(),
              .selection = {options.include, options.exclude, !options.no_default_excludes},
              .settle = options.settle,
+             .settle_open = options.settle_open,
              .scan_every = options.once ? kForever : options.poll.value_or(options.rescan_every),
              .inotify = !options.once && !options.poll,
              .allow_empty = options.allow_empty,
@@ -47,7 +48,7 @@ class Watcher {
   absl::StatusOr<WatchSummary> Run(const std::stop_token& stop) {
     const std::stop_callback on_stop(stop, [this] { Wake(); });
     if (options_.no_rescan) folder_.AssumeKnown();
-    for (bool knows = options_.no_rescan; !knows && !stop.stop_requested();) {
+    for (bool knows = false; !knows && !stop.stop_requested();) {
       absl::Status status = Recall();
       if (!status.ok() && options_.once) return status;
       knows = !IsTrouble(status);
@@ -57,8 +58,9 @@ class Watcher {
       const absl::StatusOr<std::vector<Folder::Change>> changes = folder_.Advance(kBatchSize);
       if (!changes.ok() && options_.once) return changes.status();
       if (first && !options_.once)
-        Log(Level::kInfo, "watching", {{"folder", root_}, {"unchanged", folder_.unchanged()}});
-      const bool troubled = IsTrouble(changes.ok() ? Submit(*changes) : changes.status());
+        Log(Level::kInfo, "watching",
+            {{"folder", root_.path()}, {"unchanged", folder_.unchanged()}});
+      const bool troubled = IsTrouble(changes.ok() ? Submit(*changes, stop) : changes.status());
       if (Tally() == 0 && options_.once) break;
       troubled ? Sleep(SteadyNow() + kRetryAfter, -1)
                : Sleep(std::min(folder_.NextDeadline(), ExplainStall()), folder_.fd());
@@ -90,35 +92,58 @@ class Watcher {
   // A file whose job has not succeeded is submitted again. That makes no new job, but leads to the
   // old.
   absl::Status Recall() {
-    return client_.ListKeys(
-        kIngestType, WholePath(root_, ""), [&](const v1::ListKeysResponse::Key& key) {
-          const std::string path = PathOfKey(root_, key.key());
-          const bool done = key.state() == v1::Job::SUCCEEDED && !options_.force;
-          folder_.Know(path, done ? FingerprintOfVersion(key.version()) : "");
-          // Only a known file has a memo to get past. A forced job must not be replaced by a plain
-          // one.
-          if (options_.force || (!done && IsForced(key.version()))) to_force_.insert(path);
-        });
+    WEIR_ASSIGN_OR_RETURN(bool unnoted, root_.Recall(client_));
+    if (options_.no_rescan) return absl::OkStatus();
+    const auto know = [&](const v1::ListKeysResponse::Key& key) {
+      const std::string path = PathOfKey(root_.key_root(), key.key());
+      const bool done = key.state() == v1::Job::SUCCEEDED && !options_.force;
+      FileVersion version = FileVersion::Parse(key.version());
+      // Only a known file has a memo to get past. A forced job must not be replaced by a plain one.
+      if (options_.force || (!done && version.forced)) to_force_.insert(path);
+      // One file is submitted for the sake of the note. Its memo keeps it from the sink.
+      if (!done || unnoted) version.fingerprint.clear();
+      if (folder_.Know(path, std::move(version))) unnoted = false;
+    };
+    return client_.ListKeys(kIngestType, WholePath(root_.key_root(), ""), know);
   }
 
-  absl::Status Submit(const std::vector<Folder::Change>& changes) {
+  void DropChurn(std::vector<Folder::Change>& changes, const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    for (const std::string& path : std::exchange(cleared_, {})) churn_.Forget(path);
+    lock.unlock();
+    std::erase_if(changes, [&](const Folder::Change& change) {
+      if (change.deleted) churn_.Forget(change.path);
+      return !change.deleted &&
+             churn_.IsRepeat(change.path, WholePath(folder_.real_root(), change.path), stop);
+    });
+  }
+
+  absl::Status Submit(std::vector<Folder::Change> changes, const std::stop_token& stop) {
+    DropChurn(changes, stop);
     if (changes.empty()) return absl::OkStatus();
+    std::vector<FileEvent> events;
     std::vector<v1::JobSpec> jobs;
+    events.reserve(changes.size());
     jobs.reserve(changes.size());
-    for (const Folder::Change& change : changes) {
+    const std::string via = root_.via();
+    for (Folder::Change& change : changes) {
       const std::lock_guard lock(mutex_);
-      FileEvent event = change.event;
-      event.force = to_force_.contains(event.path);
-      jobs.push_back(JobOf(event, change.fingerprint));
+      events.push_back({root_.NameFor(folder_.real_root()), change.path, change.deleted,
+                        to_force_.contains(change.path)});
+      change.version.via = via;
+      jobs.push_back(JobOf(root_.key_root(), events.back(), change.version));
     }
-    const absl::StatusOr<v1::SubmitResponse> response = client_.Submit(std::move(jobs));
+    const absl::StatusOr<v1::SubmitResponse> response =
+        client_.Submit(std::move(jobs), /*patience=*/0s);
     absl::Status trouble = response.status();
     for (int i = 0; i < std::ssize(changes); ++i) {
-      if (response.ok() && !absl::IsResourceExhausted(StatusOf(response->answers(i)))) {
-        Follow(changes[i].event, response->answers(i));
+      if (response.ok() && !absl::IsResourceExhausted(StatusOf(response->answers(i))) &&
+          !absl::IsUnavailable(StatusOf(response->answers(i)))) {
+        Follow(events[i], response->answers(i));
         continue;
       }
       if (response.ok()) trouble.Update(StatusOf(response->answers(i)));
+      churn_.Forget(changes[i].path);
       folder_.PutBack(changes[i]);
     }
     if (response.ok() && !response->unserved_types().empty() &&
@@ -142,6 +167,7 @@ class Watcher {
       const std::lock_guard finishing(mutex_);
       const FileEvent finished = followed_.extract(id).mapped();
       if (job.ok() && job->state() == v1::Job::SUCCEEDED) to_force_.erase(finished.path);
+      if (!job.ok() || job->state() != v1::Job::FAILED) cleared_.push_back(finished.path);
       news_at_ = SteadyNow();
       // A superseded job ends as its follow-up does, which has its own report if this watcher made
       // it.
@@ -176,10 +202,11 @@ class Watcher {
   }
 
   const Client& client_;
-  const std::string root_;
+  Root root_;
   const WatchOptions& options_;
   const WatchListener listener_;
   Folder folder_;
+  Churn churn_;
   const Fd wake_{eventfd(0, EFD_CLOEXEC)};
   absl::Status trouble_;
   bool said_unserved_ = false;
@@ -189,7 +216,8 @@ class Watcher {
   std::map<uint64_t, FileEvent> followed_;
   size_t pending_ = 0;
   Time news_at_ = SteadyNow();
-  std::set<std::string> to_force_;  // Until a job for the path has succeeded.
+  std::set<std::string> to_force_;    // Until a job for the path has succeeded.
+  std::vector<std::string> cleared_;  // Paths whose jobs have ended but not failed, for `churn_`.
   Follower follower_;
 };
 
@@ -202,13 +230,8 @@ absl::StatusOr<WatchSummary> Watch(const Client& client, const WatchOptions& opt
   if (options.poll.value_or(options.rescan_every) < kMinScanInterval)
     return Invalid("--poll and --rescan-every must be at least {}",
                    FormatDuration(kMinScanInterval));
-  std::error_code error;
-  const std::string root = std::filesystem::canonical(options.folder, error);
-  if (!error && !std::filesystem::is_directory(root, error))
-    error.assign(ENOTDIR, std::generic_category());
-  if (error) return SystemError("cannot watch " + Quote(options.folder), error.value());
-  if (!IsUtf8(root)) return Invalid("cannot watch {}: its own path must be UTF-8", Quote(root));
-  return Watcher(client, root, options, listener).Run(stop);
+  WEIR_ASSIGN_OR_RETURN(Root root, Root::Open(options.folder));
+  return Watcher(client, std::move(root), options, listener).Run(stop);
 }
 
 }  // namespace weir

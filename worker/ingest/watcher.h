@@ -20,6 +20,7 @@ struct WatchOptions {
   std::vector<std::string> exclude;
   bool no_default_excludes = false;
   Duration settle = std::chrono::seconds(1);
+  Duration settle_open = std::chrono::seconds(30);
   std::optional<Duration> poll;
   Duration rescan_every = std::chrono::minutes(5);
   bool no_rescan = false;

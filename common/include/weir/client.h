@@ -36,8 +36,14 @@ class Client {
   // A refusal is the status.
   absl::StatusOr<v1::Answer> Submit(v1::JobSpec job) const;
   // An answer for each job, where a bad job is REFUSED. What is too much for one request goes in
-  // several; after an error, the earlier ones are in.
+  // several. If one fails after another is in, its error is the refusal of all the jobs that are
+  // left.
+  //
+  // A request that is refused as a whole with RESOURCE_EXHAUSTED is sent again for `patience`,
+  // which is 10 s unless it is given. So is a Call.
   absl::StatusOr<v1::SubmitResponse> Submit(std::vector<v1::JobSpec> jobs) const;
+  absl::StatusOr<v1::SubmitResponse> Submit(std::vector<v1::JobSpec> jobs,
+                                            std::chrono::milliseconds patience) const;
 
   // Submits and waits. A job that has not started within the timeout expires.
   absl::StatusOr<v1::CallResponse> Call(v1::JobSpec job, Timeout timeout = {}) const;

@@ -73,6 +73,7 @@ void Configure(Context& c) {
   c.slots.SetPaused({paused_types.begin(), paused_types.end()});
   c.pools.Configure(PoolSpecsOf(c));
   c.retention.Configure(c.config);
+  c.key_records.Configure(c.config);
   // A pause goes with its pool, or a later pool of that name would start out paused.
   for (const std::string& name : Overrides::Names(c.overrides.paused_pools())) {
     if (!c.pools.all().contains(name)) c.overrides.SetPoolPaused(name, false);

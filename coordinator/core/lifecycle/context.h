@@ -12,6 +12,7 @@
 #include "coordinator/core/tables/key_records.h"
 #include "coordinator/core/tables/keys.h"
 #include "coordinator/core/tables/overrides.h"
+#include "coordinator/core/tables/space.h"
 #include "coordinator/core/tables/waiters.h"
 #include "coordinator/core/tables/workers.h"
 
@@ -33,6 +34,9 @@ class Context {
 
   const Time& now() const { return meta.now(); }
   Duration Lease() const { return FromProto(config->lease()); }
+  bool IsDiskTooFullToGrant() const {
+    return free_bytes < LeastFreeToGrant(config->min_free_bytes());
+  }
 
   // Ends the round.
   Effects TakeEffects();
@@ -42,6 +46,7 @@ class Context {
   const bool debug;              // Whether debug lines are wanted.
   bool stopping = false;         // Nothing more is granted.
   Time check_waits_at = kNever;  // For EndEndlessWaits.
+  uint64_t free_bytes = UINT64_MAX;
   Output out;
 
   Meta meta{records_};

@@ -28,22 +28,40 @@ bool MayBeWorkersFault(Ending ending) {
 
 void Correct(v1::Ack& ack) {
   RejectIfOversized(ack);
+  if (ack.ending() == Attempt::REDIRECTED && ack.redirect().host().empty()) {
+    ack.set_error("the worker's Ack had the ending REDIRECTED, but no redirect.host");
+    ack.set_ending(Attempt::FAILED);
+  }
   if (CanEndAnAttempt(ack.ending())) return;
   ack.set_error(fmt::format("the worker's Ack had the ending {}, which no attempt can have",
                             static_cast<int>(ack.ending())));
   ack.set_ending(Attempt::FAILED);
 }
 
+// A disk that fills up ends the coordinator, and the worker would bring the same result to the
+// next.
+void HandBackIfNoRoom(Context& c, v1::Ack& ack) {
+  const uint64_t bytes = ack.result().size();
+  if (ack.ending() != Attempt::SUCCEEDED || bytes <= kSmallResultBytes) return;
+  if (c.free_bytes >= ReserveBytes(c.config->min_free_bytes()) + bytes) {
+    c.free_bytes -= bytes;
+    return;
+  }
+  ack.set_ending(Attempt::HANDED_BACK);
+  ack.set_interrupted(true);
+  ack.set_error("the coordinator's disk had no room for the result");
+}
+
 void CountEnding(Activity& activity, Time now, Ending ending) {
   ++activity.attempts[ending];
-  if (ending == Attempt::HANDED_BACK) return;
+  if (ending == Attempt::HANDED_BACK || ending == Attempt::REDIRECTED) return;
   activity.OnEnd(now, ending == Attempt::SUCCEEDED ? Activity::Result::kSucceeded
                       : BlamesUpstream(ending)     ? Activity::Result::kOverloaded
                                                    : Activity::Result::kOther);
 }
 
 Duration RetryAfter(const v1::Ack& ack) {
-  if (ack.ending() != Attempt::OVERLOADED) return {};
+  if (ack.ending() != Attempt::OVERLOADED && ack.ending() != Attempt::FAILED) return {};
   return std::clamp<Duration>(FromProto(ack.retry_after()), {}, kMaxRetryAfter);
 }
 
@@ -63,7 +81,7 @@ void TellBuckets(Context& c, const Grant& grant, const v1::Ack& ack) {
     Bucket& bucket = permit.bucket->Current();
     CountEnding(bucket.pool().activity, c.now(), ending);
     const bool was_tripped = bucket.tripped();
-    if (ending == Attempt::SUCCEEDED) {
+    if (ending == Attempt::SUCCEEDED || ending == Attempt::REDIRECTED) {
       bucket.OnSuccess(permit.probe);
     } else if (&permit == blamed) {
       bucket.OnOverload(permit.level, permit.probe, RetryAfter(ack));
@@ -130,7 +148,7 @@ std::optional<Duration> SpendAttempt(Context& c, const Grant& grant, const Job& 
     return std::max(least, Backoff(c, settings, progress.overloads));
   }
   if (++progress.failures >= MaxAttemptsOf(c, job)) return std::nullopt;
-  return Backoff(c, settings, progress.failures);
+  return std::max(RetryAfter(ack), Backoff(c, settings, progress.failures));
 }
 
 void SetMemo(Context& c, const Job& job, const std::string& memo, bool forget, Progress& progress) {
@@ -141,13 +159,29 @@ void SetMemo(Context& c, const Job& job, const std::string& memo, bool forget, P
 }
 
 void RunAgain(Context& c, Job& job, const Progress& progress) {
+  const bool detour_changed = progress.redirected || job.progress().redirected;
   if (const Job* follow_up = c.keys.Of(job.key()).waiting) {
     return Finish(c, job, progress,
                   {.state = v1::Job::SUPERSEDED, .superseded_by = follow_up->id()});
   }
   c.jobs.Update(job, progress);
-  UpdateLane(c, job);
+  UpdateLane(c, job, detour_changed);
   Place(c, job);
+}
+
+void Redirect(Context& c, const Grant& grant, Job& job, const v1::Ack& ack) {
+  const Time timeout_at = grant.terms().timeout_at;
+  c.jobs.SetDetour(job,
+                   {ack.redirect(),
+                    timeout_at == kNever ? kForever : std::max(timeout_at - c.now(), Duration(1))});
+  Progress progress = job.progress();
+  progress.expires_at = kNever;
+  if (ack.no_retry()) {
+    AddError(c, job, ++progress.attempts, Attempt::REDIRECTED, "to " + ack.redirect().host(),
+             grant.worker()->name());
+  }
+  TellSlots(c, grant, job, ack, /*last=*/false);
+  RunAgain(c, job, progress);
 }
 
 void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
@@ -155,6 +189,7 @@ void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
   const std::string& worker = grant.worker()->name();
   CountEnding(job.type().tally.activity, c.now(), ending);
   job.type().tally.run_times.Add(c.now() - grant.terms().granted_at);
+  if (ending == Attempt::REDIRECTED) return Redirect(c, grant, job, ack);
   Progress progress = job.progress();
   if (ending == Attempt::SUCCEEDED) {
     ++progress.attempts;
@@ -177,6 +212,7 @@ void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
   }
 
   ++progress.attempts;
+  progress.redirected = false;
   SetMemo(c, job, "", /*forget=*/false, progress);
   AddError(c, job, progress.attempts, ending, ack.error(), worker);
   const std::optional<Duration> wait = SpendAttempt(c, grant, job, ack, progress);
@@ -193,6 +229,7 @@ void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
 
 void EndAttempt(Context& c, const Grant& grant, v1::Ack& ack) {
   Correct(ack);
+  HandBackIfNoRoom(c, ack);
   TellBuckets(c, grant, ack);
   for (const Covered& covered : grant.jobs()) {
     EndAttemptOf(c, grant, *c.jobs.Find(covered.job_id), ack);

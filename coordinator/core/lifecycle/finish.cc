@@ -53,6 +53,7 @@ std::string KeyNameOf(const Context& c, const Job& job) {
 }
 
 void SweepFinished(Context& c) {
+  c.key_records.ListSome();
   c.retention.Sweep([&](const std::string& type, Retention::Kind kind, const store::Expiry& due) {
     const TypeSettings settings = SettingsOfType(*c.config, type);
     const Duration lifetime = Retention::Lifetime(settings, kind);

@@ -43,9 +43,18 @@ size_t StartJob(Context& c, Grant& grant, Job& job) {
   if (job.progress().remembered) {
     if (auto key = c.key_records.Read(type, KeyNameOf(c, job))) granted.memo = std::move(key->memo);
   }
+  granted.redirectable = type.settings().redirectable;
+  if (job.progress().redirected) granted.redirect = c.jobs.DetourOf(job.id()).value().redirect;
   granted.spec = c.jobs.SpecBytes(job.id());
   c.out.ToStream(grant.worker()->connection().stream).Add(granted);
-  return granted.spec.size() + granted.memo.size();
+  return granted.spec.size() + granted.memo.size() +
+         (granted.redirect ? granted.redirect->ByteSizeLong() : 0);
+}
+
+Duration TimeoutOf(const Context& c, const Job& job) {
+  if (job.progress().redirected) return c.jobs.DetourOf(job.id()).value().time_left;
+  return job.progress().own_timeout ? FromProto(c.jobs.Spec(job.id()).value().timeout())
+                                    : job.type().settings().timeout;
 }
 
 // This is where a grant's jobs are chosen, which for now is the one whose ticket won.
@@ -53,9 +62,7 @@ size_t GrantToWorker(Context& c, Job& job) {
   const Lane& lane = LaneOf(job);
   Worker& worker = *c.workers.WithId(c.slots.Choose(*lane.type(), lane.chance(), job.id()));
   c.slots.Fill(worker.id(), *lane.type());
-  const Duration timeout = job.progress().own_timeout
-                               ? FromProto(c.jobs.Spec(job.id()).value().timeout())
-                               : job.type().settings().timeout;
+  const Duration timeout = TimeoutOf(c, job);
   Grant& grant = AddGrant(c, worker, job.needs(), c.now() - job.progress().ReadyAt(),
                           {.jobs = {{job.id(), job.key()}},
                            .timeout_at = timeout < kForever ? c.now() + timeout : kNever});
@@ -74,7 +81,7 @@ void PrefetchKeysAfter(const Context& c, const Job& job) {
 }  // namespace
 
 bool MakeGrants(Context& c) {
-  if (c.stopping || c.meta.grants_resume_at()) return true;
+  if (c.stopping || c.meta.grants_resume_at() || c.IsDiskTooFullToGrant()) return true;
   size_t steps = kMaxScanRows;  // For the scheduler.
   size_t bytes = 0;
   for (size_t chosen = 0; chosen < kMaxScanRows && bytes < kMaxScanBytes; ++chosen) {

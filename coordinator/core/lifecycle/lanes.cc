@@ -46,10 +46,9 @@ absl::Status CheckClaims(const Lane& lane, const Pool* needless_key) {
     return Invalid("pool {} takes no key unless it has per_key: true", Quote(needless_key->name()));
   }
   for (const Claim& claim : lane.claims()) {
-    const uint32_t limit = claim.bucket->settings().limit;
-    if (claim.weight <= limit) continue;
-    return Invalid("weight {} is over the limit of pool {}, {}", claim.weight,
-                   Quote(claim.bucket->Name()), limit);
+    const PoolSettings& settings = claim.bucket->settings();
+    if (claim.weight > settings.Heaviest())
+      return CheckWeight(claim.weight, claim.bucket->Name(), settings);
   }
   return absl::OkStatus();
 }

@@ -30,6 +30,8 @@ void Outgoing::Add(const Granted& granted) {
   grant.set_job_id(granted.job_id);
   grant.set_attempt(granted.attempt);
   granted.memo.empty() ? grant.clear_memo() : grant.set_memo(granted.memo);
+  grant.set_redirectable(granted.redirectable);
+  granted.redirect ? grant.mutable_redirect()->CopyFrom(*granted.redirect) : grant.clear_redirect();
   if (granted.timeout) {
     *grant.mutable_timeout() = ToProto(*granted.timeout);
   } else {

@@ -17,6 +17,8 @@ struct Granted {
   uint32_t attempt = 0;
   std::optional<Duration> timeout;
   std::string memo;
+  bool redirectable = false;
+  std::optional<v1::Redirect> redirect;
   std::string_view spec;  // Serialized. It goes out unparsed.
 };
 

@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace weir::core {
+namespace {
+
+std::string CurrentNeeds(const Context& c, uint64_t id, size_t& read) {
+  const v1::JobSpec spec = c.jobs.Spec(id).value();
+  read = spec.ByteSizeLong();
+  return NeedsUnder(*c.config, spec, c.jobs.DetourOf(id).value_or(Detour()).redirect.host());
+}
+
+}  // namespace
 
 void SetStage(Context& c, Job& job, Stage stage) {
   if (stage == Stage::kUnplaced || stage == Stage::kRunning) c.jobs.timers.Clear(job);
@@ -29,10 +38,7 @@ void Place(Context& c, Job& job) {
 absl::StatusOr<Handle<Needs>> NeedsOfStored(Context& c, uint64_t id, const std::string& bytes,
                                             size_t& read, Chance chance) {
   absl::StatusOr<Handle<Needs>> needs = c.lanes.Use(bytes, chance);
-  if (!absl::IsAborted(needs.status())) return needs;
-  const v1::JobSpec spec = c.jobs.Spec(id).value();
-  read = spec.ByteSizeLong();
-  return c.lanes.Use(NeedsUnder(*c.config, spec), chance);
+  return absl::IsAborted(needs.status()) ? c.lanes.Use(CurrentNeeds(c, id, read), chance) : needs;
 }
 
 uint32_t MaxAttemptsOf(const Context& c, const Job& job) {
@@ -40,15 +46,18 @@ uint32_t MaxAttemptsOf(const Context& c, const Job& job) {
   return own > 0 ? own : job.type().settings().max_attempts;
 }
 
-size_t UpdateLane(Context& c, Job& job) {
+size_t UpdateLane(Context& c, Job& job, bool detour_changed) {
   Chance chance = Chance::kFirst;
   if (c.slots.IsRetry(job.id())) {
     chance = job.progress().failures + 1 < MaxAttemptsOf(c, job) ? Chance::kLater : Chance::kLast;
   }
-  if (!c.lanes.IsOutdated(job.needs()) && LaneOf(job).chance() == chance) return 0;
+  if (!detour_changed && !c.lanes.IsOutdated(job.needs()) && LaneOf(job).chance() == chance) {
+    return 0;
+  }
   size_t read = 0;
+  const std::string bytes = detour_changed ? CurrentNeeds(c, job.id(), read) : job.needs().bytes();
   // It can't fail, because a pool that a job names can't be removed.
-  Handle<Needs> needs = NeedsOfStored(c, job.id(), job.needs().bytes(), read, chance).value();
+  Handle<Needs> needs = NeedsOfStored(c, job.id(), bytes, read, chance).value();
   const bool waiting = !job.IsRunning();
   if (waiting) SetStage(c, job, Stage::kUnplaced);
   c.jobs.SetNeeds(job, std::move(needs));

@@ -24,6 +24,6 @@ absl::StatusOr<Handle<Needs>> NeedsOfStored(Context& c, uint64_t id, const std::
 uint32_t MaxAttemptsOf(const Context& c, const Job& job);
 // Moves a job to the lane where it now belongs, if its own is outdated or its Chance has changed.
 // Returns the size of its spec if that had to be read, as a measure of the work.
-size_t UpdateLane(Context& c, Job& job);
+size_t UpdateLane(Context& c, Job& job, bool detour_changed = false);
 
 }  // namespace weir::core

@@ -44,6 +44,7 @@ struct Rules {
 
   absl::InlinedVector<std::pair<std::string_view, const PoolKey*>, 2> sorted;
   absl::InlinedVector<JsonField, 2> fields;
+  std::string redirected_to;
 };
 
 absl::StatusOr<std::string> KeyFrom(const JsonField& field, const PoolKey& rule) {
@@ -65,7 +66,10 @@ absl::Status AddPayloadKeys(const Rules& rules, store::Needs& needs) {
       return claim.pool() == pool && !claim.key().empty();
     };
     if (std::ranges::any_of(needs.claims(), gives_key)) continue;
-    absl::StatusOr<std::string> key = KeyFrom(rules.fields[i], *rules.sorted[i].second);
+    const PoolKey& rule = *rules.sorted[i].second;
+    absl::StatusOr<std::string> key = rule.has_host_of() && !rules.redirected_to.empty()
+                                          ? rules.redirected_to
+                                          : KeyFrom(rules.fields[i], rule);
     status.Update(key.status());
     if (!key.ok()) continue;
     store::Claim& claim = *needs.add_payload_keys();
@@ -100,7 +104,7 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
   WEIR_RETURN_IF_ERROR(CheckSpec(spec));
   const v1::TypeConfig& type = ConfigOfType(config, spec.type());
   Rules rules(type);
-  const absl::StatusOr<std::string> canonical =
+  absl::StatusOr<std::string> canonical =
       spec.has_json() ? CanonicalJson(spec.json(), rules.fields) : "";
   WEIR_RETURN_IF_ERROR(At("payload", canonical.status()));
   thread_local store::Needs needs;  // Keeps its strings.
@@ -115,6 +119,7 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
                         .own_timeout = spec.has_timeout()};
   if (spec.has_expires()) submission.expires = FromProto(spec.expires());
   if (spec.key().empty() || type.has_cache_for()) {
+    if (spec.has_json() && spec.type() == kFetchType) canonical = WithNormalUrl(*canonical);
     const Sha256::Sum sum = Hash(spec.has_json() ? *canonical : spec.raw());
     if (type.has_cache_for()) submission.payload_digest.assign(sum.data(), sum.size());
     if (spec.key().empty()) {
@@ -131,8 +136,9 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
 
 std::string KeyRules(const v1::TypeConfig& type) { return Rules(type).Text(); }
 
-std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec) {
+std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec, const std::string& host) {
   Rules rules(ConfigOfType(config, spec.type()));
+  rules.redirected_to = host;
   CanonicalJson(spec.json(), rules.fields).IgnoreError();
   store::Needs needs;
   FillNeeds(rules, spec, needs).IgnoreError();

@@ -33,8 +33,9 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config);
 // Equal for types whose `pool_keys` are equal.
 std::string KeyRules(const v1::TypeConfig& type);
 
-// The Needs of a job that was accepted under other `pool_keys`. A key that its payload cannot
-// supply is left out.
-std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec);
+// The Needs of a job that has been accepted, perhaps under other `pool_keys`. A key that its
+// payload cannot supply is left out. `host`, unless it is empty, is the key of every `host_of`
+// rule.
+std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec, const std::string& host);
 
 }  // namespace weir::core

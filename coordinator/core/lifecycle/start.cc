@@ -61,10 +61,10 @@ Time FirstTimerOf(const Context& c, const Grant& grant) {
 absl::Status Load(Context& c, Now now) {
   WEIR_RETURN_IF_ERROR(c.meta.Load(now));
   c.overrides.Load();
+  c.key_records.Load();
   Configure(c);
   c.pools.Load();
   c.retention.Load();
-  c.key_records.Load();
   const absl::Status status = LoadJobsAndGrants(c);
   if (status.ok()) return absl::OkStatus();
   return Error(Code::kFailedPrecondition, "its unfinished jobs don't fit the config: {}",

@@ -50,8 +50,8 @@ std::string WhoHolds(const Context& c, const Bucket& bucket) {
     } else if (grant.worker() == nullptr) {
       others.emplace_back("a lingering holder");
     } else {
-      others.push_back(
-          fmt::format("holder {} with token {}{}", Escape(grant.worker()->name()), grant.token(), note));
+      others.push_back(fmt::format("holder {} with token {}{}", Escape(grant.worker()->name()),
+                                   grant.token(), note));
     }
     return jobs.size() + others.size() < std::min<size_t>(kMaxNamedHolders, bucket.permits());
   });
@@ -107,7 +107,8 @@ std::string ExplainRefusal(const Context& c, const LaneTicket& own, const Claim&
     case Block::kPaused:
       return fmt::format("pool {} is paused", bucket.pool().name());
     case Block::kTooHeavy:
-      return fmt::format("needs {} of pool {}, whose limit is now {}", claim.weight, name, limit);
+      return fmt::format("needs {} of pool {}, whose {} is now {}", claim.weight, name,
+                         bucket.settings().NameOfBound(), bucket.settings().Heaviest());
     case Block::kOpen:
       return bucket.asked()
                  ? fmt::format("{} asked us to wait until {}", name, When(c, refusal.until))
@@ -132,7 +133,10 @@ std::string ExplainRefusal(const Context& c, const LaneTicket& own, const Claim&
   }
 }
 
-void ExplainRestore(const Context& c, Reasons& reasons) {
+void ExplainStore(const Context& c, Reasons& reasons) {
+  if (c.IsDiskTooFullToGrant()) {
+    reasons.emplace_back("the disk has under half of min_free_bytes free, so nothing is granted");
+  }
   if (!c.meta.grants_resume_at()) return;
   reasons.push_back("the store was restored, so nothing is granted until old leases end at " +
                     When(c, *c.meta.grants_resume_at()));
@@ -181,7 +185,7 @@ std::string ExplainKey(const Job& job, const Grant& grant) {
 }
 
 void ExplainWaiting(const Context& c, const Job& job, Reasons& reasons) {
-  ExplainRestore(c, reasons);
+  ExplainStore(c, reasons);
   if (const Grant* grant = c.keys.Of(job.key()).grant) reasons.push_back(ExplainKey(job, *grant));
   const LaneTicket own{&LaneOf(job), TicketOf(job)};
   const TypeSlots& type = *own.lane->type();
@@ -235,6 +239,9 @@ absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::ExplainRequ
       reasons.push_back("expires unless it starts by " + When(c, expires_at));
     }
   }
+  if (const std::optional<Detour> detour = c.jobs.DetourOf(request.id())) {
+    reasons.push_back("it was redirected to " + Escape(detour->redirect.host()));
+  }
   v1::ExplainResponse response;
   response.set_state(described.state());
   response.mutable_reasons()->Add(reasons.begin(), reasons.end());
@@ -249,7 +256,7 @@ absl::StatusOr<v1::ExplainHoldResponse> Read(const Context& c,
   }
   const PermitRequest& wanted = *holder->connection().request;
   Reasons reasons;
-  ExplainRestore(c, reasons);
+  ExplainStore(c, reasons);
   ExplainClaims(c, {&Lanes::LaneOf(*wanted.needs), TicketOf(wanted)}, reasons);
   if (reasons.empty()) reasons.emplace_back(kAboutToStart);
   v1::ExplainHoldResponse response;

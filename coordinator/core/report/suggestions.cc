@@ -16,10 +16,10 @@ namespace {
 using v1::Suggestion;
 using Cause = Suggestion::Cause;
 
-constexpr std::array kMostPressingFirst = {Suggestion::STUCK_GRANT,    Suggestion::NO_WORKER,
-                                           Suggestion::WORKER_FAILING, Suggestion::SLOW_UPSTREAM,
-                                           Suggestion::POOL_FULL,      Suggestion::WORKERS_BUSY,
-                                           Suggestion::RATE_LIMITED,   Suggestion::PAUSED};
+constexpr std::array kMostPressingFirst = {
+    Suggestion::LOW_DISK,       Suggestion::STUCK_GRANT,   Suggestion::NO_WORKER,
+    Suggestion::WORKER_FAILING, Suggestion::SLOW_UPSTREAM, Suggestion::POOL_FULL,
+    Suggestion::WORKERS_BUSY,   Suggestion::RATE_LIMITED,  Suggestion::PAUSED};
 
 constexpr Duration kRecently = std::chrono::minutes(5);
 
@@ -161,6 +161,7 @@ class Diagnosis {
     const auto of_pool = [&](Cause cause) {
       return &Of(cause, "pool " + blamed->bucket->pool().name());
     };
+    if (c_.IsDiskTooFullToGrant()) return &Of(Suggestion::LOW_DISK, "");
     if (const std::optional<Time> resume_at = c_.meta.grants_resume_at()) {
       Entry& entry = Of(Suggestion::PAUSED, "");
       entry.restore_wait = *resume_at - c_.now();
@@ -169,7 +170,10 @@ class Diagnosis {
     if (type != nullptr && type->paused()) return &OfType(Suggestion::PAUSED, type);
     if (refuses({Block::kPaused})) return of_pool(Suggestion::PAUSED);
     if (type != nullptr && lane.type()->workers() == 0) return &OfType(Suggestion::NO_WORKER, type);
-    if (refuses({Block::kTooHeavy})) return of_pool(Suggestion::POOL_FULL);
+    if (refuses({Block::kTooHeavy})) {
+      const bool by_rate = blamed->weight <= blamed->bucket->settings().limit;
+      return of_pool(by_rate ? Suggestion::RATE_LIMITED : Suggestion::POOL_FULL);
+    }
     if (refuses({Block::kOpen, Block::kProbing})) return &OfType(Suggestion::SLOW_UPSTREAM, type);
     const Bucket* full = refuses({Block::kFull, Block::kReserved}) ? blamed->bucket.get() : nullptr;
     if (const auto stuck = stuck_in_.find(full); stuck != stuck_in_.end()) {
@@ -191,10 +195,12 @@ class Diagnosis {
   // Its jobs can't start until somebody acts.
   bool IsHalted(const Entry& entry) const {
     if (entry.cause == Suggestion::NO_WORKER || entry.cause == Suggestion::PAUSED) return true;
+    if (entry.cause == Suggestion::LOW_DISK) return true;
     if (entry.claim == nullptr) return false;
     const auto stuck = stuck_in_.find(entry.claim->bucket.get());
     const uint64_t lost = stuck == stuck_in_.end() ? 0 : stuck->second.weight;
-    return lost + entry.claim->weight > entry.claim->bucket->settings().limit;
+    const PoolSettings& settings = entry.claim->bucket->settings();
+    return lost + entry.claim->weight > settings.limit || entry.claim->weight > settings.Heaviest();
   }
 
   // Keys that flow freely do nothing for the backlog of those that are full.
@@ -255,6 +261,8 @@ class Diagnosis {
     const std::string type = finding.type == nullptr ? "" : finding.type->name();
     const Bucket* bucket = finding.claim == nullptr ? nullptr : finding.claim->bucket.get();
     switch (finding.cause) {
+      case Suggestion::LOW_DISK:
+        return "The disk has under half of min_free_bytes free, so nothing is granted";
       case Suggestion::STUCK_GRANT:
         return StuckProblem(*finding.grant);
       case Suggestion::NO_WORKER:

@@ -27,7 +27,7 @@ Refusal Bucket::Check(uint32_t weight, uint64_t asker) const {
   const PoolSettings& own = settings();
   const uint64_t held = used();
   if (pool_.spec().paused) return {Block::kPaused};
-  if (weight > own.limit) return {Block::kTooHeavy};
+  if (weight > own.Heaviest()) return {Block::kTooHeavy};
   if (tripped() && now() < state_.open_until) return {Block::kOpen, state_.open_until};
   if (tripped() && probes_ > 0) return {Block::kProbing};
   if (held > 0 && held + weight > working_limit()) return {Block::kFull};

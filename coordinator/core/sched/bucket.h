@@ -73,8 +73,8 @@ class Bucket : public Counted {
 
   // Without `per_key` these are the whole pool's, as grants may remain from when it had keys.
   uint64_t used() const;
-  uint64_t permits() const;                // How many claims make that up.
-  Bucket& Current();                       // Where its permits count.
+  uint64_t permits() const;  // How many claims make that up.
+  Bucket& Current();         // Where its permits count.
   uint64_t queued() const { return queued_; }
 
   uint32_t working_limit() const;

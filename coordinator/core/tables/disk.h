@@ -48,6 +48,8 @@ inline constexpr const char* kOverridesRow = "overrides";  // Overrides
 // Present from when confirmed commits may have been lost until grants resume. It is empty at first,
 // and then holds the length of that wait in microseconds.
 inline constexpr const char* kRestoredRow = "restored";
+// This and a type's name: each Retention::Kind of which all its key records are listed.
+inline constexpr const char* kListedRows = "listed/";
 
 inline std::string NumberRow(uint64_t number) {
   const uint64_t bytes = htobe64(number);

@@ -29,12 +29,8 @@ Progress ProgressOf(const store::JobRecord& record) {
           .failures = record.failures(),
           .overloads = record.overloads(),
           .remembered = record.remembered(),
-          .own_timeout = record.own_timeout()};
-}
-
-Retention::Kind KindOfJob(v1::Job::State state) {
-  if (state == v1::Job::FAILED) return Retention::Kind::kFailed;
-  return state == v1::Job::CANCELLED ? Retention::Kind::kCancelled : Retention::Kind::kSucceeded;
+          .own_timeout = record.own_timeout(),
+          .redirected = record.redirected()};
 }
 
 Table TableOf(Retention::Kind kind) {
@@ -42,6 +38,11 @@ Table TableOf(Retention::Kind kind) {
 }
 
 }  // namespace
+
+Retention::Kind KindOfJob(v1::Job::State state) {
+  if (state == v1::Job::FAILED) return Retention::Kind::kFailed;
+  return state == v1::Job::CANCELLED ? Retention::Kind::kCancelled : Retention::Kind::kSucceeded;
+}
 
 v1::Job::State Job::State() const {
   switch (stage_) {
@@ -89,7 +90,9 @@ void Jobs::DropVerdict(uint64_t id) {
 }
 
 void Jobs::Replace(Job& job, Handle<Needs> needs, const Progress& progress, std::string_view spec) {
-  if (job.progress_.attempts > 0) records_.Delete(Table::kErrors, NumberRow(job.id()));
+  if (job.progress_.attempts > 0 || job.progress_.redirected) {
+    records_.Delete(Table::kErrors, NumberRow(job.id()));
+  }
   job.needs_ = std::move(needs);
   job.progress_ = progress;
   records_.Put(Table::kSpecs, NumberRow(job.id()), spec);
@@ -97,6 +100,7 @@ void Jobs::Replace(Job& job, Handle<Needs> needs, const Progress& progress, std:
 }
 
 void Jobs::Update(Job& job, const Progress& progress) {
+  if (job.progress_.redirected && !progress.redirected) DropDetour(job.id());
   if (std::exchange(job.progress_, progress) != progress) Save(job);
 }
 
@@ -114,15 +118,33 @@ void Jobs::RecordStage(Job& job, Stage stage) {
 }
 
 void Jobs::AddError(const Job& job, v1::Attempt attempt) {
-  store::Errors errors;
-  Attempts& attempts = *errors.mutable_attempts() = Errors(job.id());
+  store::Errors errors = ReadErrors(job.id());
+  Attempts& attempts = *errors.mutable_attempts();
   if (attempts.size() == kMaxErrorsKept) attempts.DeleteSubrange(0, 1);
   attempts.Add(std::move(attempt));
   records_.Write(Table::kErrors, NumberRow(job.id()), errors);
 }
 
+void Jobs::SetDetour(Job& job, const Detour& detour) {
+  store::Errors errors = ReadErrors(job.id());
+  *errors.mutable_redirect() = detour.redirect;
+  errors.set_time_left(detour.time_left.count());
+  records_.Write(Table::kErrors, NumberRow(job.id()), errors);
+  job.progress_.redirected = true;
+  Save(job);
+}
+
+void Jobs::DropDetour(uint64_t id) {
+  store::Errors errors = ReadErrors(id);
+  if (errors.attempts().empty()) return records_.Delete(Table::kErrors, NumberRow(id));
+  errors.clear_redirect();
+  errors.clear_time_left();
+  records_.Write(Table::kErrors, NumberRow(id), errors);
+}
+
 void Jobs::Finish(Job& job, const Progress& progress, Verdict verdict) {
   const uint64_t id = job.id();
+  if (job.progress_.redirected) DropDetour(id);
   StartRecord(progress, record_);
   record_.set_state(verdict.state);
   record_.set_finished_at(ToMicros(now_));
@@ -170,9 +192,18 @@ std::optional<FinishedJob> Jobs::Finished(uint64_t id) const {
       {record->state(), std::move(*record->mutable_result()), record->superseded_by()}};
 }
 
+store::Errors Jobs::ReadErrors(uint64_t id) const {
+  return records_.Read<store::Errors>(Table::kErrors, NumberRow(id)).value_or(store::Errors());
+}
+
 Jobs::Attempts Jobs::Errors(uint64_t id) const {
-  auto errors = records_.Read<store::Errors>(Table::kErrors, NumberRow(id));
-  return errors ? std::move(*errors->mutable_attempts()) : Attempts();
+  return std::move(*ReadErrors(id).mutable_attempts());
+}
+
+std::optional<Detour> Jobs::DetourOf(uint64_t id) const {
+  store::Errors errors = ReadErrors(id);
+  if (!errors.has_redirect()) return std::nullopt;
+  return Detour{std::move(*errors.mutable_redirect()), Duration(errors.time_left())};
 }
 
 void Jobs::VisitStoredBelow(uint64_t id, std::optional<v1::Job::State> state,
@@ -195,6 +226,7 @@ void Jobs::Save(const Job& job) {
   StoreDigest(job.key_, *record_.mutable_key_digest());
   record_.set_remembered(progress.remembered);
   record_.set_own_timeout(progress.own_timeout);
+  record_.set_redirected(progress.redirected);
   record_.set_not_before(ToMicros(progress.not_before));
   record_.set_quiet_at(ToMicros(progress.quiet_at));
   record_.set_cool_at(ToMicros(progress.cool_at));

@@ -37,6 +37,7 @@ struct Progress {
   uint32_t overloads = 0;
   bool remembered = false;   // Its key has a row in KeyRecords.
   bool own_timeout = false;  // Its JobSpec has one.
+  bool redirected = false;   // It has a Detour.
 };
 
 // An unfinished job. Its payload is only on the disk, so that a long backlog fits in memory.
@@ -65,6 +66,12 @@ class Job {
   Stage stage_ = Stage::kUnplaced;
 };
 
+// Where a job's attempt is to go on.
+struct Detour {
+  v1::Redirect redirect;
+  Duration time_left{};  // Of its timeout.
+};
+
 // How a job ended.
 struct Verdict {
   v1::Job::State state;
@@ -77,6 +84,9 @@ struct FinishedJob {
   Time finished_at;
   Verdict verdict;
 };
+
+// What a job that finished in `state` is listed as.
+Retention::Kind KindOfJob(v1::Job::State state);
 
 // Every job that has not been swept. Each has a spec, and is either unfinished, in memory and on
 // the disk alike, or finished, on the disk alone and listed for retention. A job's stage is not
@@ -97,7 +107,7 @@ class Jobs {
            std::string_view spec);
   // Makes way for a finished job to be added again under its own id.
   void DropVerdict(uint64_t id);
-  // Starts a job afresh with another spec, and without its errors.
+  // Starts a job afresh with another spec, and without its errors or its detour.
   void Replace(Job& job, Handle<Needs> needs, const Progress& progress, std::string_view spec);
   void Update(Job& job, const Progress& progress);
   // They must be of the same type.
@@ -106,6 +116,8 @@ class Jobs {
   void RecordStage(Job& job, Stage stage);
   // Keeps the last kMaxErrorsKept.
   void AddError(const Job& job, v1::Attempt attempt);
+  // It lasts until the job's progress stops being `redirected`.
+  void SetDetour(Job& job, const Detour& detour);
   // Destroys the job, which must be unplaced.
   void Finish(Job& job, const Progress& progress, Verdict verdict);
   // Deletes a listed job, unless it has been retried since it was listed.
@@ -123,6 +135,7 @@ class Jobs {
   std::string_view SpecBytes(uint64_t id) const;
   std::optional<FinishedJob> Finished(uint64_t id) const;
   Attempts Errors(uint64_t id) const;
+  std::optional<Detour> DetourOf(uint64_t id) const;
   // The ids of all jobs, or of at least those that finished in `state`, newest first.
   void VisitStoredBelow(uint64_t id, std::optional<v1::Job::State> state,
                         absl::FunctionRef<bool(uint64_t)> visit) const;
@@ -133,6 +146,8 @@ class Jobs {
 
  private:
   void Save(const Job& job);
+  store::Errors ReadErrors(uint64_t id) const;
+  void DropDetour(uint64_t id);
 
   Records& records_;
   Retention& retention_;

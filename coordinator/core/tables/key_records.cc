@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/limits.h"
+
 namespace weir::core {
 namespace {
 
@@ -25,6 +27,16 @@ bool OutlastsFailure(const TypeSettings& settings, const store::KeyRecord& recor
          settings.remember_for > settings.failed_retention;
 }
 
+// The kinds of key record that are not kept for ever.
+std::string KindsThatLapse(const TypeSettings& settings) {
+  using enum Retention::Kind;
+  std::string kinds;
+  for (const Retention::Kind kind : {kCancelled, kFailed, kKeys}) {
+    if (Retention::Lifetime(settings, kind) < kForever) kinds += static_cast<char>(kind);
+  }
+  return kinds;
+}
+
 KeyMemory MemoryOf(store::KeyRecord record) {
   return {record.job_id(),
           std::move(*record.mutable_version()),
@@ -39,6 +51,58 @@ KeyMemory MemoryOf(store::KeyRecord record) {
 void KeyRecords::Load() {
   records_.ScanFirstRows(Table::kKeys, 0,
                          [&](std::string_view row) { types_.insert(SplitRow(row).first); });
+}
+
+void KeyRecords::Configure(ConfigPtr config) {
+  if (std::exchange(config_, config) == config) return;
+  for (const std::string& type : types_) {
+    const std::string kinds = KindsThatLapse(SettingsOfType(*config_, type));
+    std::string listed(records_.Get(Table::kMeta, kListedRows + type).value_or(""));
+    if (std::erase_if(listed, [&](char kind) { return std::ranges::count(kinds, kind) == 0; }) >
+        0) {
+      records_.Put(Table::kMeta, kListedRows + type, listed);
+    }
+    if (listed == kinds) {
+      listing_.erase(type);
+    } else if (listing_[type].kinds != kinds) {
+      listing_[type] = {kinds, ScopedRow(type, "")};
+    }
+  }
+}
+
+void KeyRecords::ListSome() {
+  if (listing_.empty()) return;
+  const std::string& type = listing_.begin()->first;
+  Listing& listing = listing_.begin()->second;
+  const TypeSettings settings = SettingsOfType(*config_, type);
+  const std::string listed(records_.Get(Table::kMeta, kListedRows + type).value_or(""));
+  const Range rows{std::exchange(listing.next_row, ""), PastPrefix(ScopedRow(type, ""))};
+  size_t steps = 0;
+  records_.Scan(Table::kKeys, rows, [&](std::string_view row, std::string_view value) {
+    if (++steps > kMaxBackgroundSteps) {
+      listing.next_row = row;
+      return false;
+    }
+    const auto record = Parse<store::KeyRecord>(value);
+    const Retention::Kind kind = KindOfKey(record);
+    const auto has = [&](const std::string& kinds) {
+      return std::ranges::count(kinds, static_cast<char>(kind)) > 0;
+    };
+    if (HasOutlived(settings, record)) {
+      Sweep(type, settings, kind, std::string(row));
+    } else if (IsFinished(record.state()) && has(listing.kinds) && !has(listed)) {
+      retention_.List(type, kind).add_rows(std::string(row));
+    }
+    return true;
+  });
+  if (!listing.next_row.empty()) return;
+  records_.Put(Table::kMeta, kListedRows + type, listing.kinds);
+  listing_.erase(listing_.begin());
+}
+
+void KeyRecords::AddType(const Type& type) {
+  if (!types_.insert(type.name()).second) return;
+  records_.Put(Table::kMeta, kListedRows + type.name(), KindsThatLapse(type.settings()));
 }
 
 std::optional<KeyMemory> KeyRecords::Read(const Type& type, const std::string& name) const {
@@ -64,7 +128,7 @@ void KeyRecords::Visit(const std::string& type, const TypeSettings& settings,
 }
 
 void KeyRecords::Open(const Type& type, const std::string& name, const KeyMemory& memory) {
-  types_.insert(type.name());
+  AddType(type);
   store::KeyRecord record;
   record.set_job_id(memory.job_id);
   record.set_version(memory.version);
@@ -75,7 +139,7 @@ void KeyRecords::Open(const Type& type, const std::string& name, const KeyMemory
 
 void KeyRecords::SetMemo(const Type& type, const std::string& name, uint64_t job_id,
                          const std::string& memo, bool forget) {
-  types_.insert(type.name());
+  AddType(type);
   auto record = records_.Read<store::KeyRecord>(Table::kKeys, name);
   if (!record) record.emplace().set_job_id(job_id);
   record->set_memo(forget ? "" : memo);

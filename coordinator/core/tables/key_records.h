@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -29,13 +30,17 @@ struct Cooldown {
 
 // Keys' versions, memos, caches and cooldowns, which are only on the disk. A key is named by
 // ScopedRow(type, key). A record whose newest job has finished is listed for retention, unless it
-// is kept for ever.
+// is kept for ever. When it no longer is, it is found and listed, some records each round.
 class KeyRecords {
  public:
   KeyRecords(Records& records, Retention& retention, const Time& now)
       : records_(records), retention_(retention), now_(now) {}
 
   void Load();
+  void Configure(ConfigPtr config);
+
+  bool IsListing() const { return !listing_.empty(); }
+  void ListSome();
 
   std::optional<KeyMemory> Read(const Type& type, const std::string& name) const;
   void Prefetch(const std::string& name) const { records_.Prefetch(name); }
@@ -62,6 +67,12 @@ class KeyRecords {
              const std::string& listed);
 
  private:
+  struct Listing {
+    std::string kinds;
+    std::string next_row;
+  };
+
+  void AddType(const Type& type);
   bool HasOutlived(const TypeSettings& settings, const store::KeyRecord& record) const;
   void StoreFinished(const std::string& type, const TypeSettings& settings, const std::string& name,
                      store::KeyRecord& record);
@@ -72,6 +83,8 @@ class KeyRecords {
   // Those that may have records. Most types never use versions, memos or caches, and so need no
   // read for each new key.
   std::set<std::string> types_;
+  ConfigPtr config_;
+  std::map<std::string, Listing> listing_;  // By type.
 };
 
 }  // namespace weir::core

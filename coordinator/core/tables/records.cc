@@ -104,6 +104,20 @@ void Records::Change(Table table, std::string_view row, std::optional<std::strin
   value ? page.Set(place, *value) : page.Erase(place);
 }
 
+void Records::DropHalves(Table table, std::string_view stored_row) {
+  const uint64_t number = NumberOf(stored_row);
+  const Page& page = Load(table, number).page;
+  if (stored_row.size() != sizeof number) {
+    if (!page.IsApart(PlaceOf(table, number)))
+      overlay_.Change(table, RowApart(number), std::nullopt);
+    return;
+  }
+  for (size_t place = 0; place < PlacesIn(table); ++place) {
+    const std::string row = NumberRow(number + place);
+    if (page.IsApart(place) && !Get(table, row)) Delete(table, row);
+  }
+}
+
 Records::Cached& Records::Load(Table table, uint64_t number) {
   auto& pages = caches_[static_cast<size_t>(table)].pages;
   std::unique_ptr<Cached>& cached =

@@ -62,6 +62,9 @@ class Records {
   void Put(Table table, std::string_view row, std::string_view value) { Change(table, row, value); }
   void Write(Table table, std::string_view row, const google::protobuf::MessageLite& value);
   void Delete(Table table, std::string_view row) { Change(table, row, std::nullopt); }
+  // For salvage, with a row of a numbered table as the disk has it. A value that stands apart is of
+  // no use without its place in a page, nor the place without the value.
+  void DropHalves(Table table, std::string_view stored_row);
 
   bool HasChanges() const { return !changed_.empty() || overlay_.HasChanges(); }
   // They must be on the disk before the next read.

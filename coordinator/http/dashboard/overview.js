@@ -145,7 +145,7 @@ export async function* overview(query) {
       notice(
         'bad',
         'Low disk',
-        `The disk has only ${bytes(store.free_bytes)} free, so submissions are refused. Free some space, or shorten retention.`,
+        `The disk has only ${bytes(store.free_bytes)} free, so submissions are refused${store.grants_held ? ' and grants are held' : ''}. Free some space, or shorten retention.`,
       ),
     stats.suggestions.map((each) => !onRows.has(each) && notice(...labelOf(each), each.text)),
     unused ? firstSteps() : totals(stats, history),

@@ -4,6 +4,7 @@ import { capital } from './format.js';
 
 /** @type {Record<string, {tone: Tone, label: string, clause: string}>} */
 const CAUSES = {
+  LOW_DISK: { tone: 'bad', label: 'Grants held', clause: 'the disk is nearly full' },
   STUCK_GRANT: { tone: 'bad', label: 'Stuck grant', clause: 'a grant is stuck' },
   NO_WORKER: { tone: 'bad', label: 'No worker', clause: 'a type has no worker' },
   WORKER_FAILING: { tone: 'bad', label: 'Worker failing', clause: 'a worker is failing' },

@@ -1,0 +1,152 @@
+#include "coordinator/core/tables/mend.h"
+
+#include <map>
+
+#include "common/limits.h"
+#include "coordinator/core/tables/jobs.h"
+#include "coordinator/core/tables/key_records.h"
+
+namespace weir::core {
+namespace {
+
+class Mender {
+ public:
+  Mender(Disk& disk, absl::FunctionRef<void(const Changes&)> commit)
+      : disk_(disk), commit_(commit) {}
+
+  absl::StatusOr<Mended> Run() {
+    WEIR_RETURN_IF_ERROR(meta_.Load({SteadyNow(), WallNow()}));
+    retention_.Configure(std::make_shared<v1::Config>());
+    for (size_t i = 0; i < kTableNames.size(); ++i) {
+      const auto table = static_cast<Table>(i);
+      if (!IsNumbered(table)) continue;
+      Each(disk_, table, [&](Text row, Text /*value*/) { records_.DropHalves(table, row); });
+    }
+    // What is to be swept is listed afresh: jobs and cooldowns below, and keys by KeyRecords.
+    DeleteIf(Table::kExpiry, [](Text /*row*/, Text /*value*/) { return true; });
+    DeleteIf(Table::kMeta, [](Text row, Text /*value*/) { return row.starts_with(kListedRows); });
+    DeleteIf(Table::kGrants, [](Text /*row*/, Text /*value*/) { return true; });
+    for (const Table table :
+         {Table::kUnfinished, Table::kFinished, Table::kFailed, Table::kErrors}) {
+      DeleteIf(table, [&](Text row, Text /*value*/) { return !records_.Get(Table::kSpecs, row); });
+    }
+    ChooseRecords();
+    SupersedeDuplicates();
+    EachRow(Table::kSpecs,
+            [&](Text row, Text spec) { List(row, Parse<v1::JobSpec>(spec).type()); });
+    DeleteIf(Table::kKeys, [&](Text /*row*/, Text value) {
+      const auto key = Parse<store::KeyRecord>(value);
+      return !IsFinished(key.state()) && !records_.Get(Table::kUnfinished, NumberRow(key.job_id()));
+    });
+    EachRow(Table::kCooldowns, [&](Text row, Text value) {
+      retention_.List(SplitRow(row).first, Retention::Kind::kCooldowns)
+          .add_rows(NumberRow(Parse<store::CooldownRecord>(value).job_id()).append(row));
+    });
+    return mended_;
+  }
+
+ private:
+  using Text = std::string_view;
+
+  void Commit() {
+    retention_.Flush();
+    meta_.Flush();
+    commit_(records_.TakeChanges());
+  }
+
+  void Each(auto& source, Table table, absl::FunctionRef<void(Text, Text)> visit) {
+    size_t rows = 0;
+    source.Scan(table, {}, [&](Text row, Text value) {
+      visit(row, value);
+      if (++rows % kMaxScanRows == 0) Commit();
+      return true;
+    });
+    Commit();
+  }
+
+  void EachRow(Table table, absl::FunctionRef<void(Text, Text)> visit) {
+    Records reader(disk_);
+    Each(reader, table, visit);
+  }
+
+  void DeleteIf(Table table, absl::FunctionRef<bool(Text, Text)> matches) {
+    EachRow(table, [&](Text row, Text value) {
+      if (matches(row, value)) records_.Delete(table, row);
+    });
+  }
+
+  // A job keeps one record. One that failed or was cancelled may have been retried since.
+  void ChooseRecords() {
+    DeleteIf(Table::kFinished, [&](Text row, Text value) {
+      if (Parse<store::JobRecord>(value).state() == v1::Job::CANCELLED) {
+        return records_.Get(Table::kUnfinished, row).has_value();
+      }
+      records_.Delete(Table::kUnfinished, row);
+      return false;
+    });
+    DeleteIf(Table::kFailed, [&](Text row, Text /*value*/) {
+      return records_.Get(Table::kUnfinished, row) || records_.Get(Table::kFinished, row);
+    });
+  }
+
+  // With no grants, a key can have only one unfinished job.
+  void SupersedeDuplicates() {
+    std::map<Digest, uint64_t> newest;
+    EachRow(Table::kUnfinished, [&](Text row, Text value) {
+      const Digest key = LoadDigest(Parse<store::JobRecord>(value).key_digest());
+      const uint64_t older = std::exchange(newest[key], NumberOf(row));
+      if (older == 0) return;
+      store::JobRecord record = Ended(v1::Job::SUPERSEDED);
+      record.set_superseded_by(NumberOf(row));
+      records_.Delete(Table::kUnfinished, NumberRow(older));
+      records_.Write(Table::kFinished, NumberRow(older), record);
+    });
+  }
+
+  void List(Text row, const std::string& type) {
+    if (records_.Get(Table::kUnfinished, row)) {
+      ++mended_.unfinished;
+      return;
+    }
+    auto record = records_.Read<store::JobRecord>(Table::kFinished, row);
+    if (!record) record = records_.Read<store::JobRecord>(Table::kFailed, row);
+    ++(record ? mended_.finished : mended_.lost);
+    if (!record) record = FailAsLost(row);
+    retention_.List(type, KindOfJob(record->state())).add_job_ids(NumberOf(row));
+  }
+
+  store::JobRecord FailAsLost(Text row) {
+    store::Errors errors;
+    v1::Attempt& attempt = *errors.add_attempts();
+    attempt.set_ending(v1::Attempt::LOST);
+    attempt.set_error("the store was damaged, and whether this job ran is unknown");
+    *attempt.mutable_ended_at() = ToProto(meta_.ToWall(meta_.now()));
+    records_.Write(Table::kErrors, row, errors);
+    store::JobRecord record = Ended(v1::Job::FAILED);
+    records_.Write(Table::kFailed, row, record);
+    return record;
+  }
+
+  store::JobRecord Ended(v1::Job::State state) const {
+    store::JobRecord record;
+    record.set_state(state);
+    record.set_submitted_at(ToMicros(meta_.now()));
+    record.set_finished_at(ToMicros(meta_.now()));
+    return record;
+  }
+
+  Disk& disk_;
+  const absl::FunctionRef<void(const Changes&)> commit_;
+  Records records_{disk_};
+  Meta meta_{records_};
+  Retention retention_{records_, meta_, meta_.now()};
+  Mended mended_;
+};
+
+}  // namespace
+
+absl::StatusOr<Mended> Mend(Disk& disk, absl::FunctionRef<void(const Changes&)> commit) {
+  return Mender(disk, commit).Run();
+}
+
+}  // namespace weir::core

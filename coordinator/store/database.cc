@@ -1,0 +1,124 @@
+#include "coordinator/store/database.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/slice_transform.h>
+#include <rocksdb/table.h>
+#include <rocksdb/version.h>
+#include <rocksdb/wal_filter.h>
+
+#include <algorithm>
+
+#include "common/limits.h"
+#include "common/status.h"
+#include "coordinator/store/folders.h"
+
+namespace weir {
+namespace {
+
+struct NoLogs final : rocksdb::WalFilter {
+  const char* Name() const override { return "NoLogs"; }
+  WalProcessingOption LogRecord(const rocksdb::WriteBatch& /*batch*/,
+                                rocksdb::WriteBatch* /*new_batch*/,
+                                bool* /*changed*/) const override {
+    return WalProcessingOption::kStopReplay;
+  }
+};
+
+struct Silence final : rocksdb::Logger {
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*values*/) override {}
+};
+
+}  // namespace
+
+rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env) {
+  rocksdb::DBOptions options;
+  options.env = &env;
+  // The default opens after damage in mid-log, and silently drops what follows it.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  // No table gets ahead of another, so a log that is cut anywhere leaves them all at one commit.
+  options.atomic_flush = true;
+  options.allow_concurrent_memtable_write = false;
+  options.db_host_id.clear();  // Or every table file would name the host.
+  options.max_total_wal_size = kMaxStoreLogBytes;
+  options.max_open_files = kMaxStoreFiles;
+  options.max_log_file_size = 4 * kMiB;
+  options.keep_log_file_num = 3;
+  options.stats_dump_period_sec = 0;
+  return options;
+}
+
+rocksdb::ColumnFamilyOptions TableOptions(size_t buffer_bytes) {
+  rocksdb::BlockBasedTableOptions blocks;
+  blocks.block_cache = rocksdb::NewLRUCache(kBlockCacheBytes);
+  blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));  // Every new key is a miss.
+  rocksdb::ColumnFamilyOptions options;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
+  // A commit's rows are sorted and close together, so each insert starts from the last.
+  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewCappedPrefixTransform(0));
+  options.write_buffer_size = buffer_bytes;
+  options.max_write_buffer_number = 3;
+  // Much of the first level is soon deleted, and not worth compressing.
+  options.compression_per_level = {rocksdb::kNoCompression, rocksdb::kLZ4Compression};
+  options.level_compaction_dynamic_level_bytes = true;
+  // A compaction needs room for its output before it frees its input, so each is kept small.
+  options.target_file_size_base = 16 * kMiB;
+  options.max_bytes_for_level_base = 64 * kMiB;
+  options.max_compaction_bytes = 128 * kMiB;
+  return options;
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const rocksdb::DBOptions& options,
+                                                         const std::string& path,
+                                                         size_t buffer_bytes) {
+  return Open(options, path, buffer_bytes, /*read_only=*/false);
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::ReadTables(rocksdb::DBOptions options,
+                                                               const std::string& path) {
+  static NoLogs no_logs;
+  options.wal_filter = &no_logs;
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
+  options.info_log = std::make_shared<Silence>();
+  return Open(options, path, kMiB, /*read_only=*/true);
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const rocksdb::DBOptions& options,
+                                                         const std::string& path,
+                                                         size_t buffer_bytes, bool read_only) {
+  // RocksDB opens all of its families or none, and a newer format must open far enough to be
+  // refused.
+  std::vector<std::string> names(core::kTableNames.begin(), core::kTableNames.end());
+  std::vector<std::string> existing;
+  rocksdb::DB::ListColumnFamilies(options, path, &existing).PermitUncheckedError();
+  for (const std::string& name : existing) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  const rocksdb::ColumnFamilyOptions table_options = TableOptions(buffer_bytes);
+  std::vector<rocksdb::ColumnFamilyDescriptor> families;
+  families.reserve(names.size());
+  for (const std::string& name : names) families.emplace_back(name, table_options);
+
+  std::unique_ptr<Database> opened(new Database());
+#if ROCKSDB_MAJOR >= 10
+  std::unique_ptr<rocksdb::DB> db;
+#else
+  rocksdb::DB* db = nullptr;
+#endif
+  auto* handles = &opened->families_.handles;
+  WEIR_RETURN_IF_ERROR(
+      FromRocks(read_only ? rocksdb::DB::OpenForReadOnly(options, path, families, handles, &db)
+                          : rocksdb::DB::Open(options, path, families, handles, &db)));
+  opened->db_ = std::unique_ptr<rocksdb::DB>(std::move(db));  // NOLINT(performance-move-const-arg)
+  opened->families_.db = opened->db_.get();
+  return opened;
+}
+
+Database::~Database() {
+  for (rocksdb::ColumnFamilyHandle* table : families_.handles) {
+    OrExit(db_->DestroyColumnFamilyHandle(table));
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,42 @@
+// How RocksDB is set up and opened.
+#pragma once
+
+#include <rocksdb/db.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "coordinator/store/families.h"
+
+namespace weir {
+
+rocksdb::DBOptions DatabaseOptions(rocksdb::Env& env);
+rocksdb::ColumnFamilyOptions TableOptions(size_t buffer_bytes);
+
+// An open RocksDB. Its first families are the core's tables, in order.
+class Database {
+ public:
+  static absl::StatusOr<std::unique_ptr<Database>> Open(const rocksdb::DBOptions& options,
+                                                        const std::string& path,
+                                                        size_t buffer_bytes);
+  // Only what the table files hold, without the logs. It changes no file.
+  static absl::StatusOr<std::unique_ptr<Database>> ReadTables(rocksdb::DBOptions options,
+                                                              const std::string& path);
+  ~Database();
+
+  rocksdb::DB& db() const { return *db_; }
+  Families& families() { return families_; }
+
+ private:
+  Database() = default;
+  static absl::StatusOr<std::unique_ptr<Database>> Open(const rocksdb::DBOptions& options,
+                                                        const std::string& path,
+                                                        size_t buffer_bytes, bool read_only);
+
+  std::unique_ptr<rocksdb::DB> db_;
+  Families families_;
+};
+
+}  // namespace weir

@@ -1,0 +1,138 @@
+#include "coordinator/store/examine.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "common/log.h"
+#include "common/status.h"
+#include "coordinator/store/database.h"
+#include "coordinator/store/folders.h"
+#include "coordinator/store/witness.h"
+
+namespace weir {
+namespace {
+
+constexpr const char* kCopyEnding = ".damaged";
+
+absl::StatusOr<bool> IsUnused(rocksdb::Env& env, const std::string& path) {
+  std::vector<std::string> names;
+  WEIR_RETURN_IF_ERROR(FromRocks(env.GetChildren(path, &names)));
+  return std::ranges::all_of(names, [](const std::string& name) {
+    return name == "LOCK" || name == "lost+found" || name == Witness::kName + std::string(".draft");
+  });
+}
+
+// With a witness, a manifest that a crash cut short can be told from one that has lost something.
+absl::Status CheckManifestIsWhole(rocksdb::Env& env, const std::string& path) {
+  WEIR_ASSIGN_OR_RETURN(std::string name, ReadWhole(env, path + "/CURRENT"));
+  absl::StripTrailingAsciiWhitespace(&name);
+  WEIR_ASSIGN_OR_RETURN(const std::string manifest, ReadWhole(env, path + "/" + name));
+  const LogHealth health = InspectLog(manifest, [](std::string_view /*record*/) {});
+  if (health.state == LogHealth::kWhole) return absl::OkStatus();
+  return Error(Code::kDataLoss, "{}/{} is damaged after byte {}", path, name, health.whole_bytes);
+}
+
+// The sequence number that the table files come to.
+absl::StatusOr<uint64_t> CheckTables(rocksdb::Env& env, const std::string& path, bool witnessed,
+                                     uint64_t verify_bytes) {
+  WEIR_ASSIGN_OR_RETURN(const auto tables, Database::ReadTables(DatabaseOptions(env), path));
+  if (!witnessed) WEIR_RETURN_IF_ERROR(CheckManifestIsWhole(env, path));
+  uint64_t bytes = 0;
+  tables->db().GetAggregatedIntProperty(rocksdb::DB::Properties::kTotalSstFilesSize, &bytes);
+  if (bytes <= verify_bytes) WEIR_RETURN_IF_ERROR(FromRocks(tables->db().VerifyChecksum()));
+  return tables->db().GetLatestSequenceNumber();
+}
+
+// Each commit must follow on from the tables or from the commit before.
+absl::Status FollowLogs(rocksdb::Env& env, const std::string& path, Findings& findings) {
+  WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> logs, NumberedFiles(env, path, ".log"));
+  for (const std::string& file : logs) {
+    WEIR_ASSIGN_OR_RETURN(const std::string bytes, ReadWhole(env, file));
+    if (findings.flaw) {
+      if (bytes.empty()) continue;
+      findings.flaw->health.state = LogHealth::kDamaged;
+      findings.flaw->later_files.push_back(file);
+      continue;
+    }
+    bool gap = false;
+    const LogHealth health = InspectLog(bytes, [&](std::string_view commit) {
+      const Sequences sequences = SequencesOf(commit);
+      gap |= sequences.first > findings.sequence + 1;
+      findings.sequence = std::max(findings.sequence, sequences.last);
+    });
+    if (gap) {
+      findings.damage = "confirmed changes from before " + file + " are missing";
+      break;
+    }
+    if (health.state != LogHealth::kWhole) findings.flaw = {file, health};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status KeepCopies(rocksdb::Env& env, const std::string& path, const Findings::Flaw& flaw) {
+  WEIR_ASSIGN_OR_RETURN(const std::string bytes, ReadWhole(env, flaw.file));
+  WEIR_RETURN_IF_ERROR(FromRocks(
+      rocksdb::WriteStringToFile(&env, bytes, flaw.file + kCopyEnding, /*should_sync=*/true)));
+  WEIR_RETURN_IF_ERROR(MarkRestored(env, path));
+  for (const std::string& file : flaw.later_files) {
+    WEIR_RETURN_IF_ERROR(FromRocks(env.RenameFile(file, file + kCopyEnding)));
+  }
+  Log(Level::kWarn,
+      flaw.health.state == LogHealth::kGarbled
+          ? "dropped the unreadable end of the store's log; unless the power was cut, confirmed "
+            "changes may be lost"
+          : "dropped the store's log from the damage on; confirmed changes are lost",
+      {{"from_byte", flaw.health.whole_bytes}, {"copy", flaw.file + kCopyEnding}});
+  return SyncFolder(env, path);
+}
+
+}  // namespace
+
+absl::StatusOr<Findings> Examine(rocksdb::Env& env, const std::string& path,
+                                 uint64_t verify_bytes) {
+  WEIR_ASSIGN_OR_RETURN(const bool unused, IsUnused(env, path));
+  const std::optional<uint64_t> confirmed = Witness(env, path).Read();
+  Findings findings;
+  const absl::StatusOr<uint64_t> tables =
+      CheckTables(env, path, confirmed.has_value(), verify_bytes);
+  if (tables.ok()) {
+    findings.sequence = *tables;
+  } else if (absl::IsPermissionDenied(tables.status())) {
+    return tables.status();
+  } else if (unused || confirmed == 0) {
+    findings.blank = true;
+  } else {
+    findings.damage = MessageOf(tables.status());
+    return findings;
+  }
+  WEIR_RETURN_IF_ERROR(FollowLogs(env, path, findings));
+  if (!findings.damage.empty()) return findings;
+
+  const bool behind = findings.sequence < confirmed.value_or(0);
+  if (findings.flaw && (behind || findings.flaw->health.state == LogHealth::kDamaged)) {
+    findings.flaw->health.state = LogHealth::kDamaged;
+    findings.damage = fmt::format("{} is damaged after byte {}, among confirmed changes",
+                                  findings.flaw->file, findings.flaw->health.whole_bytes);
+  } else if (behind) {
+    findings.damage = fmt::format(
+        "the last confirmed changes are missing: a log or the manifest in {} has been cut short or "
+        "removed",
+        path);
+  }
+  return findings;
+}
+
+// The flaw goes last, so that a crash on the way never leaves a gap that looks whole.
+absl::Status CutLogs(rocksdb::Env& env, const std::string& path, const Findings& findings) {
+  if (!findings.flaw) return absl::OkStatus();
+  const Findings::Flaw& flaw = *findings.flaw;
+  if (flaw.health.state != LogHealth::kTorn) WEIR_RETURN_IF_ERROR(KeepCopies(env, path, flaw));
+  if (!findings.damage.empty()) WEIR_RETURN_IF_ERROR(Witness(env, path).Set(findings.sequence));
+  // In place, because a full disk is what most often tears a log.
+  std::unique_ptr<rocksdb::WritableFile> log;
+  WEIR_RETURN_IF_ERROR(FromRocks(env.ReopenWritableFile(flaw.file, &log, {})));
+  WEIR_RETURN_IF_ERROR(FromRocks(log->Truncate(flaw.health.whole_bytes)));
+  return FromRocks(log->Fsync());
+}
+
+}  // namespace weir

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "coordinator/store/store.h"
+
+namespace weir {
+
+// Fills a new store, in commits of a bounded size, and marks it as restored.
+class Loader {
+ public:
+  explicit Loader(Store& store);
+
+  // Without a value, the row is deleted.
+  void Change(core::Table table, std::string row, std::optional<std::string> value);
+  void Commit();
+
+ private:
+  Store& store_;
+  core::Changes changes_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace weir
