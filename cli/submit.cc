@@ -6,7 +6,6 @@
 #include "cli/lines.h"
 #include "cli/output.h"
 #include "cli/wait_notice.h"
-#include "common/canonical_json.h"
 #include "common/limits.h"
 #include "common/refusal.h"
 #include "common/spec.h"
@@ -16,14 +15,29 @@
 namespace weir::cli {
 namespace {
 
+int OpenBrackets(std::string_view json) {
+  int open = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < json.size(); ++i) {
+    if (json[i] == '\\') {
+      ++i;
+    } else if (json[i] == '"') {
+      quoted = !quoted;
+    } else if (!quoted) {
+      open +=
+          (json[i] == '[' || json[i] == '{' ? 1 : 0) - (json[i] == ']' || json[i] == '}' ? 1 : 0);
+    }
+  }
+  return open;
+}
+
 // Some later lines of such a file would pass for payloads.
 bool StartsLongerJson(const std::string& line) {
   const std::string text(absl::StripAsciiWhitespace(line));
   const bool opens = text.starts_with('[') ||
                      (text.starts_with('{') && text.find_last_of("[{,") == text.size() - 1);
   // A whole line with some other fault, such as a repeated key, is refused by itself.
-  const auto count = [&](char bracket) { return std::ranges::count(text, bracket); };
-  return opens && count('[') + count('{') > count(']') + count('}') && !CanonicalJson(text).ok();
+  return opens && OpenBrackets(text) > 0;
 }
 
 class SubmitCommand : public Command {

@@ -1,5 +1,7 @@
 #include "coordinator/store/examine.h"
 
+#include <rocksdb/sst_file_reader.h>
+
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
@@ -69,6 +71,35 @@ absl::Status FollowLogs(rocksdb::Env& env, const std::string& path, Findings& fi
   return absl::OkStatus();
 }
 
+bool HasRowsAt(rocksdb::SstFileReader& table, const rocksdb::Snapshot* snapshot) {
+  rocksdb::ReadOptions options;
+  options.snapshot = snapshot;
+  const std::unique_ptr<rocksdb::Iterator> rows(table.NewIterator(options));
+  rows->SeekToFirst();
+  return rows->Valid();
+}
+
+// What shows that a store with no witness has lost its end: RocksDB always leaves a log, and keeps
+// a log's commits until the manifest knows the table file that they went to.
+absl::StatusOr<std::string> SignOfLoss(rocksdb::Env& env, const std::string& path,
+                                       uint64_t sequence) {
+  WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> logs, NumberedFiles(env, path, ".log"));
+  if (logs.empty() && !env.FileExists(RestoredMark(path)).ok())
+    return "the log in " + path + " has been removed";
+  WEIR_ASSIGN_OR_RETURN(const auto tables, Database::ReadTables(DatabaseOptions(env), path));
+  if (tables->db().GetLatestSequenceNumber() < sequence) return "";
+  rocksdb::ManagedSnapshot known(&tables->db());
+  WEIR_ASSIGN_OR_RETURN(const std::vector<std::string> files, NumberedFiles(env, path, ".sst"));
+  for (const std::string& file : files) {
+    rocksdb::SstFileReader table({DatabaseOptions(env), TableOptions(/*buffer_bytes=*/1 << 20)});
+    // One that a crash left half written was never in the manifest.
+    if (!table.Open(file).ok()) continue;
+    if (HasRowsAt(table, nullptr) && !HasRowsAt(table, known.snapshot()))
+      return "the manifest has lost its end, for it does not know " + file;
+  }
+  return "";
+}
+
 absl::Status KeepCopies(rocksdb::Env& env, const std::string& path, const Findings::Flaw& flaw) {
   WEIR_ASSIGN_OR_RETURN(const std::string bytes, ReadWhole(env, flaw.file));
   WEIR_RETURN_IF_ERROR(FromRocks(
@@ -118,6 +149,8 @@ absl::StatusOr<Findings> Examine(rocksdb::Env& env, const std::string& path,
         "the last confirmed changes are missing: a log or the manifest in {} has been cut short or "
         "removed",
         path);
+  } else if (!confirmed && !findings.blank && !findings.flaw) {
+    WEIR_ASSIGN_OR_RETURN(findings.damage, SignOfLoss(env, path, findings.sequence));
   }
   return findings;
 }

@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "common/limits.h"
+#include "common/log.h"
 #include "common/status.h"
 #include "coordinator/store/database.h"
 #include "coordinator/store/examine.h"
@@ -40,6 +41,9 @@ absl::StatusOr<bool> MakeReady(rocksdb::Env& env, const std::string& path, Witne
     blank = findings.blank;
     env.DeleteFile(ReservePath(path)).PermitUncheckedError();  // Opening needs room.
     WEIR_RETURN_IF_ERROR(CutLogs(env, path, findings));
+    if (!witness.Read() && env.FileExists(path + "/" + Witness::kName).ok()) {
+      Log(Level::kWarn, "the store's file CONFIRMED is unreadable, so a lost end would not show");
+    }
     // Not yet the findings' own number: the last commit that they count may not have been synced.
     return witness.Set(witness.Read().value_or(std::min<uint64_t>(findings.sequence, 1)));
   };

@@ -105,6 +105,18 @@ TEST_F(Commands, ThatLeaveStdoutOpenAreWarnedOf) {
   worker.Await("the result may be short");
 }
 
+TEST_F(Commands, ThatLeaveAFiltersInputOpenAreWarnedOf) {
+  fleet.StartCoordinator();
+  Process& worker = fleet.StartWorker(
+      "t", {"bash", "-c", "exec > >(tee /dev/null); echo one; (sleep 1000; echo two) &"});
+  EXPECT_EQ(fleet.Finished(fleet.Submit("t", "k")).result(), "one\n");
+  worker.Await("the result may be short");
+}
+
+TEST_F(Commands, KeepWhatTheChildrenOfAFilterPassOn) {
+  EXPECT_EQ(Outcome("exec > >(xargs -n1 sh -c 'sleep 0.9; echo $0'); seq 3").result(), "1\n2\n3\n");
+}
+
 TEST_F(Commands, DoNotSucceedIfTheirFilterIsStopped) {
   fleet.StartCoordinator();
   Process& worker = fleet.StartWorker(

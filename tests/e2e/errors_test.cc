@@ -45,8 +45,8 @@ TEST_F(Errors, BadLinesAreReportedByPositionAndTheRestGoIn) {
 
 TEST_F(Errors, OneJsonValueOverManyLinesIsNotTakenForPayloads) {
   fleet.StartCoordinator();
-  for (const char* text :
-       {"[\n  1,\n  2\n]\n", "\n[{\"a\": 1},\r\n{\"a\": 2}\r\n]", "{\n\"a\": [\n1\n]}"}) {
+  for (const char* text : {"[\n  1,\n  2\n]\n", "[\"\\\"]\",\n2\n]",
+                           "\n[{\"a\": 1},\r\n{\"a\": 2}\r\n]", "{\n\"a\": [\n1\n]}"}) {
     EXPECT_THAT(fleet.Weir({"submit", "t", "--jsonl", "-"}, text),
                 FailsWith("this is JSON over many lines"));
   }

@@ -265,6 +265,22 @@ TEST_F(Releases, KeysThatWereMadeUnderTheTargetAreKept) {
   EXPECT_THAT(Scan("current/"), HasSubstr("1 ingested, 1 unchanged, 0 deleted"));
 }
 
+TEST_F(Releases, ASecondWayToAnOldTargetDeletesNothingOfTheFirst) {
+  Release("1", "one");
+  Scan("1");
+  fleet.Write("2/docs/new", "new");
+  Scan("current");
+  Release("2", "two");
+  EXPECT_THAT(Scan("current"), HasSubstr("2 ingested"));
+
+  fs::create_directory_symlink("1", fleet.Path("previous"));
+  EXPECT_THAT(Scan("previous"), HasSubstr("2 ingested, 0 unchanged, 0 deleted"));
+  EXPECT_THAT(Scan("current"), HasSubstr("0 ingested, 3 unchanged, 0 deleted"));
+  const Output direct = fleet.Weir({"watch", fleet.Path("1"), "--once", "--settle", "0s"});
+  EXPECT_THAT(direct.out, HasSubstr("0 deleted"));
+  EXPECT_THAT(direct.err, HasSubstr("last watched through a symlink"));
+}
+
 TEST_F(Releases, ASymlinkAboveTheRootAndOneInAWorkersRootAreFollowed) {
   Release("1", "one");
   fleet.Stop();

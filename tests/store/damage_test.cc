@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "common/log.h"
+#include "coordinator/store/log_reader.h"
 #include "coordinator/store/salvage.h"
 #include "tests/store/driver.h"
 #include "tests/store/support.h"
@@ -166,6 +167,29 @@ TEST_F(Damage, WithoutAWitnessTheManifestMustBeWhole) {
   const std::string name = FilesOf(stopped_).lower_bound("MANIFEST")->first;
   const std::string folder = Harmed(stopped_, name, Harms().at("its end cut"));
   EXPECT_THAT(MessageOf(Store::Open(folder).status()), HasSubstr(name + " is damaged after byte"));
+}
+
+TEST_F(Damage, WithoutAWitnessALostLogOrALostEndOfTheManifestIsNoticed) {
+  fs::remove(killed_ + "/weir-store/CONFIRMED");
+  for (const std::string& name : NamesIn(killed_ + "/weir-store")) {
+    if (name.ends_with(".log")) fs::remove(killed_ + "/weir-store/" + name);
+  }
+  EXPECT_THAT(MessageOf(Store::Open(killed_).status()), HasSubstr("has been removed"));
+
+  fs::remove(stopped_ + "/weir-store/CONFIRMED");
+  const auto files = FilesOf(stopped_);
+  const auto& [name, manifest] = *files.lower_bound("MANIFEST");
+  int between_records = 0;
+  for (size_t size = manifest.size() - 600; size < manifest.size(); ++size) {
+    const std::string cut = manifest.substr(0, size);
+    if (InspectLog(cut, [](std::string_view /*record*/) {}).state != LogHealth::kWhole) continue;
+    ++between_records;
+    const auto store =
+        Store::Open(Harmed(stopped_, name, [&](const auto& /*old*/) { return cut; }));
+    EXPECT_TRUE(store.ok() ? ContentsOf(**store) == whole_ : absl::IsDataLoss(store.status()))
+        << size;
+  }
+  EXPECT_GT(between_records, 1);
 }
 
 TEST_F(Damage, AnInterruptedSalvageIsNotTakenForANewFolder) {

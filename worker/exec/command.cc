@@ -63,7 +63,7 @@ std::string DoubtAbout(End::Output output) {
   if (output == End::kWhole) return "";
   return output == End::kCut
              ? "the command exited, but a process that filters its stdout was stopped before it "
-               "had finished; have the command `wait` for it"
+               "had finished; have the command `wait` for it, or send its output elsewhere"
              : "the command left a process running with its stdout open, which was killed; have "
                "the command `wait` for it, or send its output elsewhere";
 }

@@ -102,7 +102,7 @@ class Keeper {
   void Stop() {
     if (grace_ends_ != kNever) return;
     grace_ends_ = SteadyNow() + kStopGrace;
-    for (const pid_t pid : Descendants()) kill(pid, SIGTERM);
+    for (const Descendant& each : Descendants()) kill(each.pid, SIGTERM);
   }
 
   void Pass(int signal) {

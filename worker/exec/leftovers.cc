@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <optional>
+#include <set>
 
 #include "worker/exec/process_tree.h"
 
@@ -16,36 +18,65 @@ bool IsOwn(int fd, const struct stat& file) {
   return fstat(fd, &own) == 0 && own.st_dev == file.st_dev && own.st_ino == file.st_ino;
 }
 
-void AddLeftover(pid_t pid, Leftovers& found) {
-  bool filter = false;
+struct Files {
+  std::optional<ino_t> input;  // Its stdin, if that is a pipe that the command made.
+  std::set<ino_t> pipes;
   bool has_stdout = false;
   bool has_stderr = false;
+};
+
+Files FilesOf(pid_t pid) {
+  Files files;
   std::error_code error;
   for (std::filesystem::directory_iterator fd(fmt::format("/proc/{}/fd", pid), error), end;
        !error && fd != end; fd.increment(error)) {
     struct stat file{};
     if (stat(fd->path().c_str(), &file) != 0) continue;
-    filter |= fd->path().filename() == "0" && S_ISFIFO(file.st_mode) && !IsOwn(STDIN_FILENO, file);
-    has_stdout |= IsOwn(STDOUT_FILENO, file);
-    has_stderr |= IsOwn(STDERR_FILENO, file);
+    if (S_ISFIFO(file.st_mode) && !IsOwn(STDIN_FILENO, file)) {
+      files.pipes.insert(file.st_ino);
+      if (fd->path().filename() == "0") files.input = file.st_ino;
+    }
+    files.has_stdout |= IsOwn(STDOUT_FILENO, file);
+    files.has_stderr |= IsOwn(STDERR_FILENO, file);
   }
   // Another user's process, such as `sudo tee`, does not show its files.
-  has_stdout |= error == std::errc::permission_denied;
-  found.filters_stdout |= filter && has_stdout;
-  found.filters_stderr |= filter && has_stderr;
-  found.other_has_stdout |= !filter && has_stdout;
-  if (!filter) found.others.push_back(pid);
+  files.has_stdout |= error == std::errc::permission_denied;
+  return files;
+}
+
+Leftovers ReadLeftovers() {
+  Leftovers found;
+  std::set<pid_t> filters;
+  std::set<ino_t> inputs;  // Of the filters.
+  std::set<ino_t> held;    // The pipes that the others have open.
+  for (const auto [pid, parent] : Descendants()) {
+    const Files files = FilesOf(pid);
+    // What a filter starts, as `xargs` does, is part of it.
+    if (files.input || filters.contains(parent)) {
+      filters.insert(pid);
+      found.filters_stdout |= files.has_stdout;
+      found.filters_stderr |= files.has_stderr;
+      if (files.input) inputs.insert(*files.input);
+    } else {
+      found.others.push_back(pid);
+      found.other_has_stdout |= files.has_stdout;
+      held.insert(files.pipes.begin(), files.pipes.end());
+    }
+  }
+  for (const ino_t pipe : inputs)
+    found.other_has_stdout |= found.filters_stdout && held.contains(pipe);
+  return found;
 }
 
 }  // namespace
 
 Leftovers Leftovers::Find() {
-  Leftovers found;
   // Twice, since a process that forks and exits can slip through one reading of /proc.
-  for (int reading = 0; reading < 2; ++reading) {
-    found.others.clear();
-    for (const pid_t pid : Descendants()) AddLeftover(pid, found);
-  }
+  const Leftovers first = ReadLeftovers();
+  Leftovers found = ReadLeftovers();
+  found.filters_stdout |= first.filters_stdout;
+  found.filters_stderr |= first.filters_stderr;
+  found.other_has_stdout |= first.other_has_stdout;
   return found;
 }
 

@@ -15,8 +15,8 @@ struct Leftovers {
 
   bool filters_stdout = false;
   bool filters_stderr = false;
-  bool other_has_stdout = false;
-  std::vector<pid_t> others;  // All that are not filters.
+  bool other_has_stdout = false;  // Itself, or through a filter.
+  std::vector<pid_t> others;      // All that are not filters.
 };
 
 }  // namespace weir

@@ -51,9 +51,15 @@ bool HasChildren() {
 
 }  // namespace
 
-std::vector<pid_t> Descendants() {
+std::vector<Descendant> Descendants() {
   Children children = ReadProcesses();
-  return Trees(children, children[getpid()]);
+  std::map<pid_t, pid_t> parents;
+  for (const auto& [parent, below] : children) {
+    for (const pid_t child : below) parents[child] = parent;
+  }
+  std::vector<Descendant> found;
+  for (const pid_t pid : Trees(children, children[getpid()])) found.push_back({pid, parents[pid]});
+  return found;
 }
 
 void KillDescendants(const std::set<pid_t>& spared) {

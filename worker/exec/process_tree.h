@@ -7,7 +7,12 @@
 
 namespace weir {
 
-std::vector<pid_t> Descendants();
+struct Descendant {
+  pid_t pid;
+  pid_t parent;
+};
+// Parents come before their children.
+std::vector<Descendant> Descendants();
 
 // Kills and reaps every descendant but the `spared` children and theirs. The caller must be a
 // subreaper, so that nothing gets away by losing its parent.

@@ -57,19 +57,20 @@ absl::StatusOr<bool> Root::Recall(const Client& client) {
   const std::string target = WholePath(key_root_, "");
   std::optional<std::string> noted;
   bool target_has_keys = false;
+  bool target_is_taken = false;
   const auto look = [&](const v1::ListKeysResponse::Key& key) {
     const std::string via = FileVersion::Parse(key.version()).via;
     if (size_t size = 0;
         via.starts_with(prefix) && absl::SimpleAtoi(via.substr(prefix.size()), &size)) {
       noted = key.key().substr(0, size);
     }
-    target_has_keys |= via.empty() && key.key().starts_with(target);
+    if (key.key().starts_with(target)) (via.empty() ? target_has_keys : target_is_taken) = true;
   };
   WEIR_RETURN_IF_ERROR(client.ListKeys(kIngestType, "", look));
   std::error_code ignored;
   // A symlink further up is mostly a fixture of one host, which workers on others would not have.
-  key_root_ =
-      noted.value_or(!target_has_keys && fs::is_symlink(path_, ignored) ? path_ : key_root_);
+  const bool own_name = target_is_taken || (!target_has_keys && fs::is_symlink(path_, ignored));
+  key_root_ = noted.value_or(own_name ? path_ : key_root_);
   return !noted;
 }
 

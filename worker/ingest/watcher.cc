@@ -94,17 +94,31 @@ class Watcher {
   absl::Status Recall() {
     WEIR_ASSIGN_OR_RETURN(bool unnoted, root_.Recall(client_));
     if (options_.no_rescan) return absl::OkStatus();
+    const std::string via = root_.via();
+    size_t foreign = 0;
     const auto know = [&](const v1::ListKeysResponse::Key& key) {
       const std::string path = PathOfKey(root_.key_root(), key.key());
       const bool done = key.state() == v1::Job::SUCCEEDED && !options_.force;
       FileVersion version = FileVersion::Parse(key.version());
+      // It may be in another folder by now, so that it is missing here does not mean deleted.
+      if (!version.via.empty() && version.via != via) {
+        ++foreign;
+        return;
+      }
       // Only a known file has a memo to get past. A forced job must not be replaced by a plain one.
       if (options_.force || (!done && version.forced)) to_force_.insert(path);
       // One file is submitted for the sake of the note. Its memo keeps it from the sink.
       if (!done || unnoted) version.fingerprint.clear();
       if (folder_.Know(path, std::move(version))) unnoted = false;
     };
-    return client_.ListKeys(kIngestType, WholePath(root_.key_root(), ""), know);
+    WEIR_RETURN_IF_ERROR(client_.ListKeys(kIngestType, WholePath(root_.key_root(), ""), know));
+    if (foreign > 0) {
+      Log(Level::kWarn,
+          "files here were last watched through a symlink; watch by that path, or the two will "
+          "share their keys",
+          {{"files", foreign}});
+    }
+    return absl::OkStatus();
   }
 
   void DropChurn(std::vector<Folder::Change>& changes, const std::stop_token& stop) {

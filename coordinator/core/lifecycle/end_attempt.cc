@@ -49,7 +49,7 @@ void HandBackIfNoRoom(Context& c, v1::Ack& ack) {
   }
   ack.set_ending(Attempt::HANDED_BACK);
   ack.set_interrupted(true);
-  ack.set_error("the coordinator's disk had no room for the result");
+  ack.set_error("the attempt succeeded, but the coordinator's disk had no room for its result");
 }
 
 void CountEnding(Activity& activity, Time now, Ending ending) {

@@ -88,7 +88,13 @@ interface Steps {
 interface Coordinator {
   version: string;
   started_at: string;
-  store: { size_bytes: Uint64; free_bytes: Uint64; low_on_disk: boolean; grants_held: boolean; stalled: boolean };
+  store: {
+    size_bytes: Uint64;
+    free_bytes: Uint64;
+    low_on_disk: boolean;
+    grants_held: boolean;
+    stalled: boolean;
+  };
 }
 interface Attempt {
   number: number;
