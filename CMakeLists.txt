@@ -28,6 +28,9 @@ function(weir_optimize_less)
   endif()
 endfunction()
 
+# A job makes hundreds of short calls into shared libraries.
+add_compile_options(-fno-plt)
+
 add_subdirectory(protos EXCLUDE_FROM_ALL)
 
 # Everything below is written by hand, so it is held to these warnings.

@@ -23,6 +23,7 @@ namespace {
 
 constexpr const char* kUsualHttp = "127.0.0.1:7431";
 constexpr std::chrono::seconds kLookAtDisk{1};
+constexpr std::chrono::milliseconds kLeastBetweenLooks{10};
 
 // Whatever arrived during one sync shares the next.
 void CommitLoop(core::Core& core, api::Api& api) {
@@ -32,11 +33,15 @@ void CommitLoop(core::Core& core, api::Api& api) {
     api.store.Commit(changes);
     api.vitals.OnCommitEnd();
   };
+  Time looked_at;
   for (bool last = false; !last;) {
     loop::Inbox::Round round =
         api.inbox.Take(std::min(core.NextDeadline(), SteadyNow() + kLookAtDisk));
     last = round.last;
-    core.SetFreeBytes(api.store.FreeBytes());
+    if (round.now.steady >= looked_at + kLeastBetweenLooks) {
+      looked_at = round.now.steady;
+      core.SetFreeBytes(api.store.FreeBytes());
+    }
     loop::RunRound(std::move(round), core, commit, api.outbox);
     api.inbox.set_config(core.config());
   }

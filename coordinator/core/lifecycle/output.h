@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "common/limits.h"
 #include "coordinator/core/lifecycle/commands.h"
 
@@ -51,7 +51,7 @@ class Output {
 
  private:
   std::vector<Message> messages_;
-  std::unordered_map<CallId, size_t> streams_;  // The places of their responses in `messages_`.
+  absl::flat_hash_map<CallId, size_t> streams_;  // The places of their responses in `messages_`.
   std::vector<LogLine> log_;
 };
 

@@ -16,6 +16,12 @@ using std::chrono::nanoseconds;
 // successes after each refusal keeps those under 3%.
 constexpr uint32_t kSuccessesAfterOverload = 40;
 
+// Apart, so that the usual case is short enough to be inlined.
+[[gnu::noinline]] const PoolSettings& SettingsOfKey(const PoolSpec& spec, const std::string& key) {
+  const auto own = spec.overrides.find(key);
+  return own == spec.overrides.end() ? spec.settings : own->second;
+}
+
 }  // namespace
 
 Bucket::Bucket(uint64_t id, Pool& pool, std::string key)
@@ -186,9 +192,7 @@ std::string Bucket::Name() const {
 
 const PoolSettings& Bucket::settings() const {
   const PoolSpec& spec = pool_.spec();
-  if (spec.overrides.empty()) return spec.settings;
-  const auto own = spec.overrides.find(key_);
-  return own == spec.overrides.end() ? spec.settings : own->second;
+  return spec.overrides.empty() ? spec.settings : SettingsOfKey(spec, key_);
 }
 
 uint64_t Bucket::used() const { return pool_.spec().per_key ? used_ : pool_.used(); }

@@ -85,6 +85,7 @@ class FitTree {
 
   static Node* Weigh(Node* node) {
     node->lightest_ = node->weight_;
+    if (node->weight_ == 0) return node;  // The usual case, which spares reading the children.
     for (const Node* child : {node->left_, node->right_}) {
       if (child != nullptr) node->lightest_ = std::min(node->lightest_, child->lightest_);
     }

@@ -7,9 +7,9 @@
 #include <set>
 #include <string>
 #include <tuple>
-#include <unordered_map>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "coordinator/core/sched/fit_tree.h"
 #include "coordinator/core/sched/health.h"
@@ -130,7 +130,7 @@ class Slots {
   const Time& now_;
   std::map<std::string, std::unique_ptr<TypeSlots>> types_;
   std::set<std::string> paused_;
-  std::unordered_map<uint64_t, std::vector<std::unique_ptr<Offer>>> offers_;  // By worker.
+  absl::flat_hash_map<uint64_t, std::vector<std::unique_ptr<Offer>>> offers_;  // By worker.
   std::map<uint64_t, absl::InlinedVector<Failure, 1>> failures_;              // By ticket.
   Timers<Offer> probes_;
   uint64_t last_id_ = 0;  // Of offers and of their records.

@@ -8,14 +8,17 @@
 namespace weir::core {
 namespace {
 
+// Over those of the last grant, which mostly has the same pools.
 void WriteClaims(std::span<const HeldClaim> claims, store::GrantRecord& record) {
-  record.clear_claims();
+  auto& written = *record.mutable_claims();
+  while (written.size() > std::ssize(claims)) written.RemoveLast();
   record.clear_probes();
-  for (const HeldClaim& held : claims) {
-    if (held.probe) record.add_probes(record.claims_size());
-    store::Claim& claim = *record.add_claims();
-    claim.mutable_pool()->assign(held.pool);
-    if (!held.key.empty()) claim.mutable_key()->assign(held.key);
+  for (int i = 0; i < std::ssize(claims); ++i) {
+    const HeldClaim& held = claims[i];
+    if (held.probe) record.add_probes(i);
+    store::Claim& claim = i < written.size() ? written[i] : *written.Add();
+    if (claim.pool() != held.pool) claim.mutable_pool()->assign(held.pool);
+    if (claim.key() != held.key) claim.mutable_key()->assign(held.key);
     claim.set_weight(held.weight);
   }
 }

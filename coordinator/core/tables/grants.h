@@ -4,12 +4,12 @@
 #include <set>
 #include <span>
 #include <string_view>
-#include <unordered_map>
 #include <utility>
 
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
 #include "absl/container/inlined_vector.h"
+#include "absl/container/node_hash_map.h"
 #include "common/limits.h"
 #include "coordinator/core/tables/jobs.h"
 #include "coordinator/core/tables/workers.h"
@@ -124,7 +124,7 @@ class Grants {
   Records& records_;
   const Time& now_;
   absl::btree_map<uint64_t, std::unique_ptr<Grant>> grants_;
-  std::unordered_map<const Worker*, absl::btree_set<uint64_t>> by_worker_;
+  absl::node_hash_map<const Worker*, absl::btree_set<uint64_t>> by_worker_;
   std::set<std::pair<uint64_t, uint64_t>> ended_;  // Job and token, unless it is running.
   std::set<std::pair<Time, uint64_t>> stopping_;   // Since when, and token.
   store::GrantRecord record_;  // Used for every new grant, so that its strings are allocated once.
