@@ -1,7 +1,7 @@
 add_executable(weir
-  backup.cc cancel.cc config_check.cc coordinator.cc dev.cc explain.cc fetch.cc flags.cc get.cc lines.cc list.cc
-  main.cc output.cc pause.cc pool.cc progress.cc release.cc restore.cc retry.cc run.cc serving.cc signals.cc stats.cc
-  submit.cc terminal.cc wait.cc wait_notice.cc watch.cc watching.cc worker.cc)
+  backup.cc cancel.cc config_check.cc coordinator.cc dev.cc explain.cc fetch.cc flags.cc get.cc job.cc lines.cc list.cc logs.cc
+  main.cc output.cc pause.cc pool.cc progress.cc release.cc restore.cc retry.cc run.cc schedule.cc serving.cc signals.cc
+  spec_flags.cc stats.cc submit.cc terminal.cc wait.cc wait_notice.cc watch.cc watching.cc worker.cc)
 target_link_libraries(weir PRIVATE
   weir_coordinator weir_fetch weir_ingest weir_store absl::synchronization CLI11::CLI11 PkgConfig::GRPC
   PkgConfig::JEMALLOC)

@@ -68,7 +68,14 @@ std::unique_ptr<Command> NewDev();
 std::unique_ptr<Command> NewExplain();
 std::unique_ptr<Command> NewFetch();
 std::unique_ptr<Command> NewGet();
+std::unique_ptr<Command> NewJobCheckpoint();
+std::unique_ptr<Command> NewJobProgress();
+std::unique_ptr<Command> NewJobResults();
+std::unique_ptr<Command> NewJobSleep();
+std::unique_ptr<Command> NewJobSpawn();
+std::unique_ptr<Command> NewJobUsed();
 std::unique_ptr<Command> NewList();
+std::unique_ptr<Command> NewLogs();
 std::unique_ptr<Command> NewPause();
 std::unique_ptr<Command> NewPoolReset();
 std::unique_ptr<Command> NewPoolSet();
@@ -77,11 +84,20 @@ std::unique_ptr<Command> NewResume();
 std::unique_ptr<Command> NewRestore();
 std::unique_ptr<Command> NewRetry();
 std::unique_ptr<Command> NewRun();
+std::unique_ptr<Command> NewScheduleList();
+std::unique_ptr<Command> NewSchedulePause();
+std::unique_ptr<Command> NewScheduleRemove();
+std::unique_ptr<Command> NewScheduleResume();
+std::unique_ptr<Command> NewScheduleRun();
+std::unique_ptr<Command> NewScheduleSet();
 std::unique_ptr<Command> NewStats();
 std::unique_ptr<Command> NewSubmit();
 std::unique_ptr<Command> NewWait();
 std::unique_ptr<Command> NewWatch();
 std::unique_ptr<Command> NewWorker();
+
+// Tells the worker, if this runs inside a job's command, that the attempt must not succeed.
+void FailAttempt(const std::string& error);
 
 // Parses the arguments, and runs the command that they name.
 int Dispatch(std::vector<std::string> arguments);

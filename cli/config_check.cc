@@ -3,6 +3,8 @@
 #include "common/config.h"
 #include "common/status.h"
 #include "common/text.h"
+#include <map>
+#include "common/timetable.h"
 
 namespace weir::cli {
 namespace {
@@ -21,6 +23,12 @@ class ConfigCheckCommand : public Command {
     PrintAs(globals.json, config,
             fmt::format("the config is valid: {} and {}, with the built-in ones",
                         Count(config.pools_size(), "pool"), Count(config.types_size(), "type")));
+    if (globals.json) return 0;
+    const std::map<std::string, v1::ScheduleConfig> schedules(config.schedules().begin(), config.schedules().end());
+    for (const auto& [name, schedule] : schedules) {
+      const std::vector<WallTime> next = Timetable::Of(schedule)->Next(WallNow(), kNextTicksShown);
+      PrintLine(fmt::format("schedule {} runs next at {}", name, TicksText(schedule, next)));
+    }
     return 0;
   }
 

@@ -44,7 +44,7 @@ class DevCommand : public Command {
         .Add("--http", coordinator_.http,
              "The address for the dashboard; the default is 127.0.0.1:7431")
         .Add("--insecure", coordinator_.insecure, "Listen beyond loopback with no keys")
-        .Add("--type", type_, "The job type that the command runs");
+        .Add("--type", type_, "The job type that the command runs, and that --watch submits");
     handlers_.Declare(flags);
     flags.Add("--watch", watch_.folder,
               "A folder whose files to ingest; the flags below are for it");
@@ -65,10 +65,9 @@ Each worker has enough slots to fill its pools. `weir worker --help` says what a
     const Signals signals({SIGINT, SIGTERM, SIGHUP});
     const bool has_command = !globals.command_line.empty();
     const bool serves_type = has_command || !handlers_.post.empty();
-    const bool ingests = serves_type && type_ == kIngestType;
     const bool fetches = !serves_type || type_ != kFetchType;
-    WEIR_RETURN_IF_ERROR(handlers_.Check(ingests, fetches, has_command));
-    if (!watch_.folder.empty() && !ingests) {
+    WEIR_RETURN_IF_ERROR(handlers_.Check(fetches, has_command));
+    if (!watch_.folder.empty() && !serves_type) {
       return Invalid(R"(--watch needs --post or a command, as in: -- sh -c 'wc -w <"$WEIR_FILE"')");
     }
     handlers_.allowed.insert(handlers_.allowed.end(), {"127.0.0.0/8", "::1"});
@@ -77,12 +76,16 @@ Each worker has enough slots to fill its pools. `weir worker --help` says what a
     WEIR_ASSIGN_OR_RETURN(const auto guardian, StartGuardian(globals, options));
     WEIR_ASSIGN_OR_RETURN(const auto coordinator, Coordinator::Start(coordinator_));
     PrintError("the dashboard is at " + coordinator->url());
-    WEIR_ASSIGN_OR_RETURN(const Handler for_type, handlers_.ForType(type_, *guardian));
+    watch_.type = type_;
+    Worker of_type(OptionsFor(*coordinator, type_, options));
+    WEIR_RETURN_IF_ERROR(handlers_.AddTo(of_type, type_, type_ == kIngestType || !watch_.folder.empty(), *guardian));
     WEIR_ASSIGN_OR_RETURN(const Handler for_fetch,
                           handlers_.ForFetch(WithoutTls(coordinator->address())));
 
-    if (serves_type) Serve(*coordinator, type_, options, for_type);
-    if (fetches) Serve(*coordinator, kFetchType, {.slots = options.slots}, for_fetch);
+    if (serves_type) Serve(of_type);
+    if (fetches) {
+Serve(Worker(OptionsFor(*coordinator, kFetchType, {.slots = options.slots})).Handle(kFetchType, for_fetch));
+}
     if (!watch_.folder.empty()) {
       Start([&](const std::stop_token& stop) {
         return WatchAndPrint(Client(WithoutTls(coordinator->address())), watch_, globals.json,
@@ -98,13 +101,16 @@ Each worker has enough slots to fill its pools. `weir worker --help` says what a
     return code_.load();
   }
 
-  void Serve(const Coordinator& coordinator, const std::string& type, WorkerOptions options,
-             const Handler& handler) {
+  WorkerOptions OptionsFor(const Coordinator& coordinator, const std::string& type, WorkerOptions options) const {
     options.endpoint = WithoutTls(coordinator.address());
     options.name = "dev-" + type;
     if (!handlers_.slots)
       options.slots = std::max(options.slots, SlotsToFill(*coordinator.config(), type));
-    Start([worker = Worker(options).Handle(type, handler)](const std::stop_token& stop) -> Exit {
+    return options;
+  }
+
+  void Serve(const Worker& worker) {
+    Start([worker](const std::stop_token& stop) -> Exit {
       WEIR_RETURN_IF_ERROR(worker.Run(stop));
       return 0;
     });

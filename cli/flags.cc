@@ -28,7 +28,7 @@ struct Entry {
 constexpr auto kCommands = std::to_array<Entry>({
     {"Processes", "", "dev", NewDev, "Run a coordinator, workers and a watcher in one process"},
     {"Processes", "", "coordinator", NewCoordinator, "Run the coordinator"},
-    {"Processes", "", "worker", NewWorker, "Run jobs of one type"},
+    {"Processes", "", "worker", NewWorker, "Run jobs"},
     {"Processes", "", "watch", NewWatch,
      "Submit an ingest job for each file that changes in a folder"},
     {"Processes", "", "run", NewRun, "Hold permits while a local command runs"},
@@ -38,18 +38,33 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"Jobs", "", "get", NewGet, "Show a job"},
     {"Jobs", "", "list", NewList, "List jobs, newest first"},
     {"Jobs", "", "explain", NewExplain, "Say what a job is waiting for"},
+    {"Jobs", "", "logs", NewLogs, "Print the end of a job's log"},
     {"Jobs", "", "cancel", NewCancel, "Cancel a job"},
     {"Jobs", "", "retry", NewRetry, "Queue failed jobs again"},
+    {"Jobs", "", "schedule", nullptr, "Submit a job again and again"},
+    {"Commands", "schedule", "set", NewScheduleSet, "Add or change a schedule"},
+    {"Commands", "schedule", "list", NewScheduleList, "List schedules, with their last and next runs"},
+    {"Commands", "schedule", "pause", NewSchedulePause, "Stop a schedule's ticks"},
+    {"Commands", "schedule", "resume", NewScheduleResume, "Undo a pause"},
+    {"Commands", "schedule", "run", NewScheduleRun, "Submit a schedule's job now"},
+    {"Commands", "schedule", "remove", NewScheduleRemove, "Undo `weir schedule set`"},
+    {"Jobs", "", "job", nullptr, "From inside a job's command: report, save, spawn and wait"},
+    {"Commands", "job", "progress", NewJobProgress, "Say how far this job has come"},
+    {"Commands", "job", "checkpoint", NewJobCheckpoint, "Save or print this job's checkpoint"},
+    {"Commands", "job", "used", NewJobUsed, "Say how much of a pool's rate this job really used"},
+    {"Commands", "job", "spawn", NewJobSpawn, "Add children to wait for once the command exits"},
+    {"Commands", "job", "sleep", NewJobSleep, "Sleep once the command exits, and then run again"},
+    {"Commands", "job", "results", NewJobResults, "Print the outcomes of this job's children"},
     {"Operation", "", "stats", NewStats, "Show pools, types and workers, and what holds jobs up"},
     {"Operation", "", "pause", NewPause, "Stop starting jobs of a pool or a type"},
     {"Operation", "", "resume", NewResume, "Undo a pause"},
     {"Operation", "", "release", NewRelease, "End a grant by its token, to get its permits back"},
     {"Operation", "", "backup", NewBackup, "Save everything that a running coordinator has stored"},
     {"Operation", "", "restore", NewRestore, "Make a data folder from a backup"},
-    {"Operation", "", "pool", nullptr, "Set or reset a pool's limit"},
+    {"Operation", "", "pool", nullptr, "Set or reset a pool's limit or rate"},
     {"Commands", "pool", "set", NewPoolSet,
-     "Override a pool's limit, and create the pool if need be"},
-    {"Commands", "pool", "reset", NewPoolReset, "Go back to the config's limit"},
+     "Override a pool's limit or rate, and create the pool if need be"},
+    {"Commands", "pool", "reset", NewPoolReset, "Go back to the config's limit and rate"},
     {"Operation", "", "config", nullptr, "Check a config file"},
     {"Commands", "config", "check", NewConfigCheck, "Check a config file, without a coordinator"},
 });
@@ -177,7 +192,9 @@ Flags& Flags::Notes(const std::string& text) {
   return *this;
 }
 
-int Dispatch(std::vector<std::string> arguments) {
+namespace {
+
+int ParseAndRun(std::vector<std::string> arguments) {
   Globals globals;
   // Kept from CLI11, which would take an argument like "[ -f x ]" for a list.
   if (const auto dashes = std::ranges::find(arguments, "--"); dashes != arguments.end()) {
@@ -223,6 +240,15 @@ Exit codes: 0 for success, 1 if it or its job failed, 2 for flags that cannot be
   const Exit exit = command.Run(globals);
   if (!exit.ok()) PrintError(MessageOf(exit.status()));
   return exit.value_or(1);
+}
+
+}  // namespace
+
+int Dispatch(std::vector<std::string> arguments) {
+  const bool in_job = !arguments.empty() && arguments[0] == "job";
+  const int code = ParseAndRun(std::move(arguments));
+  if (in_job && code == kUsageError) FailAttempt("it was given arguments that it does not take");
+  return code;
 }
 
 }  // namespace weir::cli

@@ -3,13 +3,26 @@
 #include "cli/output.h"
 #include "common/status.h"
 #include "common/text.h"
+#include <map>
 
 namespace weir::cli {
 namespace {
 
 constexpr size_t kShownBytes = 500;
 
-void PrintJob(const v1::Job& job) {
+// "2 queued, 8 succeeded", for its last wait.
+absl::StatusOr<std::string> ChildrenOf(const Client& client, const v1::Job& job) {
+  if (job.waits() == 0) return "";
+  v1::ListOutcomesRequest request;
+  request.set_id(job.id());
+  request.set_summary(true);
+  WEIR_ASSIGN_OR_RETURN(const v1::Outcomes outcomes, client.ListOutcomes(request));
+  std::map<std::string, std::string> counts;
+  for (const auto& count : outcomes.counts()) counts[count.first] = fmt::format("{} {}", count.second, Prose(count.first));
+  return absl::StrJoin(counts, ", ", [](std::string* out, const auto& each) { *out += each.second; });
+}
+
+void PrintJob(const v1::Job& job, const std::string& children) {
   const v1::JobSpec& spec = job.spec();
   std::vector<std::vector<std::string>> rows;
   const auto add = [&](const std::string& name, const std::string& value, bool present = true) {
@@ -28,6 +41,11 @@ void PrintJob(const v1::Job& job) {
   add("finished", TimeText(job.finished_at()), job.has_finished_at());
   add("attempts", std::to_string(job.attempts()));
   add("worker", job.worker());
+  const v1::Progress& progress = job.progress();
+  add("progress", fmt::format("{}{} {}", progress.done(), progress.total() == 0 ? "" : fmt::format("/{}", progress.total()), progress.message()), job.has_progress());
+  add("parent", std::to_string(spec.parent()), spec.parent() != 0);
+  add("after", absl::StrJoin(spec.after(), ","));
+  add("children", children);
   add("superseded by", std::to_string(job.superseded_by()), job.superseded_by() != 0);
   add("payload", spec.has_json() ? spec.json() : spec.raw());
   add("result", job.result().substr(0, job.result().find_last_not_of('\n') + 1));
@@ -51,8 +69,10 @@ class GetCommand : public Command {
   }
 
   Exit Run(const Globals& globals) override {
-    WEIR_ASSIGN_OR_RETURN(const v1::Job job, Client(globals.endpoint).Get(id_));
-    globals.json ? PrintJson(job) : PrintJob(job);
+    const Client client(globals.endpoint);
+    WEIR_ASSIGN_OR_RETURN(const v1::Job job, client.Get(id_));
+    WEIR_ASSIGN_OR_RETURN(const std::string children, ChildrenOf(client, job));
+    globals.json ? PrintJson(job) : PrintJob(job, children);
     return 0;
   }
 

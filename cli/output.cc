@@ -57,6 +57,18 @@ std::string TimeText(const google::protobuf::Timestamp& time) {
                           absl::LocalTimeZone());
 }
 
+std::string TicksText(const v1::ScheduleConfig& schedule, const std::vector<WallTime>& ticks) {
+  absl::TimeZone zone;
+  if (!schedule.zone().empty()) absl::LoadTimeZone(schedule.zone(), &zone);
+  std::string text;
+  for (const WallTime tick : ticks) {
+    text += text.empty() ? "" : ", ";
+    text += absl::FormatTime(schedule.has_every() ? "%Y-%m-%d %H:%M:%S %Z" : "%Y-%m-%d %H:%M %Z",
+                             absl::FromUnixMicros(tick.time_since_epoch().count()), zone);
+  }
+  return text;
+}
+
 std::string EndingOf(const v1::Job& job) {
   std::string text =
       fmt::format("job {} {}{}", job.id(), job.state() == v1::Job::CANCELLED ? "was " : "",

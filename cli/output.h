@@ -10,6 +10,8 @@
 #include "cli/terminal.h"
 #include "weir/v1/admin.pb.h"
 #include "weir/v1/jobs.pb.h"
+#include "common/clock.h"
+#include "weir/v1/config.pb.h"
 
 namespace weir::cli {
 
@@ -28,6 +30,8 @@ void PrintTable(const Rows& rows, const std::vector<Style>& styles = {Style::kBo
 std::string SizeText(uint64_t bytes);
 
 std::string TimeText(const google::protobuf::Timestamp& time);
+// In the schedule's own zone: "2030-01-02 02:30 CET, 2030-01-03 02:30 CET".
+std::string TicksText(const v1::ScheduleConfig& schedule, const std::vector<WallTime>& ticks);
 // "job 7 failed after 5 attempts: exit status 1".
 std::string EndingOf(const v1::Job& job);
 // "job 7 created".

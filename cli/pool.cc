@@ -6,30 +6,40 @@ namespace weir::cli {
 namespace {
 
 std::string LimitOf(const v1::PoolStats& pool) {
-  if (pool.limit() == 0) return fmt::format("pool {} has only its rate", pool.name());
-  return fmt::format("pool {} has a limit of {}{}, with {} in use", pool.name(), pool.limit(),
-                     pool.per_key() ? " for each key" : "", pool.used());
+  const std::string rate = pool.rate().empty() ? "" : "a rate of " + pool.rate();
+  const char* each = pool.per_key() ? " for each key" : "";
+  if (pool.limit() == 0) return fmt::format("pool {} has only {}{}", pool.name(), rate, each);
+  return fmt::format("pool {} has a limit of {}{}{}{}, with {} in use", pool.name(), pool.limit(),
+                     rate.empty() ? "" : " and ", rate, each, pool.used());
 }
 
 class PoolSetCommand : public Command {
   void Declare(Flags& flags) override {
     flags.Require("name", name_, "The pool")
-        .Require("--limit", limit_, "The most weight held at once")
+        .Add("--limit", limit_, "The most weight held at once")
+        .Add("--rate", rate_, "The most weight granted in a period, like 100/1m")
         .Coordinator()
         .Json()
         .Notes(
-            "The limit outlasts restarts and reloads, until `weir pool reset`. Lowering it stops "
+            "They outlast restarts and reloads, until `weir pool reset`. Lowering one stops "
             "no job.");
   }
 
   Exit Run(const Globals& globals) override {
-    WEIR_ASSIGN_OR_RETURN(const auto response, Client(globals.endpoint).SetPool(name_, limit_));
+    if (!limit_ && rate_.empty()) return Invalid("give --limit, --rate or both");
+    if (limit_ == 0U && !rate_.empty()) return Invalid("--limit: must be at least 1");
+    v1::SetPoolRequest request;
+    request.set_name(name_);
+    request.set_limit(limit_.value_or(0));
+    request.set_rate(rate_);
+    WEIR_ASSIGN_OR_RETURN(const auto response, Client(globals.endpoint).SetPool(request));
     PrintAs(globals.json, response, LimitOf(response.pool()));
     return 0;
   }
 
   std::string name_;
-  uint32_t limit_ = 0;
+  std::optional<uint32_t> limit_;
+  std::string rate_;
 };
 
 class PoolResetCommand : public Command {

@@ -8,6 +8,7 @@
 #include "worker/exec/command.h"
 #include "worker/fetch/handler.h"
 #include "worker/ingest/sinks.h"
+#include "worker/ingest/dispatch.h"
 
 namespace weir::cli {
 
@@ -26,8 +27,9 @@ absl::StatusOr<std::unique_ptr<Guardian>> StartGuardian(const Globals& globals,
 void HandlerFlags::Declare(Flags& flags) {
   flags.Add("--slots", slots, "How many jobs a worker runs at once; also SOURCE_POOL_WORKERS, or 4")
       .Add("--root", roots,
-           "ingest: [WATCHED=]DIR, where this worker has a watched folder; it opens no other")
-      .Add("--post", post, "ingest: a URL to POST each file to, in place of a command")
+           "files: [WATCHED=]DIR, where this worker has a watched folder; it opens no other")
+      .Add("--post", post, "A URL to POST each payload or file to, in place of a command")
+.Add("--batch", batch, "Take jobs in batches, one JSON payload a line, and answer line for line")
       .Add("--output", output, "fetch: a folder to save bodies in, whatever their size")
       .Add("--allow-net", allowed,
            "fetch: a network that is not public but may be reached, like 10.0.0.0/8")
@@ -45,9 +47,9 @@ absl::StatusOr<uint32_t> HandlerFlags::Slots() const {
       MostOpenFiles());
 }
 
-absl::Status HandlerFlags::Check(bool ingests, bool fetches, bool has_command) const {
-  if (!ingests && !(roots.empty() && post.empty()))
-    return Invalid("--root and --post are for the type ingest");
+absl::Status HandlerFlags::Check(bool fetches, bool has_command) const {
+  if (!has_command && post.empty() && (batch || !roots.empty()))
+    return Invalid("--root and --batch need a command or --post");
   if (!post.empty() && has_command) return Invalid("give either --post or a command");
   if (!fetches && !(output.empty() && allowed.empty() && secrets.empty())) {
     return Invalid(
@@ -57,18 +59,16 @@ absl::Status HandlerFlags::Check(bool ingests, bool fetches, bool has_command) c
   return SystemError("--ca: cannot read " + Quote(ca_file));
 }
 
-absl::StatusOr<Handler> HandlerFlags::ForType(const std::string& type,
-                                              const Guardian& guardian) const {
-  if (type != kIngestType) {
-    return [&guardian](const v1::Grant& grant, const std::stop_token& stop) {
-      return RunCommand(guardian, grant, stop);
-    };
-  }
+absl::Status HandlerFlags::AddTo(Worker& worker, const std::string& type, bool for_files,
+                                 const Guardian& guardian) const {
   const auto local = std::make_shared<LocalRoots>();
   for (const std::string& text : roots) WEIR_RETURN_IF_ERROR(At("--root", local->Add(text)));
   const absl::StatusOr<Sink> sink = post.empty() ? CommandSink(guardian) : PostSink(post, ca_file);
   WEIR_RETURN_IF_ERROR(At("--post", sink.status()));
-  return IngestHandler(local, *sink);
+  const bool opens_files = for_files || post.empty() || !roots.empty();
+  const JobHandler handler = SinkHandler(opens_files ? local : nullptr, *sink, batch);
+  batch && type != kIngestType ? worker.HandleBatches(type, handler) : worker.Handle(type, handler);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Handler> HandlerFlags::ForFetch(const Endpoint& endpoint) const {

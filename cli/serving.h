@@ -23,16 +23,18 @@ struct HandlerFlags {
 
   // `--slots`, or SOURCE_POOL_WORKERS or its default.
   absl::StatusOr<uint32_t> Slots() const;
-  // Refuses flags that would have no effect on workers of these types.
-  absl::Status Check(bool ingests, bool fetches, bool has_command) const;
+  // Refuses flags that would have no effect. `fetches` is for the built-in fetch worker.
+  absl::Status Check(bool fetches, bool has_command) const;
 
-  // For any type, given a command; or for ingest, given `--post`.
-  absl::StatusOr<Handler> ForType(const std::string& type, const Guardian& guardian) const;
+  // Has the command or `--post` run the type. A submitter chooses the files, so unless the type is
+  // known to be `for_files`, they are posted only from under `--root`.
+  absl::Status AddTo(Worker& worker, const std::string& type, bool for_files, const Guardian& guardian) const;
   absl::StatusOr<Handler> ForFetch(const Endpoint& endpoint) const;
 
   std::optional<uint32_t> slots;
   std::vector<std::string> roots;
   std::string post;
+  bool batch = false;
   std::string ca_file;
   std::string output;
   std::vector<std::string> allowed;

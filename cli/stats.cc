@@ -20,6 +20,7 @@ std::string NotesOn(const v1::PoolStats& pool) {
   if (pool.saturated()) notes.emplace_back("saturated");
   if (pool.paused()) notes.emplace_back("paused");
   if (pool.per_key()) notes.push_back(fmt::format("limit for each key, {} active", pool.keys()));
+  if (!pool.rate().empty()) notes.push_back("rate " + pool.rate());
   if (pool.overridden()) notes.emplace_back("limit overridden");
   if (pool.has_working_limit() && pool.working_limit() < pool.limit()) {
     notes.push_back(fmt::format("working limit {}", pool.working_limit()));
@@ -84,6 +85,9 @@ std::vector<std::string> RowOf(const v1::TypeStats& type, const Page& page) {
   }
   // A suggestion says this too, and in 80 columns it would crowd out the headings.
   const bool unserved = type.workers() == 0 && type.queued() > 0 && !page.on_terminal();
+  std::vector<std::string> notes;
+  if (type.waiting() > 0) notes.push_back(fmt::format("{} waiting", type.waiting()));
+  if (type.paused() || unserved) notes.emplace_back(type.paused() ? "paused" : "no worker serves it");
   return {type.name(),
           to_string(type.running()),
           to_string(type.queued()),
@@ -92,9 +96,7 @@ std::vector<std::string> RowOf(const v1::TypeStats& type, const Page& page) {
           to_string(count(type.finished(), "FAILED")),
           to_string(deduplicated),
           to_string(type.workers()),
-          type.paused() ? "paused"
-          : unserved    ? "no worker serves it"
-                        : ""};
+          absl::StrJoin(notes, "; ")};
 }
 
 void AddWorkers(const v1::StatsResponse& stats, Page& page) {
@@ -122,6 +124,10 @@ absl::Status AddStats(const Client& client, Page& page) {
                              SizeText(store.free_bytes()),
                              store.grants_held() ? " and grants are held" : ""),
                  Style::kRed);
+  }
+  if (const uint64_t failing = stats.schedules().failing(); failing > 0) {
+    page.AddText("");
+    page.AddText("The job of " + Count(failing, "schedule") + " is being refused. `weir schedule list` says why.", Style::kRed);
   }
   for (const v1::Suggestion& suggestion : stats.suggestions()) {
     page.AddText("");

@@ -11,54 +11,16 @@
 #include "common/spec.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "cli/spec_flags.h"
 
 namespace weir::cli {
 namespace {
 
-int OpenBrackets(std::string_view json) {
-  int open = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < json.size(); ++i) {
-    if (json[i] == '\\') {
-      ++i;
-    } else if (json[i] == '"') {
-      quoted = !quoted;
-    } else if (!quoted) {
-      open +=
-          (json[i] == '[' || json[i] == '{' ? 1 : 0) - (json[i] == ']' || json[i] == '}' ? 1 : 0);
-    }
-  }
-  return open;
-}
-
-// Some later lines of such a file would pass for payloads.
-bool StartsLongerJson(const std::string& line) {
-  const std::string text(absl::StripAsciiWhitespace(line));
-  const bool opens = text.starts_with('[') ||
-                     (text.starts_with('{') && text.find_last_of("[{,") == text.size() - 1);
-  // A whole line with some other fault, such as a repeated key, is refused by itself.
-  return opens && OpenBrackets(text) > 0;
-}
-
 class SubmitCommand : public Command {
   void Declare(Flags& flags) override {
-    flags.Require("type", *model_.mutable_type(), "The job type")
-        .Add("payload", json_, "The payload, as JSON")
-        .Add("--raw", raw_, "The payload, as plain text")
-        .Add("--jsonl", file_, "A file with one JSON payload a line; - is stdin")
-        .Add("--key", *model_.mutable_key(),
-             "What makes a job a duplicate; the default is a hash of the payload")
-        .Add("--version", *model_.mutable_version(),
-             "Skip the job if its key's newest job had this version")
-        .Add("--cooldown-key,--cooldown_key", *model_.mutable_cooldown_key(),
-             "What the type's cooldown applies to")
-        .Add("--priority", priority_, "Higher runs first")
-        .Add("--tenant", *model_.mutable_tenant(), "Within a priority, tenants take turns")
-        .Add("--pool,--pools", pools_, "An extra claim, POOL[:KEY][=WEIGHT]; repeat it for more")
-        .Add("--delay", delay_, "Start no sooner than this")
-        .Add("--expires", expires_, "Give up unless it starts within this")
-        .Add("--timeout", timeout_, "The longest that one attempt may run")
-        .Add("--max-attempts,--max_attempts", max_attempts_, "How many attempts may fail")
+    spec_.Declare(flags);
+    spec_.DeclareTimesAndFile(flags);
+    flags
         .Add("--wait", wait_, "Print the result, and exit non-zero unless the job succeeds")
         .Coordinator()
         .Json()
@@ -66,17 +28,17 @@ class SubmitCommand : public Command {
   }
 
   Exit Run(const Globals& globals) override {
-    WEIR_RETURN_IF_ERROR(FillModel());
+    WEIR_ASSIGN_OR_RETURN(model_, spec_.Read());
     client_ = Client(globals.endpoint);
     print_json_ = globals.json;
-    absl::Status status = file_ ? ForEachLine(
-                                      *file_, [this](Line line) { return Add(std::move(line)); },
+    absl::Status status = spec_.file() ? ForEachLine(
+                                      *spec_.file(), [this](Line line) { return Add(std::move(line)); },
                                       [this] { return Flush(); })
-                                : Add({"", json_ ? *json_ : raw_.value_or("")});
+                                : Add("", model_);
     if (status.ok()) status = Flush();
     if (!status.ok() && counts_.empty()) return status;
     if (!status.ok()) Complain(MessageOf(status));  // What came before it is in.
-    if (file_ && !wait_ && !print_json_) PrintSummary();
+    if (spec_.file() && !wait_ && !print_json_) PrintSummary();
     WaitNotice notice;
     for (v1::Answer& answer : awaited_) {
       notice.ForJob(*client_, answer.id());
@@ -85,37 +47,22 @@ class SubmitCommand : public Command {
     return failed_ ? 1 : 0;
   }
 
-  absl::Status FillModel() {
-    if (std::ranges::count(std::array{json_.has_value(), raw_.has_value(), file_.has_value()},
-                           true) != 1) {
-      return Invalid("give one payload: JSON, --raw TEXT or --jsonl FILE");
-    }
-    if (max_attempts_ == 0U) return Invalid("--max-attempts: must be at least 1");
-    model_.set_priority(priority_);
-    model_.set_max_attempts(max_attempts_.value_or(0));
-    model_.mutable_pools()->Add(pools_.begin(), pools_.end());
-    if (delay_) *model_.mutable_delay() = ToProto(*delay_);
-    if (expires_) *model_.mutable_expires() = ToProto(*expires_);
-    if (timeout_) *model_.mutable_timeout() = ToProto(*timeout_);
-    return CheckSpec(model_);
-  }
-
   absl::Status Add(Line line) {
     if (!line.text.ok()) {
       WEIR_RETURN_IF_ERROR(Flush());
       Take(line.where, RefusalOf(line.text.status()));
       return absl::OkStatus();
     }
-    if (file_ && counts_.empty() && batch_.empty() && StartsLongerJson(*line.text)) {
-      return Invalid(
-          "{}: this is JSON over many lines, but --jsonl takes one payload a line, so nothing was "
-          "submitted; for an array, use: jq -c '.[]' FILE | weir submit {} --jsonl -",
-          line.where, model_.type());
-    }
-    bytes_ += line.text->size();
-    v1::JobSpec& job = batch_.emplace_back(model_);
-    raw_ ? job.set_raw(*std::move(line.text)) : job.set_json(*std::move(line.text));
-    places_.push_back(std::move(line.where));
+    WEIR_RETURN_IF_ERROR(counts_.empty() && batch_.empty() ? CheckFirstLine(line) : absl::OkStatus());
+    v1::JobSpec job = model_;
+    job.set_json(*std::move(line.text));
+    return Add(std::move(line.where), std::move(job));
+  }
+
+  absl::Status Add(std::string place, v1::JobSpec job) {
+    bytes_ += job.ByteSizeLong();
+    batch_.push_back(std::move(job));
+    places_.push_back(std::move(place));
     return batch_.size() < kMaxJobsPerRequest && bytes_ < kMaxRequestBytes / 4 ? absl::OkStatus()
                                                                                : Flush();
   }
@@ -143,7 +90,7 @@ class SubmitCommand : public Command {
     if (refused) Complain(place.empty() ? answer.error() : place + ": " + answer.error());
     if (wait_) {
       awaited_.push_back(answer);
-    } else if (print_json_ || (!file_ && !refused)) {
+    } else if (print_json_ || (!spec_.file() && !refused)) {
       PrintAs(print_json_, answer, SentenceOf(answer));
     }
   }
@@ -165,7 +112,7 @@ class SubmitCommand : public Command {
       }
     }
     if (print_json_) PrintJson(answer);
-    if (!print_json_ && answer.has_result()) PrintResult(answer.result(), file_.has_value());
+    if (!print_json_ && answer.has_result()) PrintResult(answer.result(), spec_.file().has_value());
     answer = v1::Answer();
     return absl::OkStatus();
   }
@@ -185,11 +132,7 @@ class SubmitCommand : public Command {
   }
 
   v1::JobSpec model_;
-  std::optional<std::string> json_, raw_, file_;
-  std::optional<Duration> delay_, expires_, timeout_;
-  std::optional<uint32_t> max_attempts_;
-  std::vector<std::string> pools_;
-  int32_t priority_ = 0;
+  SpecFlags spec_;
   bool wait_ = false;
   bool print_json_ = false;
 

@@ -11,7 +11,7 @@ namespace {
 
 class WorkerCommand : public Command {
   void Declare(Flags& flags) override {
-    flags.Require("--type", type_, "The job type to run");
+    flags.Require("--type", types_, "The job type to run; repeat it for more");
     handlers_.Declare(flags);
     flags.Add("--drain", drain_, "How long running jobs may go on after SIGTERM")
         .Add("--name", options_.name, "What stats and errors call it; the default is HOST:PID")
@@ -20,10 +20,11 @@ class WorkerCommand : public Command {
         .Logs()
         .Notes(R"(Give the command after --, as in: weir worker --type upper -- tr a-z A-Z
 
-It gets the payload on stdin, and its stdout is the result. Exit 0 succeeds, 65 rejects the job,
-75 says that the upstream is overloaded, and anything else fails and is retried. Its environment
-has WEIR_JOB_ID, WEIR_TYPE, WEIR_KEY, WEIR_ATTEMPT and WEIR_FENCE, and for the type ingest also
-WEIR_FILE, WEIR_ROOT, WEIR_PATH and WEIR_EVENT (upsert or delete). The type fetch needs no command.)");
+It gets the payload on stdin, its stdout is the result, and its stderr is the job's log. Exit 0
+succeeds, 65 rejects the job, 75 says that the upstream is overloaded, and anything else fails and
+is retried. Its environment has WEIR_JOB_ID, WEIR_TYPE, WEIR_KEY, WEIR_ATTEMPT and WEIR_FENCE; for a
+schedule's job WEIR_AT; and for a watched file WEIR_FILE, WEIR_ROOT, WEIR_PATH and WEIR_EVENT (upsert
+or delete). It can use `weir job`. The type fetch needs no command.)");
   }
 
   bool TakesCommandLine() const override { return true; }
@@ -33,22 +34,29 @@ WEIR_FILE, WEIR_ROOT, WEIR_PATH and WEIR_EVENT (upsert or delete). The type fetc
     options_.endpoint = globals.endpoint;
     options_.drain = std::chrono::ceil<std::chrono::milliseconds>(drain_);
     const bool has_command = !globals.command_line.empty();
-    const bool fetches = type_ == kFetchType && !has_command;
-    WEIR_RETURN_IF_ERROR(handlers_.Check(type_ == kIngestType, fetches, has_command));
-    if (!has_command && !fetches && handlers_.post.empty()) {
-      return Invalid("give the command after --, as in: weir worker --type {} -- ./handle.sh",
-                     type_);
+    const bool has_sink = has_command || !handlers_.post.empty();
+    const bool fetches = !has_sink && types_ == std::vector<std::string>{kFetchType};
+    if (!has_sink && !fetches) {
+      return Invalid("give the command after --, as in: weir worker --type {} -- ./handle.sh", types_.back());
     }
+    WEIR_RETURN_IF_ERROR(handlers_.Check(fetches, has_command));
     WEIR_ASSIGN_OR_RETURN(options_.slots, handlers_.Slots());
     WEIR_ASSIGN_OR_RETURN(const auto guardian, StartGuardian(globals, options_));
-    WEIR_ASSIGN_OR_RETURN(const Handler handler, fetches ? handlers_.ForFetch(globals.endpoint)
-                                                         : handlers_.ForType(type_, *guardian));
+    Worker worker(options_);
+    if (fetches) {
+      WEIR_ASSIGN_OR_RETURN(const Handler handler, handlers_.ForFetch(globals.endpoint));
+      worker.Handle(kFetchType, handler);
+    } else {
+      for (const std::string& type : types_) {
+        WEIR_RETURN_IF_ERROR(handlers_.AddTo(worker, type, type == kIngestType, *guardian));
+      }
+    }
     WarnOfOtherRolesVariables(Role::kWorker);
-    WEIR_RETURN_IF_ERROR(Worker(options_).Handle(type_, handler).Run(signals.StopOnNext()));
+    WEIR_RETURN_IF_ERROR(worker.Run(signals.StopOnNext()));
     return 0;
   }
 
-  std::string type_;
+  std::vector<std::string> types_;
   HandlerFlags handlers_;
   WorkerOptions options_;
   Duration drain_ = options_.drain;

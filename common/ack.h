@@ -7,6 +7,10 @@
 
 namespace weir {
 
+inline const v1::Grant& FirstJobOf(const v1::Grant& grant) {
+  return grant.batch().empty() ? grant : grant.batch(0);
+}
+
 // The worker library does this to spare the stream, and the coordinator for other workers.
 inline void RejectIfOversized(v1::Ack& ack) {
   const auto reject_over = [&](const char* what, size_t size, size_t limit) {
@@ -20,6 +24,8 @@ inline void RejectIfOversized(v1::Ack& ack) {
   } else if (ack.ending() == v1::Attempt::REDIRECTED) {
     reject_over("redirect.host", ack.redirect().host().size(), kMaxKeyBytes);
     reject_over("redirect.state", ack.redirect().state().size(), kMaxRedirectBytes);
+  } else if (ack.ending() == v1::Attempt::WAITING) {
+    reject_over("wait.checkpoint", ack.wait().checkpoint().size(), kMaxCheckpointBytes);
   }
 }
 

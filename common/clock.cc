@@ -66,4 +66,8 @@ google::protobuf::Timestamp ToProto(WallTime time) {
   return TimeUtil::MicrosecondsToTimestamp(time.time_since_epoch().count());
 }
 
+WallTime FromProto(const google::protobuf::Timestamp& time) {
+  return WallTime(std::chrono::seconds(time.seconds()) + Duration(time.nanos() / 1'000));
+}
+
 }  // namespace weir

@@ -40,5 +40,6 @@ std::string FormatDuration(Duration duration);
 Duration FromProto(const google::protobuf::Duration& duration);
 google::protobuf::Duration ToProto(Duration duration);
 google::protobuf::Timestamp ToProto(WallTime time);
+WallTime FromProto(const google::protobuf::Timestamp& time);
 
 }  // namespace weir

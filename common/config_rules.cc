@@ -7,6 +7,7 @@
 #include "common/settings.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "common/timetable.h"
 
 namespace weir {
 namespace {
@@ -33,6 +34,11 @@ class Rules {
     for (const std::string& name : SortedNames(config_.pools())) CheckPool(name);
     for (const std::string& name : SortedNames(config_.types())) {
       if (!fault_) CheckType(name);
+    }
+    Require(config_.schedules().size() <= kMaxSchedules, "schedules",
+            fmt::format("the most is {}", kMaxSchedules));
+    for (const std::string& name : SortedNames(config_.schedules())) {
+      if (!fault_) CheckSchedule(name);
     }
     return fault_;
   }
@@ -97,6 +103,8 @@ class Rules {
     RequireCount(type.has_max_attempts(), type.max_attempts(), at + ".max_attempts");
     RequireCount(type.has_max_overloads(), type.max_overloads(), at + ".max_overloads");
     RequireCount(type.has_max_queued(), type.max_queued(), at + ".max_queued");
+    Require(!type.has_batch() || (type.batch().max() >= 1 && type.batch().max() <= kMaxBatch),
+            at + ".batch.max", fmt::format("must be from 1 to {}", kMaxBatch));
     Require(ParseClaims(type.pools()).status(), at + ".pools");
     if (fault_) return;
 
@@ -114,6 +122,16 @@ class Rules {
       CheckPoolKey(settings, pool, type.pool_keys().at(pool),
                    fmt::format("{}.pool_keys.{}", at, pool));
     }
+  }
+
+  void CheckSchedule(const std::string& name) {
+    const std::string at = "schedules." + name;
+    Require(CheckName(name), at);
+    const absl::Status status = Timetable::Of(config_.schedules().at(name)).status();
+    if (status.ok()) return;
+    const std::string error = MessageOf(status);
+    const size_t colon = error.find(": ");
+    Require(false, at + "." + error.substr(0, colon), error.substr(colon + 2));
   }
 
   void CheckClaim(const store::Claim& claim, const std::string& at) {

@@ -22,6 +22,33 @@ inline constexpr size_t kMaxClaims = 16;
 inline constexpr size_t kMaxClaimBytes = 2 * kMaxKeyBytes;  // As text: POOL:KEY=WEIGHT.
 inline constexpr uint32_t kMaxWeight = 1'000'000'000;
 inline constexpr int kMaxErrorsKept = 5;
+inline constexpr size_t kMaxLogBytes = 16 * kKiB;
+inline constexpr size_t kMaxProgressBytes = 256;
+
+// Pipelines.
+inline constexpr size_t kMaxAfter = 10'000;
+inline constexpr size_t kMaxChildren = 100'000;  // In one wait.
+inline constexpr size_t kMaxChildrenBytes = 256 * kMiB;
+inline constexpr size_t kMaxPartChildren = 1'000;  // In one Save or Ack.
+inline constexpr size_t kMaxPartBytes = 2 * kMiB;
+inline constexpr size_t kMaxCheckpointBytes = kMiB;
+inline constexpr uint32_t kMaxDepth = 32;
+inline constexpr uint32_t kMaxWaits = 10'000;               // Of one job.
+inline constexpr size_t kGrantOutcomesBytes = 512 * kKiB;  // The rest are read in pages.
+inline constexpr size_t kMaxSummaryOutcomes = 50;
+inline constexpr uint32_t kMaxBatch = 1'000;
+inline constexpr size_t kMaxBatchResultBytes = 32 * kMiB;
+inline constexpr size_t kMaxLiveLogs = 10'000;  // Other running jobs show theirs when they end.
+inline constexpr std::chrono::milliseconds kReportEvery{200};
+inline constexpr std::chrono::seconds kLocalCallTimeout{10};  // Between `weir job` and its worker.
+
+// Schedules.
+inline constexpr size_t kMaxSchedules = 10'000;
+inline constexpr size_t kMaxScheduleBytes = 64 * kKiB;
+inline constexpr size_t kMaxMissedTicks = 100;
+inline constexpr std::chrono::seconds kMinEvery{1};
+inline constexpr std::chrono::seconds kRetryTickAfter{5};
+inline constexpr size_t kNextTicksShown = 3;
 
 // One message. Responses stay under the 4 MiB that gRPC stubs accept by default: a response is
 // closed once it passes kResponseBytes, and its last item adds little more than 1 MiB.
@@ -34,6 +61,7 @@ inline constexpr uint32_t kMaxPageSize = 1'000;
 
 // One coordinator.
 inline constexpr size_t kMaxTypes = 1'000;
+inline constexpr size_t kMaxFileTypes = 100;  // Beside ingest.
 inline constexpr size_t kMaxPools = 1'000;
 inline constexpr size_t kMaxWorkers = 10'000;
 inline constexpr size_t kMaxSlots = 10'000;

@@ -105,6 +105,8 @@ TypeSettings SettingsOfType(const v1::Config& config, const std::string& type) {
       .cooldown = FromProto(own.cooldown()),
       .debounce = FromProto(own.debounce()),
       .max_delay = Or(own.has_max_delay(), own.max_delay(), kForever),
+      .max_batch = std::max(1U, own.batch().max()),
+      .batch_wait = FromProto(own.batch().wait()),
       .redirectable = std::ranges::any_of(
           own.pool_keys(), [](const auto& rule) { return rule.second.has_host_of(); }),
   };

@@ -32,6 +32,8 @@ struct TypeSettings {
   Duration cooldown{};
   Duration debounce{};
   Duration max_delay{};
+  uint32_t max_batch = 1;
+  Duration batch_wait{};
   bool redirectable = false;  // It has a `host_of` pool key.
 };
 

@@ -12,6 +12,8 @@
 namespace weir {
 namespace {
 
+constexpr int64_t kYear2200 = 7'258'118'400;
+
 absl::Status CheckSize(std::string_view bytes, size_t max_bytes) {
   if (bytes.size() <= max_bytes) return absl::OkStatus();
   return Invalid("{} bytes is over the limit of {}", bytes.size(), max_bytes);
@@ -26,6 +28,13 @@ absl::Status CheckDurations(const v1::JobSpec& spec) {
   if (spec.has_expires() && FromProto(spec.expires()) <= delay) {
     return Invalid("expires: must be more than the delay of {}, or the job could never start",
                    FormatDuration(delay));
+  }
+  if (spec.has_deadline() && FromProto(spec.deadline()) <= delay) {
+    return Invalid("deadline: must be more than the delay of {}, or the job could never start",
+                   FormatDuration(delay));
+  }
+  if (spec.at().seconds() < 0 || spec.at().seconds() >= kYear2200) {
+    return Invalid("at: must be in the years 1970 to 2199");
   }
   return absl::OkStatus();
 }
@@ -93,6 +102,10 @@ absl::Status CheckSpec(const v1::JobSpec& spec) {
   for (const std::string& claim : spec.pools()) {
     WEIR_RETURN_IF_ERROR(At("pools", CheckText(claim, kMaxClaimBytes)));
   }
+  if (const size_t after = spec.after_size() + spec.after_positions_size(); after > kMaxAfter) {
+    return Invalid("after: {} jobs is over the limit of {}", after, kMaxAfter);
+  }
+  if (spec.even_if_failed() && !HasAfter(spec)) return Invalid("even_if_failed: needs `after`");
   return CheckDurations(spec);
 }
 

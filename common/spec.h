@@ -27,6 +27,15 @@ absl::StatusOr<Claims> ParseClaims(const google::protobuf::RepeatedPtrField<std:
 // error starts with the field's name.
 absl::Status CheckSpec(const v1::JobSpec& spec);
 
+inline bool HasAfter(const v1::JobSpec& spec) {
+  return !spec.after().empty() || !spec.after_positions().empty();
+}
+
+// Whether a coordinator without the Feature PIPELINES would ignore some of it.
+inline bool NeedsPipelines(const v1::JobSpec& spec) {
+  return HasAfter(spec) || spec.has_at() || spec.has_deadline() || spec.file();
+}
+
 inline bool IsFinished(v1::Job::State state) {
   return state == v1::Job::SUCCEEDED || state == v1::Job::FAILED || state == v1::Job::CANCELLED ||
          state == v1::Job::SUPERSEDED;

@@ -77,7 +77,9 @@ absl::Status SetDuration(const YAML::Node& node, const FieldDescriptor& field, M
 }
 
 absl::Status SetScalar(const YAML::Node& node, const FieldDescriptor& field, Message& message) {
-  if (!node.IsScalar()) return Invalid("expected a single value");
+  if (!node.IsScalar()) {
+    return Invalid("expected a single value{}", field.name() == "json" ? "; put it in quotes" : "");
+  }
   const std::string& text = node.Scalar();
   if (!IsUtf8(text)) return Invalid("{} is not UTF-8", Quote(text));
   const auto& reflection = *message.GetReflection();
@@ -94,7 +96,16 @@ absl::Status SetScalar(const YAML::Node& node, const FieldDescriptor& field, Mes
       field.is_repeated() ? reflection.AddString(&message, &field, text)
                           : reflection.SetString(&message, &field, text);
       break;
+    case FieldDescriptor::CPPTYPE_INT32: {
+      int32_t value = 0;
+      if (!absl::SimpleAtoi(text, &value)) {
+        return Invalid("{} is not a whole number from {} to {}", Quote(text), INT32_MIN, INT32_MAX);
+      }
+      reflection.SetInt32(&message, &field, value);
+      break;
+    }
     default: {
+      if (field.is_repeated()) return Invalid("can't be set in the config");
       const bool wide = field.cpp_type() == FieldDescriptor::CPPTYPE_UINT64;
       uint64_t value = 0;
       if (!absl::SimpleAtoi(text, &value)) {

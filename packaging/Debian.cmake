@@ -20,7 +20,7 @@ set(CPACK_DEBIAN_WEIR_PACKAGE_NAME weir)
 set(CPACK_DEBIAN_WEIR_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_WEIR_DESCRIPTION "The coordinator, the workers and the command line, in one program.")
 set(CPACK_DEBIAN_WEIR_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_WEIR_PACKAGE_DEPENDS ca-certificates)
+set(CPACK_DEBIAN_WEIR_PACKAGE_DEPENDS "ca-certificates, tzdata")
 file(GLOB CPACK_DEBIAN_WEIR_PACKAGE_CONTROL_EXTRA packaging/debian/*)
 
 set(CPACK_DEBIAN_DEV_PACKAGE_NAME libweir-dev)

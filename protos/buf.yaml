@@ -13,9 +13,10 @@ lint:
   ignore:
     - externalscaler
   ignore_only:
-    # The store is versioned by its format number.
+    # The store is versioned by its format number, and the other is within one program.
     PACKAGE_VERSION_SUFFIX:
       - weir/store
+      - weir/local
 breaking:
   use:
     - FILE

@@ -7,12 +7,12 @@ declare -A tools=() # Each program's packages in conda-forge.
 case ${1:-build} in
   build)
     packages=(
-      bsdutils ca-certificates ccache cmake curl g++ mold ninja-build openssl pkg-config procps
+      bsdutils ca-certificates ccache cmake curl g++ jq mold ninja-build openssl pkg-config procps
       libabsl-dev libcli11-dev libcpp-httplib-dev libcurl4-openssl-dev libfmt-dev libgmock-dev
       libgnutls28-dev libgrpc++-dev libgtest-dev libjemalloc-dev libjs-chart.js libmicrohttpd-dev
       libprotobuf-dev librapidcheck-dev librocksdb-dev libspdlog-dev libssl-dev libyaml-cpp-dev
       nlohmann-json3-dev prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
-      libbrotli-dev libzstd-dev
+      libbrotli-dev libzstd-dev tzdata
     )
     ;;
   lint)

@@ -20,16 +20,14 @@ using namespace std::chrono_literals;
 
 constexpr Duration kFirstBackoff = 100ms;
 
-v1::Hello HelloOf(const WorkerOptions& options, const std::vector<std::string>& types) {
+v1::Hello HelloOf(const WorkerOptions& options, v1::Hello hello) {
   std::array<char, 100> host{};
   gethostname(host.data(), host.size() - 1);
-  v1::Hello hello;
   hello.set_instance(options.instance.empty() ? NewInstance() : options.instance);
   hello.set_name(
       Shorten(options.name.empty() ? fmt::format("{}:{}", host.data(), getpid()) : options.name,
               kMaxNameBytes));
-  for (const std::string& type : types) hello.add_types(type);
-  if (!types.empty()) hello.set_slots(options.slots);
+  if (!hello.types().empty()) hello.set_slots(options.slots);
   return hello;
 }
 
@@ -39,9 +37,9 @@ bool IsRefusal(const absl::Status& status) {
          absl::IsUnauthenticated(status);
 }
 
-v1::Ack Attempt(const Handler& handler, const v1::Grant& grant, const std::stop_token& stop) {
+v1::Ack Attempt(const JobHandler& handler, RunningJob& job) {
   try {
-    return handler(grant, stop);
+    return handler(job);
   } catch (const std::exception& exception) {
     return Fail(std::string("the handler threw: ") + exception.what());
   } catch (...) {
@@ -53,12 +51,12 @@ Time Capped(Time deadline, Time now) { return std::min(deadline, now + 1h); }
 
 }  // namespace
 
-Engine::Engine(WorkerOptions options, const std::vector<std::string>& types,
-               std::optional<v1::PermitSpec> permit, Handler handler)
+Engine::Engine(WorkerOptions options, v1::Hello offer,
+               std::optional<v1::PermitSpec> permit, JobHandler handler)
     : options_(std::move(options)),
       permit_(std::move(permit)),
       handler_(std::move(handler)),
-      session_(HelloOf(options_, types)) {}
+      session_(HelloOf(options_, std::move(offer))) {}
 
 Engine::Snapshot Engine::Snap() {
   const std::lock_guard lock(mutex_);
@@ -91,6 +89,22 @@ absl::Status Engine::Run(const std::stop_token& stop) {
   if (leave) Leave(options_.endpoint, session_.instance(), /*crashed=*/false).IgnoreError();
   if (options_.on_lease && session_.unconfirmed() == 0) options_.on_lease({});
   return refusal_;
+}
+
+void Engine::Report(uint64_t token, const v1::JobLog& more) {
+  const std::lock_guard lock(mutex_);
+  session_.Report(token, more, SteadyNow());
+  if (session_.SendAt() != writer_wakes_at_) writer_wake_.notify_one();
+}
+
+absl::Status Engine::Save(v1::SaveRequest& request, Client::Timeout timeout) {
+  request.set_instance(session_.instance());
+  return client().Save(request, timeout);
+}
+
+const Client& Engine::client() {
+  std::call_once(client_made_, [this] { client_.emplace(options_.endpoint); });
+  return *client_;
 }
 
 void Engine::Drain(Time until) {
@@ -191,9 +205,9 @@ void Engine::KeepWriting(Link& link, const std::stop_token& stop) {
       if (!link.Write(*std::move(request))) return;
       lock.lock();
     } else {
-      const Time heartbeat_at = writer_wakes_at_ = session_.HeartbeatAt();
-      writer_wake_.wait_until(lock, stop, Capped(heartbeat_at, now), [&] {
-        return session_.HasRequest(now) || session_.HeartbeatAt() != heartbeat_at;
+      const Time send_at = writer_wakes_at_ = session_.SendAt();
+      writer_wake_.wait_until(lock, stop, Capped(send_at, now), [&] {
+        return session_.HasRequest(now) || session_.SendAt() != send_at;
       });
     }
   }
@@ -219,7 +233,8 @@ void Engine::Work(const v1::Grant& grant, const std::stop_token& stop) {
     CarryOutOrders(lock, SteadyNow());
   }
   const Time began = SteadyNow();
-  v1::Ack ack = Attempt(handler_, grant, stop);
+  RunningJob job(*this, grant, stop);
+  v1::Ack ack = job.Complete(Attempt(handler_, job));
   ack.set_token(grant.token());
   const Time now = SteadyNow();
   ack.set_work_micros((now - began).count() + 1);
@@ -240,7 +255,7 @@ void Engine::Work(const v1::Grant& grant, const std::stop_token& stop) {
 void Engine::CarryOutOrders(std::unique_lock<std::mutex>& lock, Time now) {
   const Session::Orders orders = session_.TakeOrders();
 
-  if ((unstarted_ == 0 && session_.HasRequest(now)) || session_.HeartbeatAt() != writer_wakes_at_)
+  if ((unstarted_ == 0 && session_.HasRequest(now)) || session_.SendAt() != writer_wakes_at_)
     writer_wake_.notify_one();
   if (drain_until_ != kNever ||
       std::min(session_.NextDeadline(), session_.SilentAt()) < clock_wakes_at_) {

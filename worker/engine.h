@@ -15,16 +15,22 @@
 #include "worker/link.h"
 #include "worker/session.h"
 #include "worker/threads.h"
+#include "weir/client.h"
 
 namespace weir {
+
+inline JobHandler AsJobHandler(Handler handler) {
+  return [handler = std::move(handler)](RunningJob& job) { return handler(job.grant(), job.stop()); };
+}
 
 // Gives a Session its threads, its clock and its streams. Deadlines have a thread to themselves, so
 // that neither a blocked stream nor a handler can delay a stop.
 class Engine {
  public:
-  // With a `permit` it is a holder, which runs one grant and then ends.
-  Engine(WorkerOptions options, const std::vector<std::string>& types,
-         std::optional<v1::PermitSpec> permit, Handler handler);
+  // With a `permit` it is a holder, which runs one grant and then ends. Otherwise `offer` has its
+  // types.
+  Engine(WorkerOptions options, v1::Hello offer, std::optional<v1::PermitSpec> permit,
+         JobHandler handler);
 
   absl::Status Run(const std::stop_token& stop);
 
@@ -42,6 +48,11 @@ class Engine {
   // How a holder's work ended, if it ran.
   const std::optional<v1::Ack>& outcome() const { return outcome_; }
 
+  // For a RunningJob, on any thread.
+  void Report(uint64_t token, const v1::JobLog& more);
+  absl::Status Save(v1::SaveRequest& request, Client::Timeout timeout);
+  const Client& client();
+
  private:
   void Drain(Time until);
   bool IsDone(Time now) const;
@@ -57,7 +68,9 @@ class Engine {
 
   const WorkerOptions options_;
   const std::optional<v1::PermitSpec> permit_;
-  const Handler handler_;
+  const JobHandler handler_;
+  std::once_flag client_made_;
+  std::optional<Client> client_;
 
   std::mutex mutex_;
   Session session_;

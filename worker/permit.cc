@@ -29,7 +29,7 @@ absl::StatusOr<v1::Ack> Hold(const v1::PermitSpec& spec, const Handler& work,
     }
     if (!absl::IsNotFound(asked)) return absl::IsUnimplemented(asked) ? At("within", asked) : asked;
   }
-  Engine engine(options, {}, spec, work);
+  Engine engine(options, {}, spec, AsJobHandler(work));
   const absl::Status status = engine.Run(stop);
   if (const std::optional<v1::Ack>& outcome = engine.outcome()) return *outcome;
   return status.ok() ? Stopped() : status;

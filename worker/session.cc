@@ -5,6 +5,7 @@
 #include "common/ack.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "common/job_log.h"
 
 namespace weir {
 namespace {
@@ -18,15 +19,35 @@ void MakeSendable(v1::Ack& ack) {
   if (ack.ending() != Attempt::SUCCEEDED) {
     ack.clear_result();
     ack.clear_memo();
+    ack.clear_batch();
+  }
+  if (ack.ending() != Attempt::WAITING) ack.clear_wait();
+  for (v1::Use& use : *ack.mutable_used()) use.set_pool(Shorten(use.pool(), kMaxNameBytes));
+  for (v1::Ack& each : *ack.mutable_batch()) {
+    each.clear_wait();
+    MakeSendable(each);
+  }
+  if (!ack.batch().empty() && ack.ByteSizeLong() > kMaxBatchResultBytes) {
+    ack.clear_batch();
+    ack.set_ending(Attempt::FAILED);
+    ack.set_error(fmt::format("a batch's results are over the limit of {} bytes", kMaxBatchResultBytes));
   }
   if (ack.ending() != Attempt::REDIRECTED) ack.clear_redirect();
   if (!ack.error().empty()) ack.set_error(Shorten(ack.error(), kMaxErrorBytes));
   if (!ack.pool().empty()) ack.set_pool(Shorten(ack.pool(), kMaxNameBytes));
 }
 
-v1::Ack Interrupted(uint64_t token, Attempt::Ending reason, Duration timeout = {}) {
+v1::Ack HandedBack(uint64_t token) {
   v1::Ack ack;
   ack.set_token(token);
+  ack.set_ending(Attempt::HANDED_BACK);
+  return ack;
+}
+
+v1::Ack Interrupted(const v1::Ack& claimed, Attempt::Ending reason, Duration timeout) {
+  v1::Ack ack;
+  ack.set_token(claimed.token());
+  *ack.mutable_used() = claimed.used();
   ack.set_ending(reason);
   if (reason == Attempt::TIMED_OUT) ack.set_error("timed out after " + FormatDuration(timeout));
   if (reason == Attempt::LOST) ack.set_error("the worker could not renew its lease");
@@ -56,6 +77,7 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
   if (response.has_lease()) {
     const v1::Lease& lease = response.lease();
     lease_number_ = lease.number();
+    if (lease_number_ == 1) has_pipelines_ = std::ranges::count(lease.features(), v1::PIPELINES) > 0;
     asked_at_ = kNever;
     heartbeat_at_ = now;
     if (lease.has_length()) {
@@ -76,7 +98,7 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
   start.reserve(response.grants_size());
   for (const v1::Grant& grant : response.grants()) {
     if (lapsed_ || draining_) {
-      unconfirmed_.push_back(Interrupted(grant.token(), Attempt::HANDED_BACK));
+      unconfirmed_.push_back(HandedBack(grant.token()));
       continue;
     }
     Running& work = running_[grant.token()];
@@ -96,7 +118,7 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
 }
 
 bool Session::HasRequest(Time now) const {
-  return sent_ < unconfirmed_.size() || heartbeat_at_ <= now || draining_ != said_draining_;
+  return sent_ < unconfirmed_.size() || SendAt() <= now || draining_ != said_draining_;
 }
 
 std::optional<v1::WorkRequest> Session::TakeRequest(Time now) {
@@ -107,8 +129,17 @@ std::optional<v1::WorkRequest> Session::TakeRequest(Time now) {
   for (size_t bytes = 0; sent_ < unconfirmed_.size() && bytes < kResponseBytes; ++sent_) {
     const v1::Ack& ack = unconfirmed_[sent_];
     request.add_acks()->MergeFrom(ack);
-    bytes += ack.ByteSizeLong();
+    // These may have a field for every few bytes, and a request may have only so many.
+    bytes += ack.ByteSizeLong() * (ack.has_wait() || !ack.batch().empty() ? 32 : 1);
   }
+  for (size_t bytes = 0; report_at_ <= now && !unreported_.empty() && bytes < kResponseBytes;) {
+    auto oldest = unreported_.extract(unreported_.begin());
+    v1::Report& report = *request.add_reports();
+    report.set_token(oldest.key());
+    *report.mutable_log() = std::move(oldest.mapped());
+    bytes += report.ByteSizeLong();
+  }
+  if (unreported_.empty()) report_at_ = kNever;
   if (heartbeat_at_ <= now) {
     request.mutable_heartbeat()->set_heard(lease_number_);
     request.mutable_heartbeat()->set_sent_at(ToMicros(now));
@@ -127,6 +158,12 @@ Time Session::SilentAt() const {
   return since + std::max<Duration>(patience, lapsed_ || lease_number_ == 0 ? 5s : 1s);
 }
 
+void Session::Report(uint64_t token, const v1::JobLog& more, Time now) {
+  if (!has_pipelines_) return;
+  Append(unreported_[token], more);
+  report_at_ = std::min<Time>(report_at_, now + kReportEvery);
+}
+
 Attempt::Ending Session::Finish(v1::Ack&& ack, Time now) {
   Advance(now);
   const auto found = running_.find(ack.token());
@@ -135,7 +172,12 @@ Attempt::Ending Session::Finish(v1::Ack&& ack, Time now) {
 
   // Work that was told to stop may claim success without having done its job.
   const bool no_retry = ack.no_retry();
-  if (work.stopped) ack = Interrupted(ack.token(), *work.stopped, work.timeout);
+  if (work.stopped) ack = Interrupted(ack, *work.stopped, work.timeout);
+  if (!has_pipelines_ && (ack.ending() == Attempt::WAITING || !ack.used().empty())) {
+    ack.set_ending(Attempt::REJECTED);
+    ack.set_error("the coordinator is too old for waits and real costs; upgrade it");
+  }
+  if (auto log = unreported_.extract(ack.token())) *ack.mutable_log() = std::move(log.mapped());
   ack.set_no_retry(no_retry);
   ack.set_interrupted(work.stopped.has_value());
   MakeSendable(ack);

@@ -9,6 +9,8 @@
 #include "absl/container/flat_hash_map.h"
 #include "common/clock.h"
 #include "weir/v1/workers.pb.h"
+#include <map>
+#include <algorithm>
 
 namespace weir {
 
@@ -35,6 +37,8 @@ class Session {
   // When to give up on the stream, because the coordinator has said nothing for too long.
   Time SilentAt() const;
 
+  // Adds to a running grant's log, which goes out with others in a moment, or with its Ack.
+  void Report(uint64_t token, const v1::JobLog& more, Time now);
   // The work of a started grant has ended. Returns the ending that will be reported.
   v1::Attempt::Ending Finish(v1::Ack&& ack, Time now);
   void Drain() { draining_ = true; }
@@ -43,7 +47,8 @@ class Session {
   void Advance(Time now);
   // When Advance may next have something to do.
   Time NextDeadline() const;
-  Time HeartbeatAt() const { return heartbeat_at_; }
+  // When there will next be a request, if nothing else happens.
+  Time SendAt() const { return std::min(heartbeat_at_, report_at_); }
   Orders TakeOrders() { return std::exchange(orders_, {}); }
 
   // By when any work that is still running must be killed.
@@ -70,6 +75,9 @@ class Session {
 
   absl::flat_hash_map<uint64_t, Running> running_;
   Time next_timeout_ = kNever;       // No work times out sooner.
+  std::map<uint64_t, v1::JobLog> unreported_;
+  Time report_at_ = kNever;
+  bool has_pipelines_ = false;  // The coordinator does.
   std::deque<v1::Ack> unconfirmed_;  // In the order of sending.
 
   Time lease_start_;

@@ -8,6 +8,7 @@
 #include "common/status.h"
 #include "worker/engine.h"
 #include "worker/probes.h"
+#include "common/ack.h"
 
 namespace weir {
 namespace {
@@ -38,6 +39,23 @@ v1::Ack Overloaded(std::string error, std::chrono::milliseconds retry_after) {
   return ack;
 }
 
+v1::Ack WaitFor(std::vector<v1::JobSpec> children, std::optional<std::string> checkpoint,
+                std::optional<std::chrono::milliseconds> timeout) {
+  v1::Ack ack;
+  ack.set_ending(v1::Attempt::WAITING);
+  v1::Children& wait = *ack.mutable_wait();
+  for (v1::JobSpec& child : children) *wait.add_jobs() = std::move(child);
+  if (checkpoint) wait.set_checkpoint(*std::move(checkpoint));
+  if (timeout) *wait.mutable_timeout() = ToProto(Duration(*timeout));
+  return ack;
+}
+
+v1::Ack Each(std::vector<v1::Ack> acks) {
+  v1::Ack all = Succeed();
+  for (v1::Ack& ack : acks) *all.add_batch() = std::move(ack);
+  return all;
+}
+
 std::string NewInstance() {
   std::random_device random;
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
@@ -48,21 +66,33 @@ absl::Status ReportDeath(const Endpoint& endpoint, const std::string& instance) 
 }
 
 Worker& Worker::Handle(const std::string& type, Handler handler) {
-  handlers_[type] = std::move(handler);
+  handlers_[type] = {AsJobHandler(std::move(handler))};
+  return *this;
+}
+
+Worker& Worker::Handle(const std::string& type, JobHandler handler) {
+  handlers_[type] = {.handler = std::move(handler), .waits = true};
+  return *this;
+}
+
+Worker& Worker::HandleBatches(const std::string& type, JobHandler handler) {
+  handlers_[type] = {.handler = std::move(handler), .waits = true, .batches = true};
   return *this;
 }
 
 absl::Status Worker::Run(const std::stop_token& stop) const {
   if (handlers_.empty()) return Invalid("a worker needs a handler; call Handle before Run");
-  std::vector<std::string> types;
-  for (const auto& [type, handler] : handlers_) {
+  v1::Hello offer;
+  for (const auto& [type, entry] : handlers_) {
     WEIR_RETURN_IF_ERROR(At("type", CheckName(type)));
-    types.push_back(type);
+    offer.add_types(type);
+    if (entry.waits) offer.add_waiting_types(type);
+    if (entry.batches) offer.add_batch_types(type);
   }
-  const auto by_type = [this](const v1::Grant& grant, std::stop_token stop_attempt) {
-    return handlers_.at(grant.job().type())(grant, std::move(stop_attempt));
+  const auto by_type = [this](RunningJob& job) {
+    return handlers_.at(FirstJobOf(job.grant()).job().type()).handler(job);
   };
-  Engine engine(options_, types, std::nullopt, by_type);
+  Engine engine(options_, offer, std::nullopt, by_type);
   const auto probes = options_.http.empty() ? nullptr : ServeProbes(options_.http, engine);
   WEIR_RETURN_IF_ERROR(At("--http", probes.status()));
   return engine.Run(stop);

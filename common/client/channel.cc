@@ -80,7 +80,8 @@ Client::Connection::Connection(Endpoint to)
       channel(NewChannel(usable.ok() ? endpoint : Plain(endpoint))),
       jobs(v1::Jobs::NewStub(channel)),
       admin(v1::Admin::NewStub(channel)),
-      permits(v1::Permits::NewStub(channel)) {}
+      permits(v1::Permits::NewStub(channel)),
+      workers(v1::Workers::NewStub(channel)) {}
 
 absl::Status Client::Connection::Connect(std::chrono::system_clock::time_point by) const {
   using std::chrono::system_clock;

@@ -42,6 +42,7 @@ struct Client::Connection {
   const std::unique_ptr<v1::Jobs::Stub> jobs;
   const std::unique_ptr<v1::Admin::Stub> admin;
   const std::unique_ptr<v1::Permits::Stub> permits;
+  const std::unique_ptr<v1::Workers::Stub> workers;
   mutable std::atomic<bool> reached = false;
 };
 

@@ -9,6 +9,7 @@
 #include "common/refusal.h"
 #include "common/spec.h"
 #include "common/status.h"
+#include <span>
 
 namespace weir {
 namespace {
@@ -43,10 +44,16 @@ absl::StatusOr<Response> Invoke(const Connection& connection,
   AddApiKey(connection.endpoint, context);
   Response response;
   Stub& stub = *std::get<Stub*>(
-      std::tuple(connection.jobs.get(), connection.admin.get(), connection.permits.get()));
+      std::tuple(connection.jobs.get(), connection.admin.get(), connection.permits.get(),
+ connection.workers.get()));
   WEIR_RETURN_IF_ERROR(
       Explained(connection.endpoint, (stub.*method)(&context, request, &response)));
   return response;
+}
+
+// Asked each time, because the coordinator may have been rolled back.
+absl::Status CheckPipelines(const auto& connection, Deadline deadline = Deadline::max()) {
+  return Invoke(connection, &Jobs::GetFeatures, v1::GetFeaturesRequest(), deadline).status();
 }
 
 // A request that was refused for want of room has left nothing behind, so it is safe to repeat.
@@ -60,6 +67,30 @@ auto WhileNoRoom(Deadline until, Send send) {
       return response;
     std::this_thread::sleep_for(wait);
   }
+}
+
+// Makes a job's positions those of the request that it goes in, or ids if they are in an earlier
+// one. `checks` are those of that request's jobs so far, and the job's own is the last.
+absl::Status MovePositions(v1::JobSpec& job, const v1::SubmitResponse& earlier,
+                           const std::vector<absl::Status>& checks) {
+  if (job.after_positions().empty()) return absl::OkStatus();
+  const size_t sent = earlier.answers_size();
+  for (const uint32_t position : std::exchange(*job.mutable_after_positions(), {})) {
+    if (position >= sent + checks.size() - 1) {
+      return Invalid("after_positions: {} is not that of an earlier job", position);
+    }
+    const uint64_t id = position < sent ? earlier.answers(static_cast<int>(position)).id() : 0;
+    if (position < sent ? id == 0 : !checks[position - sent].ok()) {
+      return Invalid("after_positions: the job at {} was refused", position);
+    }
+    if (id != 0) {
+      job.add_after(id);
+    } else {
+      job.add_after_positions(
+          std::ranges::count_if(std::span(checks).first(position - sent), &absl::Status::ok));
+    }
+  }
+  return absl::OkStatus();
 }
 
 template <typename Request>
@@ -108,6 +139,9 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs)
 
 absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
                                                   std::chrono::milliseconds patience) const {
+  if (std::ranges::any_of(jobs, NeedsPipelines)) {
+    WEIR_RETURN_IF_ERROR(CheckPipelines(*connection_));
+  }
   v1::SubmitResponse all;
   for (auto next = jobs.begin(); next != jobs.end();) {
     // The request borrows the jobs. It is on an arena so that it does not delete them.
@@ -118,8 +152,11 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
          next != jobs.end() && checks.size() < kMaxJobsPerRequest && bytes < kMaxRequestBytes / 2;
          ++next) {
       // Checked here, because text that is not UTF-8 would fail the whole request.
-      if (!checks.emplace_back(CheckSpec(*next)).ok()) continue;
-      bytes += next->ByteSizeLong();
+      absl::Status& check = checks.emplace_back(CheckSpec(*next));
+      if (check.ok()) check = MovePositions(*next, all, checks);
+      if (!check.ok()) continue;
+      // Each of its bytes may count as a field, of which a request has far fewer.
+      bytes += next->ByteSizeLong() * (HasAfter(*next) ? 200 : 1);
       request.mutable_jobs()->UnsafeArenaAddAllocated(&*next);
     }
     absl::StatusOr<v1::SubmitResponse> sent = WhileNoRoom(DeadlineAfter(patience), [&] {
@@ -149,10 +186,18 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
 }
 
 absl::StatusOr<v1::CallResponse> Client::Call(v1::JobSpec job, Timeout timeout) const {
-  WEIR_RETURN_IF_ERROR(CheckSpec(job));
   v1::CallRequest request;
   *request.mutable_job() = std::move(job);
+  return Call(request, timeout);
+}
+
+absl::StatusOr<v1::CallResponse> Client::Call(const v1::CallRequest& request,
+                                              Timeout timeout) const {
+  WEIR_RETURN_IF_ERROR(CheckSpec(request.job()));
   const Deadline deadline = DeadlineAfter(timeout);
+  if (request.cancel_if_abandoned() || NeedsPipelines(request.job())) {
+    WEIR_RETURN_IF_ERROR(CheckPipelines(*connection_, deadline));
+  }
   return WhileNoRoom(std::min(deadline, DeadlineAfter(kSubmitPatience)),
                      [&] { return Invoke(*connection_, &Jobs::Call, request, deadline); });
 }
@@ -176,6 +221,9 @@ absl::Status Client::List(const v1::Filter& filter,
                           const std::function<bool(const v1::Job&)>& visit) const {
   v1::ListRequest request;
   *request.mutable_filter() = filter;
+  if (filter.state() == v1::Job::WAITING) {
+ WEIR_RETURN_IF_ERROR(CheckPipelines(*connection_));
+}
   do {
     WEIR_ASSIGN_OR_RETURN(const v1::ListResponse page, Invoke(*connection_, &Jobs::List, request));
     if (!std::ranges::all_of(page.jobs(), visit)) break;
@@ -197,6 +245,23 @@ absl::Status Client::ListKeys(
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());
   return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Outcomes> Client::ListOutcomes(const v1::ListOutcomesRequest& request,
+                                                  Timeout timeout) const {
+  WEIR_ASSIGN_OR_RETURN(v1::ListOutcomesResponse response,
+                        Invoke(*connection_, &Jobs::ListOutcomes, request, DeadlineAfter(timeout)));
+  return std::move(*response.mutable_outcomes());
+}
+
+absl::StatusOr<v1::GetLogResponse> Client::GetLog(uint64_t id, uint64_t offset) const {
+  auto request = ForJob<v1::GetLogRequest>(id);
+  request.set_offset(offset);
+  return Invoke(*connection_, &Jobs::GetLog, request);
+}
+
+absl::Status Client::Save(const v1::SaveRequest& request, Timeout timeout) const {
+  return Invoke(*connection_, &v1::Workers::Stub::Save, request, DeadlineAfter(timeout)).status();
 }
 
 absl::StatusOr<v1::ExplainResponse> Client::Explain(uint64_t id) const {
@@ -259,10 +324,16 @@ absl::StatusOr<v1::GetCoordinatorResponse> Client::GetCoordinator() const {
 }
 
 absl::StatusOr<v1::SetPoolResponse> Client::SetPool(const std::string& name, uint32_t limit) const {
-  WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
   v1::SetPoolRequest request;
   request.set_name(name);
   request.set_limit(limit);
+  return SetPool(request);
+}
+
+absl::StatusOr<v1::SetPoolResponse> Client::SetPool(const v1::SetPoolRequest& request) const {
+  WEIR_RETURN_IF_ERROR(At("name", CheckName(request.name())));
+  WEIR_RETURN_IF_ERROR(At("rate", CheckText(request.rate(), kMaxNameBytes)));
+  WEIR_RETURN_IF_ERROR(request.rate().empty() ? absl::OkStatus() : CheckPipelines(*connection_));
   return Invoke(*connection_, &Admin::SetPool, request);
 }
 
@@ -282,6 +353,39 @@ absl::StatusOr<v1::ReleaseResponse> Client::Release(uint64_t token, bool force) 
   request.set_token(token);
   request.set_force(force);
   return Invoke(*connection_, &Admin::Release, request);
+}
+
+absl::StatusOr<v1::Schedule> Client::SetSchedule(const std::string& name,
+                                                 const v1::ScheduleConfig& config) const {
+  WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
+  WEIR_RETURN_IF_ERROR(At("cron", CheckText(config.cron(), kMaxKeyBytes)));
+  WEIR_RETURN_IF_ERROR(At("zone", CheckText(config.zone(), kMaxNameBytes)));
+  WEIR_RETURN_IF_ERROR(At("job", CheckSpec(config.job())));
+  v1::SetScheduleRequest request;
+  request.set_name(name);
+  *request.mutable_config() = config;
+  WEIR_ASSIGN_OR_RETURN(const auto response, Invoke(*connection_, &Admin::SetSchedule, request));
+  return response.schedule();
+}
+
+absl::StatusOr<std::vector<v1::Schedule>> Client::ListSchedules() const {
+  std::vector<v1::Schedule> schedules;
+  v1::ListSchedulesRequest request;
+  do {
+    WEIR_ASSIGN_OR_RETURN(const auto page, Invoke(*connection_, &Admin::ListSchedules, request));
+    schedules.insert(schedules.end(), page.schedules().begin(), page.schedules().end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return schedules;
+}
+
+absl::StatusOr<v1::ControlScheduleResponse> Client::ControlSchedule(
+    const std::string& name, v1::ControlScheduleRequest::Action action) const {
+  WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
+  v1::ControlScheduleRequest request;
+  request.set_name(name);
+  request.set_action(action);
+  return Invoke(*connection_, &Admin::ControlSchedule, request);
 }
 
 absl::Status Client::Backup(const std::function<absl::Status(std::string_view)>& write) const {

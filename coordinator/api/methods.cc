@@ -29,6 +29,13 @@ absl::StatusOr<Prepared> Submitting(const Context& context, core::Submit submit)
   return Pending{{0, std::move(submit)}, bytes};
 }
 
+absl::StatusOr<core::Submission> PrepareSubmitted(v1::JobSpec& spec, const Context& context) {
+  // They are the coordinator's to set, but a spec that was read back has them.
+  spec.clear_parent();
+  spec.clear_depth();
+  return core::Prepare(spec, *context.config);
+}
+
 absl::StatusOr<Prepared> Submit(const Context& context) {
   google::protobuf::Arena arena;
   auto& request = NewOn<v1::SubmitRequest>(arena);
@@ -40,7 +47,7 @@ absl::StatusOr<Prepared> Submit(const Context& context) {
   core::Submit submit{.config = context.config};
   submit.jobs.reserve(request.jobs_size());
   for (v1::JobSpec& spec : *request.mutable_jobs()) {
-    submit.jobs.push_back(core::Prepare(spec, *context.config));
+    submit.jobs.push_back(PrepareSubmitted(spec, context));
   }
   return Submitting(context, std::move(submit));
 }
@@ -48,8 +55,8 @@ absl::StatusOr<Prepared> Submit(const Context& context) {
 absl::StatusOr<Prepared> SubmitAndWait(const Context& context) {
   v1::CallRequest request;
   WEIR_RETURN_IF_ERROR(ParseRequest(context.request, request));
-  core::Submit submit{.config = context.config, .wait = true};
-  submit.jobs.push_back(core::Prepare(*request.mutable_job(), *context.config));
+  core::Submit submit{.config = context.config, .wait = true, .cancel_if_abandoned = request.cancel_if_abandoned()};
+  submit.jobs.push_back(PrepareSubmitted(*request.mutable_job(), context));
   const auto left =
       std::chrono::ceil<Duration>(context.deadline - std::chrono::system_clock::now());
   if (left < kForever) submit.default_expires = left;
@@ -69,6 +76,12 @@ absl::StatusOr<Prepared> GetCoordinator(const Context& context) {
       std::make_shared<v1::GetCoordinatorResponse>(context.vitals.Describe(*context.config)));
 }
 
+absl::StatusOr<Prepared> GetFeatures(const Context& /*context*/) {
+  const auto response = std::make_shared<v1::GetFeaturesResponse>();
+  response->add_features(v1::PIPELINES);
+  return core::Response(response);
+}
+
 using enum Method::Kind;
 
 constexpr auto kMethods = std::to_array<Method>({
@@ -81,9 +94,13 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Jobs/ListKeys", kSubmit | kRead, kQuick, Forward<v1::ListKeysRequest>},
     // A fetch worker reads the body that an earlier job got.
     {"/weir.v1.Jobs/Get", kSubmit | kWork | kRead, kQuick, Forward<v1::GetRequest>},
+    {"/weir.v1.Jobs/ListOutcomes", kSubmit | kWork | kRead, kQuick, Forward<v1::ListOutcomesRequest>},
+    {"/weir.v1.Jobs/GetLog", kSubmit | kRead, kQuick, Forward<v1::GetLogRequest>},
+    {"/weir.v1.Jobs/GetFeatures", kSubmit | kWork | kRead, kQuick, GetFeatures},
     {"/weir.v1.Jobs/List", kRead, kQuick, Forward<v1::ListRequest>},
     {"/weir.v1.Workers/Work", kWork, kStream},
     {"/weir.v1.Workers/Leave", kWork, kQuick, Forward<v1::LeaveRequest>},
+    {"/weir.v1.Workers/Save", kWork, kQuick, Forward<v1::SaveRequest>},
     {"/weir.v1.Permits/Hold", kWork, kStream},
     {"/weir.v1.Permits/ExplainHold", kWork, kQuick, Forward<v1::ExplainHoldRequest>},
     {"/weir.v1.Admin/Stats", kRead, kQuick, Forward<v1::StatsRequest>},
@@ -94,6 +111,9 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Admin/ResetPool", kAdmin, kQuick, Forward<v1::ResetPoolRequest>},
     {"/weir.v1.Admin/SetPaused", kAdmin, kQuick, Forward<v1::SetPausedRequest>},
     {"/weir.v1.Admin/Release", kAdmin, kQuick, Forward<v1::ReleaseRequest>},
+    {"/weir.v1.Admin/ListSchedules", kRead, kQuick, Forward<v1::ListSchedulesRequest>},
+    {"/weir.v1.Admin/SetSchedule", kAdmin, kQuick, Forward<v1::SetScheduleRequest>},
+    {"/weir.v1.Admin/ControlSchedule", kAdmin, kQuick, Forward<v1::ControlScheduleRequest>},
     {"/weir.v1.Admin/Backup", kAdmin, kStream},
 });
 

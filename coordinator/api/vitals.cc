@@ -23,6 +23,7 @@ v1::GetCoordinatorResponse Vitals::Describe(const v1::Config& config) const {
   response.set_version(Version());
   *response.mutable_started_at() = ToProto(started_at_);
   *response.mutable_config() = config;
+  response.mutable_config()->clear_schedules();  // Their payloads may hold secrets.
   v1::GetCoordinatorResponse::Store& store = *response.mutable_store();
   store.set_size_bytes(store_.SizeOnDisk());
   store.set_free_bytes(FreeBytes());

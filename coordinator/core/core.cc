@@ -22,6 +22,10 @@
 #include "coordinator/core/report/listings.h"
 #include "coordinator/core/report/pool.h"
 #include "coordinator/core/report/stats.h"
+#include "coordinator/core/lifecycle/children.h"
+#include "coordinator/core/lifecycle/schedule.h"
+#include "coordinator/core/lifecycle/waiting.h"
+#include "coordinator/core/report/pipelines.h"
 
 namespace weir::core {
 namespace {
@@ -78,7 +82,7 @@ void FireTimers(Context& c) {
   }
   for (size_t steps = 0; steps < kMaxScanRows && c.jobs.timers.Next() <= c.now(); ++steps) {
     Job& job = *c.jobs.timers.PopDue(c.now());
-    job.progress().ExpiresAt() <= c.now() ? Expire(c, job) : Place(c, job);
+    job.IsRunning() || job.progress().ExpiresAt() <= c.now() ? Expire(c, job) : Place(c, job);
   }
 }
 
@@ -126,6 +130,9 @@ Effects Core::Advance(Now now) {
   AnnounceLease(c);
   EndLeases(c);
   FireTimers(c);
+  if (!c.stopping) RunTicks(c);
+  SpawnChildren(c);
+  AdvanceWaits(c);
   MoveToNewLanes(c);
   c.pools.Advance();
   c.slots.Advance();
@@ -143,11 +150,11 @@ Effects Core::Advance(Now now) {
 
 Time Core::NextDeadline() const {
   const Context& c = *context_;
-  const bool work_left = grants_left_ || c.lanes.moved_up_to || c.key_records.IsListing();
+  const bool work_left = grants_left_ || c.lanes.moved_up_to || c.key_records.IsListing() || c.waits.HasWork();
   return c.meta.ToSteady(std::min(
       {work_left ? c.now() : kNever, c.workers.NextLeaseEnd(), c.grants.timers.Next(),
        c.jobs.timers.Next(), c.pools.NextDeadline(), c.slots.NextDeadline(),
-       c.retention.NextDeadline(), c.check_waits_at, c.meta.grants_resume_at().value_or(kNever)}));
+       c.retention.NextDeadline(), c.waits.timers.Next(), c.stopping ? kNever : c.schedules.NextDeadline(), c.doubted.empty() ? kNever : c.doubted.begin()->first, c.check_waits_at, c.meta.grants_resume_at().value_or(kNever)}));
 }
 
 v1::StatsResponse Core::Stats() const { return StatsOf(*context_, RemedyFor); }

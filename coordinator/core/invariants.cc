@@ -17,6 +17,7 @@ class Audit {
   absl::Status Run() {
     for (const auto& [id, job] : c_.jobs.all()) Check(*job);
     for (const auto& [token, grant] : c_.grants.all()) Check(*grant);
+    for (const auto& [id, wait] : c_.waits.live()) Check(*wait);
     for (const auto& [instance, worker] : c_.workers.all()) Check(*worker);
     for (const auto& [name, type] : c_.types.all()) Check(*type);
     for (const auto& [name, pool] : c_.pools.all()) Check(*pool);
@@ -31,6 +32,7 @@ class Audit {
     Expect(c_.keys.size() == keys_, "Keys", "", "has only the keys that are in use");
     Expect(c_.permits.size() == holding_, "Permits", "", "has only those of grants");
     Expect(c_.slots.retries() == retries_, "Slots", "", "remembers only unfinished jobs");
+    Expect(c_.logs.size() == logs_, "LiveLogs", "", "has only those of running grants");
     return broken_;
   }
 
@@ -58,7 +60,16 @@ class Audit {
     tickets_ += stage == Stage::kReady ? 1 : 0;
     retries_ += c_.slots.IsRetry(job.id()) ? 1 : 0;
     keys_ += key.grant == nullptr ? 1 : 0;
-    if (stage == Stage::kReady || stage == Stage::kBehindKey) CountQueued(lane);
+    if (job.State() == v1::Job::QUEUED) CountQueued(lane);
+    expect((stage == Stage::kWaiting) == (c_.waits.OpenOf(job.id()) != nullptr),
+           "is waiting exactly while it has an open wait");
+    expect((stage == Stage::kGathering) == Lanes::GatheringIn(job.needs()).contains(job.id()),
+           "is listed exactly while it gathers");
+    expect(!job.progress().resumed || lane.waits(), "goes only to a worker that can resume it");
+    expect(!job.progress().on_demand || c_.waits.IsAwaited(job.id()) ||
+               c_.waiters.HasAnyFor(job.id()) || c_.waits.HasFinished() ||
+               std::ranges::count(c_.doubted, job.id(), &std::pair<Time, uint64_t>::second) > 0,
+           "is wanted or doubted");
 
     expect(stage != Stage::kUnplaced, "is placed");
     expect(c_.jobs.IsStored(job), "is stored as it is in memory");
@@ -73,10 +84,11 @@ class Audit {
       expect(key.grant != nullptr && key.grant->IsRunning() &&
                  std::ranges::count(key.grant->jobs(), job.id(), &Covered::job_id) == 1,
              "is covered by the running grant that holds its key");
-      return expect(job.timer.due() == kNever, "has no timer while it runs");
+      return expect(job.timer.due() == job.progress().deadline_at, "has a timer for its deadline");
     }
     expect(key.waiting == &job, "is its key's waiting job");
-    expect(stage == Stage::kScheduled || (key.grant != nullptr) == (stage == Stage::kBehindKey),
+    if (stage == Stage::kGathering) return expect(job.timer.due() != kNever, "will stop gathering");
+    expect(stage == Stage::kScheduled || stage == Stage::kWaiting || (key.grant != nullptr) == (stage == Stage::kBehindKey),
            "is behind its key exactly while a grant holds that");
     const Time start_at = stage == Stage::kScheduled ? job.progress().StartAt() : kNever;
     expect(job.timer.due() == std::min(start_at, job.progress().ExpiresAt()),
@@ -100,11 +112,16 @@ class Audit {
     expect(!lingers || (!permits.empty() && grant.timer.due() != kNever), "will stop lingering");
     expect(!grant.IsRunning() || grant.terms().timeout_at == kNever || grant.timer.due() != kNever,
            "has a timer for its timeout");
+    size_t running = 0;
     for (const Covered& covered : grant.jobs()) {
       expect(c_.keys.Of(covered.key).grant == &grant, "holds its jobs' keys");
       const Job* job = c_.jobs.Find(covered.job_id);
-      expect(!grant.IsRunning() || (job != nullptr && job->IsRunning()), "has running jobs");
+      if (!grant.IsRunning() || covered.dropped) continue;
+      expect(job != nullptr && job->IsRunning(), "has running jobs");
+      if (job != nullptr && running++ > 0) ++sharing_[&job->type()];
     }
+    expect(running > 0 || !grant.IsRunning() || grant.jobs().empty(), "is wanted");
+    logs_ += grant.IsRunning() && c_.logs.Find(token) != nullptr ? 1 : 0;
   }
 
   void Check(const Worker& worker) {
@@ -129,7 +146,20 @@ class Audit {
     CountQueued(lane);
   }
 
+  void Check(const Wait& wait) {
+    const auto expect = [&](bool holds, const char* rule) {
+      Expect(holds, "the wait of job", wait.job_id(), rule);
+    };
+    expect(!wait.IsOpen() || c_.jobs.Find(wait.job_id()) != nullptr, "ends with its job");
+    if (c_.waits.HasWork()) return;
+    expect(!wait.IsOpen() || wait.left() > 0 || wait.timer.due() != kNever, "is for something");
+    for (const uint64_t child : wait.pending()) {
+      expect(child == 0 || c_.jobs.Find(child) != nullptr, "has had every outcome that there is");
+    }
+  }
+
   void Check(const Type& type) {
+    Expect(type.sharing == sharing_[&type], "type", type.name(), "counts who shares a slot");
     for (size_t i = 0; i < kStages; ++i) {
       const auto stage = static_cast<Stage>(i);
       Expect(type.Count(stage) == stages_[{&type, stage}], "type", type.name(), "counts its jobs");
@@ -155,6 +185,8 @@ class Audit {
   size_t keys_ = 0;
   size_t holding_ = 0;
   size_t retries_ = 0;
+  size_t logs_ = 0;
+  std::map<const Type*, uint64_t> sharing_;
   std::map<std::pair<const Type*, Stage>, uint64_t> stages_;
   std::unordered_map<const void*, uint64_t> used_;
   std::unordered_map<const void*, uint64_t> queued_;

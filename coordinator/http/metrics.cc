@@ -9,6 +9,7 @@
 #include "coordinator/core/tables/histogram.h"
 #include "coordinator/http/reports.h"
 #include "weir/v1/jobs.pb.h"
+#include "common/spec.h"
 
 namespace weir::http {
 namespace {
@@ -35,13 +36,19 @@ struct ForEach {
       metrics.Add(ValueOf(std::invoke(field, each)), {{label, each.name()}});
   }
 
+  void Counter(const char* name, const char* help, auto field) const {
+    metrics.Counter(name, help);
+    for (const Stats& each : all) metrics.Add(std::invoke(field, each), {{label, each.name()}});
+  }
+
   // Zeros are included, or a rate would miss the first of each.
   void Counter(const char* name, const char* help, auto field, const char* by,
-               const google::protobuf::EnumDescriptor* values, int first = 1) const {
+               const google::protobuf::EnumDescriptor* values, bool (*wanted)(int) = [](int /*value*/) { return true; }) const {
     metrics.Counter(name, help);
     for (const Stats& each : all) {
       const auto& counts = std::invoke(field, each);
-      for (int i = first; i < values->value_count(); ++i) {
+      for (int i = 1; i < values->value_count(); ++i) {
+        if (!wanted(values->value(i)->number())) continue;
         const std::string value(values->value(i)->name());
         metrics.Add(counts.contains(value) ? counts.at(value) : 0,
                     {{label, each.name()}, {by, absl::AsciiStrToLower(value)}});
@@ -84,6 +91,7 @@ void AddTypes(const ForEach<TypeStats>& types) {
   types.Gauge("weir_type_scheduled", "Jobs that wait for a time.", &TypeStats::scheduled);
   types.Gauge("weir_type_queued", "Jobs that wait for permits, a worker or their key.",
               &TypeStats::queued);
+  types.Gauge("weir_type_waiting", "Jobs that wait for other jobs, or sleep.", &TypeStats::waiting);
   types.Gauge("weir_type_running", "Jobs that are running.", &TypeStats::running);
   types.Gauge("weir_type_oldest_wait_seconds", "How long the oldest queued job has waited.",
               &TypeStats::oldest_wait);
@@ -101,7 +109,9 @@ void AddTypes(const ForEach<TypeStats>& types) {
   types.Counter("weir_attempts_total", "Attempts, by their ending.", &TypeStats::attempts, "ending",
                 v1::Attempt::Ending_descriptor());
   types.Counter("weir_finished_jobs_total", "Jobs, by their final state.", &TypeStats::finished,
-                "state", v1::Job::State_descriptor(), v1::Job::SUCCEEDED);
+                "state", v1::Job::State_descriptor(), [](int state) { return IsFinished(static_cast<v1::Job::State>(state)); });
+  types.Counter("weir_batches_total", "Grants of two or more jobs.", &TypeStats::batches);
+  types.Counter("weir_batched_jobs_total", "The jobs in those.", &TypeStats::batched_jobs);
   types.Histogram("weir_wait_seconds", "From being ready to run until the grant.",
                   &TypeStats::wait_times);
   types.Histogram("weir_run_seconds", "From the grant until the attempt ended.",
@@ -133,6 +143,10 @@ WebResponse MetricsOf(const Snapshot& snapshot) {
     AddTypes({metrics, "type", snapshot.stats->types()});
     metrics.Gauge("weir_stuck_grants", "Grants that were told to stop over 30 s ago, and have not.")
         .Add(snapshot.stats->stuck_grants_size());
+    const v1::ScheduleStats& schedules = snapshot.stats->schedules();
+    metrics.Gauge("weir_schedules", "Schedules, paused or not.").Add(schedules.count());
+    metrics.Gauge("weir_schedules_failing", "Schedules whose job is being refused.").Add(schedules.failing());
+    metrics.Counter("weir_schedule_ticks_total", "Jobs that schedules have submitted.").Add(schedules.ticks());
   }
   return metrics.Response();
 }

@@ -17,6 +17,11 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
     open = inbox_.Push(
         {id_, core::Connect{std::move(*request.mutable_hello()), holder_, std::move(permit)}});
   }
+  if (!request.reports().empty()) {
+    size_t bytes = 0;
+    for (const v1::Report& report : request.reports()) bytes += kKiB / 4 + report.ByteSizeLong();
+    inbox_.PushOrDrop({id_, core::Reports{std::move(*request.mutable_reports())}}, bytes);
+  }
   if (!request.acks().empty() || (request.draining() && !draining_)) {
     draining_ = draining_ || request.draining();
     unconfirmed_ += request.acks_size();
@@ -40,6 +45,7 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
 void Conversation::SendLease() {
   v1::Lease lease;
   lease.set_number(++lease_number_);
+  if (lease_number_ == 1) lease.add_features(v1::PIPELINES);
   if (sent_at_) {
     sent_length_ = length_;
     lease.set_sent_at(*sent_at_);

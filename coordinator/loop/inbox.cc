@@ -26,6 +26,14 @@ bool Inbox::Push(core::Command command) {
   return true;
 }
 
+void Inbox::PushOrDrop(core::Command command, size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  if (closed_ || droppable_bytes_ + bytes > kRoundBytes) return;
+  droppable_bytes_ += bytes;
+  commands_.push_back(std::move(command));
+  arrived_.notify_one();
+}
+
 absl::Status Inbox::Offer(core::Command command, size_t bytes) {
   {
     const std::lock_guard lock(mutex_);
@@ -79,6 +87,7 @@ Inbox::Round Inbox::Take(Time deadline) {
   submissions_.TakeInto(commands_);
   for (size_t i = first_submission; i < commands_.size(); ++i) submitters_.erase(commands_[i].from);
   renewals_.clear();
+  droppable_bytes_ = 0;
   return {std::exchange(commands_, {}), {SteadyNow(), WallNow()}, closed_};
 }
 

@@ -25,6 +25,8 @@ class Inbox {
 
   // For the next round. Returns false once the inbox is closed.
   bool Push(core::Command command);
+  // The same for what may be lost, so that a stalled disk does not pile it up.
+  void PushOrDrop(core::Command command, size_t bytes);
   // For a call of about `bytes`. Submissions wait in one queue and all other calls in another, so a
   // flood of submissions neither holds the others up nor gets them refused. A call is refused when
   // too much of its own queue is uncommitted.
@@ -62,6 +64,7 @@ class Inbox {
   Queue submissions_;
   Queue others_;
   absl::flat_hash_set<core::CallId> submitters_;  // Whose calls are in `submissions_`.
+  size_t droppable_bytes_ = 0;                    // In `commands_`.
   bool closed_ = false;
   ConfigPtr config_;
 };

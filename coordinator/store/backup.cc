@@ -39,29 +39,31 @@ struct Backup::Cursor {
     families.snapshot = snapshot.snapshot();
     // Damage to what only a backup reads is no reason to stop the coordinator.
     families.check = [this](const rocksdb::Status& read) { status.Update(FromRocks(read)); };
+    const std::optional<std::string> format = families.Get(core::Table::kMeta, core::kFormatRow);
+    writer.emplace(format ? std::stoul(*format) : core::kOldestFormat);
   }
 
   // Writes rows until the piece is full or the table ends.
   void Step() {
-    if (rest.begin.empty()) writer.StartTable(core::kTableNames[table]);
+    if (rest.begin.empty()) writer->StartTable(core::kTableNames[table]);
     const core::Range rows = std::exchange(rest, {});
     families.Scan(static_cast<core::Table>(table), rows,
                   [&](std::string_view row, std::string_view value) {
-                    if (writer.size() >= kPieceBytes && !row.empty()) {
+                    if (writer->size() >= kPieceBytes && !row.empty()) {
                       rest.begin = row;
                       return false;
                     }
-                    writer.AddRow(row, value);
+                    writer->AddRow(row, value);
                     return true;
                   });
-    if (rest.begin.empty() && ++table == core::kTableNames.size()) writer.Finish();
+    if (rest.begin.empty() && ++table == core::kTableNames.size()) writer->Finish();
   }
 
   rocksdb::ManagedSnapshot snapshot;
   Families families;
   size_t table = 0;
   core::Range rest;
-  BackupWriter writer{core::kFormatVersion};
+  std::optional<BackupWriter> writer;
   absl::Status status;
 };
 
@@ -72,11 +74,11 @@ Backup::~Backup() = default;
 absl::StatusOr<std::string> Backup::Next() {
   Cursor& cursor = *cursor_;
   while (cursor.status.ok() && cursor.table < core::kTableNames.size() &&
-         cursor.writer.size() < kPieceBytes) {
+         cursor.writer->size() < kPieceBytes) {
     cursor.Step();
   }
   WEIR_RETURN_IF_ERROR(At("cannot read the store", cursor.status));
-  return cursor.writer.Take(kPieceBytes);
+  return cursor.writer->Take(kPieceBytes);
 }
 
 absl::Status Restore(std::istream& backup, const std::string& folder) {

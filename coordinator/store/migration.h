@@ -17,7 +17,7 @@ class Store;
 // may commit parts itself, if it can then be run again.
 using Migration = std::function<absl::StatusOr<core::Changes>(Store&)>;
 
-// The first is from format 1 to 2, and the last ends at core::kFormatVersion.
+// The first is from format 1 to 2, and the last ends at core::kOldestFormat.
 std::vector<Migration> Migrations();
 
 // Runs the steps that the store in `folder` lacks, after a checkpoint in `folder`/format-N. One

@@ -48,8 +48,17 @@ void Blocked();
 void Aged();
 
 // dimensions.cc
+// The longest that a call which does nothing had to wait while `act` ran, and until the coordinator
+// was idle again.
+double LongestStallMs(Weir& weir, const std::function<void()>& act);
 void Dimensions();
 void Stalls();
+
+// pipelines.cc
+void Flows();
+void FanOut();
+void Batches();
+void IdleSchedules();
 
 // linear.cc
 void Linear();

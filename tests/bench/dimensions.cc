@@ -52,8 +52,8 @@ void CompareBacklogs(const std::string& what, const Vary& vary) {
   Compare("CPU time for a grant, with distinct " + what, "µs", {large, small}, AtMost(2));
 }
 
-// The longest that a call which does nothing had to wait while `act` ran, and until the coordinator
-// was idle again.
+}  // namespace
+
 double LongestStallMs(Weir& weir, const std::function<void()>& act) {
   double longest = 0;
   std::jthread prober([&, client = weir.fleet().client()](const std::stop_token& stop) {
@@ -71,8 +71,6 @@ double LongestStallMs(Weir& weir, const std::function<void()>& act) {
   prober.join();
   return 1e3 * longest;
 }
-
-}  // namespace
 
 void Dimensions() {
   CompareBacklogs("weights", [](v1::JobSpec& job, size_t n) {

@@ -10,7 +10,7 @@
 namespace weir::bench {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, first, warmup, jobs, bytes, batch, callers, pause_ms,
-                                   limit, workers, work_ms, connections, shape, customers,
+                                   limit, workers, work_ms, children, connections, shape, customers,
                                    customer_limit, distinct, backlog, outcome, address, ledger)
 
 namespace {

@@ -35,7 +35,7 @@ constexpr Benchmark kBenchmarks[] = {
     {"workers", Workers},     {"slow-disk", SlowSyncs},   {"linear", Linear},
     {"blocked", Blocked},     {"dimensions", Dimensions}, {"stalls", Stalls},
     {"aged", Aged},           {"adaptive", Adaptive},     {"big-files", BigFiles},
-    {"rescan", Rescan},
+    {"rescan", Rescan}, {"flows", Flows}, {"fan-out", FanOut}, {"batches", Batches}, {"schedules", IdleSchedules},
 };
 
 // So that a job which never ends does not hang the run.

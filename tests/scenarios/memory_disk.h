@@ -46,11 +46,13 @@ class MemoryDisk final : public core::Disk {
     MemoryDisk copy = *this;
     core::Records records(copy);
     std::string census;
-    for (size_t table = 1; table < tables_.size(); ++table) {
-      if (tables_[table].empty()) continue;
+    for (size_t table = 1; table < core::kTables; ++table) {
       size_t rows = 0;
       records.Scan(static_cast<core::Table>(table), {}, [&](auto, auto) { return ++rows > 0; });
-      census.append(census.empty() ? "" : " ").append(core::kTableNames[table]);
+      const bool inner = core::IsInner(static_cast<core::Table>(table));
+      if (inner ? rows == 0 : tables_[table].empty()) continue;
+      census.append(census.empty() ? "" : " ");
+      census.append(inner ? core::kInnerPrefixes[table - tables_.size()] : core::kTableNames[table]);
       census.append("=").append(std::to_string(rows));
     }
     return census.empty() ? "empty" : census;

@@ -15,6 +15,7 @@ class OneWorker : public Rig {
   OneWorker(const std::string& yaml, uint32_t slots) {
     WEIR_CHECK(PowerOn(ConfigFrom(yaml).value()).ok());
     worker.offer.hello.add_types("job");
+    worker.offer.hello.add_waiting_types("job");
     worker.offer.hello.set_slots(slots);
     Connect(worker);
   }

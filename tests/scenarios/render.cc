@@ -8,6 +8,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "coordinator/core/tables/records.h"
+#include "absl/time/time.h"
 
 namespace weir::testing {
 namespace {
@@ -33,6 +34,17 @@ std::string Counts(std::string_view name, const google::protobuf::Map<std::strin
   return counts.empty() ? "" : fmt::format(" {}=[{}]", name, fmt::join(counts, ", "));
 }
 
+std::string Clock(const google::protobuf::Timestamp& time) {
+  return absl::FormatTime("%H:%M:%S", absl::FromUnixSeconds(time.seconds()), absl::UTCTimeZone());
+}
+
+std::string WhatIs(const v1::Grant& grant) {
+  std::vector<uint64_t> ids;
+  for (const v1::Grant& each : grant.batch()) ids.push_back(each.job_id());
+  if (!ids.empty()) return "batch " + Ranges(ids);
+  return grant.job_id() == 0 ? "permit" : fmt::format("grant {}", grant.job_id());
+}
+
 std::string Ending(const v1::Job& job) {
   return fmt::format("job {} {}{}", job.id(), Name(job.state()), Option("result", job.result()));
 }
@@ -40,12 +52,12 @@ std::string Ending(const v1::Job& job) {
 Events Render(const v1::WorkResponse& response, const std::string& name) {
   Events events;
   for (const v1::Grant& grant : response.grants()) {
-    const std::string what =
-        grant.job_id() == 0 ? "permit" : fmt::format("grant {}", grant.job_id());
-    events.push_back(fmt::format("{} to {} token={}{}{}{}", what, name, grant.token(),
+    events.push_back(fmt::format("{} to {} token={}{}{}{}{}{}{}", WhatIs(grant), name, grant.token(),
                                  Option("attempt", grant.attempt() > 1 ? grant.attempt() : 0),
                                  Option("memo", grant.memo()),
-                                 Option("state", grant.redirect().state())));
+                                 Option("state", grant.redirect().state()),
+ Option("at", grant.job().has_at() ? Clock(grant.job().at()) : ""), Option("checkpoint", grant.checkpoint()),
+ grant.has_outcomes() ? " " + testing::Render(grant.outcomes()) : ""));
   }
   for (const v1::Stop& stop : response.stops()) {
     events.push_back(fmt::format("stop {} token={} ({})", name, stop.token(), Name(stop.reason())));
@@ -82,6 +94,23 @@ std::string Render(const v1::Job& job) {
          (errors.empty() ? "" : fmt::format(" errors=[{}]", fmt::join(errors, ", ")));
 }
 
+std::string Render(const v1::Outcomes& outcomes) {
+  if (!outcomes.counts().empty()) return Counts("counts", outcomes.counts()).substr(1);
+  std::vector<std::string> each;
+  for (const v1::Outcome& outcome : outcomes.page()) {
+    each.push_back(fmt::format("{} {}{}{}", outcome.job_id(), Name(outcome.state()),
+                               Option("result", outcome.result()), Option("error", outcome.error())));
+  }
+  return fmt::format("outcomes=[{}]{}", fmt::join(each, ", "), outcomes.timed_out() ? " timed out" : "");
+}
+
+std::string Render(const v1::Schedule& schedule) {
+  const v1::Answer& last = schedule.last();
+  return schedule.name() + (schedule.paused() ? " paused" : " next=" + Clock(schedule.next(0))) +
+         (schedule.has_last() ? fmt::format(" last={} ({} {})", Clock(schedule.last_at()), Name(last.outcome()), last.id()) : "") +
+         Option("error", schedule.error());
+}
+
 std::string Render(const v1::PoolStats& pool) {
   return fmt::format("{} {}/{}{}{}{}{}{}{}", pool.name(), pool.used(), pool.limit(),
                      Option("queued", static_cast<int64_t>(pool.queued())),
@@ -92,6 +121,7 @@ std::string Render(const v1::PoolStats& pool) {
 
 std::string Render(const v1::TypeStats& type) {
   return type.name() + Option("scheduled", static_cast<int64_t>(type.scheduled())) +
+         Option("waiting", static_cast<int64_t>(type.waiting())) +
          Option("queued", static_cast<int64_t>(type.queued())) +
          Option("running", static_cast<int64_t>(type.running())) +
          Option("workers", type.workers()) + (type.paused() ? " paused" : "") +
@@ -161,6 +191,7 @@ Events Render(const core::LogLine& line) {
   const std::string_view said = line.message;
   if (said == "attempt ended") return {Prose(fields["ending"]) + " " + fields["job"]};
   if (said == "job finished") return {"job " + fields["job"] + " " + Prose(fields["state"])};
+  if (said == "batch failed") return {"batch " + Prose(fields["ending"])};
   if (said == "stale ack") return {"stale"};
   if (said == "breaker opened") return {fields["pool"] + " opens for " + fields["for"]};
   if (said == "breaker closed") return {fields["pool"] + " closes"};

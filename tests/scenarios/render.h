@@ -16,6 +16,8 @@ std::string Ranges(const std::vector<uint64_t>& numbers);
 
 std::string Render(const absl::Status& status);
 std::string Render(const v1::Job& job);
+std::string Render(const v1::Outcomes& outcomes);
+std::string Render(const v1::Schedule& schedule);
 std::string Render(const v1::PoolStats& pool);
 std::string Render(const v1::TypeStats& type);
 std::string Render(const v1::WorkerStats& worker);

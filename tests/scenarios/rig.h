@@ -28,6 +28,9 @@ struct Agent {
   Time deadline;  // When its work must have ended.
 };
 
+// 2030-01-01 12:00:00 UTC.
+inline constexpr WallTime kFirstWallTime{std::chrono::seconds(1'893'499'200)};
+
 // Ignores the environment.
 absl::StatusOr<ConfigPtr> ConfigFrom(const std::string& yaml);
 
@@ -97,8 +100,7 @@ class Rig {
   uint64_t seed_;
   MemoryDisk disk_;
   std::unique_ptr<core::Core> core_;
-  // The wall clock starts at 2030-01-01 12:00:00 UTC.
-  core::Now now_{Time(std::chrono::hours(1)), WallTime(std::chrono::seconds(1'893'499'200))};
+  core::Now now_{Time(std::chrono::hours(1)), kFirstWallTime};
   std::map<std::string, Agent> agents_;
   core::CallId last_call_ = 0;
   core::CallId asked_ = 0;

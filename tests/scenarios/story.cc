@@ -52,7 +52,7 @@ std::string Story::Run(std::string_view command) {
   if (verb == "submit") {
     Submit(command.substr(verb.size()));
   } else if (RunConfig(verb, words) || RunMachine(verb, words) || RunClient(verb, words) ||
-             RunWorker(verb, words) || RunAck(verb, words) || RunAdmin(verb, words)) {
+             RunWorker(verb, words) || RunAck(verb, words) || RunAdmin(verb, words) || RunPipeline(verb, words) || RunSchedule(verb, words)) {
     words.CheckAllUsed();
   } else {
     throw std::runtime_error("unknown command " + verb);
@@ -65,12 +65,6 @@ Rig& Story::rig() {
   if (!started_) PowerOn();
   if (!rig_.IsOn()) throw std::runtime_error("the coordinator is off");
   return rig_;
-}
-
-template <typename Response, typename Show>
-void Story::Ask(Rig::Request request, Show show) {
-  const absl::StatusOr<Response> response = rig().Ask<Response>(std::move(request));
-  response.ok() ? show(*response) : Say({Render(response.status())});
 }
 
 std::string Story::Yaml() const {
@@ -95,7 +89,7 @@ std::vector<std::string> Story::OwnTypes() {
 }
 
 bool Story::RunConfig(const std::string& verb, Words& words) {
-  if (verb == "pool" || verb == "type") {
+  if (verb == "pool" || verb == "type" || verb == "schedule") {
     sections_[verb][words.Next()] = words.Yaml();
   } else if (verb == "remove") {
     auto& section = sections_.at(words.Next());
@@ -163,6 +157,12 @@ std::vector<v1::JobSpec> Story::ReadJobs(Words& words) {
   if (const auto expires = words.Length("expires")) *spec.mutable_expires() = ToProto(*expires);
   if (const auto timeout = words.Length("timeout")) *spec.mutable_timeout() = ToProto(*timeout);
 
+  if (const auto deadline = words.Length("deadline")) *spec.mutable_deadline() = ToProto(*deadline);
+  if (const auto at = words.Length("at")) *spec.mutable_at() = ToProto(kFirstWallTime + *at);
+  for (const std::string& id : words.List("after")) spec.add_after(Words::ToNumber(id));
+  for (const std::string& n : words.List("after_positions")) spec.add_after_positions(Words::ToNumber(n));
+  spec.set_even_if_failed(words.Flag("--even-if-failed"));
+  spec.set_file(words.Flag("--file"));
   std::vector<v1::JobSpec> jobs;
   do {
     const std::string word = words.Next();
@@ -218,7 +218,9 @@ void Story::List(Words& words) {
 bool Story::RunClient(const std::string& verb, Words& words) {
   if (verb == "call") {
     const core::CallId call = Caller(words.Next());
+    const bool cancel = words.Flag("--cancel-if-abandoned");
     core::Submit submit = rig().Prepare(ReadJobs(words));
+    submit.cancel_if_abandoned = cancel;
     submit.wait = true;
     rig().Send(std::move(submit), call);
   } else if (verb == "wait") {
@@ -277,6 +279,8 @@ void Story::Connect(Words& words, bool holder) {
     const std::vector<std::string> types = words.List("type");
     for (const std::string& type : types.empty() ? OwnTypes() : types) hello.add_types(type);
     hello.set_slots(words.Number("slots", 1));
+    if (!words.Flag("--old")) *hello.mutable_waiting_types() = hello.types();
+    if (words.Flag("--batch")) *hello.mutable_batch_types() = hello.types();
   }
   if (words.Flag("--late")) hello.set_stream_number(hello.stream_number() - 2);
   if (agent.stream != 0) callers_[agent.stream] = agent.name() + "'s other stream";
@@ -333,6 +337,25 @@ bool Story::RunWorker(const std::string& verb, Words& words) {
   return true;
 }
 
+std::pair<Agent*, uint64_t> Story::Sender(const std::string& who) {
+  const auto is_job = [&](const v1::Grant& grant) { return std::to_string(grant.job_id()) == who; };
+  Agent* sender = nullptr;
+  uint64_t newest = 0;
+  for (auto& [name, agent] : rig().agents()) {
+    if (name == who) sender = &agent;
+    for (const auto& [token, grant] : agent.held) {
+      const bool matches = name == who || is_job(grant) || std::ranges::any_of(grant.batch(), is_job);
+      if (!matches || token < newest) continue;
+      sender = &agent;
+      newest = token;
+    }
+  }
+  if (sender == nullptr || sender->stream == 0) {
+    throw std::runtime_error("no connected worker is, or holds, " + who);
+  }
+  return {sender, newest};
+}
+
 bool Story::RunAck(const std::string& verb, Words& words) {
   using v1::Attempt;
   const std::map<std::string, Attempt::Ending> endings = {
@@ -356,19 +379,14 @@ bool Story::RunAck(const std::string& verb, Words& words) {
   ack.mutable_redirect()->set_state(Expand(words.Text("state")));
   *ack.mutable_retry_after() = ToProto(words.Length("retry_after").value_or(Duration()));
 
-  Agent* sender = nullptr;
-  for (auto& [name, agent] : rig().agents()) {
-    if (name == who) sender = &agent;
-    for (const auto& [token, grant] : agent.held) {
-      if ((name != who && std::to_string(grant.job_id()) != who) || token < ack.token()) continue;
-      sender = &agent;
-      ack.set_token(token);
-    }
+  for (const std::string& each : words.List("each")) ack.add_batch()->set_ending(endings.at(each));
+  if (const auto weight = words.Take("used")) {
+    v1::Use& use = *ack.add_used();
+    use.set_pool(ack.pool());
+    use.set_weight(Words::ToNumber(*weight));
   }
-  ack.set_token(words.Number("token", static_cast<int64_t>(ack.token())));
-  if (sender == nullptr || sender->stream == 0) {
-    throw std::runtime_error("no connected worker is, or holds, " + who);
-  }
+  const auto [sender, token] = Sender(who);
+  ack.set_token(words.Number("token", static_cast<int64_t>(token)));
   rig().Acknowledge(*sender, std::move(ack));
   return true;
 }
@@ -420,6 +438,7 @@ bool Story::RunAdmin(const std::string& verb, Words& words) {
     v1::SetPoolRequest request;
     request.set_name(words.Next());
     request.set_limit(words.Number("limit"));
+    request.set_rate(words.Text("rate"));
     Ask<v1::SetPoolResponse>(request, show);
   } else if (verb == "reset-pool") {
     v1::ResetPoolRequest request;

@@ -27,6 +27,11 @@ class Story {
   bool RunWorker(const std::string& verb, Words& words);
   bool RunAck(const std::string& verb, Words& words);
   bool RunAdmin(const std::string& verb, Words& words);
+  // In story_pipelines.cc.
+  bool RunPipeline(const std::string& verb, Words& words);
+  bool RunSchedule(const std::string& verb, Words& words);
+  // The connected worker that is called `who` or holds that job, and its newest such token.
+  std::pair<Agent*, uint64_t> Sender(const std::string& who);
 
   std::string Yaml() const;
   std::vector<std::string> OwnTypes();
@@ -55,5 +60,11 @@ class Story {
   Events reply_;
   Events events_;
 };
+
+template <typename Response, typename Show>
+void Story::Ask(Rig::Request request, Show show) {
+  const absl::StatusOr<Response> response = rig().Ask<Response>(std::move(request));
+  response.ok() ? show(*response) : Say({Render(response.status())});
+}
 
 }  // namespace weir::testing

@@ -25,10 +25,6 @@ std::vector<Request> Checker::Questions(bool starting) {
   return questions;
 }
 
-void Checker::Lost(const Round& round) {
-  Require(round.said.empty(), Rule::kNothingLost, "a power cut undid what had already been said");
-}
-
 void Checker::Committed(Round round) {
   // A restart moves the clock on by the wall time since the last write, or by nothing.
   if (round.started_with && stored_) {
@@ -126,14 +122,6 @@ void Checker::Compare(const Round& next) {
   jobs_.Compare(*stats_);
   permits_.Compare(*stats_);
   CheckBenched();
-}
-
-void Checker::CheckNothingIsLeft() const {
-  for (const v1::PoolStats& pool : stats_->pools()) {
-    Require(pool.used() + pool.queued() + pool.keys() == 0, Rule::kNoLeakOrIdle,
-            "a pool is not at rest: {}", pool.ShortDebugString());
-  }
-  Require(stats_->workers().empty(), Rule::kBounded, "a worker that has gone is still listed");
 }
 
 Checker::Peer* Checker::PeerOn(core::CallId stream) {

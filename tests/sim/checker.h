@@ -1,5 +1,4 @@
-// Holds the coordinator to its six promises. It shares no code with the core and reads no stored
-// record: it keeps books of its own from the commands and messages, and compares them with the
+// Holds the coordinator to its six promises. It keeps books of its own from the commands and messages, and compares them with the
 // public API and with the work that is really running.
 #pragma once
 
@@ -14,32 +13,23 @@
 #include "tests/sim/permit_book.h"
 #include "tests/sim/terms.h"
 #include "tests/sim/world.h"
+#include "tests/sim/observer.h"
 
 namespace weir::sim {
 
-// A round of its own for the checker's questions would hide a coordinator that forgets to wake up.
-// So they go at the front of the next round, and a round's timers and grants are checked then.
-//
-// Anything here may throw a Violation.
-class Checker {
+class Checker final : public Observer {
  public:
   explicit Checker(World& world) : world_(world) {}
 
-  // For the round that is about to run.
-  std::vector<Request> Questions(bool starting);
-  // What became of that round.
-  void Committed(Round round);
-  static void Lost(const Round& round);
-
-  void WorkStarted(uint64_t token) { permits_.WorkStarted(token); }
-  void WorkEnded(uint64_t token, bool complete) {
+  std::vector<Request> Questions(bool starting) override;
+  void Committed(Round round) override;
+  void WorkStarted(uint64_t token) override { permits_.WorkStarted(token); }
+  void WorkEnded(uint64_t token, bool complete) override {
     permits_.WorkEnded(token, world_.now(), complete);
   }
-
-  uint64_t last_token() const { return permits_.last_token(); }
-  bool IsDrained() const { return jobs_.unfinished().empty() && permits_.grants().empty(); }
-  // For when every job has ended and every worker has left.
-  void CheckNothingIsLeft() const;
+  uint64_t last_token() const override { return permits_.last_token(); }
+  bool IsDrained() const override { return jobs_.unfinished().empty() && permits_.grants().empty(); }
+  void CheckNothingIsLeft() const override { CheckStatsAtRest(*stats_); }
 
  private:
   // A worker or a holder.

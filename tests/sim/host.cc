@@ -27,11 +27,18 @@ struct Host::Process {
 class Host::Caller : public loop::Recipient {
  public:
   explicit Caller(Host& host) : host_(host) {}
-  void Respond(core::Response&& response) override { host_.Overhear(id, std::move(response)); }
-  void End(const absl::Status& status) override { host_.Overhear(id, status); }
+  void Respond(core::Response&& response) override {
+    host_.Overhear(id, std::move(response));
+    if (answered) answered(true);
+  }
+  void End(const absl::Status& status) override {
+    host_.Overhear(id, status);
+    if (answered) answered(false);
+  }
   void Dismiss() override {}
 
   core::CallId id = 0;
+  std::function<void(bool)> answered;
 
  private:
   Host& host_;
@@ -102,7 +109,7 @@ class Host::Stream : public loop::Recipient {
   bool finished_ = false;
 };
 
-Host::Host(World& world, Checker& checker, ConfigPtr config)
+Host::Host(World& world, Observer& checker, ConfigPtr config)
     : world_(world),
       checker_(checker),
       config_file_(std::move(config)),
@@ -164,8 +171,9 @@ void Host::SetDiskFull(bool full) {
   Call(v1::StatsRequest());
 }
 
-core::CallId Host::Offer(Request request, size_t bytes) {
+core::CallId Host::Offer(Request request, size_t bytes, std::function<void(bool)> answered) {
   const auto caller = std::make_shared<Caller>(*this);
+  caller->answered = std::move(answered);
   caller->id = live_->outbox.Add(caller);
   if (absl::IsResourceExhausted(live_->inbox.Offer({caller->id, std::move(request)}, bytes))) {
     world_.Count("calls refused by a full inbox");
@@ -182,6 +190,20 @@ void Host::Call(Request request, std::optional<Duration> patience) {
     process->inbox.Withdraw(id);
     alarm_.Set(world_.now());
   });
+}
+
+void Host::Ask(Request request, std::function<void(bool)> answered) {
+  if (live_ == nullptr) return;
+  Offer(std::move(request), 0, [this, process = live_, answered = std::move(answered)](bool ok) {
+    if (live_ == process) world_.After(Latency(world_), [answered, ok] { answered(ok); });
+  });
+}
+
+void Host::CallAndGiveUp(v1::JobSpec job, Duration patience) {
+  if (live_ == nullptr) return;
+  core::Submit submit{.config = live_->inbox.config(), .wait = true, .cancel_if_abandoned = true};
+  submit.jobs.push_back(core::Prepare(job, *submit.config));
+  Call(std::move(submit), patience);
 }
 
 void Host::Submit(std::vector<v1::JobSpec> jobs, size_t bytes) {
@@ -285,7 +307,7 @@ bool Host::Commit(Process& process, core::Changes changes) {
 
   if (live_ != &process && world_.OneIn(2)) {
     world_.Fault("commits lost in a power cut");
-    Checker::Lost(round_);
+    Observer::Lost(round_);
     return false;
   }
   if (live_ != &process) world_.Fault("commits durable but unannounced");

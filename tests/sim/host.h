@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tests/scenarios/memory_disk.h"
-#include "tests/sim/checker.h"
+#include "tests/sim/observer.h"
 #include "tests/sim/evidence.h"
 #include "tests/sim/network.h"
 #include "tests/sim/world.h"
@@ -17,12 +17,16 @@ namespace weir::sim {
 class Host {
  public:
   // Starts the coordinator.
-  Host(World& world, Checker& checker, ConfigPtr config);
+  Host(World& world, Observer& checker, ConfigPtr config);
   ~Host();
 
   // A client's call, as it arrives. It is lost if the coordinator is down. The caller hangs up
   // after `patience`.
   void Call(Request request, std::optional<Duration> patience = {});
+  // The same. `answered` is told whether it succeeded, if an answer comes.
+  void Ask(Request request, std::function<void(bool)> answered);
+  // A Call that wants its job only for as long as it waits.
+  void CallAndGiveUp(v1::JobSpec job, Duration patience);
   // `bytes` is what the request counts as against the inbox's bound.
   void Submit(std::vector<v1::JobSpec> jobs, size_t bytes);
   // Takes the coordinator's end of a stream, whose Hello is arriving.
@@ -56,11 +60,11 @@ class Host {
   bool Turn(Process& process, bool slept);
   // Returns whether the changes became durable.
   bool Commit(Process& process, core::Changes changes);
-  core::CallId Offer(Request request, size_t bytes);
+  core::CallId Offer(Request request, size_t bytes, std::function<void(bool)> answered = {});
   void Overhear(core::CallId to, const Said& said);
 
   World& world_;
-  Checker& checker_;
+  Observer& checker_;
   testing::MemoryDisk disk_;
   ConfigPtr config_file_;
   Duration wall_ahead_ = std::chrono::years(60);

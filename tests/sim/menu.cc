@@ -4,8 +4,9 @@
 
 namespace weir::sim {
 
-Menu::Menu(World& world)
+Menu::Menu(World& world, bool pipelines)
     : world_(world),
+      pipelines_(pipelines),
       odds_(world.Pick(std::array{2, 4, 12})),
       keys_(world.Pick(std::array{2, 6, 40})),
       breakers_(world.OneIn(2)),
@@ -67,8 +68,13 @@ void Menu::FillType(const std::string& name, bool hosts, v1::TypeConfig& type) {
   type.set_max_overloads(breakers_ ? 1'000 : 1 + world_.Below(3));
   if (Sometimes()) *type.mutable_expires() = some(2s, 20s);
   if (Sometimes()) type.set_max_queued(2 + world_.Below(10));
-  if (Sometimes()) *type.mutable_cooldown() = some(200ms, 2s);
+  // A cooldown would skip ticks, which the checker could not tell from losing them.
+  if (Sometimes() && !(pipelines_ && name == "allow")) *type.mutable_cooldown() = some(200ms, 2s);
   if (Sometimes()) *type.mutable_remember_for() = ToProto(3 * retention_);
+  if (pipelines_ && world_.OneIn(2)) {
+    type.mutable_batch()->set_max(2 + world_.Below(4));
+    *type.mutable_batch()->mutable_wait() = world_.OneIn(3) ? ToProto(Duration()) : some(1ms, 1s);
+  }
   if (name == "allow") return type.set_on_duplicate(v1::TypeConfig::ALLOW);
   type.set_on_duplicate(name == "join" ? v1::TypeConfig::JOIN : v1::TypeConfig::REPLACE);
   if (Sometimes()) *type.mutable_cache_for() = some(1s, 10s);
@@ -98,7 +104,26 @@ v1::JobSpec Menu::NewJob() {
   if (world_.OneIn(10)) *job.mutable_expires() = ToProto(world_.Between(4s, 8s));
   if (world_.OneIn(10)) *job.mutable_timeout() = ToProto(world_.Between(100ms, 2s));
   if (world_.OneIn(10)) job.set_max_attempts(1 + world_.Below(3));
+  if (pipelines_ && world_.OneIn(10)) *job.mutable_deadline() = ToProto(world_.Between(4s, 15s));
   return job;
+}
+
+v1::JobSpec Menu::NewChild(uint64_t token, int position) {
+  v1::JobSpec job = NewJob();
+  job.mutable_json()->pop_back();
+  *job.mutable_json() += fmt::format(R"(,"tag":"{}.{}"}})", token, position);
+  if (position > 0 && world_.OneIn(6)) job.add_after_positions(world_.Below(position));
+  return job;
+}
+
+v1::ScheduleConfig Menu::NewSchedule(const std::string& name) {
+  v1::ScheduleConfig schedule;
+  *schedule.mutable_every() = ToProto(Duration(kTickEvery));
+  if (Sometimes()) *schedule.mutable_jitter() = ToProto(Duration(1s));
+  schedule.set_missed(name == "all" ? v1::ScheduleConfig::ALL : name == "once" ? v1::ScheduleConfig::ONCE : v1::ScheduleConfig::SKIP);
+  schedule.mutable_job()->set_type("allow");
+  schedule.mutable_job()->set_json(R"({"host":"a","url":"http://a"})");
+  return schedule;
 }
 
 v1::PermitSpec Menu::NewPermit() {

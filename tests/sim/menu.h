@@ -16,6 +16,8 @@ inline constexpr std::array kTypes = {"join", "replace", "allow"};
 // Only types claim "host", which has keys under some configs. "keyed" always has them.
 inline constexpr std::array kPools = {"shared", "host", "own", "keyed"};
 
+inline constexpr std::array kSchedules = {"all", "once", "skip"};  // Named after their `missed`.
+inline constexpr Duration kTickEvery = 5s;
 // No breaker or retry-after holds a pool for longer, and no rate takes longer to recover.
 inline constexpr Duration kLongestHold = 3s;
 inline constexpr Duration kLongestRefill = 1s;
@@ -24,12 +26,18 @@ inline constexpr Duration kLongestRefill = 1s;
 // all of them would not.
 class Menu {
  public:
-  explicit Menu(World& world);
+  // With `pipelines` it also has batches, waits, deadlines and schedules.
+  Menu(World& world, bool pipelines);
+
+  bool pipelines() const { return pipelines_; }
 
   // All of a run's configs agree on `linger` and on retention.
   std::shared_ptr<const v1::Config> NewConfig();
   v1::JobSpec NewJob();
   v1::PermitSpec NewPermit();
+  // Its payload ends with a tag that no other has.
+  v1::JobSpec NewChild(uint64_t token, int position);
+  v1::ScheduleConfig NewSchedule(const std::string& name);
 
  private:
   void FillPool(size_t index, v1::PoolConfig& pool);
@@ -37,6 +45,7 @@ class Menu {
   bool Sometimes() { return world_.OneIn(odds_); }
 
   World& world_;
+  const bool pipelines_;
   const uint32_t odds_;
   const uint32_t keys_;
   const bool breakers_;

@@ -13,6 +13,7 @@
 #include "tests/sim/menu.h"
 #include "tests/sim/network.h"
 #include "tests/sim/worker.h"
+#include "tests/sim/pipeline_checker.h"
 
 namespace weir::sim {
 namespace {
@@ -31,6 +32,7 @@ class Run {
     ScatterClients();
     ScatterOperators();
     ScatterFaults();
+    if (menu_.pipelines()) ScatterPipelines();
     world_.RunFor(kStorm);
   }
 
@@ -44,8 +46,9 @@ class Run {
       for (const char* pool : kPools) host_.Call(Pause(pool, /*pool=*/true, false));
       for (const char* type : kTypes) host_.Call(Pause(type, /*pool=*/false, false));
       for (const char* pool : kPools) host_.Call(Reset(pool));
+      if (menu_.pipelines()) EndSchedules();
       world_.RunFor(4s);
-    } while (!host_.IsUp() || !checker_.IsDrained());
+    } while (!host_.IsUp() || !checker_->IsDrained());
   }
 
   void ShutDown() {
@@ -57,8 +60,8 @@ class Run {
       host_.Call(v1::StatsRequest());
       world_.RunFor(1s);
     }
-    Require(checker_.IsDrained(), Rule::kNoLeakOrIdle, "a job or permit outlasts the fleet");
-    checker_.CheckNothingIsLeft();
+    Require(checker_->IsDrained(), Rule::kNoLeakOrIdle, "a job or permit outlasts the fleet");
+    checker_->CheckNothingIsLeft();
     host_.CheckAtRest();
   }
 
@@ -97,6 +100,38 @@ class Run {
     });
   }
 
+  void ScatterPipelines() {
+    Scatter(world_.Below(8), [this] { host_.CallAndGiveUp(menu_.NewJob(), world_.Between(0s, 5s)); });
+    for (const char* name : kSchedules) {
+      Scatter(world_.Below(3), [this, name] {
+        v1::SetScheduleRequest request;
+        request.set_name(name);
+        *request.mutable_config() = menu_.NewSchedule(name);
+        host_.Call(request);
+      });
+    }
+    Sometimes("schedule pauses", 3, [this] {
+      const char* name = world_.Pick(kSchedules);
+      Control(name, v1::ControlScheduleRequest::PAUSE);
+      world_.After(Outage(), [this, name] { Control(name, v1::ControlScheduleRequest::RESUME); });
+    });
+  }
+
+  void Control(const char* name, v1::ControlScheduleRequest::Action action) {
+    v1::ControlScheduleRequest request;
+    request.set_name(name);
+    request.set_action(action);
+    host_.Call(request);
+  }
+
+  // They first tick for a while with nothing going wrong.
+  void EndSchedules() {
+    const bool remove = world_.now() > Time(kStorm + 3 * kTickEvery);
+    for (const char* name : kSchedules) {
+      Control(name, remove ? v1::ControlScheduleRequest::REMOVE : v1::ControlScheduleRequest::RESUME);
+    }
+  }
+
   void ScatterOperators() {
     Sometimes("limit changes", 8, [this] {
       v1::SetPoolRequest request;
@@ -112,7 +147,7 @@ class Run {
     });
     Sometimes("releases", 6, [this] {
       v1::ReleaseRequest request;
-      request.set_token(checker_.last_token() - world_.Below(4));
+      request.set_token(checker_->last_token() - world_.Below(4));
       request.set_force(world_.OneIn(3));
       host_.Call(request);
     });
@@ -158,12 +193,18 @@ class Run {
 
   void Submit() {
     std::vector<v1::JobSpec> jobs(1 + world_.Below(3));
-    for (v1::JobSpec& job : jobs) job = menu_.NewJob();
+    for (uint32_t i = 0; i < jobs.size(); ++i) {
+      jobs[i] = menu_.NewJob();
+      if (!menu_.pipelines() || !world_.OneIn(3)) continue;
+      i > 0 ? jobs[i].add_after_positions(world_.Below(i)) : jobs[i].add_after(RecentJob());
+      if (world_.OneIn(3)) jobs[i].add_after(RecentJob());
+      jobs[i].set_even_if_failed(world_.OneIn(2));
+    }
     host_.Submit(std::move(jobs), world_.OneIn(20) ? 2 * kMaxUncommittedBytes : 0);
   }
 
   void Hold() {
-    workers_.emplace_back(world_, host_, checker_, Hello("h"), menu_.NewPermit(), pace_);
+    workers_.emplace_back(world_, host_, *checker_, menu_, Hello("h"), menu_.NewPermit(), pace_);
   }
 
   // Keeps a worker in this place of the fleet, as a supervisor would. The first serves every type.
@@ -176,7 +217,11 @@ class Run {
         if (&worker == &fleet_.front() || world_.OneIn(2)) hello.add_types(type);
       }
       if (hello.types().empty()) hello.add_types(world_.Pick(kTypes));
-      worker = &workers_.emplace_back(world_, host_, checker_, hello, std::nullopt, pace_);
+      if (menu_.pipelines() && (&worker == &fleet_.front() || world_.OneIn(2))) {
+        *hello.mutable_waiting_types() = hello.types();
+        if (!world_.OneIn(4)) *hello.mutable_batch_types() = hello.types();
+      }
+      worker = &workers_.emplace_back(world_, host_, *checker_, menu_, hello, std::nullopt, pace_);
     }
     world_.After(world_.Between(1s, 4s), [this, &worker] { Replace(worker); });
   }
@@ -207,10 +252,11 @@ class Run {
   Duration Outage() { return world_.Between(100ms, world_.OneIn(2) ? 3s : 15s); }
 
   World& world_;
-  Menu menu_{world_};
+  Menu menu_{world_, /*pipelines=*/world_.OneIn(3)};
   const Duration pace_ = world_.Between(50ms, 800ms);
-  Checker checker_{world_};
-  Host host_{world_, checker_, menu_.NewConfig()};
+  const std::unique_ptr<Observer> checker_ =
+ menu_.pipelines() ? std::unique_ptr<Observer>(std::make_unique<PipelineChecker>(world_)) : std::make_unique<Checker>(world_);
+  Host host_{world_, *checker_, menu_.NewConfig()};
   std::deque<Worker> workers_;
   std::vector<Worker*> fleet_ = std::vector<Worker*>(1 + world_.Below(3));
   bool shutting_down_ = false;

@@ -22,6 +22,7 @@ std::string Text(const core::Renew& request) {
   return "Renew " + FormatDuration(request.length) + " after " +
          FormatDuration(request.heard_length);
 }
+std::string Text(const core::Reports& /*request*/) { return "Reports"; }
 std::string Text(const core::Hangup& /*request*/) { return "Hangup"; }
 std::string Text(const core::Reload& request) { return Text(*request.config); }
 std::string Text(const core::PrepareStop& /*request*/) { return "PrepareStop"; }

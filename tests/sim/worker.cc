@@ -10,14 +10,16 @@ namespace weir::sim {
 
 using v1::Attempt;
 
-Worker::Worker(World& world, Host& host, Checker& checker, v1::Hello hello,
+Worker::Worker(World& world, Host& host, Observer& checker, Menu& menu, v1::Hello hello,
                std::optional<v1::PermitSpec> permit, Duration pace)
     : world_(world),
       host_(host),
       checker_(checker),
-      session_(std::move(hello)),
+      menu_(menu),
+      session_(hello),
       permit_(std::move(permit)),
       pace_(pace),
+      waits_(!hello.waiting_types().empty()),
       ahead_(world.Between(1s, 100h)) {
   alarm_.Set(world.now());
 }
@@ -48,7 +50,7 @@ void Worker::StepSession() {
     const auto [token, work] = *next++;
     if (!work.ended) continue;
     work_.erase(token);
-    session_.Finish(Outcome(token, work), Clock());
+    session_.Finish(OutcomeOfAll(token, work), Clock());
     flush_until_ = world_.now() + 2s;
     if (permit_) Drain(0s);
   }
@@ -73,7 +75,7 @@ Time Worker::NextStep() const {
   }
   next = std::min(next, TrueTime(session_.NextDeadline()));
   if (link_ == nullptr) return std::min(next, connect_at_);
-  return std::min({next, TrueTime(session_.HeartbeatAt()), TrueTime(session_.SilentAt())});
+  return std::min({next, TrueTime(session_.SendAt()), TrueTime(session_.SilentAt())});
 }
 
 void Worker::EndDueWork() {
@@ -92,6 +94,55 @@ void Worker::Start(const v1::Grant& grant) {
   work_[grant.token()] = {world_.now() + world_.Between(1ms, slow ? 25s : 2 * pace_)};
   world_.Trace("{} starts token {}", name(), grant.token());
   checker_.WorkStarted(grant.token());
+  if (menu_.pipelines() && !permit_) StartPipeline(grant, work_.at(grant.token()));
+}
+
+void Worker::StartPipeline(const v1::Grant& grant, Work& work) {
+  const uint64_t token = grant.token();
+  work.jobs = grant.batch_size();
+  v1::JobLog line;
+  line.set_text("started\n");
+  if (world_.OneIn(4)) session_.Report(token, line, Clock());
+  // Fewer than one child for each job, so that pipelines end.
+  if (!waits_ || work.jobs > 0 || world_.healed || !world_.OneIn(3 + 2 * grant.job().depth())) return;
+  v1::Children& wait = work.wait.emplace();
+  const uint32_t children = world_.Below(5);
+  const uint32_t to_stage = world_.OneIn(2) ? world_.Below(children + 1) : 0;
+  v1::SaveRequest save;
+  for (uint32_t i = 0; i < children; ++i) {
+    *(i < to_stage ? save.add_children() : wait.add_jobs()) = menu_.NewChild(token, static_cast<int>(i));
+  }
+  wait.set_staged(to_stage);
+  if (world_.OneIn(3)) *wait.mutable_timeout() = ToProto(world_.Between(0s, 5s));
+  if (world_.OneIn(2)) wait.set_checkpoint(fmt::format("waited in {}", token));
+  if (world_.OneIn(2)) save.set_checkpoint(fmt::format("saved in {}", token));
+  save.set_instance(name());
+  save.set_token(token);
+  save.set_number(1);
+  // Twice, as after a lost answer.
+  for (uint32_t times = 1 + world_.Below(2); times > 0; --times) {
+    world_.At(std::max(world_.now(), mute_until_) + Latency(world_), [this, save, token] {
+      host_.Ask(save, [this, token, staged = save.children_size()](bool ok) {
+        if (ok && work_.contains(token)) work_.at(token).staged = staged;
+      });
+    });
+  }
+}
+
+v1::Ack Worker::OutcomeOfAll(uint64_t token, const Work& work) {
+  v1::Ack ack = Outcome(token, work);
+  if (!menu_.pipelines()) return ack;
+  if (world_.OneIn(6)) {
+    v1::Use& use = *ack.add_used();
+    use.set_pool(world_.Pick(kPools));
+    use.set_weight(world_.Below(4));
+  }
+  if (ack.ending() != Attempt::SUCCEEDED) return ack;
+  for (int i = 0; i < work.jobs; ++i) *ack.add_batch() = Outcome(token, work);
+  if (!work.wait || work.staged != work.wait->staged()) return ack;
+  ack.set_ending(Attempt::WAITING);
+  *ack.mutable_wait() = *work.wait;
+  return ack;
 }
 
 void Worker::CarryOutOrders() {

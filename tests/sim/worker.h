@@ -8,18 +8,19 @@
 #include <set>
 #include <string>
 
-#include "tests/sim/checker.h"
+#include "tests/sim/observer.h"
 #include "tests/sim/host.h"
 #include "tests/sim/network.h"
 #include "tests/sim/world.h"
 #include "worker/session.h"
+#include "tests/sim/menu.h"
 
 namespace weir::sim {
 
 class Worker {
  public:
   // With a `permit` it is a holder. Its work takes about `pace`.
-  Worker(World& world, Host& host, Checker& checker, v1::Hello hello,
+  Worker(World& world, Host& host, Observer& checker, Menu& menu, v1::Hello hello,
          std::optional<v1::PermitSpec> permit, Duration pace);
 
   // Ends the process and its work. The guardian may live to tell the coordinator.
@@ -44,6 +45,9 @@ class Worker {
     bool stopped = false;
     bool ended = false;
     bool killed = false;
+    int jobs = 0;                      // Of a batch.
+    std::optional<v1::Children> wait;  // What it means to end with.
+    uint32_t staged = 0;               // Set once the coordinator has said so.
   };
 
   // Does all that is due, and sets the alarm.
@@ -52,6 +56,8 @@ class Worker {
   Time NextStep() const;
   void EndDueWork();
   void Start(const v1::Grant& grant);
+  void StartPipeline(const v1::Grant& grant, Work& work);
+  v1::Ack OutcomeOfAll(uint64_t token, const Work& work);
   void CarryOutOrders();
   v1::Ack Outcome(uint64_t token, const Work& work);
   bool IsDone() const;
@@ -67,10 +73,12 @@ class Worker {
 
   World& world_;
   Host& host_;
-  Checker& checker_;
+  Observer& checker_;
+  Menu& menu_;
   Session session_;
   const std::optional<v1::PermitSpec> permit_;
   const Duration pace_;
+  const bool waits_;
   const Duration ahead_;
   Alarm alarm_{world_, [this] { Step(); }};
 

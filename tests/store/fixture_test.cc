@@ -4,6 +4,7 @@
 
 #include "tests/store/driver.h"
 #include "tests/store/support.h"
+#include "coordinator/store/salvage.h"
 
 namespace weir::testing {
 namespace {
@@ -21,6 +22,7 @@ types:
   lookup: {cache_for: 1h}
   notify: {cooldown: 1h}
   embed: {pools: [gpu]}
+  child: {batch: {max: 2}}
 )";
 constexpr const char* kWorker =
     "instance: 'w' name: 'builder' slots: 4 types: ['sync', 'lookup', 'call', 'embed']";
@@ -115,6 +117,41 @@ void ExpectWhole(const std::string& folder) {
   EXPECT_EQ(later.Ask<v1::ListResponse>(succeeded).jobs_size(), 0) << "they are swept";
 }
 
+// Jobs 8 to 14, which only format 2 can hold.
+void LeavePipelines(Driver& driver) {
+  driver.Connect(std::string(kWorker) + " held: 5 types: 'parent' types: 'child' batch_types: 'child' waiting_types: 'parent'");
+  driver.Submit("type: 'parent' json: '8'");
+  driver.Acknowledge(R"(token: 6 ending: WAITING wait {checkpoint: 'half' jobs {type: 'child' json: '1'} jobs {type: 'child' json: '2'} jobs {type: 'child' json: '3'} jobs {type: 'child' json: '4'}})");
+  driver.Acknowledge("token: 7 ending: SUCCEEDED batch {ending: SUCCEEDED result: 'one'} batch {ending: REJECTED}");
+  driver.Submit("type: 'later' json: '13' after: 8 deadline {seconds: 3600}");
+  driver.Submit("type: 'parent' json: '14'");
+  v1::SaveRequest save;
+  save.set_instance("w");
+  save.set_token(9);
+  save.set_number(1);
+  save.add_children()->set_type("staged");
+  driver.Ask<v1::SaveResponse>(save);
+  v1::SetScheduleRequest schedule;
+  schedule.set_name("yearly");
+  schedule.mutable_config()->set_cron("@yearly");
+  schedule.mutable_config()->mutable_job()->set_type("later");
+  driver.Ask<v1::SetScheduleResponse>(schedule);
+}
+
+void ExpectPipelines(const std::string& folder) {
+  Driver driver(folder, kConfig, kNoon + 1min);
+  EXPECT_THAT(driver.Explain(13), AllOf(HasSubstr("in a batch of 2"), HasSubstr("finishes by 13:00:00")));
+  EXPECT_EQ(driver.Ask<v1::ListSchedulesResponse>(v1::ListSchedulesRequest()).schedules_size(), 1);
+  driver.Connect("instance: 'w' slots: 4 types: 'parent' waiting_types: 'parent' held: [5, 8, 9]");
+  driver.Acknowledge("token: 9 ending: WAITING wait {staged: 1}");
+  driver.Acknowledge("token: 8 ending: SUCCEEDED batch {ending: SUCCEEDED} batch {ending: SUCCEEDED}");
+  driver.Pass(2min);
+  EXPECT_THAT(driver.Explain(14), HasSubstr("no worker serves type staged"));
+  EXPECT_EQ(driver.grants().at(0).checkpoint(), "half");
+  EXPECT_EQ(driver.grants().at(0).outcomes().page().at(0).result(), "one");
+  EXPECT_EQ(driver.CheckInvariants(), absl::OkStatus());
+}
+
 class Fixture : public ::testing::TestWithParam<uint32_t> {
  protected:
   TempFolder temp_;
@@ -134,6 +171,33 @@ TEST_P(Fixture, ItsBackupRestoresWhole) {
 INSTANTIATE_TEST_SUITE_P(Format, Fixture, ::testing::Range(1U, core::kFormatVersion + 1),
                          ::testing::PrintToStringParamName());
 
+TEST_F(Fixture, PipelinesOpenRestoreAndAreSalvagedWhole) {
+  CopyFolder(FixtureOf(2), data_);
+  ExpectPipelines(data_);
+  ASSERT_EQ(RestoreFrom(ReadFile(FixtureOf(2) + "/backup"), temp_ / "restored"), absl::OkStatus());
+  ExpectPipelines(temp_ / "restored");
+
+  CopyFolder(FixtureOf(2), temp_ / "damaged");
+  std::filesystem::remove(temp_ / "damaged/weir-store/CURRENT");
+  ASSERT_EQ(Salvage(temp_ / "damaged"), absl::OkStatus());
+  Driver salvaged(temp_ / "damaged", kConfig, kNoon + 1min);
+  EXPECT_THAT(salvaged.Explain(8), HasSubstr("waiting for 2 of its 4 children"));
+  EXPECT_EQ(salvaged.CheckInvariants(), absl::OkStatus());
+}
+
+TEST_F(Fixture, TheFormatRisesOnlyWithNewState) {
+  CopyFolder(FixtureOf(1), data_);
+  ExpectWhole(data_);
+  for (const char* field : {"after: 7", "deadline {seconds: 1}", "file: true"}) {
+    const TempFolder copy;
+    CopyFolder(data_, copy / "data");
+    Driver driver(copy / "data", kConfig, kNoon + 25h);
+    EXPECT_EQ(driver.store().Get(core::Table::kMeta, core::kFormatRow), "1");
+    driver.Submit(fmt::format("type: 'new' {}", field));
+    EXPECT_EQ(driver.store().Get(core::Table::kMeta, core::kFormatRow), "2") << field;
+  }
+}
+
 // docs/backup.md says when and how to run this.
 TEST(FixtureWriter, DISABLED_WritesTheCurrentFormat) {
   const TempFolder temp;
@@ -144,6 +208,7 @@ TEST(FixtureWriter, DISABLED_WritesTheCurrentFormat) {
   // Copied while it is open, so that some rows are in table files and some only in the log.
   Driver second(temp / "data", kConfig);
   LeaveSomeUnfinished(second);
+  LeavePipelines(second);
   const Contents contents = ContentsOf(second.store());
   for (size_t i = 0; i < core::kTableNames.size(); ++i) {
     const auto table = static_cast<core::Table>(i);

@@ -42,7 +42,7 @@ class MigrationTest : public ::testing::Test {
 };
 
 TEST(Migrations, ReachTheCurrentFormat) {
-  EXPECT_EQ(Migrations().size() + 1, core::kFormatVersion);
+  EXPECT_EQ(Migrations().size() + 1, core::kOldestFormat);
 }
 
 TEST_F(MigrationTest, StepsRunOnceInOrderAfterACheckpoint) {

@@ -63,12 +63,12 @@ TEST_F(Sessions, AGrantThatArrivesWithoutALeaseIsHandedBack) {
 }
 
 TEST_F(Sessions, HeartbeatsAreTwiceAsFarApartWithNoWorkToLose) {
-  EXPECT_EQ(session.HeartbeatAt(), At(1250ms));
+  EXPECT_EQ(session.SendAt(), At(1250ms));
   SucceedAt(1s);
   session.Receive(Lease(At(2s), 10s), At(2s));
-  EXPECT_EQ(session.HeartbeatAt(), At(4500ms));
+  EXPECT_EQ(session.SendAt(), At(4500ms));
   session.Receive(WithGrant({}, 2), At(3s));
-  EXPECT_EQ(session.HeartbeatAt(), At(3250ms));
+  EXPECT_EQ(session.SendAt(), At(3250ms));
 }
 
 TEST_F(Sessions, ANewStreamIsNotBlamedForTheSilenceOfTheLast) {

@@ -13,6 +13,10 @@
 #include "common/log.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "worker/exec/control.h"
+#include "common/ack.h"
+#include "absl/time/time.h"
+#include "common/clock.h"
 
 namespace weir {
 namespace {
@@ -47,6 +51,43 @@ struct Pipe {
   std::string text;
 };
 
+// Passes on a command's stderr in whole lines, and keeps its end for the error.
+class Stderr {
+ public:
+  explicit Stderr(RunningJob& job) : job_(job) {}
+
+  void Add(const std::string& text) {
+    tail_ += text;
+    tail_.erase(0, tail_.size() - std::min(tail_.size(), kStderrTailBytes));
+    line_ += text;
+    const size_t whole = line_.rfind('\n') + 1;
+    if (whole > 0) job_.Log(std::string_view(line_).substr(0, whole));
+    line_.erase(0, whole);
+    if (line_.size() > kMaxErrorBytes) Flush();
+  }
+  void Flush() {
+    if (!line_.empty()) job_.Log(std::exchange(line_, ""));
+  }
+  std::string tail() const { return std::string(absl::StripAsciiWhitespace(tail_)); }
+
+ private:
+  RunningJob& job_;
+  std::string line_;
+  std::string tail_;
+};
+
+void DescribeJob(const v1::Grant& grant, std::vector<std::string>& environment) {
+  const v1::Grant& first = FirstJobOf(grant);
+  const v1::JobSpec& job = first.job();
+  environment.insert(environment.end(),
+                     {fmt::format("WEIR_JOB_ID={}", first.job_id()), "WEIR_TYPE=" + job.type(),
+                      "WEIR_KEY=" + job.key(), fmt::format("WEIR_ATTEMPT={}", first.attempt()),
+                      fmt::format("WEIR_FENCE={}", grant.token())});
+  if (!job.has_at()) return;
+  const absl::Time at = absl::FromUnixMicros(FromProto(job.at()).time_since_epoch().count());
+  environment.push_back(absl::FormatTime("WEIR_AT=%Y-%m-%dT%H:%M:%E*SZ", at, absl::UTCTimeZone()));
+}
+
 }  // namespace
 
 v1::Ack AckOfStatus(int status, const std::string& detail) {
@@ -68,17 +109,15 @@ std::string DoubtAbout(End::Output output) {
                "the command `wait` for it, or send its output elsewhere";
 }
 
-v1::Ack RunCommand(const Guardian& guardian, const v1::Grant& grant, const std::stop_token& stop,
+v1::Ack RunCommand(const Guardian& guardian, const Delivery& delivery,
                    std::vector<std::string> environment) {
-  const v1::JobSpec& job = grant.job();
-  environment.insert(environment.end(),
-                     {fmt::format("WEIR_JOB_ID={}", grant.job_id()), "WEIR_TYPE=" + job.type(),
-                      "WEIR_KEY=" + job.key(), fmt::format("WEIR_ATTEMPT={}", grant.attempt()),
-                      fmt::format("WEIR_FENCE={}", grant.token())});
-  const Fd input = FileOf(job.has_json() ? job.json() : job.raw());
+  Control control(delivery);
+  DescribeJob(delivery.grant, environment);
+  environment.push_back(control.Variable());
+  const Fd input = FileOf(delivery.input);
   Pipe output;
   Pipe errors;
-  if (!input || !output.in || !errors.in)
+  if (control.fd() < 0 || !input || !output.in || !errors.in)
     return Fail(MessageOf(SystemError("cannot start the command")));
   const absl::StatusOr<Run> run =
       guardian.Spawn(environment, {input.get(), output.out.get(), errors.out.get()});
@@ -86,34 +125,38 @@ v1::Ack RunCommand(const Guardian& guardian, const v1::Grant& grant, const std::
   output.out = Fd();
   errors.out = Fd();
 
-  const std::stop_callback on_stop(stop, [&] { run->Stop(); });
+  const std::stop_callback on_stop(delivery.job.stop(), [&] { run->Stop(); });
+  Stderr log(delivery.job);
   bool oversized = false;
   for (bool ended = false, reading = true; !ended || reading;) {
-    std::array<pollfd, 3> fds = {
-        {{run->fd(), POLLIN, 0}, {output.in.get(), POLLIN, 0}, {errors.in.get(), POLLIN, 0}}};
+    std::array<pollfd, 4> fds = {
+        {{run->fd(), POLLIN, 0}, {output.in.get(), POLLIN, 0}, {errors.in.get(), POLLIN, 0}, {control.fd(), POLLIN, 0}}};
     poll(fds.data(), fds.size(), -1);
     ended = fds[0].revents != 0;
+    if (fds[3].revents != 0 && !ended) control.Serve();
     reading = output.ReadSome();
     reading = errors.ReadSome() || reading;
-    errors.text.erase(0, errors.text.size() - std::min(errors.text.size(), kStderrTailBytes));
-    if (output.text.size() <= kMaxResultBytes) continue;
+    log.Add(std::exchange(errors.text, ""));
+    if (output.text.size() <= delivery.max_output) continue;
     output.text.clear();
     if (!std::exchange(oversized, true)) run->Stop();
   }
   const End end = run->Wait();
-  v1::Ack ack = AckOfStatus(end.status, std::string(absl::StripAsciiWhitespace(errors.text)));
+  log.Flush();
+  v1::Ack ack = AckOfStatus(end.status, log.tail());
   if (oversized) {
     return Reject(
         fmt::format("result: the command wrote over the limit of {} bytes to stdout; have "
                     "it write large output to a file",
-                    kMaxResultBytes));
+                    delivery.max_output));
   }
   if (end.output == End::kCut) return Fail(DoubtAbout(end.output));
   if (end.output == End::kLeftOpen) {
     Log(Level::kWarn, "the result may be short",
-        {{"job", grant.job_id()}, {"cause", DoubtAbout(end.output)}});
+        {{"job", FirstJobOf(delivery.grant).job_id()}, {"cause", DoubtAbout(end.output)}});
   }
   ack.set_result(std::move(output.text));
+  control.Amend(ack);
   return ack;
 }
 

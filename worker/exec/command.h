@@ -6,12 +6,13 @@
 
 #include "weir/worker.h"
 #include "worker/exec/guardian.h"
+#include "worker/exec/delivery.h"
 
 namespace weir {
 
-// Runs the guardian's command for one attempt: the payload is its stdin, and its stdout is the
-// result. `environment` adds NAME=VALUE pairs to those that describe the job.
-v1::Ack RunCommand(const Guardian& guardian, const v1::Grant& grant, const std::stop_token& stop,
+// Runs the guardian's command for one attempt: the input is its stdin, its stdout is the
+// result, and its stderr is the log. `environment` adds NAME=VALUE pairs to those that describe the job.
+v1::Ack RunCommand(const Guardian& guardian, const Delivery& delivery,
                    std::vector<std::string> environment = {});
 
 // What a command's wait status means, with `detail` added to any error.

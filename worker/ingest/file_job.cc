@@ -60,14 +60,15 @@ std::string FileVersion::Text() const {
   return text;
 }
 
-v1::JobSpec JobOf(const std::string& key_root, const FileEvent& event, FileVersion version) {
+v1::JobSpec JobOf(const std::string& type, const std::string& key_root, const FileEvent& event, FileVersion version) {
   v1::IngestPayload payload;
   payload.set_root(event.root);
   const bool text = IsUtf8(event.path);
   text ? payload.set_path(event.path) : payload.set_raw_path(event.path);
   payload.set_event(event.deleted ? v1::IngestPayload::DELETE : v1::IngestPayload::UPSERT);
   payload.set_force(event.force);
-  v1::JobSpec job = JsonJob(kIngestType, ToPayload(payload));
+  v1::JobSpec job = JsonJob(type, ToPayload(payload));
+  job.set_file(type != kIngestType);
   // A key must be UTF-8. No real path has two slashes in a row.
   job.set_key(WholePath(key_root, text ? event.path : "/" + absl::WebSafeBase64Escape(event.path)));
   if (event.deleted) version.fingerprint = "deleted";

@@ -10,6 +10,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/fd.h"
+#include "weir/v1/ingest.pb.h"
 
 namespace weir {
 namespace {
@@ -71,8 +72,44 @@ v1::Ack AckOfMissingFile(const absl::Status& status, uint32_t attempt) {
   return ack;
 }
 
-absl::StatusOr<v1::Ack> Ingest(const v1::Grant& grant, LocalRoots& roots, const Sink& sink,
-                               const std::stop_token& stop) {
+// A job's checkpoint and outcomes, as its sink sees them. If the file is no longer what they were
+// made from, it sees none, and so starts again.
+class Resumption {
+ public:
+  Resumption(RunningJob& job, const std::string& hash) : job_(job), grant_(job.grant()) {
+    if (!state_.ParseFromString(grant_.checkpoint()) || state_.hash() != hash) {
+      state_.Clear();
+      state_.set_hash(hash);
+      state_.set_stale_waits(grant_.outcomes().wait());
+    }
+    state_.has_own() ? grant_.set_checkpoint(state_.own()) : grant_.clear_checkpoint();
+    if (grant_.outcomes().wait() <= state_.stale_waits()) grant_.clear_outcomes();
+  }
+
+  v1::Ack Run(const Sink& sink, const Ingestion& ingestion) {
+    const auto save = [this](std::string checkpoint) {
+      state_.set_own(std::move(checkpoint));
+      return job_.Checkpoint(state_.SerializeAsString());
+    };
+    return sink({job_, grant_, save, grant_.job().json()}, &ingestion);
+  }
+
+  // `intact` says that the file did not change while the sink ran.
+  void WaitWith(v1::Children& wait, bool intact) {
+    if (wait.has_checkpoint()) state_.set_own(wait.checkpoint());
+    if (!intact) state_.clear_hash();
+    wait.set_checkpoint(state_.SerializeAsString());
+  }
+
+ private:
+  RunningJob& job_;
+  v1::Grant grant_;
+  v1::FileCheckpoint state_;
+};
+
+absl::StatusOr<v1::Ack> Ingest(RunningJob& job, LocalRoots& roots, const Sink& sink) {
+  const v1::Grant& grant = job.grant();
+  const std::stop_token& stop = job.stop();
   WEIR_ASSIGN_OR_RETURN(const FileEvent event, EventOf(grant.job()));
   WEIR_ASSIGN_OR_RETURN(const std::string root, roots.Find(event.root));
   const std::string path = WholePath(root, event.path);
@@ -82,34 +119,32 @@ absl::StatusOr<v1::Ack> Ingest(const v1::Grant& grant, LocalRoots& roots, const 
   WEIR_RETURN_IF_ERROR(
       roots.Check(event, FileVersion::Parse(grant.job().version()).fingerprint, before));
   if (event.deleted) {
-    v1::Ack ack =
-        sink({grant, event, absl::IsPermissionDenied(file.status()) ? "" : path, -1}, stop);
+    Resumption resumption(job, "");
+    v1::Ack ack = resumption.Run(sink, {event, absl::IsPermissionDenied(file.status()) ? "" : path, -1});
+    if (ack.has_wait()) resumption.WaitWith(*ack.mutable_wait(), /*intact=*/true);
     ack.set_forget(true);
     return ack;
   }
   if (absl::IsNotFound(file.status())) return AckOfMissingFile(file.status(), grant.attempt());
   WEIR_RETURN_IF_ERROR(file.status());
   WEIR_ASSIGN_OR_RETURN(const std::string hash, HashOf(file->get(), stop));
-  v1::Ack ack = hash == grant.memo() && !event.force
+  Resumption resumption(job, hash);
+  v1::Ack ack = hash == grant.memo() && !event.force && !grant.has_checkpoint()
                     ? Succeed(kUnchangedResult)
-                    : sink({grant, event, path, file->get()}, stop);
-  if (ack.ending() == v1::Attempt::SUCCEEDED) {
-    ack.set_memo(MemoOf(root, event, before, hash, grant, stop));
-  }
+                    : resumption.Run(sink, {event, path, file->get()});
+  if (ack.ending() != v1::Attempt::SUCCEEDED && !ack.has_wait()) return ack;
+  ack.set_memo(MemoOf(root, event, before, hash, grant, stop));
+  if (ack.has_wait()) resumption.WaitWith(*ack.mutable_wait(), !ack.memo().empty());
   return ack;
 }
 
 }  // namespace
 
-Handler IngestHandler(std::shared_ptr<LocalRoots> roots, Sink sink) {
-  return [roots = std::move(roots), sink = std::move(sink)](const v1::Grant& grant,
-                                                            const std::stop_token& stop) {
-    absl::StatusOr<v1::Ack> ack = Ingest(grant, *roots, sink, stop);
-    if (ack.ok()) return *std::move(ack);
-    const bool lasting =
-        absl::IsInvalidArgument(ack.status()) || absl::IsPermissionDenied(ack.status());
-    return lasting ? Reject(MessageOf(ack.status())) : Fail(MessageOf(ack.status()));
-  };
+v1::Ack IngestFile(RunningJob& job, LocalRoots& roots, const Sink& sink) {
+  absl::StatusOr<v1::Ack> ack = Ingest(job, roots, sink);
+  if (ack.ok()) return *std::move(ack);
+  const bool lasting = absl::IsInvalidArgument(ack.status()) || absl::IsPermissionDenied(ack.status());
+  return lasting ? Reject(MessageOf(ack.status())) : Fail(MessageOf(ack.status()));
 }
 
 }  // namespace weir

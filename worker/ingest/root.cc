@@ -51,7 +51,7 @@ absl::StatusOr<Root> Root::Open(const std::string& folder) {
   return root;
 }
 
-absl::StatusOr<bool> Root::Recall(const Client& client) {
+absl::StatusOr<bool> Root::Recall(const Client& client, const std::string& type) {
   if (!linked_) return false;
   const std::string prefix = ViaPrefix(path_);
   const std::string target = WholePath(key_root_, "");
@@ -66,7 +66,7 @@ absl::StatusOr<bool> Root::Recall(const Client& client) {
     }
     if (key.key().starts_with(target)) (via.empty() ? target_has_keys : target_is_taken) = true;
   };
-  WEIR_RETURN_IF_ERROR(client.ListKeys(kIngestType, "", look));
+  WEIR_RETURN_IF_ERROR(client.ListKeys(type, "", look));
   std::error_code ignored;
   // A symlink further up is mostly a fixture of one host, which workers on others would not have.
   const bool own_name = target_is_taken || (!target_has_keys && fs::is_symlink(path_, ignored));

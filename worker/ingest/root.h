@@ -14,7 +14,7 @@ class Root {
   static absl::StatusOr<Root> Open(const std::string& folder);
 
   // Finds the name that its keys have had so far. Returns whether that is still to be noted in one.
-  absl::StatusOr<bool> Recall(const Client& client);
+  absl::StatusOr<bool> Recall(const Client& client, const std::string& type);
 
   // Absolute, with its symlinks.
   const std::string& path() const { return path_; }

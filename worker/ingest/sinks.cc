@@ -10,6 +10,7 @@
 #include "common/url.h"
 #include "worker/exec/command.h"
 #include "worker/http/http.h"
+#include "common/ack.h"
 
 namespace weir {
 namespace {
@@ -22,25 +23,41 @@ std::string PercentEncoded(const std::string& path) {
   return absl::StrReplaceAll(encoded.get(), {{"%2F", "/"}});
 }
 
-v1::Ack Post(HttpClient& http, const std::string& url, const Ingestion& ingestion,
-             const std::stop_token& stop) {
-  std::string result;
+HttpRequest PostOf(const std::string& url, const Delivery& delivery, const Ingestion* ingestion) {
+  const v1::Grant& first = FirstJobOf(delivery.grant);
   HttpRequest request{.method = "POST",
                       .url = url,
-                      .headers = {{"content-type", "application/octet-stream"},
-                                  {"weir-root", PercentEncoded(ingestion.event.root)},
-                                  {"weir-path", PercentEncoded(ingestion.event.path)},
-                                  {"weir-event", KindOf(ingestion.event)},
-                                  {"weir-job-id", std::to_string(ingestion.grant.job_id())},
-                                  {"weir-fence", std::to_string(ingestion.grant.token())}},
-                      .body = "",
-                      .file = ingestion.file};
-  // The service has the file, so an answer that is too long for a result is only cut.
+                      .headers = {{"content-type", delivery.content_type},
+                                  {"weir-type", first.job().type()},
+                                  {"weir-job-id", std::to_string(first.job_id())},
+                                  {"weir-fence", std::to_string(delivery.grant.token())}},
+                      .body = ingestion == nullptr ? delivery.input : ""};
+  if (ingestion == nullptr) return request;
+  request.headers.insert({{"weir-root", PercentEncoded(ingestion->event.root)},
+                          {"weir-path", PercentEncoded(ingestion->event.path)},
+                          {"weir-event", KindOf(ingestion->event)}});
+  request.file = ingestion->file;
+  return request;
+}
+
+v1::Ack Post(HttpClient& http, const std::string& url, const Delivery& delivery,
+             const Ingestion* ingestion) {
+  if (delivery.grant.has_checkpoint() || delivery.grant.has_outcomes()) {
+    return Fail("a job that has waited or saved a checkpoint can't be posted; run it with a command");
+  }
+  HttpRequest request = PostOf(url, delivery, ingestion);
+  std::string result;
+  bool oversized = false;
+  // The service has a file whatever it answers, so that answer is only cut.
   request.receive = [&](std::string_view bytes) {
-    result.append(bytes.substr(0, kMaxResultBytes - result.size()));
-    return absl::OkStatus();
+    oversized = ingestion == nullptr && result.size() + bytes.size() > delivery.max_output;
+    result.append(bytes.substr(0, delivery.max_output - result.size()));
+    return oversized ? absl::CancelledError() : absl::OkStatus();
   };
-  const absl::StatusOr<HttpResponse> response = http.Send(request, stop);
+  const absl::StatusOr<HttpResponse> response = http.Send(request, delivery.job.stop());
+  if (oversized) {
+    return Reject(fmt::format("result: the answer is over the limit of {} bytes", delivery.max_output));
+  }
   if (!response.ok()) {
     const std::string error = MessageOf(response.status());
     return absl::IsUnavailable(response.status()) ? Overloaded(error) : Fail(error);
@@ -55,10 +72,11 @@ v1::Ack Post(HttpClient& http, const std::string& url, const Ingestion& ingestio
 }  // namespace
 
 Sink CommandSink(const Guardian& guardian) {
-  return [&guardian](const Ingestion& ingestion, const std::stop_token& stop) {
-    const FileEvent& event = ingestion.event;
-    return RunCommand(guardian, ingestion.grant, stop,
-                      {"WEIR_FILE=" + ingestion.local_path, "WEIR_ROOT=" + event.root,
+  return [&guardian](const Delivery& delivery, const Ingestion* ingestion) {
+    if (ingestion == nullptr) return RunCommand(guardian, delivery);
+    const FileEvent& event = ingestion->event;
+    return RunCommand(guardian, delivery,
+                      {"WEIR_FILE=" + ingestion->local_path, "WEIR_ROOT=" + event.root,
                        "WEIR_PATH=" + event.path, "WEIR_EVENT=" + KindOf(event)});
   };
 }
@@ -66,8 +84,8 @@ Sink CommandSink(const Guardian& guardian) {
 absl::StatusOr<Sink> PostSink(const std::string& url, const std::string& ca_file) {
   WEIR_RETURN_IF_ERROR(OriginOf(url).status());
   return [http = std::make_shared<HttpClient>(HttpClient::Options{ca_file}), url](
-             const Ingestion& ingestion, const std::stop_token& stop) {
-    return Post(*http, url, ingestion, stop);
+             const Delivery& delivery, const Ingestion* ingestion) {
+    return Post(*http, url, delivery, ingestion);
   };
 }
 

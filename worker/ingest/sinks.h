@@ -1,4 +1,4 @@
-// Where ingested files go.
+// Where files and payloads go.
 #pragma once
 
 #include <string>
@@ -11,7 +11,7 @@ namespace weir {
 
 Sink CommandSink(const Guardian& guardian);
 
-// Streams the file to an HTTP service. Whatever looks like an outage is an overload, so that it
+// Streams the file or the payload to an HTTP service. Whatever looks like an outage is an overload, so that it
 // trips the pool's breaker rather than failing files.
 absl::StatusOr<Sink> PostSink(const std::string& url, const std::string& ca_file);
 

@@ -17,6 +17,7 @@
 #include "worker/ingest/churn.h"
 #include "worker/ingest/folder.h"
 #include "worker/ingest/root.h"
+#include "common/spec.h"
 
 namespace weir {
 namespace {
@@ -60,7 +61,9 @@ class Watcher {
       if (first && !options_.once)
         Log(Level::kInfo, "watching",
             {{"folder", root_.path()}, {"unchanged", folder_.unchanged()}});
-      const bool troubled = IsTrouble(changes.ok() ? Submit(*changes, stop) : changes.status());
+      absl::Status status = changes.ok() ? Submit(*changes, stop) : changes.status();
+      if (absl::IsUnimplemented(status)) return At("--type", status);
+      const bool troubled = IsTrouble(status);
       if (Tally() == 0 && options_.once) break;
       troubled ? Sleep(SteadyNow() + kRetryAfter, -1)
                : Sleep(std::min(folder_.NextDeadline(), ExplainStall()), folder_.fd());
@@ -92,7 +95,7 @@ class Watcher {
   // A file whose job has not succeeded is submitted again. That makes no new job, but leads to the
   // old.
   absl::Status Recall() {
-    WEIR_ASSIGN_OR_RETURN(bool unnoted, root_.Recall(client_));
+    WEIR_ASSIGN_OR_RETURN(bool unnoted, root_.Recall(client_, options_.type));
     if (options_.no_rescan) return absl::OkStatus();
     const std::string via = root_.via();
     size_t foreign = 0;
@@ -111,7 +114,7 @@ class Watcher {
       if (!done || unnoted) version.fingerprint.clear();
       if (folder_.Know(path, std::move(version))) unnoted = false;
     };
-    WEIR_RETURN_IF_ERROR(client_.ListKeys(kIngestType, WholePath(root_.key_root(), ""), know));
+    WEIR_RETURN_IF_ERROR(client_.ListKeys(options_.type, WholePath(root_.key_root(), ""), know));
     if (foreign > 0) {
       Log(Level::kWarn,
           "files here were last watched through a symlink; watch by that path, or the two will "
@@ -145,7 +148,7 @@ class Watcher {
       events.push_back({root_.NameFor(folder_.real_root()), change.path, change.deleted,
                         to_force_.contains(change.path)});
       change.version.via = via;
-      jobs.push_back(JobOf(root_.key_root(), events.back(), change.version));
+      jobs.push_back(JobOf(options_.type, root_.key_root(), events.back(), change.version));
     }
     const absl::StatusOr<v1::SubmitResponse> response =
         client_.Submit(std::move(jobs), /*patience=*/0s);
@@ -163,7 +166,7 @@ class Watcher {
     if (response.ok() && !response->unserved_types().empty() &&
         !std::exchange(said_unserved_, true)) {
       Log(Level::kWarn,
-          "no worker serves type ingest yet; start one with `weir worker --type ingest -- CMD`");
+          fmt::format("no worker serves type {0} yet; start one with `weir worker --type {0} -- CMD`", options_.type));
     }
     return trouble;
   }
@@ -244,6 +247,7 @@ absl::StatusOr<WatchSummary> Watch(const Client& client, const WatchOptions& opt
   if (options.poll.value_or(options.rescan_every) < kMinScanInterval)
     return Invalid("--poll and --rescan-every must be at least {}",
                    FormatDuration(kMinScanInterval));
+  WEIR_RETURN_IF_ERROR(At("--type", CheckName(options.type)));
   WEIR_ASSIGN_OR_RETURN(Root root, Root::Open(options.folder));
   return Watcher(client, std::move(root), options, listener).Run(stop);
 }

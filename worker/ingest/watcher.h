@@ -16,6 +16,7 @@ namespace weir {
 // `weir watch --help` says what these mean.
 struct WatchOptions {
   std::string folder;
+  std::string type = kIngestType;
   std::vector<std::string> include;
   std::vector<std::string> exclude;
   bool no_default_excludes = false;

@@ -47,6 +47,7 @@ class Client {
 
   // Submits and waits. A job that has not started within the timeout expires.
   absl::StatusOr<v1::CallResponse> Call(v1::JobSpec job, Timeout timeout = {}) const;
+  absl::StatusOr<v1::CallResponse> Call(const v1::CallRequest& request, Timeout timeout = {}) const;
   // Keeps waiting while the coordinator restarts.
   absl::StatusOr<v1::Job> Wait(uint64_t id, Timeout timeout = {}) const;
 
@@ -56,6 +57,9 @@ class Client {
                     const std::function<bool(const v1::Job&)>& visit) const;
   absl::Status ListKeys(const std::string& type, const std::string& prefix,
                         const std::function<void(const v1::ListKeysResponse::Key&)>& visit) const;
+  absl::StatusOr<v1::Outcomes> ListOutcomes(const v1::ListOutcomesRequest& request,
+                                            Timeout timeout = {}) const;
+  absl::StatusOr<v1::GetLogResponse> GetLog(uint64_t id, uint64_t offset = 0) const;
   absl::StatusOr<v1::ExplainResponse> Explain(uint64_t id) const;
   // `instance` is that of the holder's WorkerOptions.
   absl::StatusOr<v1::ExplainHoldResponse> ExplainHold(const std::string& instance,
@@ -70,14 +74,24 @@ class Client {
   absl::StatusOr<v1::GetHistoryResponse> GetHistory(const std::string& pool = "") const;
   absl::StatusOr<v1::GetCoordinatorResponse> GetCoordinator() const;
   absl::StatusOr<v1::SetPoolResponse> SetPool(const std::string& name, uint32_t limit) const;
+  absl::StatusOr<v1::SetPoolResponse> SetPool(const v1::SetPoolRequest& request) const;
   absl::StatusOr<v1::ResetPoolResponse> ResetPool(const std::string& name) const;
   absl::Status SetPaused(const v1::SetPausedRequest& request) const;
   absl::StatusOr<v1::ReleaseResponse> Release(uint64_t token, bool force = false) const;
+  absl::StatusOr<v1::Schedule> SetSchedule(const std::string& name,
+                                           const v1::ScheduleConfig& config) const;
+  absl::StatusOr<std::vector<v1::Schedule>> ListSchedules() const;
+  absl::StatusOr<v1::ControlScheduleResponse> ControlSchedule(
+      const std::string& name, v1::ControlScheduleRequest::Action action) const;
   // Passes on a backup piece by piece. It is whole only if this returns OK.
   absl::Status Backup(const std::function<absl::Status(std::string_view)>& write) const;
 
  private:
   friend class Follower;
+  friend class Engine;
+
+  absl::Status Save(const v1::SaveRequest& request, Timeout timeout) const;
+
   struct Connection;
 
   std::shared_ptr<Connection> connection_;

@@ -1,4 +1,4 @@
-// Somebody ends a job by its id, or a grant by its token.
+// Somebody ends a job by its id, or a grant by its token; or nobody wants a job any more.
 #pragma once
 
 #include "coordinator/core/lifecycle/context.h"
@@ -7,5 +7,12 @@ namespace weir::core {
 
 absl::StatusOr<v1::CancelResponse> Execute(Context& c, const v1::CancelRequest& request);
 absl::StatusOr<v1::ReleaseResponse> Execute(Context& c, const v1::ReleaseRequest& request);
+
+// These do nothing but to an unfinished job that is on demand. The first makes it last whoever
+// waits for it. The second is for when something has stopped waiting for it.
+void Pin(Context& c, uint64_t id);
+void Doubt(Context& c, uint64_t id);
+// Cancels a bounded number of the doubted jobs that nothing waits for.
+void CancelUnwanted(Context& c);
 
 }  // namespace weir::core

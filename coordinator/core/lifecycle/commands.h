@@ -29,6 +29,7 @@ struct Submit {
   bool wait = false;
   // A Call's deadline. It stands apart from the job, which a reload may cause to be prepared again.
   std::optional<Duration> default_expires;
+  bool cancel_if_abandoned = false;
 };
 
 // Opens a worker's or a holder's stream. Answered by AllowLease, or by a status that ends it.
@@ -42,6 +43,11 @@ struct Connect {
 struct Acknowledge {
   bool draining = false;
   google::protobuf::RepeatedPtrField<v1::Ack> acks;
+};
+
+// From a stream: what running work has to say.
+struct Reports {
+  google::protobuf::RepeatedPtrField<v1::Report> reports;
 };
 
 // The stream has answered a heartbeat with a Lease of `length`. The Lease that the heartbeat had
@@ -67,7 +73,8 @@ struct Command {
                v1::GetRequest, v1::ListRequest, v1::CancelRequest, v1::RetryRequest,
                v1::ExplainRequest, v1::ListKeysRequest, v1::LeaveRequest, v1::StatsRequest,
                v1::GetPoolRequest, v1::GetHistoryRequest, v1::SetPoolRequest, v1::ResetPoolRequest,
-               v1::SetPausedRequest, v1::ReleaseRequest, v1::ExplainHoldRequest>
+               v1::SetPausedRequest, v1::ReleaseRequest, v1::ExplainHoldRequest, Reports, v1::SaveRequest,
+ v1::ListOutcomesRequest, v1::GetLogRequest, v1::SetScheduleRequest, v1::ListSchedulesRequest, v1::ControlScheduleRequest>
       request;
 };
 

@@ -15,6 +15,7 @@ std::map<std::string, PoolSpec> PoolSpecsOf(const Context& c) {
   std::map<std::string, v1::PoolConfig> wanted;
   for (const auto& entry : c.config->pools()) wanted[entry.first] = entry.second;
   for (const auto& entry : c.overrides.limits()) wanted[entry.first].set_limit(entry.second);
+  for (const auto& entry : c.overrides.rates()) wanted[entry.first].set_rate(entry.second);
 
   std::map<std::string, PoolSpec> specs;
   for (const auto& [name, pool] : wanted) {
@@ -25,7 +26,8 @@ std::map<std::string, PoolSpec> PoolSpecsOf(const Context& c) {
     }
     spec.limit = pool.limit();
     spec.per_key = pool.per_key();
-    spec.overridden = c.overrides.limits().contains(name);
+    spec.rate = pool.rate();
+    spec.overridden = c.overrides.limits().contains(name) || c.overrides.rates().contains(name);
   }
   for (const std::string& name : c.overrides.paused_pools()) {
     if (const auto spec = specs.find(name); spec != specs.end()) spec->second.paused = true;
@@ -67,6 +69,37 @@ void MoveRequests(Context& c) {
 
 }  // namespace
 
+void SetConfig(Context& c, ConfigPtr file) {
+  c.config = c.config_file = std::move(file);
+  if (c.overrides.file_types().empty()) return;
+  const auto config = std::make_shared<v1::Config>(*c.config_file);
+  for (const std::string& name : c.overrides.file_types()) {
+    v1::TypeConfig& type = (*config->mutable_types())[name];
+    if (type.on_duplicate() == v1::TypeConfig::ON_DUPLICATE_UNSPECIFIED) {
+      type.set_on_duplicate(v1::TypeConfig::REPLACE);
+    }
+    if (!type.has_remember_for()) *type.mutable_remember_for() = ToProto(kForever);
+  }
+  c.config = config;
+}
+
+absl::Status TakeFiles(Context& c, const std::string& type) {
+  const v1::TypeConfig::OnDuplicate rule = ConfigOfType(*c.config, type).on_duplicate();
+  if (rule != v1::TypeConfig::REPLACE && rule != v1::TypeConfig::ON_DUPLICATE_UNSPECIFIED) {
+    return Error(Code::kFailedPrecondition,
+                 "file: type {} would miss edits unless it has on_duplicate: replace", Quote(type));
+  }
+  const Overrides::Names& known = c.overrides.file_types();
+  if (std::ranges::count(known, type) > 0) return absl::OkStatus();
+  if (std::cmp_greater_equal(known.size(), kMaxFileTypes)) {
+    return Invalid("file: {} types take files, the limit; use one of those", kMaxFileTypes);
+  }
+  c.overrides.AddFileType(type);
+  SetConfig(c, c.config_file);
+  Configure(c);
+  return absl::OkStatus();
+}
+
 void Configure(Context& c) {
   const Overrides::Names& paused_types = c.overrides.paused_types();
   c.types.Configure(c.config, paused_types);
@@ -74,6 +107,7 @@ void Configure(Context& c) {
   c.pools.Configure(PoolSpecsOf(c));
   c.retention.Configure(c.config);
   c.key_records.Configure(c.config);
+  c.schedules.Configure(c.config_file);
   // A pause goes with its pool, or a later pool of that name would start out paused.
   for (const std::string& name : Overrides::Names(c.overrides.paused_pools())) {
     if (!c.pools.all().contains(name)) c.overrides.SetPoolPaused(name, false);
@@ -90,7 +124,7 @@ void Execute(Context& c, CallId /*from*/, const Reload& request) {
     }
   }
   const bool changes_lanes = ChangesLanes(c, *request.config);
-  c.config = request.config;
+  SetConfig(c, request.config);
   Configure(c);
   if (changes_lanes) {
     c.lanes.MarkAllOutdated();
@@ -114,16 +148,20 @@ void MoveToNewLanes(Context& c) {
 absl::Status SetPool(Context& c, const v1::SetPoolRequest& request) {
   const std::string& name = request.name();
   WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
-  if (request.limit() < 1 || request.limit() > kMaxWeight) {
+  const std::string& rate = request.rate();
+  WEIR_RETURN_IF_ERROR(At("rate", CheckText(rate, kMaxNameBytes)));
+  WEIR_RETURN_IF_ERROR(rate.empty() ? absl::OkStatus() : At("rate", ParseRate(rate).status()));
+  if ((request.limit() < 1 && rate.empty()) || request.limit() > kMaxWeight) {
     return Invalid("limit: must be from 1 to {}; to stop a pool, pause it", kMaxWeight);
   }
   if (!c.pools.all().contains(name) && c.pools.all().size() >= kMaxPools) {
     return Error(Code::kResourceExhausted, "there are {} pools, the limit; use a per_key pool",
                  kMaxPools);
   }
-  c.overrides.SetLimit(name, request.limit());
+  if (request.limit() > 0) c.overrides.SetLimit(name, request.limit());
+  if (!rate.empty()) c.overrides.SetRate(name, rate);
   Configure(c);
-  c.out.Log(Level::kInfo, "pool set", {{"pool", name}, {"limit", request.limit()}});
+  c.out.Log(Level::kInfo, "pool set", {{"pool", name}, {"limit", request.limit()}, {"rate", rate}});
   return absl::OkStatus();
 }
 
@@ -133,7 +171,7 @@ absl::Status ResetPool(Context& c, const v1::ResetPoolRequest& request) {
   if (!c.config->pools().contains(name)) {
     WEIR_RETURN_IF_ERROR(CheckRemovable(c, *pool));
   }
-  c.overrides.SetLimit(name, std::nullopt);
+  c.overrides.Reset(name);
   Configure(c);
   c.out.Log(Level::kInfo, "pool reset", {{"pool", name}});
   return absl::OkStatus();

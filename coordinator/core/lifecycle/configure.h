@@ -5,6 +5,10 @@
 
 namespace weir::core {
 
+// Makes `c.config` from the file.
+void SetConfig(Context& c, ConfigPtr file);
+// A job with `file` has come for this type, which may change `c.config`.
+absl::Status TakeFiles(Context& c, const std::string& type);
 // Puts `c.config` and the overrides into force.
 void Configure(Context& c);
 

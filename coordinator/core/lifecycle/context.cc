@@ -5,11 +5,12 @@
 namespace weir::core {
 
 Context::Context(Disk& disk, ConfigPtr first_config, uint64_t seed, bool debug_lines)
-    : records_(disk), config(std::move(first_config)), random(seed), debug(debug_lines) {}
+    : records_(disk), config_file(std::move(first_config)), random(seed), debug(debug_lines) {}
 
 Context::~Context() = default;
 
 Effects Context::TakeEffects() {
+  waits.Flush();
   retention.Flush();
   meta.Flush();
   return out.Take(records_.TakeChanges());

@@ -15,6 +15,9 @@
 #include "coordinator/core/tables/space.h"
 #include "coordinator/core/tables/waiters.h"
 #include "coordinator/core/tables/workers.h"
+#include "coordinator/core/tables/live_logs.h"
+#include "coordinator/core/tables/schedules.h"
+#include "coordinator/core/tables/waits.h"
 
 namespace weir::core {
 
@@ -41,12 +44,15 @@ class Context {
   // Ends the round.
   Effects TakeEffects();
 
-  ConfigPtr config;
+  ConfigPtr config_file;
+  ConfigPtr config;  // That, with the defaults of the types that take files.
   std::mt19937_64 random;
   const bool debug;              // Whether debug lines are wanted.
   bool stopping = false;         // Nothing more is granted.
   Time check_waits_at = kNever;  // For EndEndlessWaits.
   uint64_t free_bytes = UINT64_MAX;
+  // When to look whether anybody still wants a job that is on demand, and its id.
+  std::set<std::pair<Time, uint64_t>> doubted;
   Output out;
 
   Meta meta{records_};
@@ -66,6 +72,10 @@ class Context {
   Keys keys;
   KeyRecords key_records{records_, retention, now()};
   Waiters waiters;
+  Saved saved{records_};
+  Waits waits{records_, meta, jobs, saved};
+  LiveLogs logs;
+  Schedules schedules{records_, meta};
 
   Scheduler scheduler{slots};
 };

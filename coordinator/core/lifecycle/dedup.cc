@@ -5,30 +5,36 @@
 
 #include "common/text.h"
 #include "coordinator/core/lifecycle/place.h"
+#include "coordinator/core/lifecycle/cancel.h"
+#include "coordinator/core/lifecycle/finish.h"
+#include "coordinator/core/lifecycle/waiting.h"
+#include "coordinator/core/lifecycle/describe.h"
 
 namespace weir::core {
 namespace {
 
 using v1::Answer;
 
-// The key's newest unfinished job, or null.
-Job* UnfinishedJobOf(const Context& c, const Digest& key) {
-  const auto [grant, waiting] = c.keys.Of(key);
-  if (waiting != nullptr || grant == nullptr || !grant->IsRunning()) return waiting;
-  return c.jobs.Find(std::ranges::find(grant->jobs(), key, &Covered::key)->job_id);
+bool HasSameAfter(const v1::JobSpec& a, const v1::JobSpec& b) {
+  const auto set_of = [](const v1::JobSpec& spec) {
+    return std::set<uint64_t>(spec.after().begin(), spec.after().end());
+  };
+  return a.even_if_failed() == b.even_if_failed() && set_of(a) == set_of(b);
 }
 
 // One submission on its way in.
 class Arrival {
  public:
   Arrival(Context& context, const Submission& submission, const Handle<Needs>& needs,
-          Answer& answer)
+          Sender sender, Answer& answer)
       : c_(context),
         new_(submission),
         needs_(needs),
+        sender_(sender),
         answer_(answer),
         type_(*needs->type()),
         settings_(type_.settings()) {
+    if (new_.uses_pipelines) spec_ = std::make_unique<v1::JobSpec>(Parse<v1::JobSpec>(new_.spec));
     if (!HasKeys()) return;
     unfinished_ = UnfinishedJobOf(c_, new_.key);
     const bool just_joins = unfinished_ != nullptr && !Replaces() && new_.version.empty();
@@ -36,13 +42,18 @@ class Arrival {
   }
 
   absl::Status Submit(std::unordered_set<std::string>& accepted) {
-    if (memory_ && !new_.version.empty() && memory_->version == new_.version) {
+    if (memory_ && !new_.version.empty() && memory_->version == new_.version &&
+ (!sender_.parent || c_.jobs.Exists(memory_->job_id))) {
       const Job* newest = c_.jobs.Find(memory_->job_id);
+      if (newest != nullptr && !sender_.on_demand) Pin(c_, newest->id());
       return SetAnswer(Answer::UNCHANGED, memory_->job_id,
                        newest == nullptr ? memory_->state : newest->State());
     }
     if (unfinished_ != nullptr && !Replaces()) return Join(*unfinished_);
-    if (unfinished_ != nullptr && !unfinished_->IsRunning()) return Replace(*unfinished_);
+    if (unfinished_ != nullptr && !unfinished_->IsRunning()) {
+      return CanReplace(*unfinished_) ? Replace(*unfinished_)
+                                      : Supersede(*unfinished_, c_.meta.NewJobId());
+    }
     if (std::optional<FinishedJob> cached = FromCache()) {
       answer_.set_result(std::move(cached->verdict.result));
       return SetAnswer(Answer::CACHED, memory_->job_id, v1::Job::SUCCEEDED);
@@ -59,9 +70,12 @@ class Arrival {
                    "job {} is not the newest job of its key; submit it again if it should run", id);
     }
     if (unfinished_ != nullptr && !Replaces()) return Join(*unfinished_);
-    if (unfinished_ != nullptr && !unfinished_->IsRunning()) return Replace(*unfinished_);
-    WEIR_RETURN_IF_ERROR(CheckRoom());
+    earlier_ = c_.jobs.Finished(id).value().progress;
+    const bool takes_over = unfinished_ != nullptr && !unfinished_->IsRunning();
+    if (takes_over && CanReplace(*unfinished_)) return Replace(*unfinished_);
+    WEIR_RETURN_IF_ERROR(takes_over ? absl::OkStatus() : CheckRoom());
     c_.jobs.DropVerdict(id);
+    if (takes_over) return Supersede(*unfinished_, id);
     return SetAnswer(Answer::CREATED, Create(id, {}));
   }
 
@@ -79,7 +93,18 @@ class Arrival {
   bool HasKeys() const { return settings_.on_duplicate != v1::TypeConfig::ALLOW; }
   bool Replaces() const { return settings_.on_duplicate == v1::TypeConfig::REPLACE; }
 
-  Time NotBefore() const { return new_.delay > Duration::zero() ? c_.now() + new_.delay : Time(); }
+  bool HasAfter() const { return spec_ && !spec_->after().empty(); }
+
+  Time NotBefore() const {
+    const Time delayed = new_.delay > Duration::zero() ? c_.now() + new_.delay : Time();
+    if (!spec_ || !spec_->has_at()) return delayed;
+    return std::max(delayed, c_.meta.FromWall(FromProto(spec_->at())));
+  }
+
+  Time DeadlineAt() const {
+    const Duration deadline = spec_ && spec_->has_deadline() ? FromProto(spec_->deadline()) : kForever;
+    return deadline < kForever ? c_.now() + deadline : kNever;
+  }
   Time ExpiresAt() const {
     const Duration expires = new_.expires.value_or(settings_.expires);
     return expires < kForever ? c_.now() + expires : kNever;
@@ -89,22 +114,36 @@ class Arrival {
     return std::min(c_.now() + settings_.debounce, submitted_at + settings_.max_delay);
   }
 
+  // Parents may fill a queue, and can't leave it until their children have run.
+  bool IsFull(uint64_t jobs, uint64_t most) const {
+    return jobs >= most && (!sender_.parent || jobs - most >= std::max<uint64_t>(most, kMaxChildren));
+  }
+
   absl::Status CheckRoom() const {
     constexpr const char* kAdvice = "retry later or raise max_queued";
-    if (type_.Unfinished() >= settings_.max_queued) {
+    if (IsFull(type_.Unfinished(), settings_.max_queued)) {
       return Error(Code::kResourceExhausted, "type {} has {} unfinished, its limit; {}",
                    Quote(type_.name()), Count(type_.Unfinished(), "job"), kAdvice);
     }
-    if (c_.jobs.size() < c_.config->max_queued()) return absl::OkStatus();
+    if (!IsFull(c_.jobs.size(), c_.config->max_queued())) return absl::OkStatus();
     return Error(Code::kResourceExhausted, "the coordinator has {} unfinished, its limit; {}",
                  Count(c_.jobs.size(), "job"), kAdvice);
   }
 
   absl::Status Join(Job& job) {
+    if (HasAfter() != job.progress().has_after ||
+        (HasAfter() && !HasSameAfter(*spec_, c_.jobs.Spec(job.id()).value()))) {
+      return Error(Code::kFailedPrecondition,
+                   "after: job {} has the same key and another `after`; give this one a key of its "
+                   "own",
+                   job.id());
+    }
     Progress merged = job.progress();
+    merged.deadline_at = std::max(merged.deadline_at, DeadlineAt());
+    merged.on_demand = merged.on_demand && sender_.on_demand;
     merged.priority = std::max(merged.priority, new_.priority);
     // A retry's backoff stands, or a storm of duplicates would burn the job's attempts at once.
-    if (merged.attempts == 0 && !job.IsRunning()) {
+    if (merged.attempts == 0 && !merged.resumed && !job.IsRunning()) {
       if (merged.not_before > c_.now())
         merged.not_before = std::min(merged.not_before, NotBefore());
       merged.expires_at = std::max(merged.expires_at, ExpiresAt());
@@ -115,14 +154,27 @@ class Arrival {
     const bool waiting = !job.IsRunning();
     if (waiting && merged.priority != job.progress().priority) SetStage(c_, job, Stage::kUnplaced);
     c_.jobs.Update(job, merged);
-    if (waiting) Place(c_, job);
+    waiting ? Place(c_, job) : SetStage(c_, job, Stage::kRunning);
     return SetAnswer(Answer::DUPLICATE, job);
+  }
+
+  // A checkpoint and a wait belong to the payload that they were made for.
+  bool CanReplace(const Job& job) const {
+    return !job.progress().InPipeline() && !HasAfter() && !earlier_.InPipeline();
+  }
+
+  absl::Status Supersede(Job& job, uint64_t id) {
+    const Progress old = job.progress();
+    sender_.on_demand &= old.on_demand;
+    Finish(c_, job, old, {.state = v1::Job::SUPERSEDED, .superseded_by = id});
+    return SetAnswer(Answer::CREATED, Create(id, old.cool_at));
   }
 
   absl::Status Replace(Job& job) {
     SetStage(c_, job, Stage::kUnplaced);
     c_.slots.Forget(job.id());
     const Progress& old = job.progress();
+    sender_.on_demand &= old.on_demand;
     c_.jobs.Replace(job, needs_, Begin(job.id(), old.submitted_at, old.cool_at), new_.spec);
     Place(c_, job);
     return SetAnswer(Answer::REPLACED, job);
@@ -148,26 +200,23 @@ class Arrival {
       const Time at = last->accepted_at;
       start = at > now ? at : std::max(now, at + settings_.cooldown);
     }
-    const bool skipped = start > now && !Replaces();
+    const bool skipped = start > now && !Replaces() && !sender_.parent;
     WEIR_RETURN_IF_ERROR(skipped ? absl::OkStatus() : CheckRoom());
     if (start > now) *answer_.mutable_time_left() = ToProto(start - now);
-    if (skipped) return SetAnswer(Answer::COOLDOWN, last->job_id, StateOf(last->job_id));
+    if (skipped) return SetAnswer(Answer::COOLDOWN, last->job_id, StateOf(c_, last->job_id));
     const Job& job = Create(c_.meta.NewJobId(), start);
     c_.key_records.StartCooldown(type_, name, {job.id(), start});
     if (start == now) accepted.insert(name);
     return SetAnswer(Answer::CREATED, job);
   }
 
-  v1::Job::State StateOf(uint64_t id) const {
-    if (const Job* job = c_.jobs.Find(id)) return job->State();
-    const std::optional<FinishedJob> finished = c_.jobs.Finished(id);
-    return finished ? finished->verdict.state : v1::Job::STATE_UNSPECIFIED;
-  }
-
   Job& Create(uint64_t id, Time cool_at) {
     // Without keys, a job waits only for its own earlier attempt.
     const Digest key = HasKeys() ? new_.key : Digest{0, id};
     Job& job = c_.jobs.Add(id, key, needs_, Begin(id, c_.now(), cool_at), new_.spec);
+    const bool reopened = earlier_.InPipeline() && c_.waits.Reopen({id, earlier_.waits}) != nullptr;
+    if (!reopened && HasAfter() && !earlier_.resumed) AwaitAfter(c_, id, *spec_);
+    if (earlier_.resumed) UpdateLane(c_, job);
     Place(c_, job);
     return job;
   }
@@ -189,31 +238,47 @@ class Arrival {
             .quiet_at = QuietAt(submitted_at),
             .cool_at = cool_at,
             .expires_at = ExpiresAt(),
+            .deadline_at = DeadlineAt(),
             .priority = new_.priority,
+            .waits = earlier_.waits,
             .remembered = remembered,
-            .own_timeout = new_.own_timeout};
+            .own_timeout = new_.own_timeout,
+.has_after = HasAfter(),
+.resumed = earlier_.resumed,
+.spawned = sender_.parent || earlier_.spawned,
+.on_demand = sender_.on_demand};
   }
 
   Context& c_;
   const Submission& new_;
   const Handle<Needs>& needs_;
+  Sender sender_;
   Answer& answer_;
   const Type& type_;
   const TypeSettings& settings_;
   Job* unfinished_ = nullptr;
   std::optional<KeyMemory> memory_;
+  std::unique_ptr<v1::JobSpec> spec_;  // Only if it uses pipelines.
+  Progress earlier_;                   // Of a job that is retried.
 };
 
 }  // namespace
 
 absl::Status Deduplicate(Context& c, const Submission& submission, const Handle<Needs>& needs,
-                         std::unordered_set<std::string>& accepted, Answer& answer) {
-  return Arrival(c, submission, needs, answer).Submit(accepted);
+                         Sender sender, std::unordered_set<std::string>& accepted, Answer& answer) {
+  return Arrival(c, submission, needs, sender, answer).Submit(accepted);
 }
 
 absl::Status Requeue(Context& c, const Submission& submission, const Handle<Needs>& needs,
-                     uint64_t id, Answer& answer) {
-  return Arrival(c, submission, needs, answer).Retry(id);
+                     Sender sender, uint64_t id, Answer& answer) {
+  return Arrival(c, submission, needs, sender, answer).Retry(id);
+}
+
+Job* UnfinishedJobOf(const Context& c, const Digest& key) {
+  const auto [grant, waiting] = c.keys.Of(key);
+  if (waiting != nullptr || grant == nullptr || !grant->IsRunning()) return waiting;
+  const Covered& covered = grant->Covering(key);
+  return covered.dropped ? nullptr : c.jobs.Find(covered.job_id);
 }
 
 }  // namespace weir::core

@@ -1,5 +1,4 @@
-// One submission meets the jobs that came before it. Both functions fill in `answer` unless they
-// fail.
+// One submission meets the jobs that came before it. `answer` is filled in unless it is refused.
 #pragma once
 
 #include <string>
@@ -9,13 +8,22 @@
 
 namespace weir::core {
 
+// Who a job comes from.
+struct Sender {
+  bool on_demand = false;  // It wants the job only while it waits for it.
+  bool parent = false;     // It needs an outcome, so the job can't just be skipped.
+};
+
 // Runs the checks in order: version, duplicate, cache, cooldown. `accepted` holds the cooldown keys
 // that earlier jobs of the same request have passed.
 absl::Status Deduplicate(Context& c, const Submission& submission, const Handle<Needs>& needs,
-                         std::unordered_set<std::string>& accepted, v1::Answer& answer);
-
+                         Sender sender, std::unordered_set<std::string>& accepted,
+                         v1::Answer& answer);
 // Brings the finished job `id` back. Only the duplicate check applies.
 absl::Status Requeue(Context& c, const Submission& submission, const Handle<Needs>& needs,
-                     uint64_t id, v1::Answer& answer);
+                     Sender sender, uint64_t id, v1::Answer& answer);
+
+// The key's newest unfinished job, or null.
+Job* UnfinishedJobOf(const Context& c, const Digest& key);
 
 }  // namespace weir::core

@@ -8,6 +8,7 @@ namespace {
 void DescribeProgress(const Context& c, const Progress& progress, v1::Job& out) {
   out.mutable_spec()->set_priority(progress.priority);
   out.set_attempts(progress.attempts);
+  out.set_waits(progress.waits);
   *out.mutable_submitted_at() = ToProto(c.meta.ToWall(progress.submitted_at));
 }
 
@@ -32,6 +33,26 @@ void DescribeFinished(const Context& c, FinishedJob job, v1::Job& out) {
 
 }  // namespace
 
+v1::JobLog LogOf(const Context& c, uint64_t id) {
+  v1::JobLog log = c.jobs.LogOf(id);
+  const Job* job = c.jobs.Find(id);
+  if (job == nullptr || !job->IsRunning()) return log;
+  if (const v1::JobLog* live = c.logs.Find(c.keys.Of(job->key()).grant->token())) Append(log, *live);
+  return log;
+}
+
+v1::Job::State StateOf(const Context& c, uint64_t id) {
+  if (const Job* job = c.jobs.Find(id)) return job->State();
+  const std::optional<FinishedJob> finished = c.jobs.Finished(id);
+  return finished ? finished->verdict.state : v1::Job::STATE_UNSPECIFIED;
+}
+
+void Summarize(v1::Job& job) {
+  job.mutable_spec()->clear_payload();
+  std::string().swap(*job.mutable_result());
+  if (job.errors_size() > 1) job.mutable_errors()->DeleteSubrange(0, job.errors_size() - 1);
+}
+
 absl::StatusOr<v1::Job> Describe(const Context& c, uint64_t id, Detail detail) {
   std::optional<v1::JobSpec> spec = c.jobs.Spec(id);
   if (!spec) {
@@ -49,6 +70,7 @@ absl::StatusOr<v1::Job> Describe(const Context& c, uint64_t id, Detail detail) {
     DescribeFinished(c, c.jobs.Finished(id).value(), job);
   }
   *job.mutable_errors() = c.jobs.Errors(id);
+  if (const v1::JobLog log = LogOf(c, id); log.has_progress()) *job.mutable_progress() = log.progress();
   return job;
 }
 

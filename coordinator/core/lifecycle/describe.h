@@ -9,5 +9,11 @@ namespace weir::core {
 enum class Detail : uint8_t { kResult, kPayload };
 
 absl::StatusOr<v1::Job> Describe(const Context& c, uint64_t id, Detail detail);
+// Leaves what a list shows.
+void Summarize(v1::Job& job);
+// Unspecified if there is no such job.
+v1::Job::State StateOf(const Context& c, uint64_t id);
+// With what its running attempt has reported.
+v1::JobLog LogOf(const Context& c, uint64_t id);
 
 }  // namespace weir::core

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "common/ack.h"
 #include "common/limits.h"
 #include "common/text.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/place.h"
+#include "coordinator/core/lifecycle/children.h"
 
 namespace weir::core {
 namespace {
@@ -15,10 +15,6 @@ using v1::Attempt;
 
 static_assert(Attempt::Ending_ARRAYSIZE <= std::tuple_size_v<decltype(Activity::attempts)>);
 
-bool CanEndAnAttempt(Ending ending) {
-  return Attempt::Ending_IsValid(ending) && ending != Attempt::ENDING_UNSPECIFIED &&
-         ending != Attempt::EXPIRED;
-}
 bool BlamesUpstream(Ending ending) {
   return ending == Attempt::OVERLOADED || ending == Attempt::TIMED_OUT;
 }
@@ -26,36 +22,12 @@ bool MayBeWorkersFault(Ending ending) {
   return ending == Attempt::FAILED || ending == Attempt::TIMED_OUT;
 }
 
-void Correct(v1::Ack& ack) {
-  RejectIfOversized(ack);
-  if (ack.ending() == Attempt::REDIRECTED && ack.redirect().host().empty()) {
-    ack.set_error("the worker's Ack had the ending REDIRECTED, but no redirect.host");
-    ack.set_ending(Attempt::FAILED);
-  }
-  if (CanEndAnAttempt(ack.ending())) return;
-  ack.set_error(fmt::format("the worker's Ack had the ending {}, which no attempt can have",
-                            static_cast<int>(ack.ending())));
-  ack.set_ending(Attempt::FAILED);
-}
-
-// A disk that fills up ends the coordinator, and the worker would bring the same result to the
-// next.
-void HandBackIfNoRoom(Context& c, v1::Ack& ack) {
-  const uint64_t bytes = ack.result().size();
-  if (ack.ending() != Attempt::SUCCEEDED || bytes <= kSmallResultBytes) return;
-  if (c.free_bytes >= ReserveBytes(c.config->min_free_bytes()) + bytes) {
-    c.free_bytes -= bytes;
-    return;
-  }
-  ack.set_ending(Attempt::HANDED_BACK);
-  ack.set_interrupted(true);
-  ack.set_error("the attempt succeeded, but the coordinator's disk had no room for its result");
-}
+bool IsSuccess(Ending ending) { return ending == Attempt::SUCCEEDED || ending == Attempt::WAITING; }
 
 void CountEnding(Activity& activity, Time now, Ending ending) {
   ++activity.attempts[ending];
   if (ending == Attempt::HANDED_BACK || ending == Attempt::REDIRECTED) return;
-  activity.OnEnd(now, ending == Attempt::SUCCEEDED ? Activity::Result::kSucceeded
+  activity.OnEnd(now, IsSuccess(ending) ? Activity::Result::kSucceeded
                       : BlamesUpstream(ending)     ? Activity::Result::kOverloaded
                                                    : Activity::Result::kOther);
 }
@@ -81,7 +53,7 @@ void TellBuckets(Context& c, const Grant& grant, const v1::Ack& ack) {
     Bucket& bucket = permit.bucket->Current();
     CountEnding(bucket.pool().activity, c.now(), ending);
     const bool was_tripped = bucket.tripped();
-    if (ending == Attempt::SUCCEEDED || ending == Attempt::REDIRECTED) {
+    if (IsSuccess(ending) || ending == Attempt::REDIRECTED) {
       bucket.OnSuccess(permit.probe);
     } else if (&permit == blamed) {
       bucket.OnOverload(permit.level, permit.probe, RetryAfter(ack));
@@ -105,7 +77,7 @@ void TellSlots(Context& c, const Grant& grant, const Job& job, const v1::Ack& ac
       type, ack.work_micros() == 0
                 ? std::nullopt
                 : std::optional(Duration(std::min<uint64_t>(ack.work_micros(), kForever.count()))));
-  if (ack.ending() == Attempt::SUCCEEDED) {
+  if (IsSuccess(ack.ending())) {
     c.slots.OnSuccess(worker, type, job.id());
   } else if (MayBeWorkersFault(ack.ending())) {
     c.slots.OnFailure(worker, type, job.id(), last);
@@ -135,7 +107,7 @@ Duration SitOut(const Progress& progress, const Bucket& bucket) {
 std::optional<Duration> SpendAttempt(Context& c, const Grant& grant, const Job& job,
                                      const v1::Ack& ack, Progress& progress) {
   const TypeSettings& settings = job.type().settings();
-  if (ack.ending() == Attempt::CANCELLED || ack.ending() == Attempt::REJECTED || ack.no_retry()) {
+  if (ack.ending() == Attempt::CANCELLED || ack.ending() == Attempt::EXPIRED || ack.ending() == Attempt::REJECTED || ack.no_retry()) {
     return std::nullopt;
   }
   if (ack.ending() == Attempt::OVERLOADED) {
@@ -184,12 +156,77 @@ void Redirect(Context& c, const Grant& grant, Job& job, const v1::Ack& ack) {
   RunAgain(c, job, progress);
 }
 
+void BeginWait(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
+  Progress progress = job.progress();
+  progress.expires_at = kNever;
+  progress.redirected = false;
+  SetMemo(c, job, "", /*forget=*/false, progress);
+  TellSlots(c, grant, job, ack, /*last=*/false);
+  c.slots.Forget(job.id());
+  // With a follow-up it is about to be superseded, so its children would be for nothing.
+  if (c.keys.Of(job.key()).waiting == nullptr) {
+    progress.resumed = true;
+    AwaitChildren(c, grant, {job.id(), ++progress.waits}, *ack.mutable_wait());
+  }
+  RunAgain(c, job, progress);
+}
+
+// Whether nothing says which of a batch's jobs was at fault.
+bool FailsAsAWhole(const v1::Ack& ack) {
+  const Ending ending = ack.ending();
+  return !ack.no_retry() && (MayBeWorkersFault(ending) || ending == Attempt::REJECTED ||
+                             ending == Attempt::LOST);
+}
+
+void RetryInSmallerBatch(Context& c, const Grant& grant, Job& job, const v1::Ack& ack) {
+  CountEnding(job.type().tally.activity, c.now(), ack.ending());
+  Progress progress = job.progress();
+  progress.expires_at = kNever;
+  progress.batch_cap = (grant.jobs().size() + 1) / 2;
+  SetMemo(c, job, "", /*forget=*/false, progress);
+  c.slots.OnOtherEnding(grant.worker()->id(), *LaneOf(job).type());
+  RunAgain(c, job, progress);
+}
+
+void EndBatch(Context& c, const Grant& grant, v1::Ack& ack) {
+  const bool answered = ack.ending() == Attempt::SUCCEEDED;
+  const auto overload = std::ranges::find(ack.batch(), Attempt::OVERLOADED, &v1::Ack::ending);
+  TellBuckets(c, grant, answered && overload != ack.batch().end() ? *overload : ack);
+  if (FailsAsAWhole(ack)) {
+    c.out.Log(Level::kInfo, "batch failed",
+              {{"jobs", grant.jobs().size()},
+               {"first", grant.FirstJobId()},
+               {"ending", Attempt::Ending_Name(ack.ending())},
+               {"worker", grant.worker()->name()},
+               {"error", Shorten(ack.error(), 300)}});
+  }
+  bool first = true;
+  for (int i = 0; i < std::ssize(grant.jobs()); ++i) {
+    if (grant.jobs()[i].dropped) continue;
+    Job& job = *c.jobs.Find(grant.jobs()[i].job_id);
+    if (!std::exchange(first, false)) --job.type().sharing;
+    if (FailsAsAWhole(ack) && MaxAttemptsOf(c, job) > 1) {
+      RetryInSmallerBatch(c, grant, job, ack);
+    } else {
+      EndAttemptOf(c, grant, job, answered ? *ack.mutable_batch(i) : ack);
+    }
+  }
+}
+
+}  // namespace
+
 void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
   const Ending ending = ack.ending();
   const std::string& worker = grant.worker()->name();
   CountEnding(job.type().tally.activity, c.now(), ending);
   job.type().tally.run_times.Add(c.now() - grant.terms().granted_at);
+  // A copy of a batch's log for every success would soon outweigh the results.
+  if (const v1::JobLog* log = c.logs.Find(grant.token());
+      log != nullptr && (!grant.IsBatch() || ending != Attempt::SUCCEEDED)) {
+    c.jobs.AddLog(job, *log);
+  }
   if (ending == Attempt::REDIRECTED) return Redirect(c, grant, job, ack);
+  if (ending == Attempt::WAITING) return BeginWait(c, grant, job, ack);
   Progress progress = job.progress();
   if (ending == Attempt::SUCCEEDED) {
     ++progress.attempts;
@@ -225,14 +262,16 @@ void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
   RunAgain(c, job, progress);
 }
 
-}  // namespace
-
 void EndAttempt(Context& c, const Grant& grant, v1::Ack& ack) {
-  Correct(ack);
-  HandBackIfNoRoom(c, ack);
-  TellBuckets(c, grant, ack);
-  for (const Covered& covered : grant.jobs()) {
-    EndAttemptOf(c, grant, *c.jobs.Find(covered.job_id), ack);
+  if (grant.IsBatch()) {
+    EndBatch(c, grant, ack);
+  } else {
+    TellBuckets(c, grant, ack);
+    if (!grant.jobs().empty()) EndAttemptOf(c, grant, *c.jobs.Find(grant.FirstJobId()), ack);
+  }
+  c.logs.Remove(grant.token());
+  if (grant.saves().parts > 0 && c.waits.OpenOf(grant.FirstJobId()) == nullptr) {
+    c.saved.DeleteParts(grant.token(), 0, grant.saves().parts);
   }
 }
 

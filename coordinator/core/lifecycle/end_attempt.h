@@ -6,11 +6,10 @@
 namespace weir::core {
 
 // Draws the consequences of a running grant's ending: for its pools, for its worker's standing, and
-// for each of its jobs, which finishes or waits to run again. Takes the result out of `ack`, and
-// corrects its ending. The caller must then stop or release the grant.
-//
-// An Ack has one outcome, which every job of the grant is given. A grant of several jobs needs an
-// outcome for each, and a way to end one of them while the others run.
+// for each of its jobs, which finishes or waits to run again. Takes the results out of `ack`. The
+// caller must then stop or release the grant.
 void EndAttempt(Context& c, const Grant& grant, v1::Ack& ack);
+// The part of that which is about one job.
+void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack);
 
 }  // namespace weir::core

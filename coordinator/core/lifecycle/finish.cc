@@ -4,6 +4,8 @@
 #include "common/text.h"
 #include "coordinator/core/lifecycle/place.h"
 #include "coordinator/core/lifecycle/wait.h"
+#include "coordinator/core/lifecycle/cancel.h"
+#include "coordinator/core/lifecycle/release.h"
 
 namespace weir::core {
 
@@ -25,16 +27,27 @@ void Finish(Context& c, Job& job, const Progress& progress, Verdict verdict) {
               {{"job", id}, {"type", type.name()}, {"state", v1::Job::State_Name(verdict.state)}});
   }
   c.slots.Forget(id);
+  c.waits.OnFinish(id, superseded_by);
+  c.schedules.OnFinish(id);
+  if (superseded_by != 0 && !progress.on_demand) Pin(c, superseded_by);
   c.jobs.Finish(job, progress, std::move(verdict));
   AnswerWaiters(c, id, superseded_by);
 }
 
 void Expire(Context& c, Job& job) {
-  const Progress progress = job.progress();
-  ++job.type().tally.activity.attempts[v1::Attempt::EXPIRED];
-  AddError(c, job, 0, v1::Attempt::EXPIRED,
-           "not started within " + FormatDuration(progress.expires_at - progress.submitted_at), "");
-  Finish(c, job, progress, {.state = v1::Job::FAILED});
+  const Progress& progress = job.progress();
+  const bool late = progress.deadline_at <= c.now();
+  const std::string error = fmt::format(
+      "not {} within {}", late ? "finished" : "started",
+      FormatDuration((late ? progress.deadline_at : progress.expires_at) - progress.submitted_at));
+  job.IsRunning() ? CutShort(c, job, v1::Attempt::EXPIRED, error)
+                  : FailUnrun(c, job, v1::Attempt::EXPIRED, error);
+}
+
+void FailUnrun(Context& c, Job& job, Ending ending, std::string_view error) {
+  ++job.type().tally.activity.attempts[ending];
+  AddError(c, job, 0, ending, error, "");
+  Finish(c, job, job.progress(), {.state = v1::Job::FAILED});
 }
 
 void AddError(Context& c, const Job& job, uint32_t attempt, Ending ending, std::string_view error,
@@ -54,10 +67,15 @@ std::string KeyNameOf(const Context& c, const Job& job) {
 
 void SweepFinished(Context& c) {
   c.key_records.ListSome();
+  c.waits.SweepSome();
+  if (c.waits.HasFinished()) return;  // Their outcomes are still to be copied.
   c.retention.Sweep([&](const std::string& type, Retention::Kind kind, const store::Expiry& due) {
     const TypeSettings settings = SettingsOfType(*c.config, type);
     const Duration lifetime = Retention::Lifetime(settings, kind);
     for (const uint64_t id : due.job_ids()) c.jobs.Sweep(id, kind, lifetime);
+    for (const uint64_t id : due.pipeline_ids()) {
+      if (!c.jobs.Exists(id)) c.waits.Sweep(id);
+    }
     for (const std::string& key : due.rows()) c.key_records.Sweep(type, settings, kind, key);
   });
 }

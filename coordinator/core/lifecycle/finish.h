@@ -9,10 +9,12 @@ namespace weir::core {
 // for it, and destroys it. Every job ends here. `progress` is its own, with any last changes.
 void Finish(Context& c, Job& job, const Progress& progress, Verdict verdict);
 
-// Fails a job that has not started in time.
+// Fails a job that has not started in time, or has not finished by its deadline.
 void Expire(Context& c, Job& job);
+// Fails a job that is not running.
+void FailUnrun(Context& c, Job& job, Ending ending, std::string_view error);
 
-// Adds to the job's last errors. `attempt` counts from 1, and is 0 for an expiry.
+// Adds to the job's last errors. `attempt` counts from 1, and is 0 if it was not running.
 void AddError(Context& c, const Job& job, uint32_t attempt, Ending ending, std::string_view error,
               std::string_view worker);
 

@@ -6,6 +6,8 @@
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/place.h"
+#include "coordinator/core/lifecycle/batch.h"
+#include "coordinator/core/lifecycle/outcomes.h"
 
 namespace weir::core {
 namespace {
@@ -15,7 +17,7 @@ Grant& AddGrant(Context& c, Worker& worker, Needs& needs, Duration waited, Grant
   const uint64_t token = c.meta.NewToken();
   terms.granted_at = c.now();
   terms.upstream = Lanes::UpstreamOf(needs);
-  const std::span<const Permit> permits = c.permits.Take(token, Lanes::LaneOf(needs), waited);
+  const std::span<const Permit> permits = c.permits.Take(token, Lanes::LaneOf(needs), waited, std::max<size_t>(1, terms.jobs.size()));
   Grant& grant = c.grants.Add(token, worker, std::move(terms), ClaimsOf(permits));
   c.grants.timers.Set(grant, grant.terms().timeout_at);
   return grant;
@@ -28,8 +30,8 @@ void GrantToHolder(Context& c, Worker& holder) {
   UpdateOffer(c, holder);
 }
 
-// Starts one of a grant's jobs. Returns about how many bytes that sends.
-size_t StartJob(Context& c, Grant& grant, Job& job) {
+// Starts one of a grant's jobs. What it returns lasts until any table is next used.
+Granted StartJob(Context& c, Grant& grant, Job& job) {
   Type& type = job.type();
   const Duration waited = c.now() - job.progress().ReadyAt();
   type.tally.activity.OnGrant(c.now(), waited, type.Count(Stage::kRunning) == 0);
@@ -46,27 +48,55 @@ size_t StartJob(Context& c, Grant& grant, Job& job) {
   granted.redirectable = type.settings().redirectable;
   if (job.progress().redirected) granted.redirect = c.jobs.DetourOf(job.id()).value().redirect;
   granted.spec = c.jobs.SpecBytes(job.id());
-  c.out.ToStream(grant.worker()->connection().stream).Add(granted);
-  return granted.spec.size() + granted.memo.size() +
-         (granted.redirect ? granted.redirect->ByteSizeLong() : 0);
+  return granted;
 }
 
-Duration TimeoutOf(const Context& c, const Job& job) {
-  if (job.progress().redirected) return c.jobs.DetourOf(job.id()).value().time_left;
-  return job.progress().own_timeout ? FromProto(c.jobs.Spec(job.id()).value().timeout())
-                                    : job.type().settings().timeout;
+v1::Grant StartResumed(Context& c, Grant& grant, Job& job) {
+  v1::Grant message = GrantOf(StartJob(c, grant, job));
+  if (auto checkpoint = c.saved.CheckpointOf(job.id())) message.set_checkpoint(*std::move(checkpoint));
+  if (job.progress().waits == 0) return message;
+  *message.mutable_outcomes() = FirstOutcomes(c, {job.id(), job.progress().waits});
+  return message;
 }
 
-// This is where a grant's jobs are chosen, which for now is the one whose ticket won.
+v1::Grant StartBatch(Context& c, Grant& grant, std::span<Job* const> jobs) {
+  Type& type = jobs[0]->type();
+  type.sharing += jobs.size() - 1;
+  ++type.tally.batches;
+  type.tally.batched_jobs += jobs.size();
+  v1::Grant message;
+  message.set_token(grant.token());
+  for (Job* job : jobs) {
+    v1::Grant& each = *message.add_batch() = GrantOf(StartJob(c, grant, *job));
+    if (each.has_timeout()) *message.mutable_timeout() = each.timeout();
+    each.clear_token();
+    each.clear_timeout();
+    each.clear_redirectable();
+  }
+  return message;
+}
+
+// Returns how many bytes that sends.
 size_t GrantToWorker(Context& c, Job& job) {
   const Lane& lane = LaneOf(job);
-  Worker& worker = *c.workers.WithId(c.slots.Choose(*lane.type(), lane.chance(), job.id()));
+  Worker& worker =
+      *c.workers.WithId(c.slots.Choose(*lane.type(), lane.chance(), lane.waits(), job.id()));
   c.slots.Fill(worker.id(), *lane.type());
   const Duration timeout = TimeoutOf(c, job);
-  Grant& grant = AddGrant(c, worker, job.needs(), c.now() - job.progress().ReadyAt(),
-                          {.jobs = {{job.id(), job.key()}},
-                           .timeout_at = timeout < kForever ? c.now() + timeout : kNever});
-  return StartJob(c, grant, job);
+  const absl::InlinedVector<Job*, 1> jobs = BatchFor(c, job, worker);
+  GrantTerms terms{.timeout_at = timeout < kForever ? c.now() + timeout : kNever};
+  for (const Job* each : jobs) terms.jobs.push_back({each->id(), each->key()});
+  Grant& grant = AddGrant(c, worker, job.needs(), c.now() - job.progress().ReadyAt(), std::move(terms));
+  Outgoing& out = c.out.ToStream(worker.connection().stream);
+  const size_t before = out.bytes().size();
+  if (grant.IsBatch()) {
+    out.Add(StartBatch(c, grant, {jobs.data(), jobs.size()}));
+  } else if (job.progress().resumed) {
+    out.Add(StartResumed(c, grant, job));
+  } else {
+    out.Add(StartJob(c, grant, job));
+  }
+  return out.bytes().size() - before;
 }
 
 // Jobs mostly start in order of id, so those after this one are likely to be next.

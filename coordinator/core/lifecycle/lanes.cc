@@ -73,6 +73,7 @@ class Lanes::Entry final : public Needs {
   }
 
   Lane lane;
+  absl::btree_set<uint64_t> gathering;
   const uint32_t generation;
   uint32_t upstream = 0;
   bool names_pools = false;
@@ -96,7 +97,7 @@ absl::StatusOr<Handle<Needs>> Lanes::Use(const std::string& bytes, Chance chance
     WEIR_RETURN_IF_ERROR(At("pools", pools_.Find(claim.pool()).status()));
   }
   Handle<Type> type;
-  Lane::Terms terms{.chance = chance, .tenant = needs.tenant()};
+  Lane::Terms terms{.chance = chance, .waits = needs.waits(), .tenant = needs.tenant()};
   if (!needs.type().empty()) {
     WEIR_ASSIGN_OR_RETURN(type, types_.Use(needs.type()));
     terms.type = slots_.Use(needs.type());
@@ -137,6 +138,10 @@ absl::StatusOr<Handle<Needs>> Lanes::Admit(const std::string& bytes) {
 }
 
 Lane& Lanes::LaneOf(Needs& needs) { return static_cast<Entry&>(needs).lane; }
+
+absl::btree_set<uint64_t>& Lanes::GatheringIn(Needs& needs) {
+  return static_cast<Entry&>(needs).gathering;
+}
 
 uint32_t Lanes::UpstreamOf(const Needs& needs) { return static_cast<const Entry&>(needs).upstream; }
 

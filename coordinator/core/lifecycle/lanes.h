@@ -31,6 +31,8 @@ class Lanes {
   absl::StatusOr<Handle<Needs>> Admit(const std::string& bytes);
 
   static Lane& LaneOf(Needs& needs);
+  // The ids of its jobs whose stage is kGathering.
+  static absl::btree_set<uint64_t>& GatheringIn(Needs& needs);
   // The place among the lane's claims of the one that overloads count against.
   static uint32_t UpstreamOf(const Needs& needs);
   // Whether any job or request names the pool in its own claims, rather than by its type.

@@ -22,12 +22,15 @@ struct Granted {
   std::string_view spec;  // Serialized. It goes out unparsed.
 };
 
+v1::Grant GrantOf(const Granted& granted);
+
 // A WorkResponse that is serialized as it is built. Serialized messages that are joined read as
 // one.
 class Outgoing {
  public:
   void Confirm(const google::protobuf::RepeatedPtrField<v1::Ack>& acks);
   void Add(const Granted& granted);
+  void Add(v1::Grant grant);
   void Add(const v1::Stop& stop);
   void Add(const v1::Lease& lease);
 

@@ -5,23 +5,48 @@
 namespace weir::core {
 namespace {
 
-std::string CurrentNeeds(const Context& c, uint64_t id, size_t& read) {
+std::string CurrentNeeds(const Context& c, uint64_t id, bool waits, size_t& read) {
   const v1::JobSpec spec = c.jobs.Spec(id).value();
   read = spec.ByteSizeLong();
-  return NeedsUnder(*c.config, spec, c.jobs.DetourOf(id).value_or(Detour()).redirect.host());
+  return NeedsUnder(*c.config, spec, c.jobs.DetourOf(id).value_or(Detour()).redirect.host(), waits);
+}
+
+bool IsQueuedWithoutTicket(Stage stage) {
+  return stage == Stage::kBehindKey || stage == Stage::kGathering;
+}
+
+// For a job that could have a ticket. Those that gather get theirs together, when they are enough
+// for a batch or when the first has waited for long enough.
+void Gather(Context& c, Job& job) {
+  const absl::btree_set<uint64_t>& gathering = Lanes::GatheringIn(job.needs());
+  const Time until = job.progress().ReadyAt() + job.type().settings().batch_wait;
+  const bool others_go = !LaneOf(job).tickets().empty();
+  SetStage(c, job, Stage::kGathering);
+  if (c.now() < until && !others_go && job.progress().batch_cap == 0 &&
+      gathering.size() < MaxBatchOf(job.type(), LaneOf(job))) {
+    return c.jobs.timers.Set(job, std::min(until, job.progress().ExpiresAt()));
+  }
+  while (!gathering.empty()) {
+    Job& each = *c.jobs.Find(*gathering.begin());
+    SetStage(c, each, Stage::kReady);
+    c.jobs.timers.Set(each, each.progress().ExpiresAt());
+  }
 }
 
 }  // namespace
 
 void SetStage(Context& c, Job& job, Stage stage) {
-  if (stage == Stage::kUnplaced || stage == Stage::kRunning) c.jobs.timers.Clear(job);
+  if (stage == Stage::kUnplaced) c.jobs.timers.Clear(job);
+  if (stage == Stage::kRunning) c.jobs.timers.Set(job, job.progress().deadline_at);
   const Stage old = job.stage();
   if (old == stage) return;
   Lane& lane = LaneOf(job);
-  if (old == Stage::kBehindKey) Scheduler::CountQueued(lane, -1);
+  if (IsQueuedWithoutTicket(old)) Scheduler::CountQueued(lane, -1);
+  if (old == Stage::kGathering) Lanes::GatheringIn(job.needs()).erase(job.id());
   if (old == Stage::kReady) c.scheduler.Remove(lane, TicketOf(job));
   c.jobs.RecordStage(job, stage);
-  if (stage == Stage::kBehindKey) Scheduler::CountQueued(lane, +1);
+  if (IsQueuedWithoutTicket(stage)) Scheduler::CountQueued(lane, +1);
+  if (stage == Stage::kGathering) Lanes::GatheringIn(job.needs()).insert(job.id());
   if (stage == Stage::kReady) c.scheduler.Add(lane, TicketOf(job));
 }
 
@@ -29,16 +54,21 @@ void Place(Context& c, Job& job) {
   const Keys::Use key = c.keys.SetWaiting(job.key(), job);
   WEIR_CHECK(key.waiting == nullptr || key.waiting == &job);
   const Time start_at = job.progress().StartAt();
-  const bool early = start_at > c.now();
-  const Stage queued = key.grant == nullptr ? Stage::kReady : Stage::kBehindKey;
-  SetStage(c, job, early ? Stage::kScheduled : queued);
-  c.jobs.timers.Set(job, std::min(early ? start_at : kNever, job.progress().ExpiresAt()));
+  Stage stage = key.grant == nullptr ? Stage::kReady : Stage::kBehindKey;
+  if (start_at > c.now()) stage = Stage::kScheduled;
+  if (job.progress().InPipeline() && c.waits.OpenOf(job.id()) != nullptr) stage = Stage::kWaiting;
+  const bool gathers = job.type().settings().batch_wait > Duration::zero();
+  if (gathers && stage == Stage::kReady && job.stage() != stage) return Gather(c, job);
+  SetStage(c, job, stage);
+  const Time wake_at = stage == Stage::kScheduled ? start_at : kNever;
+  c.jobs.timers.Set(job, std::min(wake_at, job.progress().ExpiresAt()));
 }
 
 absl::StatusOr<Handle<Needs>> NeedsOfStored(Context& c, uint64_t id, const std::string& bytes,
                                             size_t& read, Chance chance) {
   absl::StatusOr<Handle<Needs>> needs = c.lanes.Use(bytes, chance);
-  return absl::IsAborted(needs.status()) ? c.lanes.Use(CurrentNeeds(c, id, read), chance) : needs;
+  if (!absl::IsAborted(needs.status())) return needs;
+  return c.lanes.Use(CurrentNeeds(c, id, Parse<store::Needs>(bytes).waits(), read), chance);
 }
 
 uint32_t MaxAttemptsOf(const Context& c, const Job& job) {
@@ -51,11 +81,11 @@ size_t UpdateLane(Context& c, Job& job, bool detour_changed) {
   if (c.slots.IsRetry(job.id())) {
     chance = job.progress().failures + 1 < MaxAttemptsOf(c, job) ? Chance::kLater : Chance::kLast;
   }
-  if (!detour_changed && !c.lanes.IsOutdated(job.needs()) && LaneOf(job).chance() == chance) {
-    return 0;
-  }
+  const bool resumed = job.progress().resumed;
+  const bool new_needs = detour_changed || (resumed && !LaneOf(job).waits());
+  if (!new_needs && !c.lanes.IsOutdated(job.needs()) && LaneOf(job).chance() == chance) return 0;
   size_t read = 0;
-  const std::string bytes = detour_changed ? CurrentNeeds(c, job.id(), read) : job.needs().bytes();
+  const std::string bytes = new_needs ? CurrentNeeds(c, job.id(), resumed, read) : job.needs().bytes();
   // It can't fail, because a pool that a job names can't be removed.
   Handle<Needs> needs = NeedsOfStored(c, job.id(), bytes, read, chance).value();
   const bool waiting = !job.IsRunning();

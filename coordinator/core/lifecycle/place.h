@@ -1,4 +1,5 @@
-// A job finds its place: it waits for a time, for its key, or with a ticket for its permits.
+// A job finds its place: it waits for other jobs, for a time, for its key, for others to share a
+// batch with, or with a ticket for its permits.
 #pragma once
 
 #include "coordinator/core/lifecycle/context.h"
@@ -6,7 +7,15 @@
 namespace weir::core {
 
 inline Lane& LaneOf(const Job& job) { return Lanes::LaneOf(job.needs()); }
-inline Ticket TicketOf(const Job& job) { return {job.id(), job.progress().priority}; }
+// Pipelines that have begun go first, so that a burst finishes some rather than opening them all.
+inline Ticket TicketOf(const Job& job) {
+  const Progress& progress = job.progress();
+  return {job.id(), progress.priority, progress.resumed || progress.spawned};
+}
+// The most jobs that a grant in this lane may have.
+inline uint32_t MaxBatchOf(const Type& type, const Lane& lane) {
+  return lane.waits() ? 1 : type.settings().max_batch;
+}
 
 // The only way in which a stage changes. It gives or takes the job's ticket, so a job must be
 // unplaced or running while its priority or its needs change.
@@ -22,7 +31,8 @@ absl::StatusOr<Handle<Needs>> NeedsOfStored(Context& c, uint64_t id, const std::
                                             size_t& read, Chance chance = Chance::kFirst);
 
 uint32_t MaxAttemptsOf(const Context& c, const Job& job);
-// Moves a job to the lane where it now belongs, if its own is outdated or its Chance has changed.
+// Moves a job to the lane where it now belongs, if its own is outdated, its Chance has changed, or
+// it has come to need a worker that announces waits.
 // Returns the size of its spec if that had to be read, as a measure of the work.
 size_t UpdateLane(Context& c, Job& job, bool detour_changed = false);
 

@@ -81,7 +81,7 @@ absl::Status AddPayloadKeys(const Rules& rules, store::Needs& needs) {
 
 // No limit covers them. Looking first is much quicker than discarding none.
 void DropUnknownFields(v1::JobSpec& spec) {
-  if (spec.has_delay() || spec.has_expires() || spec.has_timeout() ||
+  if (spec.has_delay() || spec.has_expires() || spec.has_timeout() || spec.has_at() || spec.has_deadline() ||
       !v1::JobSpec::GetReflection()->GetUnknownFields(spec).empty()) {
     spec.DiscardUnknownFields();
   }
@@ -89,6 +89,7 @@ void DropUnknownFields(v1::JobSpec& spec) {
 
 absl::Status FillNeeds(const Rules& rules, const v1::JobSpec& spec, store::Needs& needs) {
   needs.set_type(spec.type());
+  needs.set_waits(spec.file());
   if (!spec.tenant().empty()) needs.set_tenant(spec.tenant());
   if (!spec.pools().empty()) {
     absl::StatusOr<Claims> claims = ParseClaims(spec.pools());
@@ -116,7 +117,8 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
                         .cooldown_key = spec.cooldown_key(),
                         .priority = spec.priority(),
                         .delay = FromProto(spec.delay()),
-                        .own_timeout = spec.has_timeout()};
+                        .own_timeout = spec.has_timeout(),
+.uses_pipelines = NeedsPipelines(spec)};
   if (spec.has_expires()) submission.expires = FromProto(spec.expires());
   if (spec.key().empty() || type.has_cache_for()) {
     if (spec.has_json() && spec.type() == kFetchType) canonical = WithNormalUrl(*canonical);
@@ -127,21 +129,26 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
     }
   }
   submission.key_name = ScopedRow(spec.type(), spec.key());
-  const Sha256::Sum key_sum = Hash(submission.key_name);
-  submission.key = LoadDigest({key_sum.data(), key_sum.size()});
+  submission.key = DigestOfKey(submission.key_name);
   DropUnknownFields(spec);
   submission.spec = spec.SerializeAsString();
   return submission;
 }
 
+Digest DigestOfKey(const std::string& key_name) {
+  const Sha256::Sum sum = Hash(key_name);
+  return LoadDigest({sum.data(), sum.size()});
+}
+
 std::string KeyRules(const v1::TypeConfig& type) { return Rules(type).Text(); }
 
-std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec, const std::string& host) {
+std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec, const std::string& host, bool waits) {
   Rules rules(ConfigOfType(config, spec.type()));
   rules.redirected_to = host;
   CanonicalJson(spec.json(), rules.fields).IgnoreError();
   store::Needs needs;
   FillNeeds(rules, spec, needs).IgnoreError();
+  if (waits) needs.set_waits(true);
   return needs.SerializeAsString();
 }
 

@@ -25,10 +25,14 @@ struct Submission {
   Duration delay{};
   std::optional<Duration> expires;
   bool own_timeout = false;
+  bool uses_pipelines = false;  // So the rest of `spec` must be looked at too.
 };
 
 // Gives `spec` its derived key. An error names the field at fault.
 absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config);
+
+// Of a Submission's `key_name`.
+Digest DigestOfKey(const std::string& key_name);
 
 // Equal for types whose `pool_keys` are equal.
 std::string KeyRules(const v1::TypeConfig& type);
@@ -36,6 +40,6 @@ std::string KeyRules(const v1::TypeConfig& type);
 // The Needs of a job that has been accepted, perhaps under other `pool_keys`. A key that its
 // payload cannot supply is left out. `host`, unless it is empty, is the key of every `host_of`
 // rule.
-std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec, const std::string& host);
+std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec, const std::string& host, bool waits);
 
 }  // namespace weir::core

@@ -5,6 +5,7 @@
 #include "coordinator/core/lifecycle/grant.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/place.h"
+#include "coordinator/core/lifecycle/check_ack.h"
 
 namespace weir::core {
 namespace {
@@ -21,6 +22,16 @@ bool WasCutShort(const v1::Ack& ack) {
   const Ending ending = ack.ending();
   return ending == v1::Attempt::TIMED_OUT || ending == v1::Attempt::CANCELLED ||
          ending == v1::Attempt::LOST || (ending == v1::Attempt::HANDED_BACK && ack.interrupted());
+}
+
+void PayRealCost(Context& c, const Grant& grant, const v1::Ack& ack) {
+  if (ack.used().empty()) return;
+  for (const Permit& permit : c.permits.Of(grant.token())) {
+    const auto use = std::ranges::find(ack.used(), permit.bucket->pool().name(), &v1::Use::pool);
+    if (use == ack.used().end()) continue;
+    const uint64_t paid = permit.weight * std::max<uint64_t>(1, grant.jobs().size());
+    permit.bucket->Current().Settle(paid, use->weight());
+  }
 }
 
 void RemoveGrant(Context& c, Grant& grant) {
@@ -41,13 +52,25 @@ void Linger(Context& c, Grant& grant, Time released_at) {
 
 }  // namespace
 
-void Stop(Context& c, Grant& grant, Ending reason, const std::string& error) {
-  v1::Ack ack = AckOf(reason, error);
+void Stop(Context& c, Grant& grant, Ending ending, const std::string& error) {
+  v1::Ack ack = AckOf(ending, error);
   EndAttempt(c, grant, ack);
+  const Ending reason = ending == v1::Attempt::EXPIRED ? v1::Attempt::CANCELLED : ending;
   c.grants.Stop(grant, reason);
   c.grants.timers.Set(grant, c.now() + kStuckAfter);
   DropRequest(c, *grant.worker());  // Or a holder would be granted again.
   SendStop(c, *grant.worker(), grant.token(), reason);
+}
+
+void CutShort(Context& c, Job& job, Ending ending, const std::string& error) {
+  Grant& grant = *c.keys.Of(job.key()).grant;
+  if (std::ranges::count(grant.jobs(), false, &Covered::dropped) == 1) {
+    return Stop(c, grant, ending, error);
+  }
+  v1::Ack ack = AckOf(ending, error);
+  --job.type().sharing;
+  c.grants.Drop(grant, job.key());
+  EndAttemptOf(c, grant, job, ack);
 }
 
 void SendStop(Context& c, const Worker& worker, uint64_t token, Ending reason) {
@@ -59,7 +82,10 @@ void SendStop(Context& c, const Worker& worker, uint64_t token, Ending reason) {
 }
 
 void Release(Context& c, Grant& grant, v1::Ack& ack) {
+  PayRealCost(c, grant, ack);
   if (grant.IsRunning()) {
+    if (ack.has_log()) c.logs.Add(grant.token(), ack.log());
+    CheckAck(c, grant, ack);
     EndAttempt(c, grant, ack);
   } else {
     ack.set_ending(grant.stop_reason());

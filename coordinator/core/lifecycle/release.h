@@ -6,7 +6,9 @@
 namespace weir::core {
 
 // Ends a running grant's attempt now, and tells its worker to stop. It keeps all that it holds.
-void Stop(Context& c, Grant& grant, Ending reason, const std::string& error);
+void Stop(Context& c, Grant& grant, Ending ending, const std::string& error);
+// The same for one running job. The rest of its batch goes on, and its own outcome is discarded.
+void CutShort(Context& c, Job& job, Ending ending, const std::string& error);
 void SendStop(Context& c, const Worker& worker, uint64_t token, Ending reason);
 
 // The worker has let go of the grant, or has lost it. `ack` ends the attempt if it is running.

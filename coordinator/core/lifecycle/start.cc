@@ -15,9 +15,13 @@ absl::Status LoadGrant(Context& c, Grant& grant, std::span<const HeldClaim> clai
     c.permits.AddStored(grant.token(), pool->Use(std::string(claim.key)), claim.weight,
                         claim.probe);
   }
+  bool first = true;
   for (const Covered& covered : grant.jobs()) {
     c.keys.SetGrant(covered.key, grant);
-    if (grant.IsRunning()) SetStage(c, *c.jobs.Find(covered.job_id), Stage::kRunning);
+    if (!grant.IsRunning() || covered.dropped) continue;
+    Job& job = *c.jobs.Find(covered.job_id);
+    SetStage(c, job, Stage::kRunning);
+    if (!std::exchange(first, false)) ++job.type().sharing;
   }
   return absl::OkStatus();
 }
@@ -31,8 +35,10 @@ absl::Status LoadJobsAndGrants(Context& c) {
       c.grants.Load(c.jobs, c.workers, [&](Grant& grant, std::span<const HeldClaim> claims) {
         return LoadGrant(c, grant, claims);
       }));
+  c.waits.Load();
   for (const auto& [id, job] : c.jobs.all()) {
     if (!job->IsRunning()) Place(c, *job);
+    if (job->progress().on_demand && !c.waits.IsAwaited(id)) c.doubted.insert({kNever, id});
   }
   return absl::OkStatus();
 }
@@ -61,7 +67,9 @@ Time FirstTimerOf(const Context& c, const Grant& grant) {
 absl::Status Load(Context& c, Now now) {
   WEIR_RETURN_IF_ERROR(c.meta.Load(now));
   c.overrides.Load();
+  SetConfig(c, c.config_file);
   c.key_records.Load();
+  c.schedules.Load();
   Configure(c);
   c.pools.Load();
   c.retention.Load();
@@ -80,6 +88,10 @@ void StartServing(Context& c) {
   }
   c.workers.StartLeases();
   c.workers.SetUsualLease(c.Lease());
+  // Their callers get a lease to come back in.
+  for (const auto& [never, id] : std::exchange(c.doubted, {})) {
+    c.doubted.insert({c.now() + c.Lease(), id});
+  }
   for (const auto& [token, grant] : c.grants.all()) {
     c.grants.timers.Set(*grant, FirstTimerOf(c, *grant));
   }

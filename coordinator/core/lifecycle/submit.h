@@ -2,12 +2,13 @@
 #pragma once
 
 #include "coordinator/core/lifecycle/context.h"
+#include "coordinator/core/lifecycle/dedup.h"
 
 namespace weir::core {
 
 void Execute(Context& c, CallId from, Submit& request);
 
 // Queues a failed or cancelled job again, and fills in `answer` unless that is refused.
-absl::Status RetryJob(Context& c, uint64_t id, v1::Answer& answer);
+absl::Status RetryJob(Context& c, uint64_t id, v1::Answer& answer, Sender sender = {});
 
 }  // namespace weir::core

@@ -9,6 +9,7 @@
 #include "coordinator/core/lifecycle/hold.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/release.h"
+#include "coordinator/core/lifecycle/cancel.h"
 
 namespace weir::core {
 namespace {
@@ -44,6 +45,9 @@ absl::Status CheckHello(const Context& c, const Connect& request) {
     if (hello.types().empty() || std::cmp_greater(hello.types_size(), kMaxTypes)) {
       return Invalid("hello.types: must name from 1 to {} types", kMaxTypes);
     }
+    if (std::max(hello.waiting_types_size(), hello.batch_types_size()) > hello.types_size()) {
+      return Invalid("hello.types: must have every one of waiting_types and batch_types");
+    }
     for (const std::string& type : hello.types()) {
       WEIR_RETURN_IF_ERROR(At("hello.types", CheckName(type)));
     }
@@ -67,6 +71,9 @@ absl::StatusOr<Connection> ConnectionOf(Context& c, CallId stream, const Connect
   for (const std::string& name : request.hello.types()) {
     WEIR_ASSIGN_OR_RETURN(Handle<Type> type, c.types.Use(name));
     if (std::ranges::count(connection.types, type.get(), &Handle<Type>::get) > 0) continue;
+    if (std::ranges::count(request.hello.batch_types(), name) > 0) {
+      connection.batch_types.push_back(type.get());
+    }
     connection.types.push_back(std::move(type));
   }
   return connection;
@@ -120,7 +127,9 @@ void Execute(Context& c, CallId from, const Connect& request) {
   c.workers.Connect(worker, *std::move(connection));
   std::vector<std::string> types;
   for (const Handle<Type>& type : worker.connection().types) types.push_back(type->name());
-  c.slots.Join(worker.id(), types);
+  for (const std::string& type : types) {
+    c.slots.Join(worker.id(), type, std::ranges::count(hello.waiting_types(), type) > 0);
+  }
   c.out.Log(
       request.holder ? Level::kDebug : Level::kInfo, "worker connected",
       {{"worker", worker.name()}, {"types", absl::StrJoin(types, ",")}, {"slots", worker.slots()}});
@@ -151,8 +160,17 @@ void Execute(Context& c, CallId from, Acknowledge& request) {
   UpdateOffer(c, *worker);
 }
 
+void Execute(Context& c, CallId from, const Reports& request) {
+  const Worker* worker = c.workers.OnStream(from);
+  for (const v1::Report& report : request.reports) {
+    const Grant* grant = c.grants.Find(report.token());
+    if (grant == nullptr || !grant->IsRunning() || grant->worker() != worker) continue;
+    if (c.logs.HasRoomFor(report.token())) c.logs.Add(report.token(), report.log());
+  }
+}
+
 void Execute(Context& c, CallId from, const Hangup& /*request*/) {
-  c.waiters.Remove(from);
+  Doubt(c, c.waiters.Remove(from));
   Worker* worker = c.workers.OnStream(from);
   if (worker == nullptr) return;
   c.out.Log(worker->connection().types.empty() ? Level::kDebug : Level::kInfo,

@@ -7,6 +7,7 @@ namespace weir::core {
 
 void Execute(Context& c, CallId from, const Connect& request);
 void Execute(Context& c, CallId from, Acknowledge& request);
+void Execute(Context& c, CallId from, const Reports& request);
 // Also for a caller that has stopped waiting.
 void Execute(Context& c, CallId from, const Hangup& request);
 v1::LeaveResponse Execute(Context& c, const v1::LeaveRequest& request);

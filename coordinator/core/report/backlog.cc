@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/limits.h"
+#include "coordinator/core/lifecycle/place.h"
 
 namespace weir::core {
 namespace {
@@ -32,7 +33,8 @@ void CountStartable(std::vector<Backlog>& backlogs) {
   for (Backlog& backlog : backlogs) {
     const Type* type = backlog.type;
     if (type == nullptr || type->paused() || std::ranges::any_of(backlog.blocks, IsShut)) continue;
-    backlog.startable = backlog.lane->tickets().size();
+    const uint32_t batch = MaxBatchOf(*type, *backlog.lane);
+    backlog.startable = (backlog.lane->tickets().size() + batch - 1) / batch;
     for (const Claim& claim : backlog.lane->claims()) {
       const Bucket& bucket = *claim.bucket;
       // A probe runs alone, and so does a claim that is heavier than the working limit.

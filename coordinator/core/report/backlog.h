@@ -14,8 +14,8 @@ struct Backlog {
   Duration oldest_wait{};
   // Why each claim refuses its best ticket.
   absl::InlinedVector<Block, 2> blocks;
-  // How many of its own tickets could get permits if there were slots, after those in the type's
-  // older lanes.
+  // How many grants its own tickets could get if there were slots, after those in the type's older
+  // lanes.
   uint64_t startable = 0;
 };
 

@@ -74,7 +74,8 @@ std::string Ahead(const Context& c, const LaneTicket& own, const Bucket* bucket)
   const auto count = [&](const Lane& lane) {
     const auto claims = [&](const Claim& claim) { return claim.bucket.get() == bucket; };
     if (bucket != nullptr && std::ranges::none_of(lane.claims(), claims)) return;
-    const Ticket last{lane.tenant() == own.lane->tenant() ? own.ticket.id : 0, own.ticket.priority};
+    const Ticket last =
+ lane.tenant() == own.lane->tenant() ? own.ticket : Ticket{0, own.ticket.priority, true};
     for (const Ticket& other : lane.tickets()) {
       if (!Lane::ByRank()(other, last) || ++ahead > kMaxScanRows) return;
     }
@@ -163,7 +164,7 @@ std::string ExplainSlots(const Context& c, const LaneTicket& own) {
 
 void ExplainTimes(const Context& c, const Progress& job, const v1::Job& described,
                   Reasons& reasons) {
-  if (job.not_before > c.now() && job.attempts > 0) {
+  if (job.not_before > c.now() && job.attempts > 0 && !described.errors().empty()) {
     reasons.push_back(fmt::format("will be retried at {}; attempt {} {}", When(c, job.not_before),
                                   job.attempts, LastError(described)));
   } else if (job.not_before > c.now()) {
@@ -177,7 +178,7 @@ void ExplainTimes(const Context& c, const Progress& job, const v1::Job& describe
 }
 
 std::string ExplainKey(const Job& job, const Grant& grant) {
-  const uint64_t holder = std::ranges::find(grant.jobs(), job.key(), &Covered::key)->job_id;
+  const uint64_t holder = grant.Covering(job.key()).job_id;
   return fmt::format("waiting for its key, held by {}, which is {}{}",
                      holder == job.id() ? "its last attempt" : fmt::format("job {}", holder),
                      NameOf(grant.state()),
@@ -191,19 +192,79 @@ void ExplainWaiting(const Context& c, const Job& job, Reasons& reasons) {
   const TypeSlots& type = *own.lane->type();
   if (type.paused()) reasons.push_back(fmt::format("type {} is paused", type.name()));
   if (type.workers() == 0) reasons.push_back("no worker serves type " + type.name());
+  const bool served = type.workers(own.lane->waits()) > 0;
+  if (type.workers() > 0 && !served) {
+    reasons.push_back(fmt::format(
+        "no worker of type {} takes resumed jobs and files; upgrade them", type.name()));
+  }
+  if (job.stage() == Stage::kGathering) {
+    reasons.push_back(fmt::format("waiting up to {} for others to share a batch with",
+                                  FormatDuration(job.type().settings().batch_wait)));
+  }
   if (job.stage() != Stage::kReady) return;
-  if (type.workers() > 0 && !own.lane->HasFreeSlot()) reasons.push_back(ExplainSlots(c, own));
+  if (served && !own.lane->HasFreeSlot()) reasons.push_back(ExplainSlots(c, own));
   ExplainClaims(c, own, reasons);
 }
 
 std::string ExplainRunning(const Context& c, const Job& job) {
   const Grant& grant = *c.keys.Of(job.key()).grant;
   const Worker& worker = *grant.worker();
-  return fmt::format("attempt {} has been running on {} for {}{}", job.progress().attempts + 1,
+  return fmt::format("attempt {} has been running on {} for {}{}{}", job.progress().attempts + 1,
                      Escape(worker.name()), FormatDuration(c.now() - grant.terms().granted_at),
+ grant.IsBatch() ? fmt::format(", in a batch of {}", grant.jobs().size()) : "",
                      worker.connected() ? ""
                                         : "; the worker is not connected, and its lease ends at " +
                                               When(c, worker.lease_ends_at()));
+}
+
+std::string ExplainWait(const Context& c, const Wait& wait) {
+  const store::WaitRecord& record = wait.record();
+  if (record.size() == 0 && record.has_timeout()) return "asleep until " + When(c, wait.timer.due());
+  if (wait.number() == 0) return fmt::format("waiting for {} that it runs after", Count(wait.left(), "job"));
+  return fmt::format("waiting for {}{}",
+                     record.size() == 1 ? "its child" : fmt::format("{} of its {} children", wait.left(), record.size()),
+                     record.has_timeout() ? ", until " + When(c, wait.timer.due()) : "");
+}
+
+// The child that best shows what holds a wait up: one that is not running, if any is near the front.
+const Job* Laggard(const Context& c, const Wait& wait) {
+  const Job* found = nullptr;
+  size_t looks = 0;
+  for (const uint64_t id : wait.pending()) {
+    const Job* child = id == 0 ? nullptr : c.jobs.Find(id);
+    if (child == nullptr) continue;
+    if (!child->IsRunning()) return child;
+    if (found == nullptr) found = child;
+    if (++looks == kMaxScanRows) break;
+  }
+  return found;
+}
+
+Reasons ExplainUnfinished(const Context& c, const Job& job) {
+  if (job.IsRunning()) return {ExplainRunning(c, job)};
+  if (const Wait* wait = c.waits.OpenOf(job.id())) return {ExplainWait(c, *wait)};
+  Reasons reasons;
+  ExplainTimes(c, job.progress(), Describe(c, job.id(), Detail::kResult).value(), reasons);
+  ExplainWaiting(c, job, reasons);
+  if (reasons.empty()) reasons.emplace_back(kAboutToStart);
+  return reasons;
+}
+
+// Follows waits down to a job that has none.
+void ExplainBelow(const Context& c, const Job& top, Reasons& reasons) {
+  const Job* job = &top;
+  size_t levels = 0;
+  for (const Wait* wait = nullptr; levels < kMaxScanRows && (wait = c.waits.OpenOf(job->id())) != nullptr;
+       ++levels) {
+    const Job* child = Laggard(c, *wait);
+    if (child == nullptr) break;
+    job = child;
+  }
+  if (levels == 0) return;
+  for (const std::string& reason : ExplainUnfinished(c, *job)) {
+    reasons.push_back(fmt::format("job {} ({}{}): {}", job->id(), job->type().name(),
+                                  levels > 1 ? fmt::format(", {} levels down", levels) : "", reason));
+  }
 }
 
 std::string ExplainFinished(const v1::Job& job) {
@@ -211,7 +272,7 @@ std::string ExplainFinished(const v1::Job& job) {
     case v1::Job::SUCCEEDED:
       return fmt::format("succeeded on attempt {}", job.attempts());
     case v1::Job::FAILED:
-      return job.attempts() == 0
+      return job.errors().rbegin()->number() == 0
                  ? LastError(job)
                  : fmt::format("failed for good; attempt {} {}", job.attempts(), LastError(job));
     case v1::Job::SUPERSEDED:
@@ -229,14 +290,15 @@ absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::ExplainRequ
   const Job* job = c.jobs.Find(request.id());
   if (job == nullptr) {
     reasons.push_back(ExplainFinished(described));
-  } else if (job->IsRunning()) {
-    reasons.push_back(ExplainRunning(c, *job));
   } else {
-    ExplainTimes(c, job->progress(), described, reasons);
-    ExplainWaiting(c, *job, reasons);
-    if (reasons.empty()) reasons.emplace_back(kAboutToStart);
-    if (const Time expires_at = job->progress().ExpiresAt(); expires_at != kNever) {
-      reasons.push_back("expires unless it starts by " + When(c, expires_at));
+    reasons = ExplainUnfinished(c, *job);
+    ExplainBelow(c, *job, reasons);
+    const Progress& progress = job->progress();
+    if (!job->IsRunning() && progress.ExpiresAt() < progress.deadline_at) {
+      reasons.push_back("expires unless it starts by " + When(c, progress.ExpiresAt()));
+    }
+    if (progress.deadline_at != kNever) {
+      reasons.push_back("expires unless it finishes by " + When(c, progress.deadline_at));
     }
   }
   if (const std::optional<Detour> detour = c.jobs.DetourOf(request.id())) {

@@ -8,12 +8,6 @@
 namespace weir::core {
 namespace {
 
-void Summarize(v1::Job& job) {
-  job.mutable_spec()->clear_payload();
-  std::string().swap(*job.mutable_result());
-  if (job.errors_size() > 1) job.mutable_errors()->DeleteSubrange(0, job.errors_size() - 1);
-}
-
 // Collects one page of a listing, from the candidates that it is shown.
 class Listing {
  public:
@@ -63,6 +57,12 @@ class Listing {
 absl::StatusOr<v1::GetResponse> Read(const Context& c, const v1::GetRequest& request) {
   v1::GetResponse response;
   WEIR_ASSIGN_OR_RETURN(*response.mutable_job(), Describe(c, request.id(), Detail::kPayload));
+  auto& above = *response.mutable_job()->mutable_awaited_by();
+  size_t edges = 0;
+  c.waits.VisitWaiting(request.id(), [&](uint64_t id) {
+    if (std::ranges::count(above, id) == 0) above.Add(id);
+    return ++edges < kMaxShown;
+  });
   return response;
 }
 

@@ -60,6 +60,7 @@ v1::PoolStats StatsOf(const Context& c, const Pool& pool, const Queue& queue) {
   v1::PoolStats stats;
   stats.set_name(pool.name());
   stats.set_limit(spec.limit);
+  stats.set_rate(spec.rate);
   stats.set_used(pool.used());
   stats.set_queued(pool.queued());
   stats.set_per_key(spec.per_key);
@@ -86,6 +87,7 @@ v1::TypeStats StatsOf(const Type& type, const Queue& queue, const Staffing& staf
   stats.set_name(type.name());
   stats.set_scheduled(type.Count(Stage::kScheduled));
   stats.set_queued(type.Queued());
+  stats.set_waiting(type.Count(Stage::kWaiting));
   stats.set_running(type.Count(Stage::kRunning));
   stats.set_workers(staffing.workers);
   stats.set_benched_workers(staffing.benched);
@@ -93,10 +95,12 @@ v1::TypeStats StatsOf(const Type& type, const Queue& queue, const Staffing& staf
   // A type without a worker is passed over, so it could wait for ever in a pool that others keep
   // full.
   const uint64_t least = queue.contends && !type.paused() ? 1 : 0;
-  stats.set_usable_slots(std::max(least, stats.running() + queue.startable));
+  stats.set_usable_slots(std::max(least, stats.running() - type.sharing + queue.startable));
   stats.set_paused(type.paused());
   *stats.mutable_oldest_wait() = ToProto(queue.oldest_wait);
   const Tally& tally = type.tally;
+  stats.set_batches(tally.batches);
+  stats.set_batched_jobs(tally.batched_jobs);
   *stats.mutable_wait_times() = tally.wait_times.ToProto();
   *stats.mutable_run_times() = tally.run_times.ToProto();
   AddCounts(tally.submissions, *v1::Answer::Outcome_descriptor(), *stats.mutable_submissions());
@@ -164,6 +168,7 @@ v1::StatsResponse StatsOf(const Context& c, Remedy remedy) {
   for (const auto& [name, type] : c.types.all()) {
     *response.add_types() = StatsOf(*type, queues.types[type.get()], staffings[type.get()]);
   }
+  *response.mutable_schedules() = c.schedules.Stats();
   AddStuck(c, response);
   Suggest(c, backlogs, remedy, response);
   return response;

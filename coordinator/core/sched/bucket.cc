@@ -65,12 +65,23 @@ Time Bucket::RateAllowsAt(uint64_t weight) const {
   return Time(std::chrono::ceil<Duration>(state_.refilled_at - Cost(spare)));
 }
 
-void Bucket::Spend(uint32_t weight) {
+void Bucket::Spend(uint64_t weight) {
   if (settings().interval == nanoseconds::zero()) return;
   FollowSettings();
   state_.refilled_at =
       std::max<nanoseconds>(state_.refilled_at, now().time_since_epoch()) + Cost(weight);
   Save();
+}
+
+void Bucket::Settle(uint64_t paid, uint64_t used) {
+  if (settings().interval == nanoseconds::zero()) return;
+  FollowSettings();
+  const nanoseconds from = std::max<nanoseconds>(state_.refilled_at, now().time_since_epoch());
+  state_.refilled_at = used < paid ? from - Cost(paid - used)
+                                   : std::min<nanoseconds>(from + Cost(used - paid),
+                                                           now().time_since_epoch() + kForever);
+  Save();
+  wait_list.WakeAll();
 }
 
 void Bucket::Hold(uint32_t weight, bool probe) {

@@ -47,7 +47,9 @@ class Bucket : public Counted {
   void WakeWhenLifted(const Refusal& refusal);
 
   // Counts a new grant against the rate.
-  void Spend(uint32_t weight);
+  void Spend(uint64_t weight);
+  // The grant really used `used`, and had paid for `paid`.
+  void Settle(uint64_t paid, uint64_t used);
   // A probe is a grant made while the breaker is not closed.
   void Hold(uint32_t weight, bool probe);
   void Free(uint32_t weight, bool probe);

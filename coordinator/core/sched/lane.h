@@ -31,12 +31,13 @@ class Lane {
   struct Terms {
     Handle<TypeSlots> type;  // Null for holders, who bring their own slot.
     Chance chance = Chance::kFirst;
+    bool waits = false;  // Only a worker that announces waits will do.
     std::string tenant;
     absl::InlinedVector<Claim, 2> claims;  // Each of another bucket.
   };
   struct ByRank {
     bool operator()(const Ticket& a, const Ticket& b) const {
-      return a.priority != b.priority ? a.priority > b.priority : a.id < b.id;
+      return a.priority != b.priority ? a.priority > b.priority : a.Place() < b.Place();
     }
   };
 
@@ -46,9 +47,10 @@ class Lane {
 
   TypeSlots* type() const { return terms_.type.get(); }
   Chance chance() const { return terms_.chance; }
+  bool waits() const { return terms_.waits; }
   const std::string& tenant() const { return terms_.tenant; }
   std::span<const Claim> claims() const { return terms_.claims; }
-  bool HasFreeSlot() const { return type() == nullptr || type()->HasFreeSlot(chance()); }
+  bool HasFreeSlot() const { return type() == nullptr || type()->HasFreeSlot(chance(), waits()); }
 
   const absl::btree_set<Ticket, ByRank>& tickets() const { return by_rank_; }
   // Of a lane that has tickets.

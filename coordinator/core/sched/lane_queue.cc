@@ -26,8 +26,8 @@ void LaneQueue::Update(Lane& lane, int change) {
   if (share.tenant_and_priority.second != lane.Best().priority) {
     LeaveShare(lane);
     JoinShare(lane, weight);
-  } else if (lane.in_share_.key() != lane.Best().id) {
-    share.lanes.Put(lane, lane.in_share_, lane.Best().id, weight);
+  } else if (lane.in_share_.key() != lane.Best().Place()) {
+    share.lanes.Put(lane, lane.in_share_, lane.Best().Place(), weight);
     List(share);
   }
 }
@@ -42,7 +42,7 @@ void LaneQueue::JoinShare(Lane& lane, uint32_t weight) {
   Lane::Share& share = shares_[key];
   share.tenant_and_priority = key;
   share.turn = lane.tenant_->turn;
-  share.lanes.Put(lane, lane.in_share_, lane.Best().id, weight);
+  share.lanes.Put(lane, lane.in_share_, lane.Best().Place(), weight);
   lane.share_ = &share;
   List(share);
 }

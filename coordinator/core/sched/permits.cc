@@ -7,7 +7,7 @@
 
 namespace weir::core {
 
-std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration waited) {
+std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration waited, uint32_t times) {
   if (lane.claims().empty()) return {};
   auto& permits = held_[token];
   for (const Claim& claim : lane.claims()) {
@@ -15,7 +15,7 @@ std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration
     bucket.pool().activity.OnGrant(now_, waited, bucket.pool().used() == 0);
     const bool probe = bucket.tripped();
     bucket.Hold(claim.weight, probe);
-    bucket.Spend(claim.weight);
+    bucket.Spend(uint64_t{claim.weight} * times);
     permits.push_back({claim.bucket, claim.weight, probe, bucket.used()});
   }
   return permits;

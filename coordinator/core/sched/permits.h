@@ -23,8 +23,9 @@ class Permits {
  public:
   explicit Permits(const Time& now) : now_(now) {}
 
-  // Takes all of a lane's claims, in their order, and pays their rates. The ticket had `waited`.
-  std::span<const Permit> Take(uint64_t token, const Lane& lane, Duration waited);
+  // Takes all of a lane's claims, in their order, and pays their rates `times` over. The
+  // ticket had `waited`.
+  std::span<const Permit> Take(uint64_t token, const Lane& lane, Duration waited, uint32_t times);
   // One that was held before a restart. Its rate has been paid.
   void AddStored(uint64_t token, Handle<Bucket> bucket, uint32_t weight, bool probe);
 

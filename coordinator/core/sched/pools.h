@@ -22,6 +22,7 @@ struct PoolSpec {
   PoolSettings settings;
   std::map<std::string, PoolSettings> overrides;  // By key.
   uint32_t limit = 0;                             // As shown: 0 if it has only a rate.
+  std::string rate;                               // As shown.
   bool per_key = false;
   bool overridden = false;
   bool paused = false;

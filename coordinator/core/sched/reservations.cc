@@ -12,7 +12,7 @@ uint64_t IdOf(const LaneTicket& waiting) { return waiting.ticket.id; }
 // Whether keeping others out would get the ticket nowhere.
 bool IsHopeless(const LaneTicket& asker) {
   const TypeSlots* type = asker.lane->type();
-  if (type != nullptr && (type->paused() || type->workers() == 0)) return true;
+  if (type != nullptr && (type->paused() || type->workers(asker.lane->waits()) == 0)) return true;
   return std::ranges::any_of(asker.lane->claims(), [&](const Claim& claim) {
     const Refusal refusal = claim.bucket->Check(claim.weight, asker.ticket.id);
     return refusal && !IsContention(refusal.block);

@@ -17,7 +17,7 @@ Route::Key Route::KeyOf(const Lane& lane) {
   for (const Claim& claim : lane.claims()) {
     key.push_back(claim.keyed ? static_cast<void*>(&claim.bucket->pool()) : claim.bucket.get());
   }
-  key.insert(key.end(), static_cast<size_t>(lane.chance()), nullptr);
+  key.insert(key.end(), 2 * static_cast<size_t>(lane.chance()) + (lane.waits() ? 1 : 0), nullptr);
   return key;
 }
 
@@ -27,7 +27,8 @@ Route::Route(const Lane& like, Reservations& reservations, const uint64_t& turn,
       turn_(turn),
       awake_(awake),
       type_(like.type()),
-      chance_(like.chance()) {
+      chance_(like.chance()),
+      waits_(like.waits()) {
   for (const Claim& claim : like.claims()) {
     needs_.push_back(
         {&claim.bucket->pool(), claim.keyed ? nullptr : claim.bucket.get(), claim.weight});
@@ -94,7 +95,7 @@ Route::Outlook Route::Prepare(size_t& steps) {
 }
 
 Route::Outlook Route::Examine(size_t& steps) {
-  if (type_ != nullptr && (type_->paused() || !type_->HasFreeSlot(chance_))) {
+  if (type_ != nullptr && (type_->paused() || !type_->HasFreeSlot(chance_, waits_))) {
     lacked_slot = true;
     SleepOn(type_->wait_list);
     return Outlook::kCannotStart;

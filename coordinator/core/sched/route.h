@@ -109,6 +109,7 @@ class Route final : public Sleeper {
 
   TypeSlots* const type_;
   const Chance chance_;
+  const bool waits_;
   absl::InlinedVector<Need, 2> needs_;
   std::unordered_map<std::string, Tenant> tenants_;
 

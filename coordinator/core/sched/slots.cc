@@ -25,8 +25,9 @@ Risk RiskAllowed(Chance chance) {
 TypeSlots::TypeSlots(Slots& owner, std::string name)
     : owner_(owner), name_(std::move(name)), usual_work_(kUntimedWork) {}
 
-bool TypeSlots::HasFreeSlot(Chance chance) const {
-  return !free_.empty() && free_.lightest() <= RiskAllowed(chance);
+bool TypeSlots::HasFreeSlot(Chance chance, bool waits) const {
+  const auto& free = waits ? free_for_waits_ : free_;
+  return !free.empty() && free.lightest() <= RiskAllowed(chance);
 }
 
 void TypeSlots::OnUnused() { owner_.types_.erase(owner_.types_.find(name_)); }
@@ -53,12 +54,10 @@ void Slots::SetPaused(std::set<std::string> types) {
   }
 }
 
-void Slots::Join(uint64_t worker, const std::vector<std::string>& types) {
-  for (const std::string& type : types) {
-    auto offer = std::make_unique<Offer>(Timer(++last_id_), worker, Use(type));
-    offer->health = Health(last_id_);
-    SetStanding(*offers_[worker].emplace_back(std::move(offer)), /*suspect=*/false, +1);
-  }
+void Slots::Join(uint64_t worker, const std::string& type, bool waits) {
+  auto offer = std::make_unique<Offer>(Timer(++last_id_), worker, Use(type), waits);
+  offer->health = Health(last_id_);
+  SetStanding(*offers_[worker].emplace_back(std::move(offer)), /*suspect=*/false, +1);
 }
 
 void Slots::Leave(uint64_t worker) {
@@ -95,13 +94,14 @@ bool Slots::IsBenched(uint64_t worker, const std::string& type) const {
   return suspect != slots->suspects_.end() && suspect->second->health.IsBenched();
 }
 
-uint64_t Slots::Choose(const TypeSlots& type, Chance chance, uint64_t ticket) const {
+uint64_t Slots::Choose(const TypeSlots& type, Chance chance, bool waits, uint64_t ticket) const {
+  const auto& free = waits ? type.free_for_waits_ : type.free_;
   const bool retry = chance != Chance::kFirst;
-  const auto may_take = [&](uint32_t risk) { return !retry || risk == type.free_.lightest(); };
-  uint64_t chosen = type.free_.First(may_take)->worker;
+  const auto may_take = [&](uint32_t risk) { return !retry || risk == free.lightest(); };
+  uint64_t chosen = free.First(may_take)->worker;
   const auto failed = retry ? failures_.find(ticket) : failures_.end();
   if (failed == failures_.end()) return chosen;
-  type.free_.Visit(may_take, [&](const Offer& offer) {
+  free.Visit(may_take, [&](const Offer& offer) {
     if (std::ranges::count(failed->second, offer.worker, &Failure::worker) > 0) return true;
     chosen = offer.worker;
     return false;
@@ -182,6 +182,7 @@ void Slots::SetStanding(Offer& offer, bool suspect, int workers_change) {
   TypeSlots& type = *offer.type;
   const bool held_any_back = type.held_back() > 0;
   type.workers_ += workers_change;
+  if (offer.waits) type.waiting_workers_ += workers_change;
   if (suspect) {
     type.suspects_[offer.worker] = &offer;
   } else {
@@ -201,11 +202,13 @@ void Slots::List(Offer& offer) {
   const bool probe = held_back && health.probe_at() <= now_;
   probes_.Set(offer, held_back && !probe ? health.probe_at() : kNever);
   if (offer.free == 0 || (held_back && !probe && health.IsBenched())) {
+    type.free_for_waits_.Erase(offer.node_for_waits);
     return type.free_.Erase(offer.node);
   }
   const Order order = probe ? Order::kProbe : held_back ? Order::kLastResort : Order::kUsual;
   const Risk risk = probe ? kProbeDue : held_back ? kSuspect : kHealthy;
   type.free_.Put(offer, offer.node, {order, -int64_t{offer.free}, offer.worker}, risk);
+  if (offer.waits) type.free_for_waits_.Put(offer, offer.node_for_waits, offer.node.key(), risk);
   type.wait_list.WakeAll();
 }
 

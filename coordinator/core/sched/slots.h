@@ -29,11 +29,11 @@ class TypeSlots : public Counted {
 
   const std::string& name() const { return name_; }
   bool paused() const { return paused_; }
-  // Those that are connected and not draining.
-  size_t workers() const { return workers_; }
+  // Those that are connected and not draining. With `waits`, only those that announce waits.
+  size_t workers(bool waits = false) const { return waits ? waiting_workers_ : workers_; }
   // How many of those are kept from some jobs, for failing.
   size_t held_back() const { return suspects_.size() == workers_ ? 0 : suspects_.size(); }
-  bool HasFreeSlot(Chance chance) const;
+  bool HasFreeSlot(Chance chance, bool waits) const;
 
   void OnUnused();
 
@@ -51,8 +51,10 @@ class TypeSlots : public Counted {
   const std::string name_;
   bool paused_ = false;
   size_t workers_ = 0;
+  size_t waiting_workers_ = 0;
   // Those with free slots. The ones that may take retries weigh 0, and the rest 1.
   FitTree<Key, Offer> free_;
+  FitTree<Key, Offer> free_for_waits_;
   std::map<uint64_t, Offer*> suspects_;
   uint64_t successes_ = 0;
   std::chrono::duration<double> usual_work_;  // As workers have lately reported it.
@@ -63,9 +65,11 @@ struct Offer {
   Timer timer;  // For its next probe.
   uint64_t worker = 0;
   Handle<TypeSlots> type;
+  bool waits = false;
   uint32_t free = 0;
   Health health;
   FitTree<TypeSlots::Key, Offer>::Node node;
+  FitTree<TypeSlots::Key, Offer>::Node node_for_waits;
 };
 
 // Which workers can take a grant, and which of them should. It knows workers and tickets by their
@@ -84,7 +88,7 @@ class Slots {
   void SetPaused(std::set<std::string> types);
 
   // A worker serves its types from Join until Leave. These ignore one that does not.
-  void Join(uint64_t worker, const std::vector<std::string>& types);
+  void Join(uint64_t worker, const std::string& type, bool waits);
   void Leave(uint64_t worker);
   void SetFree(uint64_t worker, uint32_t free);
   uint32_t FreeOf(uint64_t worker) const;
@@ -94,7 +98,7 @@ class Slots {
 
   // The worker that should have the ticket, which prefers one that has not failed it. The type must
   // have a free slot.
-  uint64_t Choose(const TypeSlots& type, Chance chance, uint64_t ticket) const;
+  uint64_t Choose(const TypeSlots& type, Chance chance, bool waits, uint64_t ticket) const;
   // Fills a slot. A message costs far more than a quick job, so the worker stays the first choice
   // until it is full or has about a millisecond of work. Call FinishFilling after the last grant.
   void Fill(uint64_t worker, const TypeSlots& type);

@@ -8,8 +8,12 @@ namespace weir::core {
 // Something that waits for permits: a job, or a holder's request. Its lane has its claims and its
 // tenant.
 struct Ticket {
+  // Its place among its tenant's tickets of the same priority.
+  uint64_t Place() const { return ahead ? id : id | uint64_t{1} << 63; }
+
   uint64_t id = 0;  // Never 0. Ids rise with time, so this is also its age.
   int32_t priority = 0;
+  bool ahead = false;  // It carries on work that has begun.
 };
 
 // A place in the order of grants: by priority, then by tenants' turns, then by age.

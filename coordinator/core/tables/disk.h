@@ -16,9 +16,12 @@
 
 namespace weir::core {
 
-// Rises whenever stored bytes change their meaning, with a step in coordinator/store/migration.cc.
-// Backups name their tables, so a table is never renamed or removed.
-inline constexpr uint32_t kFormatVersion = 1;
+// The newest format, which a store takes only when it first holds something that the one before
+// can't. Until then the last release can still open it.
+inline constexpr uint32_t kFormatVersion = 2;
+// The oldest that is read as it is. It rises whenever stored bytes change their meaning, with a step
+// in coordinator/store/migration.cc. Backups name their tables, so none is renamed or removed.
+inline constexpr uint32_t kOldestFormat = 1;
 
 // Numbers in row keys are 8 bytes, big-endian. The values are in weir/store/records.proto.
 enum class Table : uint8_t {
@@ -33,14 +36,29 @@ enum class Table : uint8_t {
   kCooldowns,   // type, NUL, cooldown key: CooldownRecord
   kBuckets,     // pool, NUL, key: BucketRecord
   kExpiry,      // type, NUL, Retention::Kind, time, serial number: Expiry
+
+  // The *inner* tables, from format 2. The disk has them within kMeta, each row after a prefix.
+  kLinks,        // link number: Link
+  kWaits,        // job id, wait number: WaitRecord
+  kLiveWaits,    // job id, wait number: LiveWait
+  kStaged,       // token, part number: v1.Children
+  kCheckpoints,  // job id: bytes
+  kSchedules,    // name: ScheduleRecord
 };
 
 inline constexpr std::array kTableNames = {"default",   "specs",   "unfinished", "finished",
                                            "failed",    "errors",  "grants",     "keys",
                                            "cooldowns", "buckets", "expiry"};
 
+inline constexpr std::array kInnerPrefixes = {"links/",  "waits/",       "live/",
+                                              "staged/", "checkpoints/", "schedules/"};
+inline constexpr size_t kTables = kTableNames.size() + kInnerPrefixes.size();
+
+constexpr bool IsInner(Table table) { return table >= Table::kLinks; }
 // Whether its rows are numbers, which Records keeps in pages.
-constexpr bool IsNumbered(Table table) { return table >= Table::kSpecs && table <= Table::kGrants; }
+constexpr bool IsNumbered(Table table) {
+  return (table >= Table::kSpecs && table <= Table::kGrants) || table == Table::kLinks;
+}
 
 inline constexpr const char* kFormatRow = "format";        // The version, in decimal.
 inline constexpr const char* kMetaRow = "meta";            // Meta
@@ -54,6 +72,11 @@ inline constexpr const char* kListedRows = "listed/";
 inline std::string NumberRow(uint64_t number) {
   const uint64_t bytes = htobe64(number);
   return {reinterpret_cast<const char*>(&bytes), sizeof bytes};
+}
+
+inline std::string NumberRow(uint64_t first, uint64_t second) {
+  const std::array<uint64_t, 2> bytes = {htobe64(first), htobe64(second)};
+  return {reinterpret_cast<const char*>(bytes.data()), sizeof bytes};
 }
 
 // Of its first 8 bytes, or 0 if it has fewer.

@@ -23,6 +23,17 @@ void WriteClaims(std::span<const HeldClaim> claims, store::GrantRecord& record) 
   }
 }
 
+void WriteBatch(const Grant& grant, store::GrantRecord& record) {
+  record.clear_batch();
+  if (!grant.IsBatch()) return;
+  for (const Covered& covered : grant.jobs()) {
+    store::Member& member = *record.add_batch();
+    member.set_job_id(covered.job_id);
+    StoreDigest(covered.key, *member.mutable_key_digest());
+    member.set_dropped(covered.dropped);
+  }
+}
+
 std::vector<HeldClaim> ReadClaims(const store::GrantRecord& record) {
   std::vector<HeldClaim> claims;
   for (const store::Claim& claim : record.claims()) {
@@ -57,11 +68,17 @@ absl::Status Grants::Load(
     } else if (record.job_id() != 0) {
       terms.jobs.push_back({record.job_id(), LoadDigest(record.key_digest())});
     }
+    for (const store::Member& member : record.batch()) {
+      terms.jobs.push_back({member.job_id(), LoadDigest(member.key_digest()), member.dropped()});
+    }
     Worker* worker =
         state == GrantState::kLingering
             ? nullptr
             : &workers.AddStored(record.instance(), record.worker_name(), record.stream_number());
     Grant& grant = Insert(NumberOf(row), worker, std::move(terms));
+    const store::Staged& staged = record.staged();
+    grant.saves_ = {record.saves(), staged.children(), staged.parts(),
+ static_cast<uint32_t>(staged.bytes())};
     grant.stop_reason_ = record.stop_reason();
     grant.stopped_at_ = TimeFromMicros(record.stopped_at());
     grant.released_at_ = TimeFromMicros(record.released_at());
@@ -74,19 +91,37 @@ absl::Status Grants::Load(
 
 Grant& Grants::Add(uint64_t token, Worker& worker, GrantTerms terms,
                    std::span<const HeldClaim> claims) {
-  WEIR_CHECK(terms.jobs.size() <= 1);
   Grant& grant = Insert(token, &worker, std::move(terms));
   // Neighbouring grants mostly go to one worker, and comparing is cheaper than copying.
   if (record_.instance() != worker.instance()) record_.set_instance(worker.instance());
   if (record_.worker_name() != worker.name()) record_.set_worker_name(worker.name());
   record_.set_stream_number(worker.stream_number());
-  record_.set_job_id(grant.FirstJobId());
+  record_.set_job_id(grant.IsBatch() ? 0 : grant.FirstJobId());
+  WriteBatch(grant, record_);
+  if (grant.IsBatch()) records_.RaiseFormat();
   record_.set_upstream(grant.terms_.upstream);
   record_.set_granted_at(ToMicros(grant.terms_.granted_at));
   record_.set_timeout_at(StoreDeadline(grant.terms_.timeout_at));
   WriteClaims(claims, record_);
   records_.Write(Table::kGrants, NumberRow(token), record_);
   return grant;
+}
+
+void Grants::Drop(Grant& grant, const Digest& key) {
+  std::ranges::find(grant.terms_.jobs, key, &Covered::key)->dropped = true;
+  store::GrantRecord record = Read(grant);
+  WriteBatch(grant, record);
+  records_.Write(Table::kGrants, NumberRow(grant.token()), record);
+}
+
+void Grants::RecordSave(Grant& grant, const Saves& saves) {
+  grant.saves_ = saves;
+  store::GrantRecord record = Read(grant);
+  record.set_saves(saves.last);
+  record.mutable_staged()->set_children(saves.children);
+  record.mutable_staged()->set_parts(saves.parts);
+  record.mutable_staged()->set_bytes(saves.bytes);
+  records_.Write(Table::kGrants, NumberRow(grant.token()), record);
 }
 
 void Grants::Stop(Grant& grant, Ending reason) {
@@ -175,9 +210,13 @@ void Grants::TakeFromWorker(Grant& grant) {
   if (tokens->second.empty()) by_worker_.erase(tokens);
 }
 
+store::GrantRecord Grants::Read(const Grant& grant) const {
+  return records_.Read<store::GrantRecord>(Table::kGrants, NumberRow(grant.token())).value();
+}
+
 // With the key, which the job's own record may no longer be there to give.
 store::GrantRecord Grants::ReadEnded(const Grant& grant) const {
-  auto record = records_.Read<store::GrantRecord>(Table::kGrants, NumberRow(grant.token())).value();
+  store::GrantRecord record = Read(grant);
   StoreDigest(grant.jobs().empty() ? Digest() : grant.jobs()[0].key, *record.mutable_key_digest());
   return record;
 }

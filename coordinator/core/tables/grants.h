@@ -13,6 +13,7 @@
 #include "common/limits.h"
 #include "coordinator/core/tables/jobs.h"
 #include "coordinator/core/tables/workers.h"
+#include <algorithm>
 
 namespace weir::core {
 
@@ -29,6 +30,7 @@ enum class GrantState : uint8_t {
 struct Covered {
   uint64_t job_id = 0;
   Digest key{};
+  bool dropped = false;  // Its attempt has ended, while the rest of its batch runs on.
 };
 
 // A permit as it is stored. The scheduler has the permits themselves, under the grant's token.
@@ -45,6 +47,15 @@ struct GrantTerms {
   uint32_t upstream = 0;                 // The place of the permit that overloads count against.
   Time granted_at;
   Time timeout_at = kNever;
+};
+
+// What a running grant's worker has stored with Workers.Save.
+struct Saves {
+  uint32_t last = 0;  // Its number.
+  // Staged.
+  uint32_t children = 0;
+  uint32_t parts = 0;
+  uint32_t bytes = 0;
 };
 
 // Permission to work: it holds permits, a slot of its worker, and the keys of the jobs it covers.
@@ -64,9 +75,14 @@ class Grant {
   Worker* worker() const { return worker_; }
   const GrantTerms& terms() const { return terms_; }
   std::span<const Covered> jobs() const { return terms_.jobs; }
+  bool IsBatch() const { return terms_.jobs.size() > 1; }
+  const Covered& Covering(const Digest& key) const {
+    return *std::ranges::find(terms_.jobs, key, &Covered::key);
+  }
   // What stands for the grant where only one id can be shown: 0 for a holder.
   uint64_t FirstJobId() const { return terms_.jobs.empty() ? 0 : terms_.jobs[0].job_id; }
 
+  const Saves& saves() const { return saves_; }
   Ending stop_reason() const { return stop_reason_; }
   Time stopped_at() const { return stopped_at_; }
   Time released_at() const { return released_at_; }
@@ -78,6 +94,7 @@ class Grant {
 
   Worker* worker_;
   GrantTerms terms_;
+  Saves saves_;
   GrantState state_ = GrantState::kRunning;
   Ending stop_reason_ = v1::Attempt::ENDING_UNSPECIFIED;
   Time stopped_at_;
@@ -85,7 +102,8 @@ class Grant {
 };
 
 // Every grant that still holds anything, and which worker has which. Each is stored as it is here,
-// so a restart knows every permit that is in use. A running grant's jobs are unfinished.
+// so a restart knows every permit that is in use. A running grant's jobs are unfinished,
+// unless they have been dropped, and at least one has not.
 class Grants {
  public:
   Grants(Records& records, const Time& now) : records_(records), now_(now) {}
@@ -94,8 +112,9 @@ class Grants {
   absl::Status Load(const Jobs& jobs, Workers& workers,
                     absl::FunctionRef<absl::Status(Grant&, std::span<const HeldClaim>)> restore);
 
-  // A GrantRecord of format 1 has room for one job, so more need a new format.
   Grant& Add(uint64_t token, Worker& worker, GrantTerms terms, std::span<const HeldClaim> claims);
+  void Drop(Grant& grant, const Digest& key);
+  void RecordSave(Grant& grant, const Saves& saves);
   void Stop(Grant& grant, Ending reason);
   // Takes the grant from its worker, if it still has one. `claims` are those that it keeps.
   void Linger(Grant& grant, std::span<const HeldClaim> claims);
@@ -119,6 +138,7 @@ class Grants {
   void SetState(Grant& grant, GrantState state);
   void Unlist(const Grant& grant);
   void TakeFromWorker(Grant& grant);
+  store::GrantRecord Read(const Grant& grant) const;
   store::GrantRecord ReadEnded(const Grant& grant) const;
 
   Records& records_;

@@ -4,6 +4,7 @@
 
 #include "common/limits.h"
 #include "coordinator/core/tables/btrees.h"
+#include "common/job_log.h"
 
 namespace weir::core {
 namespace {
@@ -16,6 +17,11 @@ void StartRecord(const Progress& progress, store::JobRecord& record) {
   record.set_attempts(progress.attempts);
   record.set_failures(progress.failures);
   record.set_overloads(progress.overloads);
+  record.set_waits(progress.waits);
+  record.set_has_after(progress.has_after);
+  record.set_resumed(progress.resumed);
+  record.set_spawned(progress.spawned);
+  record.set_on_demand(progress.on_demand);
 }
 
 Progress ProgressOf(const store::JobRecord& record) {
@@ -24,13 +30,20 @@ Progress ProgressOf(const store::JobRecord& record) {
           .quiet_at = TimeFromMicros(record.quiet_at()),
           .cool_at = TimeFromMicros(record.cool_at()),
           .expires_at = LoadDeadline(record.expires_at()),
+          .deadline_at = LoadDeadline(record.deadline_at()),
           .priority = record.priority(),
           .attempts = record.attempts(),
           .failures = record.failures(),
           .overloads = record.overloads(),
+          .waits = static_cast<uint16_t>(record.waits()),
+          .batch_cap = static_cast<uint16_t>(record.batch_cap()),
           .remembered = record.remembered(),
           .own_timeout = record.own_timeout(),
-          .redirected = record.redirected()};
+          .redirected = record.redirected(),
+.has_after = record.has_after(),
+.resumed = record.resumed(),
+.spawned = record.spawned(),
+.on_demand = record.on_demand()};
 }
 
 Table TableOf(Retention::Kind kind) {
@@ -46,12 +59,15 @@ Retention::Kind KindOfJob(v1::Job::State state) {
 
 v1::Job::State Job::State() const {
   switch (stage_) {
+    case Stage::kWaiting:
+      return v1::Job::WAITING;
     case Stage::kScheduled:
       return v1::Job::SCHEDULED;
     case Stage::kRunning:
       return v1::Job::RUNNING;
     case Stage::kUnplaced:
     case Stage::kBehindKey:
+    case Stage::kGathering:
     case Stage::kReady:
       break;
   }
@@ -125,6 +141,12 @@ void Jobs::AddError(const Job& job, v1::Attempt attempt) {
   records_.Write(Table::kErrors, NumberRow(job.id()), errors);
 }
 
+void Jobs::AddLog(const Job& job, const v1::JobLog& log) {
+  store::Errors errors = ReadErrors(job.id());
+  Append(*errors.mutable_log(), log);
+  records_.Write(Table::kErrors, NumberRow(job.id()), errors);
+}
+
 void Jobs::SetDetour(Job& job, const Detour& detour) {
   store::Errors errors = ReadErrors(job.id());
   *errors.mutable_redirect() = detour.redirect;
@@ -136,7 +158,7 @@ void Jobs::SetDetour(Job& job, const Detour& detour) {
 
 void Jobs::DropDetour(uint64_t id) {
   store::Errors errors = ReadErrors(id);
-  if (errors.attempts().empty()) return records_.Delete(Table::kErrors, NumberRow(id));
+  if (errors.attempts().empty() && !errors.has_log()) return records_.Delete(Table::kErrors, NumberRow(id));
   errors.clear_redirect();
   errors.clear_time_left();
   records_.Write(Table::kErrors, NumberRow(id), errors);
@@ -153,7 +175,9 @@ void Jobs::Finish(Job& job, const Progress& progress, Verdict verdict) {
   const Retention::Kind kind = KindOfJob(verdict.state);
   records_.Delete(Table::kUnfinished, NumberRow(id));
   records_.Write(TableOf(kind), NumberRow(id), record_);
-  retention_.List(job.type().name(), kind).add_job_ids(id);
+  store::Expiry& listed = retention_.List(job.type().name(), kind);
+  listed.add_job_ids(id);
+  if (progress.InPipeline()) listed.add_pipeline_ids(id);
   timers.Clear(job);
   EraseFromFront(jobs_, id);
 }
@@ -200,6 +224,8 @@ Jobs::Attempts Jobs::Errors(uint64_t id) const {
   return std::move(*ReadErrors(id).mutable_attempts());
 }
 
+v1::JobLog Jobs::LogOf(uint64_t id) const { return ReadErrors(id).log(); }
+
 std::optional<Detour> Jobs::DetourOf(uint64_t id) const {
   store::Errors errors = ReadErrors(id);
   if (!errors.has_redirect()) return std::nullopt;
@@ -231,6 +257,9 @@ void Jobs::Save(const Job& job) {
   record_.set_quiet_at(ToMicros(progress.quiet_at));
   record_.set_cool_at(ToMicros(progress.cool_at));
   record_.set_expires_at(StoreDeadline(progress.expires_at));
+  record_.set_deadline_at(StoreDeadline(progress.deadline_at));
+  record_.set_batch_cap(progress.batch_cap);
+  if (progress.deadline_at != kNever || progress.on_demand) records_.RaiseFormat();
   records_.Write(Table::kUnfinished, NumberRow(job.id()), record_);
 }
 

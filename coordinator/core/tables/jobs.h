@@ -23,21 +23,31 @@ struct Progress {
 
   Time StartAt() const { return std::max({not_before, quiet_at, cool_at}); }
   Time ReadyAt() const { return std::max(submitted_at, StartAt()); }
-  Time ExpiresAt() const { return attempts == 0 ? expires_at : kNever; }
+  // Of a job that is not running.
+  Time ExpiresAt() const { return std::min(attempts == 0 ? expires_at : kNever, deadline_at); }
+  // Whether Waits may have anything of it.
+  bool InPipeline() const { return has_after || resumed; }
 
   Time submitted_at;
   Time not_before;  // Its delay, or its backoff.
   Time quiet_at;    // Its debounce.
   Time cool_at;     // Its cooldown.
   Time expires_at = kNever;
+  Time deadline_at = kNever;
   int32_t priority = 0;
   // Attempts that have ended, and how many of them spent each budget.
   uint32_t attempts = 0;
   uint32_t failures = 0;
   uint32_t overloads = 0;
-  bool remembered = false;   // Its key has a row in KeyRecords.
-  bool own_timeout = false;  // Its JobSpec has one.
-  bool redirected = false;   // It has a Detour.
+  uint16_t waits = 0;            // For children.
+  uint16_t batch_cap = 0;        // Set once a batch that it was in has failed as a whole.
+  bool remembered : 1 = false;   // Its key has a row in KeyRecords.
+  bool own_timeout : 1 = false;  // Its JobSpec has one.
+  bool redirected : 1 = false;   // It has a Detour.
+  bool has_after : 1 = false;
+  bool resumed : 1 = false;    // It has saved a checkpoint, or waited for children.
+  bool spawned : 1 = false;    // It was made as a child.
+  bool on_demand : 1 = false;  // It lasts only while a job or a caller waits for it.
 };
 
 // An unfinished job. Its payload is only on the disk, so that a long backlog fits in memory.
@@ -55,14 +65,14 @@ class Job {
   bool IsRunning() const { return stage_ == Stage::kRunning; }
   v1::Job::State State() const;
 
-  Timer timer;  // For its start or its expiry.
+  Timer timer;  // For its start, its expiry or its deadline.
 
  private:
   friend class Jobs;
 
   Handle<Needs> needs_;
   Digest key_;
-  Progress progress_;
+  [[no_unique_address]] Progress progress_;
   Stage stage_ = Stage::kUnplaced;
 };
 
@@ -116,6 +126,7 @@ class Jobs {
   void RecordStage(Job& job, Stage stage);
   // Keeps the last kMaxErrorsKept.
   void AddError(const Job& job, v1::Attempt attempt);
+  void AddLog(const Job& job, const v1::JobLog& log);
   // It lasts until the job's progress stops being `redirected`.
   void SetDetour(Job& job, const Detour& detour);
   // Destroys the job, which must be unplaced.
@@ -129,12 +140,16 @@ class Jobs {
   // By id.
   const absl::btree_map<uint64_t, std::unique_ptr<Job>>& all() const { return jobs_; }
 
+  // Finished or not.
+  bool Exists(uint64_t id) const { return records_.Has(Table::kSpecs, id); }
   // These read the disk. A spec includes its payload, so keep it off the common path.
   std::optional<v1::JobSpec> Spec(uint64_t id) const;
   // Of a job that exists. It lasts until any table is next used.
   std::string_view SpecBytes(uint64_t id) const;
   std::optional<FinishedJob> Finished(uint64_t id) const;
   Attempts Errors(uint64_t id) const;
+  // Of the attempts that have ended.
+  v1::JobLog LogOf(uint64_t id) const;
   std::optional<Detour> DetourOf(uint64_t id) const;
   // The ids of all jobs, or of at least those that finished in `state`, newest first.
   void VisitStoredBelow(uint64_t id, std::optional<v1::Job::State> state,

@@ -5,6 +5,7 @@
 #include "common/limits.h"
 #include "coordinator/core/tables/jobs.h"
 #include "coordinator/core/tables/key_records.h"
+#include <set>
 
 namespace weir::core {
 namespace {
@@ -17,10 +18,11 @@ class Mender {
   absl::StatusOr<Mended> Run() {
     WEIR_RETURN_IF_ERROR(meta_.Load({SteadyNow(), WallNow()}));
     retention_.Configure(std::make_shared<v1::Config>());
-    for (size_t i = 0; i < kTableNames.size(); ++i) {
+    for (size_t i = 0; i < kTables; ++i) {
       const auto table = static_cast<Table>(i);
       if (!IsNumbered(table)) continue;
-      Each(disk_, table, [&](Text row, Text /*value*/) { records_.DropHalves(table, row); });
+      Overlay stored(disk_);
+      Each(stored, table, [&](Text row, Text /*value*/) { records_.DropHalves(table, row); });
     }
     // What is to be swept is listed afresh: jobs and cooldowns below, and keys by KeyRecords.
     DeleteIf(Table::kExpiry, [](Text /*row*/, Text /*value*/) { return true; });
@@ -30,6 +32,7 @@ class Mender {
          {Table::kUnfinished, Table::kFinished, Table::kFailed, Table::kErrors}) {
       DeleteIf(table, [&](Text row, Text /*value*/) { return !records_.Get(Table::kSpecs, row); });
     }
+    MendPipelines();
     ChooseRecords();
     SupersedeDuplicates();
     EachRow(Table::kSpecs,
@@ -75,6 +78,31 @@ class Mender {
     });
   }
 
+  // Waits copes with what is missing. This drops what nothing refers to any more.
+  void MendPipelines() {
+    const auto orphan = [&](Text row, Text /*value*/) {
+      return !records_.Has(Table::kSpecs, NumberOf(row));
+    };
+    for (const Table table : {Table::kWaits, Table::kLiveWaits, Table::kCheckpoints}) {
+      DeleteIf(table, orphan);
+    }
+    std::set<uint64_t> tokens;
+    std::map<uint64_t, uint64_t> links;  // Each wait's first, by the one after its last.
+    EachRow(Table::kCheckpoints, [&](Text row, Text /*value*/) { in_pipelines_.insert(NumberOf(row)); });
+    EachRow(Table::kWaits, [&](Text row, Text value) {
+      in_pipelines_.insert(NumberOf(row));
+      const auto wait = Parse<store::WaitRecord>(value);
+      tokens.insert(wait.token());
+      if (wait.size() > 0) links[wait.first_link() + wait.size()] = wait.first_link();
+    });
+    DeleteIf(Table::kStaged, [&](Text row, Text /*value*/) { return !tokens.contains(NumberOf(row)); });
+    DeleteIf(Table::kLinks, [&](Text row, Text /*value*/) {
+      const auto wait = links.upper_bound(NumberOf(row));
+      return wait == links.end() || wait->second > NumberOf(row);
+    });
+    if (!links.empty()) meta_.NewLinks(1);  // So that the next start moves past them all.
+  }
+
   // A job keeps one record. One that failed or was cancelled may have been retried since.
   void ChooseRecords() {
     DeleteIf(Table::kFinished, [&](Text row, Text value) {
@@ -112,7 +140,9 @@ class Mender {
     if (!record) record = records_.Read<store::JobRecord>(Table::kFailed, row);
     ++(record ? mended_.finished : mended_.lost);
     if (!record) record = FailAsLost(row);
-    retention_.List(type, KindOfJob(record->state())).add_job_ids(NumberOf(row));
+    store::Expiry& listed = retention_.List(type, KindOfJob(record->state()));
+    listed.add_job_ids(NumberOf(row));
+    if (in_pipelines_.contains(NumberOf(row))) listed.add_pipeline_ids(NumberOf(row));
   }
 
   store::JobRecord FailAsLost(Text row) {
@@ -141,6 +171,7 @@ class Mender {
   Meta meta_{records_};
   Retention retention_{records_, meta_, meta_.now()};
   Mended mended_;
+  std::set<uint64_t> in_pipelines_;
 };
 
 }  // namespace

@@ -3,17 +3,19 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+#include "absl/strings/numbers.h"
 
 namespace weir::core {
 
 absl::Status Meta::Load(Now host) {
-  const std::string current = std::to_string(kFormatVersion);
-  if (const auto format = records_.Get(Table::kMeta, kFormatRow); !format) {
-    records_.Put(Table::kMeta, kFormatRow, current);
-  } else if (*format != current) {
+  const std::optional<std::string_view> format = records_.Get(Table::kMeta, kFormatRow);
+  if (uint32_t version = 0; !format) {
+    records_.Put(Table::kMeta, kFormatRow, std::to_string(kOldestFormat));
+  } else if (!absl::SimpleAtoi(std::string(*format), &version) || version < kOldestFormat ||
+             version > kFormatVersion) {
     return Error(Code::kFailedPrecondition,
                  "its format is version {}, and this weir reads up to {}; use a newer weir",
-                 *format, current);
+                 *format, kFormatVersion);
   }
   row_ = records_.Read<store::Meta>(Table::kMeta, kMetaRow).value_or(store::Meta());
 
@@ -31,6 +33,7 @@ absl::Status Meta::Load(Now host) {
     const uint64_t floor = std::max(host.wall.time_since_epoch().count(), row_.wall());
     row_.set_last_job_id(std::max(row_.last_job_id(), floor));
     row_.set_last_token(std::max(row_.last_token(), floor));
+    if (row_.last_link() != 0) row_.set_last_link(std::max(row_.last_link(), floor));
     changed_ = true;
   }
   return absl::OkStatus();
@@ -64,6 +67,12 @@ uint64_t Meta::NewToken() {
   changed_ = true;
   row_.set_last_token(row_.last_token() + 1);
   return row_.last_token();
+}
+
+uint64_t Meta::NewLinks(uint32_t count) {
+  changed_ = true;
+  row_.set_last_link(row_.last_link() + count);
+  return row_.last_link() - count + 1;
 }
 
 uint64_t Meta::NewExpirySerial() {

@@ -28,11 +28,14 @@ class Meta {
   const Time& now() const { return now_; }
   Time started_at() const { return started_at_; }
   WallTime ToWall(Time time) const { return WallTime(time.time_since_epoch() + wall_ahead_); }
+  Time FromWall(WallTime time) const { return Time(time.time_since_epoch() - wall_ahead_); }
   Time ToSteady(Time time) const { return time == kNever ? kNever : time - ahead_of_steady_; }
 
   // Holders' requests take their ids from the same series as jobs, so that ids give both an age.
   uint64_t NewJobId();
   uint64_t NewToken();
+  // The first of `count` in a row.
+  uint64_t NewLinks(uint32_t count);
   uint64_t NewExpirySerial();
   uint64_t last_job_id() const { return row_.last_job_id(); }
 

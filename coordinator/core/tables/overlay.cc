@@ -4,10 +4,19 @@
 #include <vector>
 
 #include "common/limits.h"
+#include "coordinator/core/tables/records.h"
 
 namespace weir::core {
+namespace {
+
+std::string OuterRow(Table inner, std::string_view row) {
+  return std::string(kInnerPrefixes[static_cast<size_t>(inner) - kTableNames.size()]).append(row);
+}
+
+}  // namespace
 
 std::optional<std::string> Overlay::Get(Table table, std::string_view row) {
+  if (IsInner(table)) return Get(Table::kMeta, OuterRow(table, row));
   if (table == Table::kKeys) {
     const auto recent = recent_keys_.find(absl::string_view(row.data(), row.size()));
     if (recent != recent_keys_.end()) return recent->second;
@@ -34,6 +43,14 @@ void Overlay::Remember(std::string_view row, const std::optional<std::string>& v
 }
 
 void Overlay::Scan(Table table, const Range& range, Visitor visit) {
+  if (IsInner(table)) {
+    const std::string prefix = OuterRow(table, "");
+    const Range outer{prefix + range.begin,
+                      range.end.empty() ? PastPrefix(prefix) : prefix + range.end, range.backwards};
+    return Scan(Table::kMeta, outer, [&](std::string_view row, std::string_view value) {
+      return visit(row.substr(prefix.size()), value);
+    });
+  }
   const Rows& rows = RowsOf(table);
   std::vector<std::pair<std::string, std::optional<std::string>>> changed(
       rows.lower_bound(range.begin), range.end.empty() ? rows.end() : rows.lower_bound(range.end));
@@ -59,6 +76,7 @@ void Overlay::Scan(Table table, const Range& range, Visitor visit) {
 }
 
 void Overlay::Change(Table table, std::string row, std::optional<std::string> value) {
+  if (IsInner(table)) return Change(Table::kMeta, OuterRow(table, row), std::move(value));
   if (table == Table::kKeys) Remember(row, value);
   RowsOf(table).insert_or_assign(std::move(row), std::move(value));
 }

@@ -8,13 +8,26 @@ void Overrides::Load() {
   row_ = records_.Read<store::Overrides>(Table::kMeta, kOverridesRow).value_or(store::Overrides());
 }
 
-void Overrides::SetLimit(const std::string& pool, std::optional<uint32_t> limit) {
-  if (limit) {
-    (*row_.mutable_limits())[pool] = *limit;
-  } else {
-    row_.mutable_limits()->erase(pool);
-  }
+void Overrides::SetLimit(const std::string& pool, uint32_t limit) {
+  (*row_.mutable_limits())[pool] = limit;
   records_.Write(Table::kMeta, kOverridesRow, row_);
+}
+
+void Overrides::SetRate(const std::string& pool, const std::string& rate) {
+  records_.RaiseFormat();
+  (*row_.mutable_rates())[pool] = rate;
+  records_.Write(Table::kMeta, kOverridesRow, row_);
+}
+
+void Overrides::Reset(const std::string& pool) {
+  row_.mutable_limits()->erase(pool);
+  row_.mutable_rates()->erase(pool);
+  records_.Write(Table::kMeta, kOverridesRow, row_);
+}
+
+void Overrides::AddFileType(const std::string& type) {
+  records_.RaiseFormat();
+  SetMember(*row_.mutable_file_types(), type, true);
 }
 
 void Overrides::SetPoolPaused(const std::string& pool, bool paused) {

@@ -9,7 +9,7 @@
 
 namespace weir::core {
 
-// What operators have changed at run time: limits and pauses. They outlast restarts and reloads.
+// What operators have changed at run time: limits, rates and pauses; and which types take files. They outlast restarts and reloads.
 class Overrides {
  public:
   using Names = google::protobuf::RepeatedPtrField<std::string>;
@@ -19,11 +19,16 @@ class Overrides {
   void Load();
 
   const google::protobuf::Map<std::string, uint32_t>& limits() const { return row_.limits(); }
+  const google::protobuf::Map<std::string, std::string>& rates() const { return row_.rates(); }
+  const Names& file_types() const { return row_.file_types(); }
   const Names& paused_pools() const { return row_.paused_pools(); }
   const Names& paused_types() const { return row_.paused_types(); }
 
-  // Without a limit, the pool goes back to the config's.
-  void SetLimit(const std::string& pool, std::optional<uint32_t> limit);
+  void SetLimit(const std::string& pool, uint32_t limit);
+  void SetRate(const std::string& pool, const std::string& rate);
+  // The pool goes back to the config's limit and rate.
+  void Reset(const std::string& pool);
+  void AddFileType(const std::string& type);
   void SetPoolPaused(const std::string& pool, bool paused);
   void SetTypePaused(const std::string& type, bool paused);
 

@@ -44,6 +44,10 @@ std::optional<std::string_view> Records::Get(Table table, std::string_view row) 
   return page.Value(place);
 }
 
+bool Records::Has(Table table, uint64_t number) {
+  return Load(table, number).page.Has(PlaceOf(table, number));
+}
+
 void Records::Scan(Table table, const Range& range, Visitor visit) {
   if (!IsNumbered(table)) return overlay_.Scan(table, range, visit);
   SaveAll();
@@ -88,6 +92,7 @@ void Records::Write(Table table, std::string_view row, const google::protobuf::M
 }
 
 void Records::Change(Table table, std::string_view row, std::optional<std::string_view> value) {
+  if (IsInner(table) && value) RaiseFormat();
   if (!IsNumbered(table))
     return overlay_.Change(table, std::string(row), std::optional<std::string>(value));
   const uint64_t number = NumberOf(row);
@@ -102,6 +107,11 @@ void Records::Change(Table table, std::string_view row, std::optional<std::strin
   }
   if (page.IsApart(place)) overlay_.Change(table, RowApart(number), std::nullopt);
   value ? page.Set(place, *value) : page.Erase(place);
+}
+
+void Records::RaiseFormat() {
+  if (std::exchange(raised_, true)) return;
+  overlay_.Change(Table::kMeta, kFormatRow, std::to_string(kFormatVersion));
 }
 
 void Records::DropHalves(Table table, std::string_view stored_row) {

@@ -45,6 +45,8 @@ class Records {
 
   // The value lasts until the next call.
   std::optional<std::string_view> Get(Table table, std::string_view row);
+  // For a numbered table. It does not read the value.
+  bool Has(Table table, uint64_t number);
   template <typename Message>
   std::optional<Message> Read(Table table, std::string_view row) {
     const std::optional<std::string_view> bytes = Get(table, row);
@@ -65,6 +67,9 @@ class Records {
   // For salvage, with a row of a numbered table as the disk has it. A value that stands apart is of
   // no use without its place in a page, nor the place without the value.
   void DropHalves(Table table, std::string_view stored_row);
+
+  // For whatever writes a field that format 1 lacks. Writing to an inner table does it too.
+  void RaiseFormat();
 
   bool HasChanges() const { return !changed_.empty() || overlay_.HasChanges(); }
   // They must be on the disk before the next read.
@@ -91,7 +96,8 @@ class Records {
   void SaveAll();
 
   Overlay overlay_;
-  std::array<Cache, kTableNames.size()> caches_;
+  std::array<Cache, kTables> caches_;
+  bool raised_ = false;
   std::vector<Cached*> changed_;
   std::optional<std::string> read_;
   std::string written_;

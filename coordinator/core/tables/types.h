@@ -16,12 +16,14 @@
 
 namespace weir::core {
 
-// Where an unfinished job is. Users see both kBehindKey and kReady as QUEUED. Place, in
+// Where an unfinished job is. Users see those from kBehindKey to kReady as QUEUED. Place, in
 // lifecycle/place.h, chooses it; report/explain.cc puts it into words; invariants.cc has its rules.
 enum class Stage : uint8_t {
   kUnplaced,   // Only within one command, while the job changes.
+  kWaiting,    // It waits for other jobs, or sleeps.
   kScheduled,  // It waits for a time.
   kBehindKey,  // It waits for the grant that holds its key.
+  kGathering,  // It waits a moment for others to share a batch with.
   kReady,      // It has a ticket, and waits for permits and a slot.
   kRunning,    // It is the last.
 };
@@ -34,6 +36,8 @@ struct Tally {
   Activity activity;
   Histogram wait_times;
   Histogram run_times;
+  uint64_t batches = 0;
+  uint64_t batched_jobs = 0;
 };
 
 class Type : public Counted {
@@ -43,13 +47,14 @@ class Type : public Counted {
   bool paused() const { return paused_; }
 
   uint64_t Count(Stage stage) const { return by_stage_[static_cast<size_t>(stage)]; }
-  uint64_t Queued() const { return Count(Stage::kBehindKey) + Count(Stage::kReady); }
+  uint64_t Queued() const { return Count(Stage::kBehindKey) + Count(Stage::kGathering) + Count(Stage::kReady); }
   uint64_t Unfinished() const { return std::reduce(by_stage_.begin(), by_stage_.end()); }
 
   // It stays for the sake of its tally, until its place is needed.
   void OnUnused() {}
 
   Tally tally;
+  uint64_t sharing = 0;  // Running jobs, less one for each slot that they fill.
 
  private:
   friend class Types;

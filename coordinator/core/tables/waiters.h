@@ -27,8 +27,17 @@ class Waiters {
     job_of_[waiter.call] = job_id;
   }
 
-  void Remove(CallId call) {
-    if (const auto awaited = job_of_.extract(call)) by_job_.erase({awaited.mapped(), call});
+  // Returns the job that it waited for, or 0.
+  uint64_t Remove(CallId call) {
+    const auto awaited = job_of_.extract(call);
+    if (!awaited) return 0;
+    by_job_.erase({awaited.mapped(), call});
+    return awaited.mapped();
+  }
+
+  bool HasAnyFor(uint64_t job_id) const {
+    const auto first = by_job_.lower_bound({job_id, 0});
+    return first != by_job_.end() && first->first.first == job_id;
   }
 
   // Removes and returns those of one job, in order of arrival.

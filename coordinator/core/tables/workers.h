@@ -28,6 +28,7 @@ struct PermitRequest {
 struct Connection {
   CallId stream = 0;
   std::vector<Handle<Type>> types;  // None for a holder.
+  std::vector<const Type*> batch_types;
   std::optional<PermitRequest> request;
   bool heard = false;  // It has sent a heartbeat.
   bool draining = false;

@@ -67,7 +67,7 @@ function cancel(id) {
   const content = h(
     'p',
     {},
-    'If it is running, its worker is told to stop. You can retry it later.',
+    'If it is running, its worker is told to stop. Children that nobody else wants are cancelled too. You can retry it later.',
   );
   ask({ title: `Cancel job ${id}?`, content, verb: 'Cancel job', danger: true }, async () => {
     const { job } = await call('Jobs/Cancel', { id });
@@ -150,4 +150,25 @@ export function retryAllFailed({ type, key }) {
     const rest = skipped > 0 ? ` Skipped ${number(skipped)}; retry one by itself to see why.` : '';
     return `Queued ${count(queued, 'job')} again.${rest}`;
   });
+}
+
+/** @param {Schedule} schedule */
+export function scheduleButtons({ name, paused }) {
+  const control = async (/** @type {string} */ action) =>
+    (await call('Admin/ControlSchedule', { name, action })).schedule;
+  const run = async () => {
+    const { last } = await control('RUN');
+    return last?.outcome === 'CREATED'
+      ? `Job ${last.id} is queued.`
+      : `No new job: job ${last?.id} stands for it (${words(last?.outcome ?? '').toLowerCase()}).`;
+  };
+  const toggle = async () => {
+    await control(paused ? 'RESUME' : 'PAUSE');
+    return `Schedule ${name} is ${paused ? 'resumed' : 'paused'}.`;
+  };
+  return [
+    button('Run now', () => perform(run), `schedule ${name}`),
+    ' ',
+    button(paused ? 'Resume' : 'Pause', () => perform(toggle), `schedule ${name}`),
+  ];
 }

@@ -1,4 +1,4 @@
-// One job, with its explanation, payload, result and errors.
+// One job, with its explanation, progress, log, pipeline, payload, result and errors.
 import { forceButton, jobButton } from './actions.js';
 import { call } from './api.js';
 import { h } from './dom.js';
@@ -10,11 +10,13 @@ import {
   href,
   jobLink,
   nothing,
+  progressOf,
   section,
   stateBadge,
   table,
   when,
 } from './parts.js';
+import { tree } from './tree.js';
 
 const MOST_LETTERS = 50_000;
 const MOST_BINARY_BYTES = 1024;
@@ -74,11 +76,14 @@ function details({ spec, ...job }) {
           readable(key) === key ? h('a', { href: href('jobs', { type, key }) }, key) : key,
         ),
     ],
+    ['Progress', progressOf({ spec, ...job })],
     ['Version', spec.version],
     ['Tenant', spec.tenant],
     ['Priority', spec.priority !== 0 && number(spec.priority)],
     ['Extra claims', spec.pools.join(', ')],
     ['Timeout', spec.timeout && duration(spec.timeout)],
+    ['Deadline', spec.deadline && duration(spec.deadline)],
+    ['Scheduled for', spec.at && date(spec.at)],
     [
       'Attempts',
       number(job.attempts) + (spec.max_attempts > 0 ? ` of ${number(spec.max_attempts)}` : ''),
@@ -104,10 +109,11 @@ const errors = (attempts) =>
 /** @type {View} */
 export async function* job(query) {
   const id = query.get('id');
-  const [{ job: shown }, { reasons }, { stuck_grants }] = await Promise.all([
+  const [{ job: shown }, { reasons }, { stuck_grants }, { log }] = await Promise.all([
     call('Jobs/Get', { id }),
     call('Jobs/Explain', { id }),
     call('Admin/Stats'),
+    call('Jobs/GetLog', { id }),
   ]);
   const { json, raw = '' } = shown.spec;
   const title = `Job ${shown.id}`;
@@ -131,6 +137,8 @@ export async function* job(query) {
       ),
       details(shown),
     ),
+    await tree(shown),
+    log.text && section(log.offset === '0' ? 'Log' : 'The end of its log', h('div.log.card', { tabindex: 0 }, h('pre', {}, log.text))),
     shown.errors.length > 0 &&
       section(
         shown.errors.length > 1 ? `The last ${count(shown.errors.length, 'error')}` : 'Error',

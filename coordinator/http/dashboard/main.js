@@ -7,6 +7,7 @@ import { jobs } from './jobs.js';
 import { overview } from './overview.js';
 import { heading, nothing } from './parts.js';
 import { pool } from './pool.js';
+import { schedules } from './schedules.js';
 import { workers } from './workers.js';
 
 const REFRESH_MS = 1000;
@@ -17,6 +18,7 @@ const ROUTES = new Map([
   ['/pool', { view: pool, tab: '#/' }],
   ['/jobs', { view: jobs, tab: '#/jobs' }],
   ['/job', { view: job, tab: '#/jobs' }],
+  ['/schedules', { view: schedules, tab: '#/schedules' }],
   ['/workers', { view: workers, tab: '#/workers' }],
 ]);
 

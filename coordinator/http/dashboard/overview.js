@@ -91,6 +91,7 @@ function typeTable(types) {
     'Running.number': jobs('RUNNING', (type) => type.running),
     'Queued.number': jobs('QUEUED', (type) => type.queued),
     'Oldest.number.extra': (type) => (Number(type.queued) > 0 ? duration(type.oldest_wait) : '–'),
+    'Waiting.number.extra': jobs('WAITING', (type) => type.waiting),
     'Scheduled.number.extra': jobs('SCHEDULED', (type) => type.scheduled),
     'Succeeded.number.extra': jobs('SUCCEEDED', (type) => type.finished.SUCCEEDED),
     'Failed.number.extra': jobs('FAILED', (type) => type.finished.FAILED),
@@ -147,6 +148,8 @@ export async function* overview(query) {
         'Low disk',
         `The disk has only ${bytes(store.free_bytes)} free, so submissions are refused${store.grants_held ? ' and grants are held' : ''}. Free some space, or shorten retention.`,
       ),
+    +stats.schedules.failing > 0 &&
+      notice('bad', 'Schedules', `The job of ${count(stats.schedules.failing, 'schedule')} is being refused. The Schedules page says why.`),
     stats.suggestions.map((each) => !onRows.has(each) && notice(...labelOf(each), each.text)),
     unused ? firstSteps() : totals(stats, history),
     section(

@@ -1,6 +1,6 @@
 // Pieces that several pages use.
 import { h } from './dom.js';
-import { date, relative, words } from './format.js';
+import { date, number, relative, words } from './format.js';
 
 /**
  * @param {string} page
@@ -31,6 +31,7 @@ const TONES = {
   REJECTED: 'bad',
   LOST: 'bad',
   EXPIRED: 'bad',
+  BLOCKED: 'bad',
   TIMED_OUT: 'warn',
   OVERLOADED: 'warn',
   STOPPING: 'warn',
@@ -86,6 +87,16 @@ export const meter = (used, limit) =>
     'svg.meter',
     { 'aria-hidden': 'true' },
     h('rect', { width: `${Math.min(1, used / limit || 0) * 100}%`, height: '100%' }),
+  );
+
+/** @param {Job} job */
+export const progressOf = ({ progress }) =>
+  progress &&
+  h(
+    'span.progress',
+    {},
+    +progress.total > 0 && meter(+progress.done, +progress.total),
+    `${number(progress.done)}${+progress.total > 0 ? ` of ${number(progress.total)}` : ''} ${progress.message}`,
   );
 
 /**

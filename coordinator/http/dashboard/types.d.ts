@@ -22,6 +22,7 @@ interface PoolStats {
 }
 interface TypeStats {
   name: string;
+  waiting: Uint64;
   scheduled: Uint64;
   queued: Uint64;
   running: Uint64;
@@ -55,6 +56,7 @@ interface Stats {
   workers: WorkerStats[];
   stuck_grants: { job_id: Uint64; worker: string; token: Uint64 }[];
   suggestions: Suggestion[];
+  schedules: { failing: Uint64 };
 }
 interface Holding {
   token: Uint64;
@@ -114,6 +116,9 @@ interface Job {
   start_at?: string;
   finished_at?: string;
   superseded_by: Uint64;
+  progress?: { done: Uint64; total: Uint64; message: string };
+  waits: number;
+  awaited_by: Uint64[];
   spec: {
     type: string;
     json?: string;
@@ -125,8 +130,44 @@ interface Job {
     tenant: string;
     timeout?: string;
     max_attempts: number;
+    after: Uint64[];
+    parent: Uint64;
+    at?: string;
+    deadline?: string;
   };
 }
+interface Outcome {
+  job_id: Uint64;
+  state: string;
+  error: string;
+  position: number;
+  job?: Job;
+}
+
+interface Outcomes {
+  wait: number;
+  size: number;
+  page: Outcome[];
+  next_position: number;
+  counts: Counts;
+}
+
+interface Schedule {
+  name: string;
+  config: { cron: string; zone: string; every?: string; job: { type: string } };
+  paused: boolean;
+  next: string[];
+  last_at?: string;
+  last?: Answer;
+  error: string;
+}
+
+interface Answer {
+  id: Uint64;
+  outcome: string;
+  state: string;
+}
+
 interface Filter {
   type?: string;
   state?: string;
@@ -147,7 +188,11 @@ interface Responses {
   'Jobs/List': { jobs: Job[]; next_page_token: string };
   'Jobs/Explain': { reasons: string[] };
   'Jobs/Cancel': { job: Job };
-  'Jobs/Retry': { answers: { id: Uint64; outcome: string }[]; next_page_token: string };
+  'Jobs/Retry': { answers: Answer[]; next_page_token: string };
+  'Jobs/ListOutcomes': { outcomes: Outcomes };
+  'Jobs/GetLog': { log: { offset: Uint64; text: string } };
+  'Admin/ListSchedules': { schedules: Schedule[]; next_page_token: string };
+  'Admin/ControlSchedule': { schedule: Schedule };
 }
 
 /** What goes into an element. Anything false, null or undefined is left out. */

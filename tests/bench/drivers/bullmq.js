@@ -1,4 +1,4 @@
-import { Queue, Worker } from "bullmq";
+import { FlowProducer, Queue, Worker } from "bullmq";
 
 import { drive, load } from "./driver.js";
 
@@ -9,18 +9,30 @@ await drive(
   async () => {
     const queue = new Queue("bench", { connection });
     await queue.setGlobalConcurrency(load.limit);
+    const flows = new FlowProducer({ connection });
     return {
       submit(payloads) {
         const jobs = payloads.map((data) => ({ name: "job", data, opts: { jobId: `k${data.n}` } }));
+        if (load.children > 0) {
+          const children = jobs.map((job) => ({ ...job, queueName: "bench" }));
+          const parents = Array.from({ length: jobs.length / load.children }, (_, i) => ({
+            name: "parent",
+            queueName: "bench",
+            children: children.slice(i * load.children, (i + 1) * load.children),
+          }));
+          return flows.addBulk(parents);
+        }
         const [{ name, data, opts }] = jobs;
         return jobs.length === 1 ? queue.add(name, data, opts) : queue.addBulk(jobs);
       },
-      drained: async () => (await queue.getJobCountByTypes("waiting", "active")) === 0,
+      drained: async () => (await queue.getJobCountByTypes("waiting", "active", "waiting-children")) === 0,
     };
   },
   (run) => {
     // More at once is slower.
     const options = { connection, concurrency: Math.min(load.limit, 100) };
-    return new Worker("bench", (job) => run(job.data), options).waitUntilReady();
+    /** @param {import("bullmq").Job} job */
+    const handle = (job) => (job.name === "parent" ? job.getChildrenValues() : run(job.data));
+    return new Worker("bench", handle, options).waitUntilReady();
   },
 );

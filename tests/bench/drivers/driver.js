@@ -14,6 +14,7 @@ import { setTimeout as sleep } from "node:timers/promises";
  * @property {number} limit
  * @property {number} workers
  * @property {number} work_ms
+ * @property {number} children
  * @property {number} customers
  * @property {string} address
  * @property {string} ledger

@@ -39,7 +39,9 @@ class Submitter {
   void Submit(size_t first, size_t end) {
     std::vector<v1::JobSpec> jobs;
     jobs.reserve(end - first);
-    for (size_t number = first; number < end; ++number) jobs.push_back(JobOf(load_, number));
+    for (size_t number = first; number < end; number += std::max<size_t>(1, load_.children)) {
+      jobs.push_back(load_.children > 0 ? RawJob("parent", std::to_string(number)) : JobOf(load_, number));
+    }
     const v1::SubmitResponse response = Must(client_.Submit(std::move(jobs)));
     for (const v1::Answer& answer : response.answers()) {
       if (answer.outcome() != outcome_) throw std::runtime_error(answer.ShortDebugString());
@@ -66,7 +68,7 @@ class Submitter {
     const v1::StatsResponse stats = Must(client_.Stats());
     uint64_t count = 0;
     for (const v1::TypeStats& type : stats.types()) {
-      count += type.scheduled() + type.queued() + type.running();
+      count += type.scheduled() + type.queued() + type.running() + type.waiting();
     }
     return count;
   }
@@ -85,6 +87,20 @@ Producer Connect(const Load& load) {
           std::bind_front(&Submitter::Drained, submitter)};
 }
 
+v1::Ack RunParent(const Load& load, RunningJob& job) {
+  if (job.grant().has_outcomes()) {
+    size_t succeeded = 0;
+    const auto count = [&](const v1::Outcome& each) { succeeded += each.state() == v1::Job::SUCCEEDED ? 1 : 0; };
+    WEIR_CHECK(job.ForEachOutcome(count).ok() && succeeded == load.children);
+    return Succeed();
+  }
+  const size_t first = std::stoull(job.grant().job().raw());
+  std::vector<v1::JobSpec> children;
+  children.reserve(load.children);
+  for (size_t i = 0; i < load.children; ++i) children.push_back(JobOf(load, first + i));
+  return WaitFor(std::move(children));
+}
+
 void Work(const Load& load, Ledger& ledger) {
   ConfigureLog(Level::kWarn, /*json=*/false);
   std::latch connected(load.connections);
@@ -98,6 +114,9 @@ void Work(const Load& load, Ledger& ledger) {
       ledger.Run((grant.job().has_json() ? grant.job().json() : grant.job().raw()).c_str());
       return Succeed();
     });
+    if (load.children > 0) {
+ worker.Handle("parent", [&](RunningJob& job) { return RunParent(load, job); });
+}
     worker.Handle("ingest", [](const v1::Grant&, const std::stop_token&) { return Succeed(); });
     WEIR_CHECK(worker.Run(stop).ok());
   };

@@ -110,11 +110,37 @@ plant(started_job_expires ${core}/lifecycle/end_attempt.cc
 
 # 6. Everything is bounded.
 plant(running_jobs_not_counted ${core}/lifecycle/dedup.cc
-  "type_.Unfinished() >="
-  "type_.Queued() >=")
+  "IsFull(type_.Unfinished(),"
+  "IsFull(type_.Queued(),")
 plant(worker_overfilled ${core}/sched/slots.cc
   "++filling_.grants >= offer.free"
   "++filling_.grants > offer.free")
 plant(errors_never_swept ${core}/tables/jobs.cc
   "Table::kSpecs, Table::kErrors}"
   "Table::kSpecs}")
+
+# Pipelines, batches and schedules.
+plant(resumed_before_last_child ${core}/lifecycle/waiting.cc
+  "wait.left() == 0 &&"
+  "wait.left() <= 1 &&")
+plant(failed_after_ignored ${core}/lifecycle/waiting.cc
+  "wait.number() > 0 || wait.record().even_if_failed()"
+  "true")
+plant(part_spawned_twice ${core}/lifecycle/children.cc
+  "if (request.number() <= saves.last) return v1::SaveResponse();"
+  "if (request.number() <= saves.last) { saves.children = 0; saves.bytes = 0; }")
+plant(cycle_not_noticed ${core}/lifecycle/waiting.cc
+  "if (!waits_for.contains(child)) return \"\";"
+  "return \"\";")
+plant(wait_forgotten_on_restart ${core}/lifecycle/start.cc
+  "c.waits.Load();"
+  "")
+plant(tick_doubled ${core}/tables/schedules.cc
+  "schedule.record_.set_done_until(tick.time_since_epoch().count());\n  Save(schedule);"
+  "schedule.record_.set_done_until(tick.time_since_epoch().count());")
+plant(tick_lost ${core}/lifecycle/schedule.cc
+  "all ? kMaxMissedTicks : 1"
+  "1")
+plant(batch_too_large ${core}/lifecycle/batch.cc
+  "batch.size() == most"
+  "batch.size() > most")

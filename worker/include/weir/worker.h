@@ -17,6 +17,12 @@
 #include "absl/status/status.h"
 #include "weir/client.h"
 #include "weir/v1/workers.pb.h"
+#include <vector>
+#include <optional>
+#include <mutex>
+#include <string_view>
+#include "weir/v1/jobs.pb.h"
+#include "absl/status/statusor.h"
 
 namespace weir {
 
@@ -27,6 +33,53 @@ namespace weir {
 // handler returns, except that a lost lease frees them a fifth of its length after the token fires.
 using Handler = std::function<v1::Ack(const v1::Grant& grant, std::stop_token stop)>;
 
+class Engine;
+
+// One attempt of a job or of a batch, for a handler that reports, saves or waits. Thread-safe.
+class RunningJob {
+ public:
+  // `grant().has_outcomes()` says that it has come back from a wait.
+  const v1::Grant& grant() const { return grant_; }
+  // As for a Handler.
+  const std::stop_token& stop() const { return stop_; }
+  // Those of the batch, or the grant itself.
+  std::vector<const v1::Grant*> jobs() const;
+
+  // These never block, and what they say may be lost.
+  void Progress(uint64_t done, uint64_t total = 0, std::string_view message = "");
+  void Log(std::string_view lines);
+  // How much of a pool's rate the work really used. A later call for the pool replaces this.
+  void Used(const std::string& pool, uint32_t weight);
+
+  // These wait for a coordinator that is away, until the attempt is stopped.
+  //
+  // Returns once it is on disk. The job's next grant has it.
+  absl::Status Checkpoint(std::string bytes);
+  // Those of its last wait, in order: for its children, or else for its `after`.
+  absl::Status ForEachOutcome(const std::function<void(const v1::Outcome&)>& visit) const;
+  // One page of any of its waits. The request needs no id.
+  absl::StatusOr<v1::Outcomes> ListOutcomes(v1::ListOutcomesRequest request) const;
+
+ private:
+  friend class Engine;
+
+  RunningJob(Engine& engine, const v1::Grant& grant, const std::stop_token& stop)
+      : engine_(engine), grant_(grant), stop_(stop) {}
+
+  absl::Status Save(v1::SaveRequest request);
+  absl::Status Stage(v1::Children& wait);
+  v1::Ack Complete(v1::Ack ack);
+
+  Engine& engine_;
+  const v1::Grant& grant_;
+  const std::stop_token& stop_;
+  std::mutex mutex_;
+  uint32_t saves_ = 0;
+  std::map<std::string, uint32_t> used_;
+};
+
+using JobHandler = std::function<v1::Ack(RunningJob& job)>;
+
 v1::Ack Succeed(std::string result = "");
 // Retried with backoff.
 v1::Ack Fail(std::string error);
@@ -34,6 +87,12 @@ v1::Ack Fail(std::string error);
 v1::Ack Reject(std::string error);
 // The upstream is too busy. Tells its pool, and is retried on a budget of its own.
 v1::Ack Overloaded(std::string error, std::chrono::milliseconds retry_after = {});
+// For a JobHandler: the job gives up its slot and permits, and is granted again when the children
+// have finished or the timeout has passed. With no children it sleeps.
+v1::Ack WaitFor(std::vector<v1::JobSpec> children, std::optional<std::string> checkpoint = {},
+                std::optional<std::chrono::milliseconds> timeout = {});
+// For a batch: one of the above for each of its jobs, in order. Any other Ack is for all of them.
+v1::Ack Each(std::vector<v1::Ack> acks);
 
 // A random id for one worker or holder.
 std::string NewInstance();
@@ -65,14 +124,24 @@ class Worker {
   explicit Worker(WorkerOptions options = {}) : options_(std::move(options)) {}
 
   Worker& Handle(const std::string& type, Handler handler);
+  // Only such a handler is given a job that has a checkpoint, or that has waited.
+  Worker& Handle(const std::string& type, JobHandler handler);
+  // The same, for up to the type's `batch.max` jobs at a time.
+  Worker& HandleBatches(const std::string& type, JobHandler handler);
 
   // Serves until `stop` is requested, and then drains. It waits for a coordinator that cannot be
   // reached, and fails only if the coordinator refuses the worker. Call it once.
   absl::Status Run(const std::stop_token& stop = {}) const;
 
  private:
+  struct Entry {
+    JobHandler handler;
+    bool waits = false;
+    bool batches = false;
+  };
+
   WorkerOptions options_;
-  std::map<std::string, Handler> handlers_;
+  std::map<std::string, Entry> handlers_;
 };
 
 }  // namespace weir

@@ -1,0 +1,239 @@
+// `weir job ...`, which a job's command runs to talk to its own worker.
+#include <cstdio>
+#include <fstream>
+#include <iostream>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "cli/spec_flags.h"
+#include "common/spec.h"
+#include "common/status.h"
+#include "common/text.h"
+#include "worker/exec/control.h"
+#include "absl/strings/numbers.h"
+
+namespace weir::cli {
+namespace {
+
+// An error has a code of its own, because 1 only means that there is nothing to print.
+constexpr int kNothingYet = 1;
+constexpr int kJobError = 2;
+
+class JobCommand : public Command {
+ protected:
+  static Exit Tell(const local::Request& request) {
+    WEIR_RETURN_IF_ERROR(AskWorker(request).status());
+    return 0;
+  }
+
+ private:
+  virtual Exit RunInJob() = 0;
+
+  Exit Run(const Globals& /*globals*/) final {
+    Exit exit = RunInJob();
+    if (exit.ok()) return exit;
+    PrintError(MessageOf(exit.status()));
+    FailAttempt(MessageOf(exit.status()));
+    return kJobError;
+  }
+};
+
+class ProgressCommand : public JobCommand {
+  void Declare(Flags& flags) override {
+    flags.Require("done", done_, "How much is done")
+        .Add("total", total_, "Of how much, or 0 if that is not known")
+        .Add("message", message_, "What it is doing");
+  }
+
+  Exit RunInJob() override {
+    local::Request request;
+    request.mutable_progress()->set_done(done_);
+    request.mutable_progress()->set_total(total_);
+    request.mutable_progress()->set_message(Shorten(message_, kMaxProgressBytes));
+    return Tell(request);
+  }
+
+  uint64_t done_ = 0;
+  uint64_t total_ = 0;
+  std::string message_;
+};
+
+class CheckpointCommand : public JobCommand {
+  void Declare(Flags& flags) override {
+    flags.Add("text", text_, "What to save")
+        .Add("--file", file_, "A file to save; - is stdin")
+        .Notes(R"(It returns once that is on the coordinator's disk, and the job's next run has it.
+With neither, it prints the last checkpoint, or exits with 1 if there is none.)");
+  }
+
+  Exit RunInJob() override {
+    if (text_ && file_) return Invalid("give either a text or --file");
+    if (file_) {
+      WEIR_ASSIGN_OR_RETURN(text_, ReadFile(*file_));
+    }
+    local::Request request;
+    text_ ? request.set_save_checkpoint(*text_) : request.set_read_checkpoint(true);
+    WEIR_ASSIGN_OR_RETURN(const local::Response response, AskWorker(request));
+    PrintResult(response.checkpoint());
+    return text_ || response.has_checkpoint() ? 0 : kNothingYet;
+  }
+
+  static absl::StatusOr<std::string> ReadFile(const std::string& path) {
+    std::ifstream named;
+    if (path != "-") named.open(path, std::ios::binary);
+    std::istream& file = path == "-" ? std::cin : named;
+    std::string bytes(kMaxCheckpointBytes + 1, '\0');
+    if (file.read(bytes.data(), std::ssize(bytes))) {
+      return Invalid("checkpoint: is over the limit of {} bytes", kMaxCheckpointBytes);
+    }
+    if (!file.eof()) return SystemError("cannot read " + Quote(path));
+    return bytes.substr(0, file.gcount());
+  }
+
+  std::optional<std::string> text_, file_;
+};
+
+class UsedCommand : public JobCommand {
+  void Declare(Flags& flags) override {
+    flags.Require("use", use_, "POOL=WEIGHT")
+        .Notes("The job's claim was the estimate. The difference is given back, or owed.");
+  }
+
+  Exit RunInJob() override {
+    const size_t equals = std::min(use_.rfind('='), use_.size());
+    uint32_t weight = 0;
+    if (equals == use_.size() || !absl::SimpleAtoi(use_.substr(equals + 1), &weight)) {
+      return Invalid("{} is not a pool and a whole number, like tokens=1200", Quote(use_));
+    }
+    local::Request request;
+    request.mutable_used()->set_pool(use_.substr(0, equals));
+    request.mutable_used()->set_weight(weight);
+    WEIR_RETURN_IF_ERROR(CheckName(request.used().pool()));
+    return Tell(request);
+  }
+
+  std::string use_;
+};
+
+// The job waits only if the command goes on to exit with 0.
+class WaitingCommand : public JobCommand {
+ protected:
+  void DeclareCheckpoint(Flags& flags) {
+    flags.Add("--checkpoint", checkpoint_, "Saved together with the wait");
+  }
+
+  Exit TellWait(local::Request& request, std::optional<Duration> timeout) const {
+    v1::Children& wait = *request.mutable_spawn();
+    if (timeout) *wait.mutable_timeout() = ToProto(*timeout);
+    if (checkpoint_) wait.set_checkpoint(*checkpoint_);
+    return Tell(request);
+  }
+
+ private:
+  std::optional<std::string> checkpoint_;
+};
+
+class SpawnCommand : public WaitingCommand {
+  void Declare(Flags& flags) override {
+    spec_.Declare(flags);
+    spec_.DeclareTimesAndFile(flags);
+    DeclareCheckpoint(flags);
+    flags.Add("--within", within_, "Go on after this long, and cancel those that have not finished")
+        .Notes(R"(If the command then exits with 0, its job waits for all that it has spawned, holding no slot
+or permit. The command is then run again, and `weir job results` has their outcomes:
+  if weir job results >vectors.jsonl; then ./index vectors.jsonl
+  else ./split "$WEIR_FILE" | weir job spawn embed --jsonl -; fi)");
+  }
+
+  Exit RunInJob() override {
+    WEIR_ASSIGN_OR_RETURN(const v1::JobSpec model, spec_.Read());
+    local::Request request;
+    auto& children = *request.mutable_spawn()->mutable_jobs();
+    size_t bytes = 0;
+    const auto add = [&](const Line& line) {
+      WEIR_RETURN_IF_ERROR(children.empty() ? CheckFirstLine(line) : absl::OkStatus());
+      WEIR_RETURN_IF_ERROR(At(line.where, line.text.status()));
+      WEIR_RETURN_IF_ERROR(At(line.where, CheckText(*line.text, kMaxPayloadBytes)));
+      (*children.Add() = model).set_json(*line.text);
+      bytes += children.rbegin()->ByteSizeLong();
+      if (std::cmp_less_equal(children.size(), kMaxChildren) && bytes <= kMaxChildrenBytes) {
+        return absl::OkStatus();
+      }
+      return Invalid("a wait takes at most {} children and {} bytes", kMaxChildren, kMaxChildrenBytes);
+    };
+    if (!spec_.file()) *children.Add() = model;
+    WEIR_RETURN_IF_ERROR(spec_.file() ? ForEachLine(*spec_.file(), add) : CheckSpec(model));
+    return TellWait(request, within_);
+  }
+
+  SpecFlags spec_;
+  std::optional<Duration> within_;
+};
+
+class SleepCommand : public WaitingCommand {
+  void Declare(Flags& flags) override {
+    flags.Require("time", time_, "How long, with no slot or permit");
+    DeclareCheckpoint(flags);
+  }
+
+  Exit RunInJob() override {
+    local::Request request;
+    return TellWait(request, time_);
+  }
+
+  Duration time_{};
+};
+
+class ResultsCommand : public JobCommand {
+  void Declare(Flags& flags) override {
+    flags.Add("--after", after_, "Those of the jobs that it was submitted to run after")
+        .Notes(R"(It prints one a line, in the order of spawning, or exits with 1 if the job has not waited:
+  {"id":"7","state":"SUCCEEDED","result":"..."}
+  {"id":"8","state":"FAILED","error":"..."})");
+  }
+
+  Exit RunInJob() override {
+    local::Request request;
+    v1::ListOutcomesRequest& page = *request.mutable_results();
+    if (after_) page.set_wait(0);
+    while (true) {
+      WEIR_ASSIGN_OR_RETURN(const local::Response response, AskWorker(request));
+      if (!response.has_outcomes()) return kNothingYet;
+      for (const v1::Outcome& outcome : response.outcomes().page()) PrintJson(LineOf(outcome));
+      if (std::fflush(stdout) != 0 && errno != EPIPE) return SystemError("cannot write to stdout");
+      page.set_position(response.outcomes().next_position());
+      if (page.position() >= response.outcomes().size()) return 0;
+    }
+  }
+
+  static local::Result LineOf(const v1::Outcome& outcome) {
+    local::Result line;
+    line.set_id(outcome.job_id());
+    line.set_state(outcome.state());
+    if (outcome.state() != v1::Job::SUCCEEDED) {
+      line.set_error(outcome.error());
+    } else {
+      IsUtf8(outcome.result()) ? line.set_result(outcome.result()) : line.set_raw_result(outcome.result());
+    }
+    return line;
+  }
+
+  bool after_ = false;
+};
+
+}  // namespace
+
+void FailAttempt(const std::string& error) {
+  local::Request request;
+  request.set_error(Shorten(error, kMaxErrorBytes));
+  AskWorker(request).IgnoreError();
+}
+
+std::unique_ptr<Command> NewJobCheckpoint() { return std::make_unique<CheckpointCommand>(); }
+std::unique_ptr<Command> NewJobProgress() { return std::make_unique<ProgressCommand>(); }
+std::unique_ptr<Command> NewJobResults() { return std::make_unique<ResultsCommand>(); }
+std::unique_ptr<Command> NewJobSleep() { return std::make_unique<SleepCommand>(); }
+std::unique_ptr<Command> NewJobSpawn() { return std::make_unique<SpawnCommand>(); }
+std::unique_ptr<Command> NewJobUsed() { return std::make_unique<UsedCommand>(); }
+
+}  // namespace weir::cli

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/lines.h"
+#include "weir/v1/job.pb.h"
+
+namespace weir::cli {
+
+// The flags that make a JobSpec.
+class SpecFlags {
+ public:
+  // The type, the payload and what any job may have.
+  void Declare(Flags& flags);
+  // What a schedule's job may not have.
+  void DeclareTimesAndFile(Flags& flags);
+
+  // With the payload, unless those are in a file. Without `needs_payload` there may be none.
+  absl::StatusOr<v1::JobSpec> Read(bool needs_payload = true) const;
+  const std::optional<std::string>& file() const { return file_; }
+
+ private:
+  v1::JobSpec model_;
+  std::optional<std::string> json_, raw_, file_, at_;
+  std::optional<Duration> delay_, expires_, deadline_, timeout_;
+  std::optional<uint32_t> max_attempts_;
+  std::vector<std::string> pools_;
+  std::vector<std::string> after_;
+  int32_t priority_ = 0;
+  bool even_if_failed_ = false;
+};
+
+// Refuses a file of payloads whose first line is the start of JSON over many lines.
+absl::Status CheckFirstLine(const Line& line);
+
+}  // namespace weir::cli

@@ -1,0 +1,194 @@
+#include "coordinator/core/lifecycle/children.h"
+
+#include "coordinator/core/lifecycle/cancel.h"
+#include "coordinator/core/lifecycle/check_ack.h"
+#include "coordinator/core/lifecycle/finish.h"
+#include "coordinator/core/lifecycle/intake.h"
+#include "coordinator/core/lifecycle/place.h"
+#include "coordinator/core/lifecycle/submit.h"
+#include "coordinator/core/lifecycle/waiting.h"
+
+namespace weir::core {
+namespace {
+
+// Makes some of one wait's links.
+class Linker {
+ public:
+  Linker(Context& context, Wait& wait, size_t& steps, size_t& bytes)
+      : c_(context), wait_(wait), parent_(*c_.jobs.Find(wait.job_id())), steps_(steps), bytes_(bytes) {}
+
+  void Run() {
+    const store::WaitRecord& record = wait_.record();
+    if (record.linked() < record.made()) {
+      RetrySome();
+    } else if (!wait_.IsLinked()) {
+      SpawnPart();
+    }
+    if (!blocked_.empty()) return FailUnrun(c_, parent_, v1::Attempt::BLOCKED, blocked_);
+    if (!wait_.IsLinked()) return;
+    if (wait_.number() > 0) c_.waits.ReleaseKept(parent_.id());
+    ResumeIfDone(c_, wait_);
+  }
+
+ private:
+  void SpawnPart() {
+    std::optional<v1::Children> part = c_.waits.TakePart(wait_);
+    if (!part) {
+      while (!wait_.IsLinked()) Refuse(absl::DataLossError("it was lost with a damaged store"));
+      return;
+    }
+    const v1::JobSpec parent = c_.jobs.Spec(parent_.id()).value();
+    bytes_ += parent.ByteSizeLong() + part->ByteSizeLong();
+    steps_ += part->jobs_size();
+    Intake intake(c_, c_.config, {.on_demand = true, .parent = true});
+    std::vector<absl::StatusOr<Submission>> children;
+    children.reserve(part->jobs_size());
+    for (v1::JobSpec& spec : *part->mutable_jobs()) {
+      if (children.emplace_back(PrepareChild(parent, spec)).ok()) c_.keys.Prefetch(children.back()->key);
+    }
+    for (absl::StatusOr<Submission>& child : children) Spawn(intake, child);
+  }
+
+  absl::StatusOr<Submission> PrepareChild(const v1::JobSpec& parent, v1::JobSpec& spec) const {
+    if (parent.depth() + 1 >= kMaxDepth) {
+      return Invalid("children: a pipeline has at most {} levels", kMaxDepth);
+    }
+    spec.set_parent(parent_.id());
+    spec.set_depth(parent.depth() + 1);
+    if (spec.tenant().empty()) spec.set_tenant(parent.tenant());
+    if (spec.priority() == 0) spec.set_priority(parent_.progress().priority);
+    return Prepare(spec, *c_.config);
+  }
+
+  void Spawn(Intake& intake, absl::StatusOr<Submission>& child) {
+    if (child.ok() && IsKeyOfAncestor(child->key)) return;
+    const auto earlier = [&](uint32_t position) {
+      const store::WaitRecord& record = wait_.record();
+      return position < record.linked() ? c_.waits.ReadLink(record, position).job_id() : 0;
+    };
+    v1::Answer answer;
+    const absl::Status status = intake.Take(child, earlier, answer);
+    bytes_ += answer.result().size();
+    status.ok() ? Link(answer.id()) : Refuse(status);
+  }
+
+  // Asked first, because under `replace` the child would supersede that job.
+  bool IsKeyOfAncestor(const Digest& key) {
+    const Job* holder = c_.keys.Of(key).waiting;
+    return holder != nullptr && IsCycle(holder->id());
+  }
+
+  void RetrySome() {
+    const store::WaitRecord& record = wait_.record();
+    while (record.linked() < record.made() && blocked_.empty() && ++steps_ < kMaxScanRows &&
+           bytes_ < kMaxScanBytes) {
+      const store::Link link = c_.waits.ReadLink(record, record.linked());
+      bytes_ += link.result().size();
+      if (link.state() == v1::Job::SUCCEEDED || (link.job_id() == 0 && wait_.number() > 0)) {
+        c_.waits.Link(wait_, link);
+      } else {
+        Retry(link.job_id());
+      }
+    }
+  }
+
+  void Retry(uint64_t id) {
+    const std::optional<FinishedJob> child = c_.jobs.Finished(id);
+    const v1::Job::State state = child ? child->verdict.state : v1::Job::STATE_UNSPECIFIED;
+    if (state != v1::Job::FAILED && state != v1::Job::CANCELLED) return Link(id);
+    const v1::JobSpec spec = c_.jobs.Spec(id).value();
+    bytes_ += spec.ByteSizeLong();
+    if (IsKeyOfAncestor(DigestOfKey(ScopedRow(spec.type(), spec.key())))) return;
+    v1::Answer answer;
+    const Sender sender{.on_demand = child->progress.on_demand, .parent = wait_.number() > 0};
+    // If it can't be retried, its old outcome stands.
+    Link(RetryJob(c_, id, answer, sender).ok() ? answer.id() : id);
+  }
+
+  void Link(uint64_t child) {
+    IsCycle(child) ? Doubt(c_, child) : c_.waits.Link(wait_, child);
+  }
+
+  // If so, that is the next link's outcome. The rest of the part still gets its links, so that a
+  // retry by hand finds them in order.
+  bool IsCycle(uint64_t child) {
+    std::string cycle = CycleThrough(c_, parent_.id(), child);
+    if (cycle.empty()) return false;
+    c_.waits.Link(wait_, RefusedChild(absl::FailedPreconditionError(cycle), child));
+    blocked_ = std::move(cycle);
+    return true;
+  }
+
+  void Refuse(const absl::Status& why) { c_.waits.Link(wait_, RefusedChild(why)); }
+
+  Context& c_;
+  Wait& wait_;
+  Job& parent_;
+  size_t& steps_;
+  size_t& bytes_;
+  std::string blocked_;
+};
+
+}  // namespace
+
+absl::StatusOr<v1::SaveResponse> Execute(Context& c, v1::SaveRequest& request) {
+  Grant* grant = c.grants.Find(request.token());
+  if (grant == nullptr || !grant->IsRunning() || grant->worker()->instance() != request.instance()) {
+    return Error(Code::kFailedPrecondition, "token: the attempt of {} has ended", request.token());
+  }
+  if (grant->jobs().size() != 1) return Invalid("token: a batch or a holder has nothing to save");
+  if (request.number() == 0) return Invalid("number: must count from 1");
+  Saves saves = grant->saves();
+  if (request.number() <= saves.last) return v1::SaveResponse();
+  if (const size_t bytes = request.checkpoint().size(); bytes > kMaxCheckpointBytes) {
+    return Invalid("checkpoint: {} bytes is over the limit of {}", bytes, kMaxCheckpointBytes);
+  }
+  v1::Children part;
+  part.mutable_jobs()->Swap(request.mutable_children());
+  WEIR_RETURN_IF_ERROR(CheckPart(*grant, part));
+  if (!TakeRoom(c, request.checkpoint().size() + part.ByteSizeLong())) {
+    return absl::ResourceExhaustedError("the coordinator's disk has no room; retry later");
+  }
+  if (request.has_checkpoint()) {
+    Job& job = *c.jobs.Find(grant->FirstJobId());
+    c.saved.SetCheckpoint(job.id(), request.checkpoint());
+    Progress progress = job.progress();
+    progress.resumed = true;
+    progress.expires_at = kNever;
+    c.jobs.Update(job, progress);
+    UpdateLane(c, job);
+  }
+  if (!part.jobs().empty()) {
+    c.saved.AddPart(grant->token(), saves.parts++, part);
+    saves.children += part.jobs_size();
+    saves.bytes += part.ByteSizeLong();
+  }
+  saves.last = request.number();
+  c.grants.RecordSave(*grant, saves);
+  return v1::SaveResponse();
+}
+
+void AwaitChildren(Context& c, const Grant& grant, WaitId id, v1::Children& children) {
+  store::WaitRecord terms;
+  terms.set_size(grant.saves().children + children.jobs_size());
+  terms.set_token(grant.token());
+  terms.set_parts(grant.saves().parts + (children.jobs().empty() ? 0 : 1));
+  if (children.has_timeout()) {
+    terms.set_timeout(std::max(FromProto(children.timeout()), Duration::zero()).count());
+  }
+  if (children.has_checkpoint()) c.saved.SetCheckpoint(id.first, children.checkpoint());
+  children.clear_checkpoint();
+  if (!children.jobs().empty()) c.saved.AddPart(grant.token(), grant.saves().parts, children);
+  c.waits.Open(id, std::move(terms));
+}
+
+void SpawnChildren(Context& c) {
+  size_t bytes = 0;
+  for (size_t steps = 0; steps < kMaxBackgroundSteps && bytes < kMaxScanBytes; ++steps) {
+    Wait* wait = c.waits.NextToLink();
+    if (wait == nullptr) return;
+    Linker(c, *wait, steps, bytes).Run();
+  }
+}
+
+}  // namespace weir::core

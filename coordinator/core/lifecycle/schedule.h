@@ -1,0 +1,18 @@
+// A schedule ticks, or an operator changes one.
+#pragma once
+
+#include "coordinator/core/lifecycle/context.h"
+
+namespace weir::core {
+
+// Submits the jobs of a bounded number of the ticks that are due. A tick is marked as done in the
+// same commit as its job.
+void RunTicks(Context& c);
+
+absl::StatusOr<v1::SetScheduleResponse> Execute(Context& c, const v1::SetScheduleRequest& request);
+absl::StatusOr<v1::ControlScheduleResponse> Execute(Context& c,
+                                                    const v1::ControlScheduleRequest& request);
+
+v1::Schedule Describe(const Context& c, const Schedule& schedule);
+
+}  // namespace weir::core

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "coordinator/core/tables/records.h"
+#include "weir/v1/workers.pb.h"
+
+namespace weir::core {
+
+// What attempts leave for later, on the disk alone: each job's checkpoint, and children that have
+// not been spawned. Those are in numbered *parts* under a token, and belong to its running grant or
+// to the wait that its Ack began.
+class Saved {
+ public:
+  explicit Saved(Records& records) : records_(records) {}
+
+  void SetCheckpoint(uint64_t job_id, const std::string& checkpoint) {
+    records_.Put(Table::kCheckpoints, NumberRow(job_id), checkpoint);
+  }
+  void DeleteCheckpoint(uint64_t job_id) { records_.Delete(Table::kCheckpoints, NumberRow(job_id)); }
+  std::optional<std::string> CheckpointOf(uint64_t job_id) const {
+    return std::optional<std::string>(records_.Get(Table::kCheckpoints, NumberRow(job_id)));
+  }
+
+  void AddPart(uint64_t token, uint32_t number, const v1::Children& children) {
+    records_.Write(Table::kStaged, NumberRow(token, number), children);
+  }
+  // Only a salvaged store can lack it.
+  std::optional<v1::Children> ReadPart(uint64_t token, uint32_t number) const {
+    return records_.Read<v1::Children>(Table::kStaged, NumberRow(token, number));
+  }
+  void DeleteParts(uint64_t token, uint32_t first, uint32_t end) {
+    for (uint32_t part = first; part < end; ++part) records_.Delete(Table::kStaged, NumberRow(token, part));
+  }
+
+ private:
+  Records& records_;
+};
+
+}  // namespace weir::core

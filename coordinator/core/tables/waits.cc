@@ -1,0 +1,315 @@
+#include "coordinator/core/tables/waits.h"
+
+#include <algorithm>
+
+#include "common/spec.h"
+
+namespace weir::core {
+namespace {
+
+using Live = store::LiveWait;
+
+// The wait number in the row that says that a job has been swept.
+constexpr uint32_t kAllWaits = UINT32_MAX;
+
+std::string RowOf(WaitId id) { return NumberRow(id.first, id.second); }
+
+store::Link LinkTo(uint64_t child) {
+  store::Link link;
+  link.set_job_id(child);
+  return link;
+}
+
+}  // namespace
+
+void Waits::Load() {
+  records_.Scan(Table::kLiveWaits, {}, [&](std::string_view row, std::string_view value) {
+    const WaitId id(NumberOf(row), NumberOf(row.substr(sizeof(uint64_t))));
+    const auto live = Parse<Live>(value);
+    if (live.state() == Live::SWEPT) {
+      swept_.push_back(id.first);
+      return true;
+    }
+    std::optional<store::WaitRecord> record = Read(id);
+    if (!record) {
+      records_.Delete(Table::kLiveWaits, row);
+      return true;
+    }
+    Wait& wait = Insert(id, *std::move(record));
+    wait.live_ = live;
+    wait.record_.set_succeeded(0);
+    wait.record_.set_failed(0);
+    wait.pending_.resize(wait.record_.linked());
+    for (uint32_t position = 0; position < wait.record_.linked(); ++position) {
+      const store::Link link = ReadLink(wait.record_, position);
+      Count(wait, link.state());
+      if (!IsFinished(link.state()) && link.job_id() != 0) AddEdge({&wait, position}, link.job_id());
+    }
+    // Only in a salvaged store can a wait be open or kept for a job that has ended.
+    if (wait.IsOpen() && jobs_.Find(id.first) != nullptr) {
+      Start(wait);
+    } else {
+      End(wait, jobs_.Find(live.heir()) == nullptr ? 0 : live.heir());
+    }
+    return true;
+  });
+}
+
+void Waits::Flush() {
+  if (const Wait* wait = std::exchange(unsaved_, nullptr)) {
+    records_.Write(Table::kWaits, RowOf(wait->id_), wait->record_);
+  }
+}
+
+Wait& Waits::Open(WaitId id, store::WaitRecord terms) {
+  terms.set_first_link(meta_.NewLinks(terms.size()));
+  if (terms.has_timeout()) terms.set_timeout_at(ToMicros(meta_.now()) + terms.timeout());
+  Wait& wait = Insert(id, std::move(terms));
+  records_.Write(Table::kWaits, RowOf(id), wait.record_);
+  SetState(wait, Live::OPEN);
+  Start(wait);
+  return wait;
+}
+
+Wait* Waits::Reopen(WaitId id) {
+  std::optional<store::WaitRecord> record = Read(id);
+  if (!record) return nullptr;
+  record->set_linked(0);
+  record->set_succeeded(0);
+  record->set_failed(0);
+  record->set_timed_out(false);
+  // A sleep is not slept twice.
+  if (record->has_timeout() && record->size() > 0) {
+    record->set_timeout_at(ToMicros(meta_.now()) + record->timeout());
+  }
+  Wait& wait = Insert(id, *std::move(record));
+  records_.Write(Table::kWaits, RowOf(id), wait.record_);
+  SetState(wait, Live::OPEN);
+  Start(wait);
+  return &wait;
+}
+
+Wait* Waits::NextToLink() {
+  while (!unlinked_.empty()) {
+    const uint64_t id = unlinked_.front();
+    unlinked_.pop_front();
+    Wait* wait = OpenOf(id);
+    if (wait == nullptr) continue;
+    if (!wait->IsLinked()) unlinked_.push_back(id);
+    return wait;
+  }
+  return nullptr;
+}
+
+void Waits::Link(Wait& wait, uint64_t child) {
+  const Edge edge{&wait, wait.record_.linked()};
+  NextPosition(wait);
+  WriteLink(edge, LinkTo(child));
+  AddEdge(edge, child);
+}
+
+void Waits::Link(Wait& wait, const store::Link& outcome) {
+  const Edge edge{&wait, wait.record_.linked()};
+  NextPosition(wait);
+  WriteLink(edge, outcome);
+  Count(wait, outcome.state());
+}
+
+std::optional<v1::Children> Waits::TakePart(Wait& wait) {
+  const uint32_t number = wait.record_.next_part();
+  std::optional<v1::Children> part = saved_.ReadPart(wait.record_.token(), number);
+  saved_.DeleteParts(wait.record_.token(), number, number + 1);
+  wait.record_.set_next_part(number + 1);
+  return part;
+}
+
+void Waits::OnFinish(uint64_t id, uint64_t heir) {
+  if (live_.empty()) return;
+  if (IsAwaited(id)) finished_.push_back(id);
+  PassKept(id, heir);
+  if (Wait* wait = OpenOf(id)) End(*wait, heir);
+}
+
+uint64_t Waits::NextFinished() {
+  for (; !finished_.empty(); finished_.pop_front()) {
+    const uint64_t id = finished_.front();
+    // It may have been retried by hand since.
+    if (IsAwaited(id) && jobs_.Find(id) == nullptr) return id;
+  }
+  return 0;
+}
+
+std::optional<Waits::Edge> Waits::FirstEdgeTo(uint64_t child) const {
+  const auto first = edges_.lower_bound({child, 0});
+  if (first == edges_.end() || first->first.first != child) return std::nullopt;
+  Wait* wait = first->second;
+  return Edge{wait, static_cast<uint32_t>(first->first.second - wait->record_.first_link())};
+}
+
+void Waits::Settle(const Edge& edge, const store::Link& outcome) {
+  RemoveEdge(edge);
+  if (!edge.wait->IsOpen()) return;
+  WriteLink(edge, outcome);
+  Count(*edge.wait, outcome.state());
+}
+
+void Waits::Move(const Edge& edge, uint64_t successor) {
+  RemoveEdge(edge);
+  if (edge.wait->IsOpen()) WriteLink(edge, LinkTo(successor));
+  AddEdge(edge, successor);
+}
+
+void Waits::Close(Wait& wait, bool timed_out) {
+  wait.record_.set_timed_out(timed_out);
+  End(wait, 0);
+}
+
+std::optional<uint64_t> Waits::LetGoOfOne() {
+  if (closing_.empty()) return std::nullopt;
+  Wait& wait = *live_.at(*closing_.begin());
+  if (wait.edges_ == 0) {
+    Erase(wait);
+    return 0;
+  }
+  // From the end, so that none is started in the place of one that has just been cancelled.
+  while (wait.pending_.back() == 0) wait.pending_.pop_back();
+  return RemoveEdge({&wait, static_cast<uint32_t>(wait.pending_.size() - 1)});
+}
+
+void Waits::Sweep(uint64_t job_id) {
+  saved_.DeleteCheckpoint(job_id);
+  Live live;
+  live.set_state(Live::SWEPT);
+  records_.Write(Table::kLiveWaits, RowOf({job_id, kAllWaits}), live);
+  swept_.push_back(job_id);
+}
+
+void Waits::SweepSome() {
+  constexpr size_t kScanSteps = 20;  // About what opening a scan costs, in deletions.
+  for (size_t steps = 0; !swept_.empty(); swept_.pop_front()) {
+    const uint64_t id = swept_.front();
+    const Range rows{NumberRow(id), NumberRow(id + 1)};
+    records_.Scan(Table::kWaits, rows, [&](std::string_view row, std::string_view value) {
+      auto record = Parse<store::WaitRecord>(value);
+      for (; record.made() > 0 && steps < kMaxScanRows; ++steps) {
+        record.set_made(record.made() - 1);
+        records_.Delete(Table::kLinks, NumberRow(record.first_link() + record.made()));
+      }
+      if (record.made() > 0) {
+        records_.Write(Table::kWaits, row, record);
+        return false;
+      }
+      saved_.DeleteParts(record.token(), record.next_part(), record.parts());
+      records_.Delete(Table::kWaits, row);
+      return ++steps < kMaxScanRows;
+    });
+    if (steps >= kMaxScanRows) return;
+    steps += kScanSteps;
+    records_.Delete(Table::kLiveWaits, RowOf({id, kAllWaits}));
+  }
+}
+
+Wait* Waits::OpenOf(uint64_t job_id) const {
+  auto last = live_.upper_bound({job_id, kAllWaits});
+  if (last == live_.begin() || (--last)->first.first != job_id) return nullptr;
+  return last->second->IsOpen() ? last->second.get() : nullptr;
+}
+
+void Waits::VisitWaiting(uint64_t child, absl::FunctionRef<bool(uint64_t)> visit) const {
+  for (auto edge = edges_.lower_bound({child, 0});
+       edge != edges_.end() && edge->first.first == child; ++edge) {
+    if (edge->second->IsOpen() && !visit(edge->second->job_id())) return;
+  }
+}
+
+std::optional<store::WaitRecord> Waits::Read(WaitId id) const {
+  if (const Wait* open = OpenOf(id.first); open != nullptr && open->id_ == id) return open->record_;
+  return records_.Read<store::WaitRecord>(Table::kWaits, RowOf(id));
+}
+
+store::Link Waits::ReadLink(const store::WaitRecord& wait, uint32_t position) const {
+  return records_.Read<store::Link>(Table::kLinks, NumberRow(wait.first_link() + position))
+      .value_or(store::Link());
+}
+
+Wait& Waits::Insert(WaitId id, store::WaitRecord record) {
+  // It is being opened again before it has let go of everything.
+  if (const auto old = live_.find(id); old != live_.end()) Erase(*old->second);
+  return *(live_[id] = std::make_unique<Wait>(id, std::move(record), ++last_serial_));
+}
+
+void Waits::Start(Wait& wait) {
+  unlinked_.push_back(wait.job_id());
+  timers.Set(wait, LoadDeadline(wait.record_.timeout_at()));
+}
+
+void Waits::End(Wait& wait, uint64_t heir) {
+  if (wait.IsOpen()) {
+    Flush();
+    records_.Write(Table::kWaits, RowOf(wait.id_), wait.record_);
+    timers.Clear(wait);
+  }
+  SetState(wait, heir == 0 ? Live::CLOSING : Live::KEPT, heir);
+  heir == 0 ? void(closing_.insert(wait.id_)) : void(kept_.insert({heir, wait.id_}));
+}
+
+void Waits::SetState(Wait& wait, Live::State state, uint64_t heir) {
+  wait.live_.set_state(state);
+  wait.live_.set_heir(heir);
+  records_.Write(Table::kLiveWaits, RowOf(wait.id_), wait.live_);
+}
+
+void Waits::PassKept(uint64_t from, uint64_t to) {
+  for (auto next = kept_.lower_bound({from, {}}); next != kept_.end() && next->first == from;) {
+    Wait& wait = *live_.at(next->second);
+    next = kept_.erase(next);
+    End(wait, wait.edges_ == 0 ? 0 : to);
+  }
+}
+
+void Waits::Erase(Wait& wait) {
+  for (uint32_t position = 0; wait.edges_ > 0; ++position) {
+    if (wait.pending_[position] != 0) RemoveEdge({&wait, position});
+  }
+  const WaitId id = wait.id_;
+  records_.Delete(Table::kLiveWaits, RowOf(id));
+  closing_.erase(id);
+  kept_.erase({wait.live_.heir(), id});
+  live_.erase(id);
+}
+
+void Waits::Count(Wait& wait, v1::Job::State state) {
+  store::WaitRecord& record = wait.record_;
+  if (state == v1::Job::SUCCEEDED) record.set_succeeded(record.succeeded() + 1);
+  if (state == v1::Job::FAILED) record.set_failed(record.failed() + 1);
+}
+
+void Waits::NextPosition(Wait& wait) {
+  if (unsaved_ != &wait) Flush();
+  unsaved_ = &wait;
+  wait.pending_.push_back(0);
+  wait.record_.set_linked(wait.record_.linked() + 1);
+  wait.record_.set_made(std::max(wait.record_.made(), wait.record_.linked()));
+}
+
+void Waits::AddEdge(const Edge& edge, uint64_t child) {
+  Wait& wait = *edge.wait;
+  wait.pending_[edge.position] = child;
+  ++wait.edges_;
+  edges_.emplace_hint(edges_.end(), std::pair(child, wait.record_.first_link() + edge.position), &wait);
+  if (jobs_.Find(child) == nullptr) finished_.push_back(child);
+}
+
+uint64_t Waits::RemoveEdge(const Edge& edge) {
+  Wait& wait = *edge.wait;
+  const uint64_t child = std::exchange(wait.pending_[edge.position], 0);
+  --wait.edges_;
+  EraseFromFront(edges_, {child, wait.record_.first_link() + edge.position});
+  return child;
+}
+
+void Waits::WriteLink(const Edge& edge, const store::Link& link) {
+  records_.Write(Table::kLinks, NumberRow(edge.wait->record_.first_link() + edge.position), link);
+}
+
+}  // namespace weir::core

@@ -1,0 +1,150 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/container/btree_map.h"
+#include "coordinator/core/tables/jobs.h"
+#include "coordinator/core/tables/meta.h"
+#include "coordinator/core/tables/saved.h"
+
+namespace weir::core {
+
+// A job's id, and the number of one of its waits.
+using WaitId = std::pair<uint64_t, uint32_t>;
+
+// One job's wait for a list of others, which are here called its children even if they are its
+// `after`. It has a *link* to each, which comes to hold a copy of that child's outcome.
+class Wait {
+ public:
+  Wait(WaitId id, store::WaitRecord record, uint64_t serial)
+      : timer(serial), id_(std::move(id)), record_(std::move(record)) {}
+
+  uint64_t job_id() const { return id_.first; }
+  uint32_t number() const { return id_.second; }
+  const store::WaitRecord& record() const { return record_; }
+  bool IsOpen() const { return live_.state() == store::LiveWait::OPEN; }
+  bool IsLinked() const { return record_.linked() == record_.size(); }
+  // By position: each linked child whose outcome is still to come, or 0.
+  std::span<const uint64_t> pending() const { return pending_; }
+  // How many outcomes are still to come, linked or not.
+  uint32_t left() const { return edges_ + record_.size() - record_.linked(); }
+
+  Timer timer;  // For its timeout.
+
+ private:
+  friend class Waits;
+
+  const WaitId id_;
+  store::WaitRecord record_;
+  store::LiveWait live_;
+  std::vector<uint64_t> pending_;
+  uint32_t edges_ = 0;
+};
+
+// Which jobs wait for which. A wait is stored until its job is swept, and is also in memory while it
+// is *live*: open, or holding on to children that it no longer waits for. A job has at most one open
+// wait, which is its last.
+//
+// A wait may have very many children, and a child very many waits. So what follows from a change
+// is left in queues, which follow from what is stored, for lifecycle/waiting.cc to work through.
+class Waits {
+ public:
+  // From a wait to a child whose outcome it has not had.
+  struct Edge {
+    Wait* wait = nullptr;
+    uint32_t position = 0;
+  };
+
+  Waits(Records& records, Meta& meta, const Jobs& jobs, Saved& saved)
+      : records_(records), meta_(meta), jobs_(jobs), saved_(saved) {}
+
+  // After the jobs.
+  void Load();
+  // Stores how far linking has come.
+  void Flush();
+
+  // `terms` has its size, its parts and its timeout.
+  Wait& Open(WaitId id, store::WaitRecord terms);
+  // For a job that is retried by hand: its links are to be gone through again. Null if it is gone.
+  Wait* Reopen(WaitId id);
+  // An open wait that is not wholly linked, in turns. Null if there is none.
+  Wait* NextToLink();
+  // Each makes the wait's next link: to a job, finished or not, or straight to an outcome.
+  void Link(Wait& wait, uint64_t child);
+  void Link(Wait& wait, const store::Link& outcome);
+  // Returns and deletes the wait's next part.
+  std::optional<v1::Children> TakePart(Wait& wait);
+
+  // Call it for every job that finishes. Its open wait ends. Its children are let go, or if it has
+  // an `heir`, kept for that.
+  void OnFinish(uint64_t id, uint64_t heir);
+  // A finished job that still has edges, or 0.
+  uint64_t NextFinished();
+  std::optional<Edge> FirstEdgeTo(uint64_t child) const;
+  // Each removes the edge. Only an open wait stores the outcome.
+  void Settle(const Edge& edge, const store::Link& outcome);
+  void Move(const Edge& edge, uint64_t successor);
+
+  // Ends an open wait, and lets its children go.
+  void Close(Wait& wait, bool timed_out);
+  // Lets go of those that were kept for this job.
+  void ReleaseKept(uint64_t heir) { PassKept(heir, 0); }
+  // Removes one edge of a wait that has ended. Returns its child, which may be 0, or nothing if no
+  // such wait is left.
+  std::optional<uint64_t> LetGoOfOne();
+
+  // The job has been swept. SweepSome deletes its waits, a bounded part at a time.
+  void Sweep(uint64_t job_id);
+  void SweepSome();
+
+  bool HasFinished() const { return !finished_.empty(); }
+  bool HasWork() const {
+    return HasFinished() || !unlinked_.empty() || !closing_.empty() || !swept_.empty();
+  }
+  // Null if there is none.
+  Wait* OpenOf(uint64_t job_id) const;
+  bool IsAwaited(uint64_t id) const { return FirstEdgeTo(id).has_value(); }
+  // The jobs whose open waits are for this one, for as long as `visit` returns true.
+  void VisitWaiting(uint64_t child, absl::FunctionRef<bool(uint64_t)> visit) const;
+  std::optional<store::WaitRecord> Read(WaitId id) const;
+  // Blank if it has not been made.
+  store::Link ReadLink(const store::WaitRecord& wait, uint32_t position) const;
+  const absl::btree_map<WaitId, std::unique_ptr<Wait>>& live() const { return live_; }
+
+  Timers<Wait> timers;
+
+ private:
+  Wait& Insert(WaitId id, store::WaitRecord record);
+  void Start(Wait& wait);
+  void End(Wait& wait, uint64_t heir);
+  void SetState(Wait& wait, store::LiveWait::State state, uint64_t heir = 0);
+  void PassKept(uint64_t from, uint64_t to);
+  void Erase(Wait& wait);
+  void Count(Wait& wait, v1::Job::State state);
+  void NextPosition(Wait& wait);
+  void AddEdge(const Edge& edge, uint64_t child);
+  uint64_t RemoveEdge(const Edge& edge);
+  void WriteLink(const Edge& edge, const store::Link& link);
+
+  Records& records_;
+  Meta& meta_;
+  const Jobs& jobs_;
+  Saved& saved_;
+  absl::btree_map<WaitId, std::unique_ptr<Wait>> live_;
+  absl::btree_map<std::pair<uint64_t, uint64_t>, Wait*> edges_;  // By child and link number.
+  std::set<std::pair<uint64_t, WaitId>> kept_;                   // By heir.
+  std::deque<uint64_t> unlinked_;
+  std::deque<uint64_t> finished_;
+  std::set<WaitId> closing_;
+  std::deque<uint64_t> swept_;
+  Wait* unsaved_ = nullptr;
+  uint64_t last_serial_ = 0;
+};
+
+}  // namespace weir::core

@@ -1,0 +1,253 @@
+#include "tests/sim/pipeline_checker.h"
+
+#include <algorithm>
+
+#include "common/spec.h"
+#include "tests/sim/menu.h"
+
+namespace weir::sim {
+namespace {
+
+// More ids than one round can use.
+constexpr uint64_t kIdsAhead = 80;
+
+// "TOKEN.POSITION" for a child, and otherwise empty.
+std::string TagOf(const v1::JobSpec& spec) {
+  constexpr std::string_view kLabel = R"("tag":")";
+  const size_t label = spec.json().find(kLabel);
+  if (label == std::string::npos) return "";
+  const size_t start = label + kLabel.size();
+  return spec.json().substr(start, spec.json().size() - start - 2);
+}
+
+}  // namespace
+
+std::vector<Request> PipelineChecker::Questions(bool starting) {
+  asked_.clear();
+  if (!starting && !round_.wrote && round_.said.empty()) return {};
+  for (const auto& [id, job] : jobs_) {
+    const v1::Job::State state = job.seen.state();
+    if (!job.gone && state != v1::Job::SUCCEEDED && state != v1::Job::SUPERSEDED) asked_.push_back(id);
+  }
+  for (uint64_t id = highest_id_ + 1; id <= highest_id_ + kIdsAhead; ++id) asked_.push_back(id);
+  std::vector<Request> questions = {v1::StatsRequest(), v1::ListSchedulesRequest()};
+  for (const uint64_t id : asked_) questions.emplace_back().emplace<v1::GetRequest>().set_id(id);
+  return questions;
+}
+
+void PipelineChecker::Committed(Round round) {
+  for (const core::Command& command : round_.commands) Enter(command);
+  if (!round.answers.empty()) {
+    stats_ = round.answers[0];
+    for (size_t i = 0; i < asked_.size(); ++i) See(asked_[i], round.answers.at(2 + i));
+    if (!round.started_with) CheckSchedules(*As<v1::ListSchedulesResponse>(round.answers[1]));
+  }
+  for (const auto& [stream, said] : round_.said) {
+    if (const auto* response = As<v1::WorkResponse>(said)) {
+      for (const v1::Grant& grant : response->grants()) CheckGrant(stream, grant);
+    }
+  }
+  round_ = std::move(round);
+  if (round_.started_with) terms_.config = round_.started_with;
+}
+
+void PipelineChecker::Enter(const core::Command& command) {
+  const Request& request = command.request;
+  if (const auto* reload = std::get_if<core::Reload>(&request)) terms_.config = reload->config;
+  if (const auto* connect = std::get_if<core::Connect>(&request)) streams_[command.from] = connect->hello;
+  if (const auto* set = std::get_if<v1::SetPoolRequest>(&request)) terms_.limits[set->name()] = set->limit();
+  if (const auto* reset = std::get_if<v1::ResetPoolRequest>(&request)) terms_.limits.erase(reset->name());
+  const auto* release = std::get_if<v1::ReleaseRequest>(&request);
+  const auto* cancel = std::get_if<v1::CancelRequest>(&request);
+  if (release != nullptr || cancel != nullptr) {
+    for (auto& [token, grant] : grants_) {
+      grant.forced |= release != nullptr ? release->force() && release->token() == token
+                                         : cancel->force() && std::ranges::count(grant.jobs, cancel->id()) > 0;
+    }
+  }
+  const auto* save = std::get_if<v1::SaveRequest>(&request);
+  if (save != nullptr && save->has_checkpoint() && round_.ReplyTo<v1::SaveResponse>(command.from) != nullptr) {
+    jobs_.at(grants_.at(save->token()).jobs.at(0)).checkpoint = save->checkpoint();
+  }
+  const auto* report = std::get_if<core::Acknowledge>(&request);
+  if (report == nullptr) return;
+  for (const v1::Ack& ack : report->acks) {
+    if (ack.ending() == v1::Attempt::WAITING) grants_.at(ack.token()).wait = ack.wait();
+  }
+}
+
+void PipelineChecker::See(uint64_t id, const Said& answer) {
+  const auto* response = As<v1::GetResponse>(answer);
+  if (response == nullptr) {
+    // Holders' requests take ids too.
+    if (MessageOf(std::get<absl::Status>(answer)).ends_with("retention")) highest_id_ = std::max(highest_id_, id);
+    if (!jobs_.contains(id)) return;
+    Require(IsFinished(jobs_.at(id).seen.state()), Rule::kNothingLost, "job {} is gone", id);
+    jobs_.at(id).gone = true;
+    return;
+  }
+  const v1::Job& now = response->job();
+  const bool is_new = !jobs_.contains(id);
+  Job& job = jobs_[id];
+  highest_id_ = std::max(highest_id_, id);
+  if (now.waits() > job.seen.waits()) {
+    const std::optional<v1::Children>& wait = grants_.at(job.waited_in = job.token).wait;
+    Require(wait && now.waits() == job.seen.waits() + 1 && complete_.contains(job.token),
+            Rule::kOneOutcome, "job {} has begun a wait that it did not ask for", id);
+    if (wait->has_checkpoint()) job.checkpoint = wait->checkpoint();
+    world_.Count("waits for children");
+  }
+  Require(now.state() != v1::Job::SUCCEEDED ||
+              (now.result() == std::to_string(job.token) && complete_.contains(job.token)),
+          Rule::kOneOutcome, "job {} succeeds, but not by the work of its last grant", id);
+  // It may have finished and been retried within the round, and is then newly submitted.
+  job.has_finished |= IsFinished(now.state()) ||
+                      (!is_new && FromProto(now.submitted_at()) != FromProto(job.seen.submitted_at()));
+  job.seen = now;
+  if (is_new) SeeNew(now);
+}
+
+void PipelineChecker::SeeNew(const v1::Job& job) {
+  world_.Count("jobs");
+  if (job.spec().has_at()) SeeTick(job);
+  const std::string tag = TagOf(job.spec());
+  if (tag.empty()) return;
+  world_.Count("children");
+  Require(tagged_.emplace(tag, job.id()).second, Rule::kOneOutcome, "the child {} is spawned twice", tag);
+  Require(jobs_.at(job.spec().parent()).waited_in >= std::stoull(tag) && grants_.at(std::stoull(tag)).wait,
+          Rule::kOneOutcome, "the child {} is spawned, but its wait never began", tag);
+}
+
+void PipelineChecker::SeeTick(const v1::Job& job) {
+  world_.Count("ticks");
+  const std::string& name = job.spec().key();
+  std::set<WallTime>& ticks = ticks_[name];
+  const WallTime tick = FromProto(job.spec().at());
+  Require(ticks.empty() || tick > *ticks.rbegin(), Rule::kOneOutcome, "a tick of {} is doubled", name);
+  // With more than the most that are kept, this is the oldest of those.
+  const bool too_many = round_.wall - tick > (kMaxMissedTicks - 2) * kTickEvery;
+  Require(name != "all" || ticks.empty() || tick == *ticks.rbegin() + kTickEvery || too_many,
+          Rule::kNothingLost, "a tick of {} is lost", name);
+  ticks.insert(tick);
+}
+
+// A tick that is due waits only for the schedule's last job, or because it is refused.
+void PipelineChecker::CheckSchedules(const v1::ListSchedulesResponse& list) const {
+  if (std::ranges::any_of(round_.commands, [](const core::Command& command) {
+        return std::holds_alternative<core::PrepareStop>(command.request);
+      })) {
+    return;
+  }
+  for (const v1::Schedule& schedule : list.schedules()) {
+    const std::string& name = schedule.name();
+    Require(!schedule.has_last() || (ticks_.contains(name) && ticks_.at(name).contains(FromProto(schedule.last_at()))),
+            Rule::kNothingLost, "the last tick of {} has no job", name);
+    if (schedule.paused() || !schedule.error().empty() || name == "all") continue;
+    Require(FromProto(schedule.next(0)) > round_.wall - 2s, Rule::kNothingLost, "a tick of {} is overdue", name);
+  }
+}
+
+void PipelineChecker::CheckGrant(core::CallId stream, const v1::Grant& granted) {
+  const uint64_t token = granted.token();
+  const v1::Hello& worker = streams_.at(stream);
+  Require(!grants_.contains(token), Rule::kOneOutcome, "token {} is granted twice", token);
+  Grant& grant = grants_[token];
+  world_.Count("grants");
+  if (worker.types().empty()) return;  // The other checker's runs hold holders to their limits.
+  std::vector<const v1::Grant*> each(granted.batch().pointer_begin(), granted.batch().pointer_end());
+  if (each.empty()) each.push_back(&granted);
+  const v1::JobSpec& first = each[0]->job();
+  grant.claims = terms_.ClaimsOf(first, {});
+  for (const v1::Grant* one : each) {
+    CheckJob(worker, *one);
+    jobs_.at(one->job_id()).token = token;
+    grant.jobs.push_back(one->job_id());
+    if (first.type() != "allow") grant.keys.push_back(first.type() + "/" + one->job().key());
+  }
+  CheckRoom(token, grant);
+  if (each.size() == 1) return;
+  world_.Count("batches");
+  Require(each.size() <= terms_.TypeOf(first).batch().max() && std::ranges::count(worker.batch_types(), first.type()) > 0,
+          Rule::kBounded, "token {} is a larger batch than was asked for", token);
+}
+
+void PipelineChecker::CheckJob(const v1::Hello& worker, const v1::Grant& granted) {
+  const uint64_t id = granted.job_id();
+  const Job& job = jobs_.at(id);
+  for (const uint64_t earlier : granted.job().after()) {
+    const Job& last = Last(earlier);
+    // A retry by hand may have joined it to another job of the same key.
+    const bool joined = job.has_finished && last.has_finished;
+    Require(granted.job().even_if_failed() ? last.has_finished : joined || last.seen.state() == v1::Job::SUCCEEDED,
+            Rule::kOneOutcome, "job {} starts before job {}, which it waits for", id, earlier);
+  }
+  Require(granted.has_checkpoint() == job.checkpoint.has_value() && granted.checkpoint() == job.checkpoint.value_or(""),
+          Rule::kNothingLost, R"(job {} has the checkpoint "{}", not "{}")", id, granted.checkpoint(), job.checkpoint.value_or(""));
+  Require((job.waited_in == 0 && !job.checkpoint) || !worker.waiting_types().empty(), Rule::kNothingLost,
+          "job {} is resumed on a worker that can't tell", id);
+  Require(granted.has_outcomes() == (job.waited_in != 0), Rule::kNothingLost, "job {} has the wrong wait", id);
+  if (granted.has_outcomes()) CheckOutcomes(job, granted.outcomes());
+}
+
+void PipelineChecker::CheckOutcomes(const Job& parent, const v1::Outcomes& outcomes) const {
+  const uint64_t id = parent.seen.id();
+  const v1::Children& wait = grants_.at(parent.waited_in).wait.value();
+  Require(std::cmp_equal(outcomes.page_size(), wait.staged() + wait.jobs_size()), Rule::kNothingLost,
+          "job {} lacks an outcome for each child", id);
+  Require(!outcomes.timed_out() || wait.has_timeout(), Rule::kOneOutcome, "the wait of job {} had no timeout", id);
+  for (const v1::Outcome& outcome : outcomes.page()) {
+    if (outcome.job_id() == 0) {
+      Require(outcome.state() == v1::Job::FAILED || outcomes.timed_out(), Rule::kNothingLost,
+              "a child of job {} was never spawned", id);
+      continue;
+    }
+    const Job& child = jobs_.at(outcome.job_id());
+    const std::string tag = fmt::format("{}.{}", parent.waited_in, outcome.position());
+    Require(child.seen.spec().type() != "allow" || TagOf(child.seen.spec()) == tag, Rule::kOneOutcome,
+            "the outcomes of job {} are out of order", id);
+    Require(child.has_finished || outcomes.timed_out(), Rule::kOneOutcome,
+            "job {} starts before job {}, which it waits for", id, outcome.job_id());
+    Require(outcome.state() != v1::Job::SUCCEEDED || outcome.result() == child.seen.result(),
+            Rule::kOneOutcome, "job {} gets another result than that of job {}", id, outcome.job_id());
+  }
+}
+
+// By the work that was running when the grant was made.
+void PipelineChecker::CheckRoom(uint64_t token, const Grant& grant) const {
+  std::map<std::string, uint32_t> used;
+  for (const auto& [other_token, other] : grants_) {
+    if (other_token >= token || !running_.contains(other_token) || other.forced) continue;
+    for (const Claim& claim : other.claims) used[claim.pool] += claim.weight;
+    Require(std::ranges::find_first_of(grant.keys, other.keys) == grant.keys.end(), Rule::kOneJobPerKey,
+            "token {} takes a key whose work runs under {}", token, other_token);
+  }
+  for (const Claim& claim : grant.claims) {
+    if (claim.pool != "shared" && claim.pool != "own") continue;  // The others may have keys.
+    Require(used[claim.pool] + claim.weight <= terms_.LimitOf(claim), Rule::kLimitHolds,
+            "token {} takes {} over its limit", token, claim.pool);
+  }
+}
+
+const PipelineChecker::Job& PipelineChecker::Last(uint64_t id) const {
+  const Job& job = jobs_.at(id);
+  return job.seen.superseded_by() == 0 ? job : Last(job.seen.superseded_by());
+}
+
+void PipelineChecker::WorkStarted(uint64_t token) { running_.insert(token); }
+
+void PipelineChecker::WorkEnded(uint64_t token, bool complete) {
+  running_.erase(token);
+  if (complete) complete_.insert(token);
+}
+
+bool PipelineChecker::IsDrained() const {
+  const auto* stats = As<v1::StatsResponse>(stats_);
+  const auto in_use = [](const v1::PoolStats& pool) { return pool.used() > 0; };
+  const auto finished = [](const auto& entry) { return IsFinished(entry.second.seen.state()); };
+  return stats != nullptr && stats->schedules().count() == 0 &&
+         std::ranges::none_of(stats->pools(), in_use) && std::ranges::all_of(jobs_, finished);
+}
+
+void PipelineChecker::CheckNothingIsLeft() const { CheckStatsAtRest(*As<v1::StatsResponse>(stats_)); }
+
+}  // namespace weir::sim

@@ -1,0 +1,74 @@
+// The checker for runs with pipelines, batches and schedules. There the coordinator makes jobs that
+// no answer tells of, so this one reads every unfinished job after each round. It holds what it
+// sees against the grants, the Acks that counted, and the work that really ran.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tests/sim/observer.h"
+#include "tests/sim/terms.h"
+#include "tests/sim/world.h"
+
+namespace weir::sim {
+
+class PipelineChecker final : public Observer {
+ public:
+  explicit PipelineChecker(World& world) : world_(world) {}
+
+  std::vector<Request> Questions(bool starting) override;
+  void Committed(Round round) override;
+  void WorkStarted(uint64_t token) override;
+  void WorkEnded(uint64_t token, bool complete) override;
+  uint64_t last_token() const override { return grants_.empty() ? 0 : grants_.rbegin()->first; }
+  bool IsDrained() const override;
+  void CheckNothingIsLeft() const override;
+
+ private:
+  struct Job {
+    v1::Job seen;
+    bool gone = false;
+    bool has_finished = false;  // At any time, whatever was retried since.
+    uint64_t token = 0;         // Of its last grant.
+    uint64_t waited_in = 0;     // The token whose Ack began its last wait.
+    std::optional<std::string> checkpoint;
+  };
+  struct Grant {
+    std::vector<uint64_t> jobs;
+    std::vector<std::string> keys;
+    Claims claims;
+    bool forced = false;
+    std::optional<v1::Children> wait;  // From its Ack.
+  };
+
+  void Enter(const core::Command& command);
+  void See(uint64_t id, const Said& answer);
+  void SeeNew(const v1::Job& job);
+  void SeeTick(const v1::Job& job);
+  void CheckSchedules(const v1::ListSchedulesResponse& list) const;
+  void CheckGrant(core::CallId stream, const v1::Grant& granted);
+  void CheckJob(const v1::Hello& worker, const v1::Grant& granted);
+  void CheckOutcomes(const Job& parent, const v1::Outcomes& outcomes) const;
+  void CheckRoom(uint64_t token, const Grant& grant) const;
+  // The job that has taken this one's place, or itself.
+  const Job& Last(uint64_t id) const;
+
+  World& world_;
+  Round round_;  // The one that the next answers are about.
+  Terms terms_;
+  std::map<uint64_t, Job> jobs_;
+  std::map<uint64_t, Grant> grants_;
+  std::set<uint64_t> running_;
+  std::set<uint64_t> complete_;
+  std::map<core::CallId, v1::Hello> streams_;
+  std::map<std::string, uint64_t> tagged_;
+  std::map<std::string, std::set<WallTime>> ticks_;
+  uint64_t highest_id_ = 0;
+  std::vector<uint64_t> asked_;
+  Said stats_;
+};
+
+}  // namespace weir::sim

@@ -1,0 +1,140 @@
+#include <thread>
+
+#include "common/limits.h"
+#include "common/spec.h"
+#include "common/status.h"
+#include "common/text.h"
+#include "weir/worker.h"
+#include "worker/engine.h"
+
+namespace weir {
+namespace {
+
+// A call can't be stopped, so each is short.
+constexpr std::chrono::seconds kCallFor{2};
+// Small enough that no Ack or Save has too many fields.
+constexpr size_t kPartBytes = 256 * kKiB;
+
+absl::Status UntilAnswered(const std::stop_token& stop, const std::function<absl::Status()>& call) {
+  while (!stop.stop_requested()) {
+    absl::Status status = call();
+    if (!absl::IsUnavailable(status) && !absl::IsDeadlineExceeded(status) &&
+        !absl::IsResourceExhausted(status)) {
+      return status;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
+  return absl::CancelledError("the attempt was stopped");
+}
+
+}  // namespace
+
+std::vector<const v1::Grant*> RunningJob::jobs() const {
+  if (grant_.batch().empty()) return {&grant_};
+  return {grant_.batch().pointer_begin(), grant_.batch().pointer_end()};
+}
+
+void RunningJob::Progress(uint64_t done, uint64_t total, std::string_view message) {
+  v1::JobLog more;
+  more.mutable_progress()->set_done(done);
+  more.mutable_progress()->set_total(total);
+  more.mutable_progress()->set_message(Shorten(message, kMaxProgressBytes));
+  engine_.Report(grant_.token(), more);
+}
+
+void RunningJob::Log(std::string_view lines) {
+  v1::JobLog more;
+  more.set_text(ToUtf8(lines) + (lines.ends_with('\n') ? "" : "\n"));
+  engine_.Report(grant_.token(), more);
+}
+
+void RunningJob::Used(const std::string& pool, uint32_t weight) {
+  const std::lock_guard lock(mutex_);
+  used_[pool] = weight;
+}
+
+absl::Status RunningJob::Checkpoint(std::string bytes) {
+  if (bytes.size() > kMaxCheckpointBytes) {
+    return Invalid("checkpoint: {} bytes is over the limit of {}", bytes.size(), kMaxCheckpointBytes);
+  }
+  v1::SaveRequest request;
+  request.set_checkpoint(std::move(bytes));
+  return Save(std::move(request));
+}
+
+absl::Status RunningJob::ForEachOutcome(const std::function<void(const v1::Outcome&)>& visit) const {
+  const v1::Outcomes* page = &grant_.outcomes();
+  if (!grant_.has_outcomes() && grant_.job().after().empty()) return absl::OkStatus();
+  v1::ListOutcomesRequest request;
+  request.set_wait(page->wait());
+  const uint32_t size = grant_.has_outcomes() ? page->size() : grant_.job().after_size();
+  for (v1::Outcomes next;; page = &next) {
+    for (const v1::Outcome& outcome : page->page()) visit(outcome);
+    if (page->next_position() >= size || (page == &next && next.page().empty())) break;
+    request.set_position(page->next_position());
+    WEIR_ASSIGN_OR_RETURN(next, ListOutcomes(request));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Outcomes> RunningJob::ListOutcomes(v1::ListOutcomesRequest request) const {
+  request.set_id(grant_.job_id());
+  absl::StatusOr<v1::Outcomes> page;
+  WEIR_RETURN_IF_ERROR(UntilAnswered(stop_, [&] {
+    page = engine_.client().ListOutcomes(request, kConnectTimeout);
+    return page.status();
+  }));
+  return page;
+}
+
+absl::Status RunningJob::Save(v1::SaveRequest request) {
+  const std::lock_guard lock(mutex_);
+  request.set_token(grant_.token());
+  request.set_number(++saves_);
+  return UntilAnswered(stop_, [&] { return engine_.Save(request, kCallFor); });
+}
+
+// Leaves the last part for the Ack.
+absl::Status RunningJob::Stage(v1::Children& wait) {
+  if (std::cmp_greater(wait.jobs_size(), kMaxChildren)) {
+    return Invalid("children: {} is over the limit of {}", wait.jobs_size(), kMaxChildren);
+  }
+  for (int i = 0; i < wait.jobs_size(); ++i) {
+    // Text that is not UTF-8 would fail the whole stream.
+    const absl::Status status = CheckSpec(wait.jobs(i));
+    if (!status.ok()) return At(fmt::format("child {}", i), status);
+  }
+  size_t bytes = 0;
+  for (v1::JobSpec& child : std::exchange(*wait.mutable_jobs(), {})) {
+    bytes += child.ByteSizeLong();
+    *wait.add_jobs() = std::move(child);
+    if (bytes < kPartBytes && std::cmp_less(wait.jobs_size(), kMaxPartChildren)) continue;
+    bytes = 0;
+    wait.set_staged(wait.staged() + wait.jobs_size());
+    v1::SaveRequest request;
+    request.mutable_children()->Swap(wait.mutable_jobs());
+    WEIR_RETURN_IF_ERROR(Save(std::move(request)));
+  }
+  return absl::OkStatus();
+}
+
+// Makes what the handler returned into what the protocol asks for.
+v1::Ack RunningJob::Complete(v1::Ack ack) {
+  if (grant_.batch().empty() && !ack.batch().empty()) {
+    ack = ack.batch_size() == 1 ? v1::Ack(std::move(*ack.mutable_batch(0)))
+                                : Fail(fmt::format("the handler gave {} answers for one job", ack.batch_size()));
+  }
+  if (ack.ending() == v1::Attempt::WAITING) {
+    const absl::Status status = Stage(*ack.mutable_wait());
+    const bool lasting = absl::IsInvalidArgument(status) || absl::IsUnimplemented(status);
+    if (!status.ok()) ack = lasting ? Reject(MessageOf(status)) : Fail(MessageOf(status));
+  }
+  for (const auto& [pool, weight] : used_) {
+    v1::Use& use = *ack.add_used();
+    use.set_pool(pool);
+    use.set_weight(weight);
+  }
+  return ack;
+}
+
+}  // namespace weir
