@@ -1,9 +1,10 @@
+#include <map>
+
 #include "cli/command.h"
 #include "cli/output.h"
 #include "common/config.h"
 #include "common/status.h"
 #include "common/text.h"
-#include <map>
 #include "common/timetable.h"
 
 namespace weir::cli {
@@ -24,7 +25,8 @@ class ConfigCheckCommand : public Command {
             fmt::format("the config is valid: {} and {}, with the built-in ones",
                         Count(config.pools_size(), "pool"), Count(config.types_size(), "type")));
     if (globals.json) return 0;
-    const std::map<std::string, v1::ScheduleConfig> schedules(config.schedules().begin(), config.schedules().end());
+    const std::map<std::string, v1::ScheduleConfig> schedules(config.schedules().begin(),
+                                                              config.schedules().end());
     for (const auto& [name, schedule] : schedules) {
       const std::vector<WallTime> next = Timetable::Of(schedule)->Next(WallNow(), kNextTicksShown);
       PrintLine(fmt::format("schedule {} runs next at {}", name, TicksText(schedule, next)));

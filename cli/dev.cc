@@ -78,14 +78,16 @@ Each worker has enough slots to fill its pools. `weir worker --help` says what a
     PrintError("the dashboard is at " + coordinator->url());
     watch_.type = type_;
     Worker of_type(OptionsFor(*coordinator, type_, options));
-    WEIR_RETURN_IF_ERROR(handlers_.AddTo(of_type, type_, type_ == kIngestType || !watch_.folder.empty(), *guardian));
+    WEIR_RETURN_IF_ERROR(
+        handlers_.AddTo(of_type, type_, type_ == kIngestType || !watch_.folder.empty(), *guardian));
     WEIR_ASSIGN_OR_RETURN(const Handler for_fetch,
                           handlers_.ForFetch(WithoutTls(coordinator->address())));
 
     if (serves_type) Serve(of_type);
     if (fetches) {
-Serve(Worker(OptionsFor(*coordinator, kFetchType, {.slots = options.slots})).Handle(kFetchType, for_fetch));
-}
+      Serve(Worker(OptionsFor(*coordinator, kFetchType, {.slots = options.slots}))
+                .Handle(kFetchType, for_fetch));
+    }
     if (!watch_.folder.empty()) {
       Start([&](const std::stop_token& stop) {
         return WatchAndPrint(Client(WithoutTls(coordinator->address())), watch_, globals.json,
@@ -101,7 +103,8 @@ Serve(Worker(OptionsFor(*coordinator, kFetchType, {.slots = options.slots})).Han
     return code_.load();
   }
 
-  WorkerOptions OptionsFor(const Coordinator& coordinator, const std::string& type, WorkerOptions options) const {
+  WorkerOptions OptionsFor(const Coordinator& coordinator, const std::string& type,
+                           WorkerOptions options) const {
     options.endpoint = WithoutTls(coordinator.address());
     options.name = "dev-" + type;
     if (!handlers_.slots)

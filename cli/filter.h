@@ -28,7 +28,8 @@ class FilterFlags {
     v1::Job::State state = v1::Job::STATE_UNSPECIFIED;
     if (!state_.empty() && !v1::Job::State_Parse(absl::AsciiStrToUpper(state_), &state)) {
       return Invalid(
-          "--state: {} is not one of waiting, scheduled, queued, running, succeeded, failed, cancelled and "
+          "--state: {} is not one of waiting, scheduled, queued, running, succeeded, failed, "
+          "cancelled and "
           "superseded",
           Quote(state_));
     }

@@ -1,9 +1,10 @@
+#include <map>
+
 #include "absl/strings/str_join.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "common/status.h"
 #include "common/text.h"
-#include <map>
 
 namespace weir::cli {
 namespace {
@@ -18,8 +19,10 @@ absl::StatusOr<std::string> ChildrenOf(const Client& client, const v1::Job& job)
   request.set_summary(true);
   WEIR_ASSIGN_OR_RETURN(const v1::Outcomes outcomes, client.ListOutcomes(request));
   std::map<std::string, std::string> counts;
-  for (const auto& count : outcomes.counts()) counts[count.first] = fmt::format("{} {}", count.second, Prose(count.first));
-  return absl::StrJoin(counts, ", ", [](std::string* out, const auto& each) { *out += each.second; });
+  for (const auto& count : outcomes.counts())
+    counts[count.first] = fmt::format("{} {}", count.second, Prose(count.first));
+  return absl::StrJoin(counts, ", ",
+                       [](std::string* out, const auto& each) { *out += each.second; });
 }
 
 void PrintJob(const v1::Job& job, const std::string& children) {
@@ -42,7 +45,11 @@ void PrintJob(const v1::Job& job, const std::string& children) {
   add("attempts", std::to_string(job.attempts()));
   add("worker", job.worker());
   const v1::Progress& progress = job.progress();
-  add("progress", fmt::format("{}{} {}", progress.done(), progress.total() == 0 ? "" : fmt::format("/{}", progress.total()), progress.message()), job.has_progress());
+  add("progress",
+      fmt::format("{}{} {}", progress.done(),
+                  progress.total() == 0 ? "" : fmt::format("/{}", progress.total()),
+                  progress.message()),
+      job.has_progress());
   add("parent", std::to_string(spec.parent()), spec.parent() != 0);
   add("after", absl::StrJoin(spec.after(), ","));
   add("children", children);

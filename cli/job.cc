@@ -3,6 +3,7 @@
 #include <fstream>
 #include <iostream>
 
+#include "absl/strings/numbers.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/spec_flags.h"
@@ -10,7 +11,6 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/exec/control.h"
-#include "absl/strings/numbers.h"
 
 namespace weir::cli {
 namespace {
@@ -139,7 +139,8 @@ class SpawnCommand : public WaitingCommand {
     spec_.DeclareTimesAndFile(flags);
     DeclareCheckpoint(flags);
     flags.Add("--within", within_, "Go on after this long, and cancel those that have not finished")
-        .Notes(R"(If the command then exits with 0, its job waits for all that it has spawned, holding no slot
+        .Notes(
+            R"(If the command then exits with 0, its job waits for all that it has spawned, holding no slot
 or permit. The command is then run again, and `weir job results` has their outcomes:
   if weir job results >vectors.jsonl; then ./index vectors.jsonl
   else ./split "$WEIR_FILE" | weir job spawn embed --jsonl -; fi)");
@@ -159,7 +160,8 @@ or permit. The command is then run again, and `weir job results` has their outco
       if (std::cmp_less_equal(children.size(), kMaxChildren) && bytes <= kMaxChildrenBytes) {
         return absl::OkStatus();
       }
-      return Invalid("a wait takes at most {} children and {} bytes", kMaxChildren, kMaxChildrenBytes);
+      return Invalid("a wait takes at most {} children and {} bytes", kMaxChildren,
+                     kMaxChildrenBytes);
     };
     if (!spec_.file()) *children.Add() = model;
     WEIR_RETURN_IF_ERROR(spec_.file() ? ForEachLine(*spec_.file(), add) : CheckSpec(model));
@@ -187,7 +189,8 @@ class SleepCommand : public WaitingCommand {
 class ResultsCommand : public JobCommand {
   void Declare(Flags& flags) override {
     flags.Add("--after", after_, "Those of the jobs that it was submitted to run after")
-        .Notes(R"(It prints one a line, in the order of spawning, or exits with 1 if the job has not waited:
+        .Notes(
+            R"(It prints one a line, in the order of spawning, or exits with 1 if the job has not waited:
   {"id":"7","state":"SUCCEEDED","result":"..."}
   {"id":"8","state":"FAILED","error":"..."})");
   }
@@ -213,7 +216,8 @@ class ResultsCommand : public JobCommand {
     if (outcome.state() != v1::Job::SUCCEEDED) {
       line.set_error(outcome.error());
     } else {
-      IsUtf8(outcome.result()) ? line.set_result(outcome.result()) : line.set_raw_result(outcome.result());
+      IsUtf8(outcome.result()) ? line.set_result(outcome.result())
+                               : line.set_raw_result(outcome.result());
     }
     return line;
   }

@@ -37,7 +37,8 @@ class LogsCommand : public Command {
   }
 
   void Print(const v1::JobLog& log) const {
-    if (log.offset() > offset_) PrintError(SizeText(log.offset() - offset_) + " of the log is gone");
+    if (log.offset() > offset_)
+      PrintError(SizeText(log.offset() - offset_) + " of the log is gone");
     if (log.text().empty()) return;
     for (const auto line : absl::StrSplit(absl::StripSuffix(log.text(), "\n"), '\n')) {
       PrintLine(absl::StrReplaceAll(absl::StripSuffix(line, "\r"), {{"\t", "    "}}));

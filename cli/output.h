@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "cli/terminal.h"
-#include "weir/v1/admin.pb.h"
-#include "weir/v1/jobs.pb.h"
 #include "common/clock.h"
+#include "weir/v1/admin.pb.h"
 #include "weir/v1/config.pb.h"
+#include "weir/v1/jobs.pb.h"
 
 namespace weir::cli {
 

@@ -28,11 +28,8 @@ class PoolSetCommand : public Command {
   Exit Run(const Globals& globals) override {
     if (!limit_ && rate_.empty()) return Invalid("give --limit, --rate or both");
     if (limit_ == 0U && !rate_.empty()) return Invalid("--limit: must be at least 1");
-    v1::SetPoolRequest request;
-    request.set_name(name_);
-    request.set_limit(limit_.value_or(0));
-    request.set_rate(rate_);
-    WEIR_ASSIGN_OR_RETURN(const auto response, Client(globals.endpoint).SetPool(request));
+    WEIR_ASSIGN_OR_RETURN(const auto response,
+                          Client(globals.endpoint).SetRate(name_, rate_, limit_.value_or(0)));
     PrintAs(globals.json, response, LimitOf(response.pool()));
     return 0;
   }

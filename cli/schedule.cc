@@ -22,8 +22,10 @@ std::string NextRunsOf(const v1::Schedule& schedule) {
 std::string LastRunOf(const v1::Schedule& schedule) {
   if (!schedule.has_last()) return "-";
   const v1::Answer& last = schedule.last();
-  std::string text = fmt::format("{}, job {}", TicksText(schedule.config(), {FromProto(schedule.last_at())}), last.id());
-  if (last.state() != v1::Job::STATE_UNSPECIFIED) text += " " + Prose(v1::Job::State_Name(last.state()));
+  std::string text = fmt::format(
+      "{}, job {}", TicksText(schedule.config(), {FromProto(schedule.last_at())}), last.id());
+  if (last.state() != v1::Job::STATE_UNSPECIFIED)
+    text += " " + Prose(v1::Job::State_Name(last.state()));
   if (last.outcome() == v1::Answer::CREATED) return text;
   return text + " (" + Prose(v1::Answer::Outcome_Name(last.outcome())) + ")";
 }
@@ -32,14 +34,17 @@ class ScheduleSetCommand : public Command {
   void Declare(Flags& flags) override {
     flags.Require("name", name_, "The schedule, which is also its job's default key");
     spec_.Declare(flags);
-    flags.Add("--cron", *config_.mutable_cron(), "Minute, hour, day of month, month and day of week")
+    flags
+        .Add("--cron", *config_.mutable_cron(), "Minute, hour, day of month, month and day of week")
         .Add("--zone", *config_.mutable_zone(), "For --cron, like Europe/Rome; the default is UTC")
         .Add("--every", every_, "In place of --cron")
         .Add("--jitter", jitter_, "Delay each job by a random time of up to this")
         .Add("--missed", missed_, "For ticks during downtime or a pause: skip, once or all")
         .Coordinator()
         .Json()
-        .Notes("For example: weir schedule set nightly reindex --cron '30 2 * * *' --zone Europe/Rome");
+        .Notes(
+            "For example: weir schedule set nightly reindex --cron '30 2 * * *' --zone "
+            "Europe/Rome");
   }
 
   Exit Run(const Globals& globals) override {
@@ -51,8 +56,10 @@ class ScheduleSetCommand : public Command {
       return Invalid("--missed: {} is not one of skip, once and all", Quote(missed_));
     }
     config_.set_missed(missed);
-    WEIR_ASSIGN_OR_RETURN(const v1::Schedule schedule, Client(globals.endpoint).SetSchedule(name_, config_));
-    PrintAs(globals.json, schedule, fmt::format("schedule {} is set; next: {}", name_, NextRunsOf(schedule)));
+    WEIR_ASSIGN_OR_RETURN(const v1::Schedule schedule,
+                          Client(globals.endpoint).SetSchedule(name_, config_));
+    PrintAs(globals.json, schedule,
+            fmt::format("schedule {} is set; next: {}", name_, NextRunsOf(schedule)));
     return 0;
   }
 
@@ -79,7 +86,8 @@ class ScheduleListCommand : public Command {
     if (globals.json) return 0;
     schedules.empty() ? PrintLine("no schedules") : PrintTable(rows);
     for (const v1::Schedule& schedule : schedules) {
-      if (!schedule.error().empty()) PrintLine(schedule.name() + " is failing: " + schedule.error());
+      if (!schedule.error().empty())
+        PrintLine(schedule.name() + " is failing: " + schedule.error());
     }
     return 0;
   }
@@ -90,10 +98,13 @@ class ScheduleControlCommand : public Command {
   explicit ScheduleControlCommand(ScheduleAction::Action action) : action_(action) {}
 
  private:
-  void Declare(Flags& flags) override { flags.Require("name", name_, "The schedule").Coordinator().Json(); }
+  void Declare(Flags& flags) override {
+    flags.Require("name", name_, "The schedule").Coordinator().Json();
+  }
 
   Exit Run(const Globals& globals) override {
-    WEIR_ASSIGN_OR_RETURN(const auto response, Client(globals.endpoint).ControlSchedule(name_, action_));
+    WEIR_ASSIGN_OR_RETURN(const auto response,
+                          Client(globals.endpoint).ControlSchedule(name_, action_));
     PrintAs(globals.json, response, Sentence(response));
     return 0;
   }
@@ -104,7 +115,8 @@ class ScheduleControlCommand : public Command {
     if (action_ == ScheduleAction::RUN) return SentenceOf(schedule.last());
     if (action_ == ScheduleAction::PAUSE) return "schedule " + name_ + " is paused";
     return fmt::format("schedule {} is {}; next: {}", name_,
-                       action_ == ScheduleAction::RESUME ? "resumed" : "the config's again", NextRunsOf(schedule));
+                       action_ == ScheduleAction::RESUME ? "resumed" : "the config's again",
+                       NextRunsOf(schedule));
   }
 
   const ScheduleAction::Action action_;
@@ -115,9 +127,17 @@ class ScheduleControlCommand : public Command {
 
 std::unique_ptr<Command> NewScheduleList() { return std::make_unique<ScheduleListCommand>(); }
 std::unique_ptr<Command> NewScheduleSet() { return std::make_unique<ScheduleSetCommand>(); }
-std::unique_ptr<Command> NewSchedulePause() { return std::make_unique<ScheduleControlCommand>(ScheduleAction::PAUSE); }
-std::unique_ptr<Command> NewScheduleRemove() { return std::make_unique<ScheduleControlCommand>(ScheduleAction::REMOVE); }
-std::unique_ptr<Command> NewScheduleResume() { return std::make_unique<ScheduleControlCommand>(ScheduleAction::RESUME); }
-std::unique_ptr<Command> NewScheduleRun() { return std::make_unique<ScheduleControlCommand>(ScheduleAction::RUN); }
+std::unique_ptr<Command> NewSchedulePause() {
+  return std::make_unique<ScheduleControlCommand>(ScheduleAction::PAUSE);
+}
+std::unique_ptr<Command> NewScheduleRemove() {
+  return std::make_unique<ScheduleControlCommand>(ScheduleAction::REMOVE);
+}
+std::unique_ptr<Command> NewScheduleResume() {
+  return std::make_unique<ScheduleControlCommand>(ScheduleAction::RESUME);
+}
+std::unique_ptr<Command> NewScheduleRun() {
+  return std::make_unique<ScheduleControlCommand>(ScheduleAction::RUN);
+}
 
 }  // namespace weir::cli

@@ -7,8 +7,8 @@
 #include "common/text.h"
 #include "worker/exec/command.h"
 #include "worker/fetch/handler.h"
-#include "worker/ingest/sinks.h"
 #include "worker/ingest/dispatch.h"
+#include "worker/ingest/sinks.h"
 
 namespace weir::cli {
 
@@ -29,7 +29,8 @@ void HandlerFlags::Declare(Flags& flags) {
       .Add("--root", roots,
            "files: [WATCHED=]DIR, where this worker has a watched folder; it opens no other")
       .Add("--post", post, "A URL to POST each payload or file to, in place of a command")
-.Add("--batch", batch, "Take jobs in batches, one JSON payload a line, and answer line for line")
+      .Add("--batch", batch,
+           "Take jobs in batches, one JSON payload a line, and answer line for line")
       .Add("--output", output, "fetch: a folder to save bodies in, whatever their size")
       .Add("--allow-net", allowed,
            "fetch: a network that is not public but may be reached, like 10.0.0.0/8")
@@ -67,7 +68,8 @@ absl::Status HandlerFlags::AddTo(Worker& worker, const std::string& type, bool f
   WEIR_RETURN_IF_ERROR(At("--post", sink.status()));
   const bool opens_files = for_files || post.empty() || !roots.empty();
   const JobHandler handler = SinkHandler(opens_files ? local : nullptr, *sink, batch);
-  batch && type != kIngestType ? worker.HandleBatches(type, handler) : worker.Handle(type, handler);
+  batch&& type != kIngestType ? worker.HandleBatches(type, handler)
+                              : worker.HandleJobs(type, handler);
   return absl::OkStatus();
 }
 

@@ -28,7 +28,8 @@ struct HandlerFlags {
 
   // Has the command or `--post` run the type. A submitter chooses the files, so unless the type is
   // known to be `for_files`, they are posted only from under `--root`.
-  absl::Status AddTo(Worker& worker, const std::string& type, bool for_files, const Guardian& guardian) const;
+  absl::Status AddTo(Worker& worker, const std::string& type, bool for_files,
+                     const Guardian& guardian) const;
   absl::StatusOr<Handler> ForFetch(const Endpoint& endpoint) const;
 
   std::optional<uint32_t> slots;

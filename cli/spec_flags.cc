@@ -42,23 +42,23 @@ bool StartsLongerJson(const std::string& line) {
 }  // namespace
 
 void SpecFlags::Declare(Flags& flags) {
-    flags.Require("type", *model_.mutable_type(), "The job type")
-        .Add("payload", json_, "The payload, as JSON")
-        .Add("--raw", raw_, "The payload, as plain text")
-        .Add("--key", *model_.mutable_key(),
-             "What makes a job a duplicate; the default is a hash of the payload")
-        .Add("--version", *model_.mutable_version(),
-             "Skip the job if its key's newest job had this version")
-        .Add("--cooldown-key,--cooldown_key", *model_.mutable_cooldown_key(),
-             "What the type's cooldown applies to")
-        .Add("--priority", priority_, "Higher runs first")
-        .Add("--tenant", *model_.mutable_tenant(), "Within a priority, tenants take turns")
-        .Add("--pool,--pools", pools_, "An extra claim, POOL[:KEY][=WEIGHT]; repeat it for more")
-        .Add("--delay", delay_, "Start no sooner than this")
-        .Add("--expires", expires_, "Give up unless it starts within this")
-        .Add("--deadline", deadline_, "Give up unless it has finished within this")
-        .Add("--timeout", timeout_, "The longest that one attempt may run")
-        .Add("--max-attempts,--max_attempts", max_attempts_, "How many attempts may fail");
+  flags.Require("type", *model_.mutable_type(), "The job type")
+      .Add("payload", json_, "The payload, as JSON")
+      .Add("--raw", raw_, "The payload, as plain text")
+      .Add("--key", *model_.mutable_key(),
+           "What makes a job a duplicate; the default is a hash of the payload")
+      .Add("--version", *model_.mutable_version(),
+           "Skip the job if its key's newest job had this version")
+      .Add("--cooldown-key,--cooldown_key", *model_.mutable_cooldown_key(),
+           "What the type's cooldown applies to")
+      .Add("--priority", priority_, "Higher runs first")
+      .Add("--tenant", *model_.mutable_tenant(), "Within a priority, tenants take turns")
+      .Add("--pool,--pools", pools_, "An extra claim, POOL[:KEY][=WEIGHT]; repeat it for more")
+      .Add("--delay", delay_, "Start no sooner than this")
+      .Add("--expires", expires_, "Give up unless it starts within this")
+      .Add("--deadline", deadline_, "Give up unless it has finished within this")
+      .Add("--timeout", timeout_, "The longest that one attempt may run")
+      .Add("--max-attempts,--max_attempts", max_attempts_, "How many attempts may fail");
 }
 
 void SpecFlags::DeclareTimesAndFile(Flags& flags) {
@@ -85,14 +85,16 @@ absl::StatusOr<v1::JobSpec> SpecFlags::Read(bool needs_payload) const {
   if (timeout_) *spec.mutable_timeout() = ToProto(*timeout_);
   if (absl::Time at; at_) {
     if (!absl::ParseTime(absl::RFC3339_full, *at_, &at, nullptr)) {
-      return Invalid("--at: {} is not a time like 2030-01-31T02:30:00+01:00, as `date -Is` prints", Quote(*at_));
+      return Invalid("--at: {} is not a time like 2030-01-31T02:30:00+01:00, as `date -Is` prints",
+                     Quote(*at_));
     }
     *spec.mutable_at() = ToProto(WallTime(Duration(absl::ToUnixMicros(at))));
   }
   for (const std::string& list : after_) {
     for (const auto text : absl::StrSplit(list, ',')) {
       uint64_t id = 0;
-      if (!absl::SimpleAtoi(text, &id)) return Invalid("--after: {} is not a job's id", Quote(std::string(text)));
+      if (!absl::SimpleAtoi(text, &id))
+        return Invalid("--after: {} is not a job's id", Quote(std::string(text)));
       spec.add_after(id);
     }
   }

@@ -87,7 +87,8 @@ std::vector<std::string> RowOf(const v1::TypeStats& type, const Page& page) {
   const bool unserved = type.workers() == 0 && type.queued() > 0 && !page.on_terminal();
   std::vector<std::string> notes;
   if (type.waiting() > 0) notes.push_back(fmt::format("{} waiting", type.waiting()));
-  if (type.paused() || unserved) notes.emplace_back(type.paused() ? "paused" : "no worker serves it");
+  if (type.paused() || unserved)
+    notes.emplace_back(type.paused() ? "paused" : "no worker serves it");
   return {type.name(),
           to_string(type.running()),
           to_string(type.queued()),
@@ -127,7 +128,9 @@ absl::Status AddStats(const Client& client, Page& page) {
   }
   if (const uint64_t failing = stats.schedules().failing(); failing > 0) {
     page.AddText("");
-    page.AddText("The job of " + Count(failing, "schedule") + " is being refused. `weir schedule list` says why.", Style::kRed);
+    page.AddText("The job of " + Count(failing, "schedule") +
+                     " is being refused. `weir schedule list` says why.",
+                 Style::kRed);
   }
   for (const v1::Suggestion& suggestion : stats.suggestions()) {
     page.AddText("");

@@ -5,13 +5,13 @@
 #include "cli/command.h"
 #include "cli/lines.h"
 #include "cli/output.h"
+#include "cli/spec_flags.h"
 #include "cli/wait_notice.h"
 #include "common/limits.h"
 #include "common/refusal.h"
 #include "common/spec.h"
 #include "common/status.h"
 #include "common/text.h"
-#include "cli/spec_flags.h"
 
 namespace weir::cli {
 namespace {
@@ -20,8 +20,7 @@ class SubmitCommand : public Command {
   void Declare(Flags& flags) override {
     spec_.Declare(flags);
     spec_.DeclareTimesAndFile(flags);
-    flags
-        .Add("--wait", wait_, "Print the result, and exit non-zero unless the job succeeds")
+    flags.Add("--wait", wait_, "Print the result, and exit non-zero unless the job succeeds")
         .Coordinator()
         .Json()
         .Notes(R"(For example: weir submit embed '{"doc": 7}' --priority 5 --wait)");
@@ -31,10 +30,11 @@ class SubmitCommand : public Command {
     WEIR_ASSIGN_OR_RETURN(model_, spec_.Read());
     client_ = Client(globals.endpoint);
     print_json_ = globals.json;
-    absl::Status status = spec_.file() ? ForEachLine(
-                                      *spec_.file(), [this](Line line) { return Add(std::move(line)); },
-                                      [this] { return Flush(); })
-                                : Add("", model_);
+    absl::Status status =
+        spec_.file() ? ForEachLine(
+                           *spec_.file(), [this](Line line) { return Add(std::move(line)); },
+                           [this] { return Flush(); })
+                     : Add("", model_);
     if (status.ok()) status = Flush();
     if (!status.ok() && counts_.empty()) return status;
     if (!status.ok()) Complain(MessageOf(status));  // What came before it is in.
@@ -53,7 +53,8 @@ class SubmitCommand : public Command {
       Take(line.where, RefusalOf(line.text.status()));
       return absl::OkStatus();
     }
-    WEIR_RETURN_IF_ERROR(counts_.empty() && batch_.empty() ? CheckFirstLine(line) : absl::OkStatus());
+    WEIR_RETURN_IF_ERROR(counts_.empty() && batch_.empty() ? CheckFirstLine(line)
+                                                           : absl::OkStatus());
     v1::JobSpec job = model_;
     job.set_json(*std::move(line.text));
     return Add(std::move(line.where), std::move(job));

@@ -9,7 +9,8 @@ namespace {
 class WatchCommand : public Command {
   void Declare(Flags& flags) override {
     flags.Require("folder", options_.folder, "The folder, with everything below it")
-.Add("--type", options_.type, "The job type, so that the folder can have a handler of its own");
+        .Add("--type", options_.type,
+             "The job type, so that the folder can have a handler of its own");
     DeclareWatchFlags(flags, options_);
     flags.Coordinator().Json().Logs().Notes(
         "The files are handled by: weir worker --type TYPE -- CMD");

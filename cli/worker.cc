@@ -37,7 +37,8 @@ or delete). It can use `weir job`. The type fetch needs no command.)");
     const bool has_sink = has_command || !handlers_.post.empty();
     const bool fetches = !has_sink && types_ == std::vector<std::string>{kFetchType};
     if (!has_sink && !fetches) {
-      return Invalid("give the command after --, as in: weir worker --type {} -- ./handle.sh", types_.back());
+      return Invalid("give the command after --, as in: weir worker --type {} -- ./handle.sh",
+                     types_.back());
     }
     WEIR_RETURN_IF_ERROR(handlers_.Check(fetches, has_command));
     WEIR_ASSIGN_OR_RETURN(options_.slots, handlers_.Slots());

@@ -83,7 +83,8 @@ absl::StatusOr<Cron> Cron::Parse(const std::string& text) {
   for (size_t i = 0; i < words.size(); ++i) {
     const CronField& field = kCronFields[i];
     for (const auto range : absl::StrSplit(words[i], ',')) {
-      WEIR_RETURN_IF_ERROR(At(field.name, AddCronRange(std::string(range), field, cron.fields_[i])));
+      WEIR_RETURN_IF_ERROR(
+          At(field.name, AddCronRange(std::string(range), field, cron.fields_[i])));
     }
   }
   if (cron.fields_[kWeekday][7]) cron.fields_[kWeekday][0] = true;

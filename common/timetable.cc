@@ -57,7 +57,8 @@ absl::StatusOr<Timetable> Timetable::Of(const v1::ScheduleConfig& schedule) {
     table.cron_ = *cron;
     table.zone_ = *zone;
   }
-  if (FromProto(schedule.jitter()) < Duration::zero()) return Invalid("jitter: must be at least 0s");
+  if (FromProto(schedule.jitter()) < Duration::zero())
+    return Invalid("jitter: must be at least 0s");
   if (!v1::ScheduleConfig::Missed_IsValid(schedule.missed())) {
     return Invalid("missed: must be skip, once or all");
   }

@@ -51,8 +51,8 @@ Time Capped(Time deadline, Time now) { return std::min(deadline, now + 1h); }
 
 }  // namespace
 
-Engine::Engine(WorkerOptions options, v1::Hello offer,
-               std::optional<v1::PermitSpec> permit, JobHandler handler)
+Engine::Engine(WorkerOptions options, v1::Hello offer, std::optional<v1::PermitSpec> permit,
+               JobHandler handler)
     : options_(std::move(options)),
       permit_(std::move(permit)),
       handler_(std::move(handler)),

@@ -11,16 +11,17 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "weir/client.h"
 #include "weir/worker.h"
 #include "worker/link.h"
 #include "worker/session.h"
 #include "worker/threads.h"
-#include "weir/client.h"
 
 namespace weir {
 
 inline JobHandler AsJobHandler(Handler handler) {
-  return [handler = std::move(handler)](RunningJob& job) { return handler(job.grant(), job.stop()); };
+  return
+      [handler = std::move(handler)](RunningJob& job) { return handler(job.grant(), job.stop()); };
 }
 
 // Gives a Session its threads, its clock and its streams. Deadlines have a thread to themselves, so

@@ -16,7 +16,8 @@ WebResponse MetricsOf(const Engine::Snapshot& worker) {
   metrics.Gauge("weir_worker_running", "How many jobs it is running.").Add(worker.running);
   metrics.Counter("weir_worker_attempts_total", "Attempts that it has run, by their ending.");
   for (int ending = v1::Attempt::SUCCEEDED; ending <= v1::Attempt::Ending_MAX; ++ending) {
-    if (ending == v1::Attempt::EXPIRED || ending == v1::Attempt::BLOCKED) continue;  // Not a worker's.
+    if (ending == v1::Attempt::EXPIRED || ending == v1::Attempt::BLOCKED)
+      continue;  // Not a worker's.
     metrics.Add(worker.attempts[ending],
                 {{"ending", absl::AsciiStrToLower(v1::Attempt::Ending_Name(ending))}});
   }

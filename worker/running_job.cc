@@ -55,14 +55,16 @@ void RunningJob::Used(const std::string& pool, uint32_t weight) {
 
 absl::Status RunningJob::Checkpoint(std::string bytes) {
   if (bytes.size() > kMaxCheckpointBytes) {
-    return Invalid("checkpoint: {} bytes is over the limit of {}", bytes.size(), kMaxCheckpointBytes);
+    return Invalid("checkpoint: {} bytes is over the limit of {}", bytes.size(),
+                   kMaxCheckpointBytes);
   }
   v1::SaveRequest request;
   request.set_checkpoint(std::move(bytes));
   return Save(std::move(request));
 }
 
-absl::Status RunningJob::ForEachOutcome(const std::function<void(const v1::Outcome&)>& visit) const {
+absl::Status RunningJob::ForEachOutcome(
+    const std::function<void(const v1::Outcome&)>& visit) const {
   const v1::Outcomes* page = &grant_.outcomes();
   if (!grant_.has_outcomes() && grant_.job().after().empty()) return absl::OkStatus();
   v1::ListOutcomesRequest request;
@@ -121,8 +123,9 @@ absl::Status RunningJob::Stage(v1::Children& wait) {
 // Makes what the handler returned into what the protocol asks for.
 v1::Ack RunningJob::Complete(v1::Ack ack) {
   if (grant_.batch().empty() && !ack.batch().empty()) {
-    ack = ack.batch_size() == 1 ? v1::Ack(std::move(*ack.mutable_batch(0)))
-                                : Fail(fmt::format("the handler gave {} answers for one job", ack.batch_size()));
+    ack = ack.batch_size() == 1
+              ? v1::Ack(std::move(*ack.mutable_batch(0)))
+              : Fail(fmt::format("the handler gave {} answers for one job", ack.batch_size()));
   }
   if (ack.ending() == v1::Attempt::WAITING) {
     const absl::Status status = Stage(*ack.mutable_wait());

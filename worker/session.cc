@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "common/ack.h"
+#include "common/job_log.h"
 #include "common/limits.h"
 #include "common/text.h"
-#include "common/job_log.h"
 
 namespace weir {
 namespace {
@@ -30,7 +30,8 @@ void MakeSendable(v1::Ack& ack) {
   if (!ack.batch().empty() && ack.ByteSizeLong() > kMaxBatchResultBytes) {
     ack.clear_batch();
     ack.set_ending(Attempt::FAILED);
-    ack.set_error(fmt::format("a batch's results are over the limit of {} bytes", kMaxBatchResultBytes));
+    ack.set_error(
+        fmt::format("a batch's results are over the limit of {} bytes", kMaxBatchResultBytes));
   }
   if (ack.ending() != Attempt::REDIRECTED) ack.clear_redirect();
   if (!ack.error().empty()) ack.set_error(Shorten(ack.error(), kMaxErrorBytes));
@@ -77,7 +78,8 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
   if (response.has_lease()) {
     const v1::Lease& lease = response.lease();
     lease_number_ = lease.number();
-    if (lease_number_ == 1) has_pipelines_ = std::ranges::count(lease.features(), v1::PIPELINES) > 0;
+    if (lease_number_ == 1)
+      has_pipelines_ = std::ranges::count(lease.features(), v1::PIPELINES) > 0;
     asked_at_ = kNever;
     heartbeat_at_ = now;
     if (lease.has_length()) {

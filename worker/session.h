@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -9,8 +11,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "common/clock.h"
 #include "weir/v1/workers.pb.h"
-#include <map>
-#include <algorithm>
 
 namespace weir {
 
@@ -74,10 +74,10 @@ class Session {
   bool draining_ = false;
 
   absl::flat_hash_map<uint64_t, Running> running_;
-  Time next_timeout_ = kNever;       // No work times out sooner.
+  Time next_timeout_ = kNever;  // No work times out sooner.
   std::map<uint64_t, v1::JobLog> unreported_;
   Time report_at_ = kNever;
-  bool has_pipelines_ = false;  // The coordinator does.
+  bool has_pipelines_ = false;       // The coordinator does.
   std::deque<v1::Ack> unconfirmed_;  // In the order of sending.
 
   Time lease_start_;

@@ -3,12 +3,12 @@
 #include <random>
 #include <vector>
 
+#include "common/ack.h"
 #include "common/clock.h"
 #include "common/spec.h"
 #include "common/status.h"
 #include "worker/engine.h"
 #include "worker/probes.h"
-#include "common/ack.h"
 
 namespace weir {
 namespace {
@@ -70,7 +70,7 @@ Worker& Worker::Handle(const std::string& type, Handler handler) {
   return *this;
 }
 
-Worker& Worker::Handle(const std::string& type, JobHandler handler) {
+Worker& Worker::HandleJobs(const std::string& type, JobHandler handler) {
   handlers_[type] = {.handler = std::move(handler), .waits = true};
   return *this;
 }

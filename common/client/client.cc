@@ -1,6 +1,7 @@
 #include "weir/client.h"
 
 #include <random>
+#include <span>
 #include <thread>
 
 #include "common/arena.h"
@@ -9,7 +10,6 @@
 #include "common/refusal.h"
 #include "common/spec.h"
 #include "common/status.h"
-#include <span>
 
 namespace weir {
 namespace {
@@ -43,9 +43,8 @@ absl::StatusOr<Response> Invoke(const Connection& connection,
   context.set_deadline(deadline);
   AddApiKey(connection.endpoint, context);
   Response response;
-  Stub& stub = *std::get<Stub*>(
-      std::tuple(connection.jobs.get(), connection.admin.get(), connection.permits.get(),
- connection.workers.get()));
+  Stub& stub = *std::get<Stub*>(std::tuple(connection.jobs.get(), connection.admin.get(),
+                                           connection.permits.get(), connection.workers.get()));
   WEIR_RETURN_IF_ERROR(
       Explained(connection.endpoint, (stub.*method)(&context, request, &response)));
   return response;
@@ -186,14 +185,19 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
 }
 
 absl::StatusOr<v1::CallResponse> Client::Call(v1::JobSpec job, Timeout timeout) const {
-  v1::CallRequest request;
-  *request.mutable_job() = std::move(job);
-  return Call(request, timeout);
+  return SendCall(std::move(job), timeout, /*cancel=*/false);
 }
 
-absl::StatusOr<v1::CallResponse> Client::Call(const v1::CallRequest& request,
-                                              Timeout timeout) const {
-  WEIR_RETURN_IF_ERROR(CheckSpec(request.job()));
+absl::StatusOr<v1::CallResponse> Client::CallOrCancel(v1::JobSpec job, Timeout timeout) const {
+  return SendCall(std::move(job), timeout, /*cancel=*/true);
+}
+
+absl::StatusOr<v1::CallResponse> Client::SendCall(v1::JobSpec job, Timeout timeout,
+                                                  bool cancel) const {
+  WEIR_RETURN_IF_ERROR(CheckSpec(job));
+  v1::CallRequest request;
+  *request.mutable_job() = std::move(job);
+  request.set_cancel_if_abandoned(cancel);
   const Deadline deadline = DeadlineAfter(timeout);
   if (request.cancel_if_abandoned() || NeedsPipelines(request.job())) {
     WEIR_RETURN_IF_ERROR(CheckPipelines(*connection_, deadline));
@@ -222,8 +226,8 @@ absl::Status Client::List(const v1::Filter& filter,
   v1::ListRequest request;
   *request.mutable_filter() = filter;
   if (filter.state() == v1::Job::WAITING) {
- WEIR_RETURN_IF_ERROR(CheckPipelines(*connection_));
-}
+    WEIR_RETURN_IF_ERROR(CheckPipelines(*connection_));
+  }
   do {
     WEIR_ASSIGN_OR_RETURN(const v1::ListResponse page, Invoke(*connection_, &Jobs::List, request));
     if (!std::ranges::all_of(page.jobs(), visit)) break;
@@ -324,16 +328,18 @@ absl::StatusOr<v1::GetCoordinatorResponse> Client::GetCoordinator() const {
 }
 
 absl::StatusOr<v1::SetPoolResponse> Client::SetPool(const std::string& name, uint32_t limit) const {
+  return SetRate(name, "", limit);
+}
+
+absl::StatusOr<v1::SetPoolResponse> Client::SetRate(const std::string& name,
+                                                    const std::string& rate, uint32_t limit) const {
+  WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
+  WEIR_RETURN_IF_ERROR(At("rate", CheckText(rate, kMaxNameBytes)));
+  WEIR_RETURN_IF_ERROR(rate.empty() ? absl::OkStatus() : CheckPipelines(*connection_));
   v1::SetPoolRequest request;
   request.set_name(name);
   request.set_limit(limit);
-  return SetPool(request);
-}
-
-absl::StatusOr<v1::SetPoolResponse> Client::SetPool(const v1::SetPoolRequest& request) const {
-  WEIR_RETURN_IF_ERROR(At("name", CheckName(request.name())));
-  WEIR_RETURN_IF_ERROR(At("rate", CheckText(request.rate(), kMaxNameBytes)));
-  WEIR_RETURN_IF_ERROR(request.rate().empty() ? absl::OkStatus() : CheckPipelines(*connection_));
+  request.set_rate(rate);
   return Invoke(*connection_, &Admin::SetPool, request);
 }
 

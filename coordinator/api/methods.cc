@@ -55,7 +55,8 @@ absl::StatusOr<Prepared> Submit(const Context& context) {
 absl::StatusOr<Prepared> SubmitAndWait(const Context& context) {
   v1::CallRequest request;
   WEIR_RETURN_IF_ERROR(ParseRequest(context.request, request));
-  core::Submit submit{.config = context.config, .wait = true, .cancel_if_abandoned = request.cancel_if_abandoned()};
+  core::Submit submit{
+      .config = context.config, .wait = true, .cancel_if_abandoned = request.cancel_if_abandoned()};
   submit.jobs.push_back(PrepareSubmitted(*request.mutable_job(), context));
   const auto left =
       std::chrono::ceil<Duration>(context.deadline - std::chrono::system_clock::now());
@@ -94,7 +95,8 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Jobs/ListKeys", kSubmit | kRead, kQuick, Forward<v1::ListKeysRequest>},
     // A fetch worker reads the body that an earlier job got.
     {"/weir.v1.Jobs/Get", kSubmit | kWork | kRead, kQuick, Forward<v1::GetRequest>},
-    {"/weir.v1.Jobs/ListOutcomes", kSubmit | kWork | kRead, kQuick, Forward<v1::ListOutcomesRequest>},
+    {"/weir.v1.Jobs/ListOutcomes", kSubmit | kWork | kRead, kQuick,
+     Forward<v1::ListOutcomesRequest>},
     {"/weir.v1.Jobs/GetLog", kSubmit | kRead, kQuick, Forward<v1::GetLogRequest>},
     {"/weir.v1.Jobs/GetFeatures", kSubmit | kWork | kRead, kQuick, GetFeatures},
     {"/weir.v1.Jobs/List", kRead, kQuick, Forward<v1::ListRequest>},

@@ -6,6 +6,7 @@
 #include "common/limits.h"
 #include "common/refusal.h"
 #include "coordinator/core/lifecycle/cancel.h"
+#include "coordinator/core/lifecycle/children.h"
 #include "coordinator/core/lifecycle/configure.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/grant.h"
@@ -13,19 +14,18 @@
 #include "coordinator/core/lifecycle/lease.h"
 #include "coordinator/core/lifecycle/place.h"
 #include "coordinator/core/lifecycle/release.h"
+#include "coordinator/core/lifecycle/schedule.h"
 #include "coordinator/core/lifecycle/start.h"
 #include "coordinator/core/lifecycle/submit.h"
 #include "coordinator/core/lifecycle/wait.h"
+#include "coordinator/core/lifecycle/waiting.h"
 #include "coordinator/core/lifecycle/worker.h"
 #include "coordinator/core/remedies.h"
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/report/listings.h"
+#include "coordinator/core/report/pipelines.h"
 #include "coordinator/core/report/pool.h"
 #include "coordinator/core/report/stats.h"
-#include "coordinator/core/lifecycle/children.h"
-#include "coordinator/core/lifecycle/schedule.h"
-#include "coordinator/core/lifecycle/waiting.h"
-#include "coordinator/core/report/pipelines.h"
 
 namespace weir::core {
 namespace {
@@ -150,11 +150,15 @@ Effects Core::Advance(Now now) {
 
 Time Core::NextDeadline() const {
   const Context& c = *context_;
-  const bool work_left = grants_left_ || c.lanes.moved_up_to || c.key_records.IsListing() || c.waits.HasWork();
-  return c.meta.ToSteady(std::min(
-      {work_left ? c.now() : kNever, c.workers.NextLeaseEnd(), c.grants.timers.Next(),
-       c.jobs.timers.Next(), c.pools.NextDeadline(), c.slots.NextDeadline(),
-       c.retention.NextDeadline(), c.waits.timers.Next(), c.stopping ? kNever : c.schedules.NextDeadline(), c.doubted.empty() ? kNever : c.doubted.begin()->first, c.check_waits_at, c.meta.grants_resume_at().value_or(kNever)}));
+  const bool work_left =
+      grants_left_ || c.lanes.moved_up_to || c.key_records.IsListing() || c.waits.HasWork();
+  return c.meta.ToSteady(
+      std::min({work_left ? c.now() : kNever, c.workers.NextLeaseEnd(), c.grants.timers.Next(),
+                c.jobs.timers.Next(), c.pools.NextDeadline(), c.slots.NextDeadline(),
+                c.retention.NextDeadline(), c.waits.timers.Next(),
+                c.stopping ? kNever : c.schedules.NextDeadline(),
+                c.doubted.empty() ? kNever : c.doubted.begin()->first, c.check_waits_at,
+                c.meta.grants_resume_at().value_or(kNever)}));
 }
 
 v1::StatsResponse Core::Stats() const { return StatsOf(*context_, RemedyFor); }

@@ -88,7 +88,8 @@ class Audit {
     }
     expect(key.waiting == &job, "is its key's waiting job");
     if (stage == Stage::kGathering) return expect(job.timer.due() != kNever, "will stop gathering");
-    expect(stage == Stage::kScheduled || stage == Stage::kWaiting || (key.grant != nullptr) == (stage == Stage::kBehindKey),
+    expect(stage == Stage::kScheduled || stage == Stage::kWaiting ||
+               (key.grant != nullptr) == (stage == Stage::kBehindKey),
            "is behind its key exactly while a grant holds that");
     const Time start_at = stage == Stage::kScheduled ? job.progress().StartAt() : kNever;
     expect(job.timer.due() == std::min(start_at, job.progress().ExpiresAt()),

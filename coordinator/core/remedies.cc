@@ -49,7 +49,10 @@ std::string RemedyFor(const Finding& finding) {
       return fmt::format("Add worker pods or raise --slots; it could use {} more.",
                          Count(finding.startable, "slot"));
     case Suggestion::RATE_LIMITED:
-      return fmt::format("If the upstream allows more, raise `rate` in the config, or with `weir pool set {} --rate`.", bucket->pool().name());
+      return fmt::format(
+          "If the upstream allows more, raise `rate` in the config, or with `weir pool set {} "
+          "--rate`.",
+          bucket->pool().name());
     default:
       if (finding.restore_wait) {
         return fmt::format("Grants resume by themselves in {}.",

@@ -5,11 +5,11 @@
 
 #include "absl/strings/ascii.h"
 #include "common/clock.h"
+#include "common/spec.h"
 #include "common/status.h"
 #include "coordinator/core/tables/histogram.h"
 #include "coordinator/http/reports.h"
 #include "weir/v1/jobs.pb.h"
-#include "common/spec.h"
 
 namespace weir::http {
 namespace {
@@ -42,8 +42,10 @@ struct ForEach {
   }
 
   // Zeros are included, or a rate would miss the first of each.
-  void Counter(const char* name, const char* help, auto field, const char* by,
-               const google::protobuf::EnumDescriptor* values, bool (*wanted)(int) = [](int /*value*/) { return true; }) const {
+  void Counter(
+      const char* name, const char* help, auto field, const char* by,
+      const google::protobuf::EnumDescriptor* values,
+      bool (*wanted)(int) = [](int /*value*/) { return true; }) const {
     metrics.Counter(name, help);
     for (const Stats& each : all) {
       const auto& counts = std::invoke(field, each);
@@ -109,7 +111,8 @@ void AddTypes(const ForEach<TypeStats>& types) {
   types.Counter("weir_attempts_total", "Attempts, by their ending.", &TypeStats::attempts, "ending",
                 v1::Attempt::Ending_descriptor());
   types.Counter("weir_finished_jobs_total", "Jobs, by their final state.", &TypeStats::finished,
-                "state", v1::Job::State_descriptor(), [](int state) { return IsFinished(static_cast<v1::Job::State>(state)); });
+                "state", v1::Job::State_descriptor(),
+                [](int state) { return IsFinished(static_cast<v1::Job::State>(state)); });
   types.Counter("weir_batches_total", "Grants of two or more jobs.", &TypeStats::batches);
   types.Counter("weir_batched_jobs_total", "The jobs in those.", &TypeStats::batched_jobs);
   types.Histogram("weir_wait_seconds", "From being ready to run until the grant.",
@@ -145,8 +148,10 @@ WebResponse MetricsOf(const Snapshot& snapshot) {
         .Add(snapshot.stats->stuck_grants_size());
     const v1::ScheduleStats& schedules = snapshot.stats->schedules();
     metrics.Gauge("weir_schedules", "Schedules, paused or not.").Add(schedules.count());
-    metrics.Gauge("weir_schedules_failing", "Schedules whose job is being refused.").Add(schedules.failing());
-    metrics.Counter("weir_schedule_ticks_total", "Jobs that schedules have submitted.").Add(schedules.ticks());
+    metrics.Gauge("weir_schedules_failing", "Schedules whose job is being refused.")
+        .Add(schedules.failing());
+    metrics.Counter("weir_schedule_ticks_total", "Jobs that schedules have submitted.")
+        .Add(schedules.ticks());
   }
   return metrics.Response();
 }

@@ -130,7 +130,8 @@ struct JobsService final
              v1::Jobs::WithRawCallbackMethod_Cancel, v1::Jobs::WithRawCallbackMethod_Retry,
              v1::Jobs::WithRawCallbackMethod_Wait, v1::Jobs::WithRawCallbackMethod_Explain,
              v1::Jobs::WithRawCallbackMethod_ListKeys, v1::Jobs::WithRawCallbackMethod_Get,
-             v1::Jobs::WithRawCallbackMethod_List, v1::Jobs::WithRawCallbackMethod_ListOutcomes, v1::Jobs::WithRawCallbackMethod_GetLog, v1::Jobs::WithRawCallbackMethod_GetFeatures> {
+             v1::Jobs::WithRawCallbackMethod_List, v1::Jobs::WithRawCallbackMethod_ListOutcomes,
+             v1::Jobs::WithRawCallbackMethod_GetLog, v1::Jobs::WithRawCallbackMethod_GetFeatures> {
   using Served::Served;
   WEIR_UNARY(Submit)
   WEIR_UNARY(Call)
@@ -146,8 +147,9 @@ struct JobsService final
   WEIR_UNARY(GetFeatures)
 };
 
-struct WorkersService final : Served<v1::Workers, v1::Workers::WithRawCallbackMethod_Work,
-                                     v1::Workers::WithRawCallbackMethod_Leave, v1::Workers::WithRawCallbackMethod_Save> {
+struct WorkersService final
+    : Served<v1::Workers, v1::Workers::WithRawCallbackMethod_Work,
+             v1::Workers::WithRawCallbackMethod_Leave, v1::Workers::WithRawCallbackMethod_Save> {
   using Served::Served;
   WEIR_STREAM(Work)
   WEIR_UNARY(Leave)
@@ -166,7 +168,10 @@ struct AdminService final
              v1::Admin::WithRawCallbackMethod_GetPool, v1::Admin::WithRawCallbackMethod_GetHistory,
              v1::Admin::WithRawCallbackMethod_GetCoordinator,
              v1::Admin::WithRawCallbackMethod_SetPool, v1::Admin::WithRawCallbackMethod_ResetPool,
-             v1::Admin::WithRawCallbackMethod_SetPaused, v1::Admin::WithRawCallbackMethod_Release, v1::Admin::WithRawCallbackMethod_SetSchedule, v1::Admin::WithRawCallbackMethod_ListSchedules, v1::Admin::WithRawCallbackMethod_ControlSchedule> {
+             v1::Admin::WithRawCallbackMethod_SetPaused, v1::Admin::WithRawCallbackMethod_Release,
+             v1::Admin::WithRawCallbackMethod_SetSchedule,
+             v1::Admin::WithRawCallbackMethod_ListSchedules,
+             v1::Admin::WithRawCallbackMethod_ControlSchedule> {
   using Served::Served;
   WEIR_UNARY(Stats)
   WEIR_UNARY(GetPool)

@@ -29,7 +29,8 @@ struct Load {
   size_t limit = 256;
   size_t workers = 1;  // Processes. With none, the timing ends at the last answer.
   size_t work_ms = 0;
-  size_t children = 0;  // Unless it is 0, each run of this many jobs are the children of one parent.
+  size_t children =
+      0;  // Unless it is 0, each run of this many jobs are the children of one parent.
 
   // For Weir only.
   size_t connections = 1;  // Of each worker process.

@@ -29,13 +29,29 @@ struct Benchmark {
 };
 
 constexpr Benchmark kBenchmarks[] = {
-    {"lifecycle", Lifecycle}, {"keyed", Keyed},           {"soak", Soak},
-    {"calls", Calls},         {"duplicates", Duplicates}, {"latency", Latency},
-    {"permits", Permits},     {"memory", Memory},         {"restart", Restart},
-    {"workers", Workers},     {"slow-disk", SlowSyncs},   {"linear", Linear},
-    {"blocked", Blocked},     {"dimensions", Dimensions}, {"stalls", Stalls},
-    {"aged", Aged},           {"adaptive", Adaptive},     {"big-files", BigFiles},
-    {"rescan", Rescan}, {"flows", Flows}, {"fan-out", FanOut}, {"batches", Batches}, {"schedules", IdleSchedules},
+    {"lifecycle", Lifecycle},
+    {"keyed", Keyed},
+    {"soak", Soak},
+    {"calls", Calls},
+    {"duplicates", Duplicates},
+    {"latency", Latency},
+    {"permits", Permits},
+    {"memory", Memory},
+    {"restart", Restart},
+    {"workers", Workers},
+    {"slow-disk", SlowSyncs},
+    {"linear", Linear},
+    {"blocked", Blocked},
+    {"dimensions", Dimensions},
+    {"stalls", Stalls},
+    {"aged", Aged},
+    {"adaptive", Adaptive},
+    {"big-files", BigFiles},
+    {"rescan", Rescan},
+    {"flows", Flows},
+    {"fan-out", FanOut},
+    {"batches", Batches},
+    {"schedules", IdleSchedules},
 };
 
 // So that a job which never ends does not hang the run.

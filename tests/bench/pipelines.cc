@@ -2,12 +2,12 @@
 
 #include <thread>
 
+#include "common/status.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/report.h"
 #include "tests/bench/system.h"
 #include "tests/bench/usage.h"
 #include "weir/worker.h"
-#include "common/status.h"
 
 namespace weir::bench {
 namespace {
@@ -31,7 +31,8 @@ void Flows() {
     if (WithPeers()) bull.Add(BullMq().Run(Family(Scaled(1'000), 100, Scaled(20))).rate());
   }
   Compare("Children of parents with 100 each", "jobs/s", {flows, plain}, AtLeast(0.7));
-  if (WithPeers()) Compare("The same, against BullMQ's flows", "jobs/s", {flows, bull}, AtLeast(10));
+  if (WithPeers())
+    Compare("The same, against BullMQ's flows", "jobs/s", {flows, bull}, AtLeast(10));
 }
 
 void FanOut() {
@@ -67,26 +68,31 @@ void Batches() {
       return Each(std::vector(batch.jobs().size(), Succeed()));
     });
     const double start = Now();
-    const std::jthread running([&](const std::stop_token& stop) { worker.Run(stop).IgnoreError(); });
+    const std::jthread running(
+        [&](const std::stop_token& stop) { worker.Run(stop).IgnoreError(); });
     Must(client.Wait(last));
     rate.Add(count / (Now() - start));
     WEIR_CHECK(weir.fleet().Succeeded("embed") == count);
     ideal.Add(kBatch / std::chrono::duration<double>(time_for(kBatch)).count());
   }
-  Compare("A GPU that takes 20 ms and 1 ms an item, in batches of 32", "jobs/s", {rate, ideal}, AtLeast(0.9));
+  Compare("A GPU that takes 20 ms and 1 ms an item, in batches of 32", "jobs/s", {rate, ideal},
+          AtLeast(0.9));
 }
 
 void IdleSchedules() {
   const size_t count = Scaled(10'000);
   std::string config = "schedules:\n";
   for (size_t n = 0; n < count; ++n) {
-    config += fmt::format("  s{}: {{cron: {} 2 29 2 *, zone: Europe/Rome, job: {{type: t}}}}\n", n, n % 60);
+    config += fmt::format("  s{}: {{cron: {} 2 29 2 *, zone: Europe/Rome, job: {{type: t}}}}\n", n,
+                          n % 60);
   }
   Series cpu{"Weir"};
   Weir weir(config);
   WEIR_CHECK(Must(weir.fleet().client().Stats()).schedules().count() == count);
-  for (int round = 0; round < Rounds(); ++round) cpu.Add(CpuPercent(weir.server(), Scaled(5'000) / 1e3));
-  Report("The coordinator's CPU with " + Pretty(count) + " idle schedules", "% of a core", cpu, AtMost(1));
+  for (int round = 0; round < Rounds(); ++round)
+    cpu.Add(CpuPercent(weir.server(), Scaled(5'000) / 1e3));
+  Report("The coordinator's CPU with " + Pretty(count) + " idle schedules", "% of a core", cpu,
+         AtMost(1));
 }
 
 }  // namespace weir::bench

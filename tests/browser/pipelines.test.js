@@ -42,7 +42,9 @@ test('a schedule shows its runs, and is run and paused', async (t) => {
   fleet.worker('t', 'true');
   const page = await open(t, fleet);
   await click(page, 'Schedules', 'link');
-  await page.getByRole('row', { name: /nightly 30 2 29 2 \* Europe\/Rome t Never in \d/ }).waitFor();
+  await page
+    .getByRole('row', { name: /nightly 30 2 29 2 \* Europe\/Rome t Never in \d/ })
+    .waitFor();
   await click(page, 'Run now: schedule nightly');
   await page.getByRole('row', { name: /job 1 ?Succeeded/ }).waitFor();
   await click(page, 'Pause: schedule nightly');

@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <random>
 
+#include "absl/cleanup/cleanup.h"
 #include "common/limits.h"
 #include "tests/e2e/e2e.h"
 #include "weir/worker.h"
-#include "absl/cleanup/cleanup.h"
 
 namespace weir::test {
 namespace {
@@ -23,7 +23,8 @@ class Pipelines : public EndToEnd {
   }
 
   static std::jthread InThread(const Worker& worker) {
-    return std::jthread([worker](const std::stop_token& stop) { EXPECT_TRUE(worker.Run(stop).ok()); });
+    return std::jthread(
+        [worker](const std::stop_token& stop) { EXPECT_TRUE(worker.Run(stop).ok()); });
   }
 
   void AwaitState(uint64_t id, v1::Job::State state) {
@@ -46,13 +47,15 @@ TEST_F(Pipelines, TheExampleIndexesEveryFileThroughKillsAndEmbedsOnlyWhatChanged
   const std::string config = fleet.Read(WEIR_EXAMPLES "/pipeline/weir.yaml") + "lease: 2s\n";
   fleet.StartCoordinator(config);
   const auto start_worker = [&] {
-    return &fleet.StartScript("exec weir worker --type docs --type embed --batch --slots 1 -- " WEIR_EXAMPLES
-                              "/pipeline/handle.sh index");
+    return &fleet.StartScript(
+        "exec weir worker --type docs --type embed --batch --slots 1 -- " WEIR_EXAMPLES
+        "/pipeline/handle.sh index");
   };
   const auto indexed = [&] {
     std::error_code none;
-    return std::ranges::count_if(std::filesystem::directory_iterator(fleet.Path("index"), none),
-                                 [](const auto& file) { return file.path().extension() == ".jsonl"; });
+    return std::ranges::count_if(
+        std::filesystem::directory_iterator(fleet.Path("index"), none),
+        [](const auto& file) { return file.path().extension() == ".jsonl"; });
   };
   const Words watch = {"watch", fleet.Path("docs"), "--type", "docs", "--once", "--settle", "0s"};
   Process* worker = start_worker();
@@ -87,7 +90,8 @@ TEST_F(Pipelines, TheExampleIndexesEveryFileThroughKillsAndEmbedsOnlyWhatChanged
 TEST_F(Pipelines, AFileThatIsEditedDuringItsWaitIsIndexedAsEdited) {
   fleet.StartCoordinator();
   fleet.Write("docs/a", "1\n");
-  StartScriptWorker("--type docs", R"(weir job results || weir job spawn echo --jsonl "$WEIR_FILE")");
+  StartScriptWorker("--type docs",
+                    R"(weir job results || weir job spawn echo --jsonl "$WEIR_FILE")");
   const Words watch = {"watch", fleet.Path("docs"), "--type", "docs", "--once", "--settle", "0s"};
   fleet.Start(watch);
   AwaitState(2, v1::Job::QUEUED);
@@ -150,18 +154,23 @@ TEST_F(Pipelines, AfterAtAndRatesWorkFromTheCommandLine) {
   fleet.Weir({"submit", "t", "2", "--pool", "tokens=1000", "--after", "1"});
   EXPECT_THAT(fleet.Weir({"list", "--state", "waiting"}).out, HasSubstr("WAITING"));
   // Unless the first gives its tokens back, the second waits for a day.
-  StartScriptWorker("--type t", "weir job used tokens=0; weir job results --after || echo $WEIR_AT");
+  StartScriptWorker("--type t",
+                    "weir job used tokens=0; weir job results --after || echo $WEIR_AT");
   EXPECT_THAT(fleet.Finished(2).result(), HasSubstr("2020-01-01T00:00:00Z"));
-  EXPECT_THAT(fleet.Weir({"submit", "t", "3", "--at", "noon"}), FailsWith("--at: \"noon\" is not a time"));
+  EXPECT_THAT(fleet.Weir({"submit", "t", "3", "--at", "noon"}),
+              FailsWith("--at: \"noon\" is not a time"));
 }
 
 TEST_F(Pipelines, AServiceIsPostedPayloadsOfAnyTypeButNoFileWithoutARoot) {
   httplib::Server service;
   service.Post("/", [](const httplib::Request& request, httplib::Response& response) {
     response.set_content(request.get_header_value("weir-type") == "one"
-                             ? request.get_header_value("content-type") + request.body : request.body, "text/plain");
+                             ? request.get_header_value("content-type") + request.body
+                             : request.body,
+                         "text/plain");
   });
-  const std::string url = fmt::format("http://127.0.0.1:{}/", service.bind_to_any_port("127.0.0.1"));
+  const std::string url =
+      fmt::format("http://127.0.0.1:{}/", service.bind_to_any_port("127.0.0.1"));
   const std::jthread serving([&] { service.listen_after_bind(); });
   Eventually("the service", [&] { return service.is_running(); });
   const absl::Cleanup stop = [&] { service.stop(); };
@@ -174,21 +183,23 @@ TEST_F(Pipelines, AServiceIsPostedPayloadsOfAnyTypeButNoFileWithoutARoot) {
   EXPECT_EQ(fleet.Finished(2).result(), "{  }");
   EXPECT_EQ(fleet.Finished(3).result(), R"("a\nb")");
   fleet.Write("docs/a", "secret");
-  EXPECT_THAT(fleet.Weir({"watch", fleet.Path("docs"), "--type", "one", "--once", "--settle", "0s"}).out,
-              HasSubstr("give the worker --root"));
+  EXPECT_THAT(
+      fleet.Weir({"watch", fleet.Path("docs"), "--type", "one", "--once", "--settle", "0s"}).out,
+      HasSubstr("give the worker --root"));
 }
 
 TEST_F(Pipelines, TheLibraryWaitsForChildrenAndAnswersBatches) {
   fleet.StartCoordinator("types: {leaf: {batch: {max: 3, wait: 1h}}}");
   Worker worker({.endpoint = fleet.address(), .slots = 1});
-  worker.Handle("top", [](RunningJob& job) {
+  worker.HandleJobs("top", [](RunningJob& job) {
     if (!job.grant().has_outcomes()) {
       return WaitFor({RawJob("leaf", "a"), RawJob("leaf", "bad"), RawJob("leaf", "c")}, "sizes");
     }
     std::string seen = job.grant().checkpoint();
     EXPECT_TRUE(job.ForEachOutcome([&](const v1::Outcome& outcome) {
-      seen += fmt::format(" {}{}", outcome.result().size(), outcome.error());
-    }).ok());
+                     seen += fmt::format(" {}{}", outcome.result().size(), outcome.error());
+                   })
+                    .ok());
     return Succeed(seen);
   });
   worker.HandleBatches("leaf", [](RunningJob& batch) {
@@ -205,25 +216,28 @@ TEST_F(Pipelines, TheLibraryWaitsForChildrenAndAnswersBatches) {
 TEST_F(Pipelines, PositionsHoldAcrossRefusalsAndRequests) {
   fleet.StartCoordinator();
   std::vector<v1::JobSpec> jobs = {JsonJob("no name", "0")};
-  for (size_t n = 1; n <= kMaxJobsPerRequest + 2; ++n) jobs.push_back(JsonJob("t", std::to_string(n)));
+  for (size_t n = 1; n <= kMaxJobsPerRequest + 2; ++n)
+    jobs.push_back(JsonJob("t", std::to_string(n)));
   jobs[2].add_after_positions(1);
   jobs[3].add_after_positions(0);
-  for (const uint32_t position : {size_t{2}, jobs.size() - 2}) jobs.back().add_after_positions(position);
+  for (const uint32_t position : {size_t{2}, jobs.size() - 2})
+    jobs.back().add_after_positions(position);
   const v1::SubmitResponse response = Must(fleet.client().Submit(jobs));
-  const auto id = [&](size_t position) { return response.answers(static_cast<int>(position)).id(); };
+  const auto id = [&](size_t position) {
+    return response.answers(static_cast<int>(position)).id();
+  };
   EXPECT_THAT(Must(fleet.client().Get(id(2))).spec().after(), ElementsAre(id(1)));
   EXPECT_THAT(response.answers(3).error(), HasSubstr("the job at 0 was refused"));
-  EXPECT_THAT(Must(fleet.client().Get(id(jobs.size() - 1))).spec().after(), ElementsAre(id(2), id(jobs.size() - 2)));
+  EXPECT_THAT(Must(fleet.client().Get(id(jobs.size() - 1))).spec().after(),
+              ElementsAre(id(2), id(jobs.size() - 2)));
 }
 
 TEST_F(Pipelines, ACallThatGivesUpStopsItsJob) {
   fleet.StartCoordinator();
   fleet.StartWorker("t", upstream.Command());
-  v1::CallRequest request;
-  *request.mutable_job() = JsonJob("t", "1");
-  *request.mutable_job()->mutable_expires() = ToProto(Duration(1h));
-  request.set_cancel_if_abandoned(true);
-  EXPECT_TRUE(absl::IsDeadlineExceeded(fleet.client().Call(request, 1s).status()));
+  v1::JobSpec job = JsonJob("t", "1");
+  *job.mutable_expires() = ToProto(Duration(1h));
+  EXPECT_TRUE(absl::IsDeadlineExceeded(fleet.client().CallOrCancel(job, 1s).status()));
   AwaitState(1, v1::Job::CANCELLED);
   upstream.AwaitActive(0);
 }

@@ -28,9 +28,13 @@ const std::map<std::string, Roles> kRpcs = {
     {"/weir.v1.Jobs/Explain", {"submit", "read"}},
     {"/weir.v1.Jobs/ListKeys", {"submit", "read"}},
     {"/weir.v1.Jobs/Get", {"submit", "read", "work"}},
+    {"/weir.v1.Jobs/ListOutcomes", {"submit", "read", "work"}},
+    {"/weir.v1.Jobs/GetFeatures", {"submit", "read", "work"}},
+    {"/weir.v1.Jobs/GetLog", {"submit", "read"}},
     {"/weir.v1.Jobs/List", {"read"}},
     {"/weir.v1.Workers/Work", {"work"}},
     {"/weir.v1.Workers/Leave", {"work"}},
+    {"/weir.v1.Workers/Save", {"work"}},
     {"/weir.v1.Permits/Hold", {"work"}},
     {"/weir.v1.Permits/ExplainHold", {"work"}},
     {"/weir.v1.Admin/Stats", {"read"}},
@@ -41,6 +45,9 @@ const std::map<std::string, Roles> kRpcs = {
     {"/weir.v1.Admin/ResetPool", {}},
     {"/weir.v1.Admin/SetPaused", {}},
     {"/weir.v1.Admin/Release", {}},
+    {"/weir.v1.Admin/ListSchedules", {"read"}},
+    {"/weir.v1.Admin/SetSchedule", {}},
+    {"/weir.v1.Admin/ControlSchedule", {}},
     {"/weir.v1.Admin/Backup", {}},
 };
 const Roles kOpenRoutes = {"/", "/healthz", "/readyz"};

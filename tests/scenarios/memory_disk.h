@@ -52,7 +52,8 @@ class MemoryDisk final : public core::Disk {
       const bool inner = core::IsInner(static_cast<core::Table>(table));
       if (inner ? rows == 0 : tables_[table].empty()) continue;
       census.append(census.empty() ? "" : " ");
-      census.append(inner ? core::kInnerPrefixes[table - tables_.size()] : core::kTableNames[table]);
+      census.append(inner ? core::kInnerPrefixes[table - tables_.size()]
+                          : core::kTableNames[table]);
       census.append("=").append(std::to_string(rows));
     }
     return census.empty() ? "empty" : census;

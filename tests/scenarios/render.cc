@@ -5,10 +5,10 @@
 
 #include <map>
 
+#include "absl/time/time.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "coordinator/core/tables/records.h"
-#include "absl/time/time.h"
 
 namespace weir::testing {
 namespace {
@@ -52,12 +52,13 @@ std::string Ending(const v1::Job& job) {
 Events Render(const v1::WorkResponse& response, const std::string& name) {
   Events events;
   for (const v1::Grant& grant : response.grants()) {
-    events.push_back(fmt::format("{} to {} token={}{}{}{}{}{}{}", WhatIs(grant), name, grant.token(),
-                                 Option("attempt", grant.attempt() > 1 ? grant.attempt() : 0),
-                                 Option("memo", grant.memo()),
-                                 Option("state", grant.redirect().state()),
- Option("at", grant.job().has_at() ? Clock(grant.job().at()) : ""), Option("checkpoint", grant.checkpoint()),
- grant.has_outcomes() ? " " + testing::Render(grant.outcomes()) : ""));
+    events.push_back(
+        fmt::format("{} to {} token={}{}{}{}{}{}{}", WhatIs(grant), name, grant.token(),
+                    Option("attempt", grant.attempt() > 1 ? grant.attempt() : 0),
+                    Option("memo", grant.memo()), Option("state", grant.redirect().state()),
+                    Option("at", grant.job().has_at() ? Clock(grant.job().at()) : ""),
+                    Option("checkpoint", grant.checkpoint()),
+                    grant.has_outcomes() ? " " + testing::Render(grant.outcomes()) : ""));
   }
   for (const v1::Stop& stop : response.stops()) {
     events.push_back(fmt::format("stop {} token={} ({})", name, stop.token(), Name(stop.reason())));
@@ -99,15 +100,19 @@ std::string Render(const v1::Outcomes& outcomes) {
   std::vector<std::string> each;
   for (const v1::Outcome& outcome : outcomes.page()) {
     each.push_back(fmt::format("{} {}{}{}", outcome.job_id(), Name(outcome.state()),
-                               Option("result", outcome.result()), Option("error", outcome.error())));
+                               Option("result", outcome.result()),
+                               Option("error", outcome.error())));
   }
-  return fmt::format("outcomes=[{}]{}", fmt::join(each, ", "), outcomes.timed_out() ? " timed out" : "");
+  return fmt::format("outcomes=[{}]{}", fmt::join(each, ", "),
+                     outcomes.timed_out() ? " timed out" : "");
 }
 
 std::string Render(const v1::Schedule& schedule) {
   const v1::Answer& last = schedule.last();
   return schedule.name() + (schedule.paused() ? " paused" : " next=" + Clock(schedule.next(0))) +
-         (schedule.has_last() ? fmt::format(" last={} ({} {})", Clock(schedule.last_at()), Name(last.outcome()), last.id()) : "") +
+         (schedule.has_last() ? fmt::format(" last={} ({} {})", Clock(schedule.last_at()),
+                                            Name(last.outcome()), last.id())
+                              : "") +
          Option("error", schedule.error());
 }
 

@@ -52,7 +52,8 @@ std::string Story::Run(std::string_view command) {
   if (verb == "submit") {
     Submit(command.substr(verb.size()));
   } else if (RunConfig(verb, words) || RunMachine(verb, words) || RunClient(verb, words) ||
-             RunWorker(verb, words) || RunAck(verb, words) || RunAdmin(verb, words) || RunPipeline(verb, words) || RunSchedule(verb, words)) {
+             RunWorker(verb, words) || RunAck(verb, words) || RunAdmin(verb, words) ||
+             RunPipeline(verb, words) || RunSchedule(verb, words)) {
     words.CheckAllUsed();
   } else {
     throw std::runtime_error("unknown command " + verb);
@@ -160,7 +161,8 @@ std::vector<v1::JobSpec> Story::ReadJobs(Words& words) {
   if (const auto deadline = words.Length("deadline")) *spec.mutable_deadline() = ToProto(*deadline);
   if (const auto at = words.Length("at")) *spec.mutable_at() = ToProto(kFirstWallTime + *at);
   for (const std::string& id : words.List("after")) spec.add_after(Words::ToNumber(id));
-  for (const std::string& n : words.List("after_positions")) spec.add_after_positions(Words::ToNumber(n));
+  for (const std::string& n : words.List("after_positions"))
+    spec.add_after_positions(Words::ToNumber(n));
   spec.set_even_if_failed(words.Flag("--even-if-failed"));
   spec.set_file(words.Flag("--file"));
   std::vector<v1::JobSpec> jobs;
@@ -344,7 +346,8 @@ std::pair<Agent*, uint64_t> Story::Sender(const std::string& who) {
   for (auto& [name, agent] : rig().agents()) {
     if (name == who) sender = &agent;
     for (const auto& [token, grant] : agent.held) {
-      const bool matches = name == who || is_job(grant) || std::ranges::any_of(grant.batch(), is_job);
+      const bool matches =
+          name == who || is_job(grant) || std::ranges::any_of(grant.batch(), is_job);
       if (!matches || token < newest) continue;
       sender = &agent;
       newest = token;

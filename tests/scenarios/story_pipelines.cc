@@ -37,7 +37,8 @@ bool Story::RunPipeline(const std::string& verb, Words& words) {
     core::Reports reports;
     v1::Report& report = *reports.reports.Add();
     report.set_token(token);
-    if (const auto done = words.Number("done")) report.mutable_log()->mutable_progress()->set_done(done);
+    if (const auto done = words.Number("done"))
+      report.mutable_log()->mutable_progress()->set_done(done);
     if (words.HasNext()) report.mutable_log()->set_text(words.Next() + "\n");
     rig().Send(std::move(reports), sender->stream);
   } else if (verb == "logs") {
@@ -46,14 +47,16 @@ bool Story::RunPipeline(const std::string& verb, Words& words) {
     request.set_offset(words.Number("offset"));
     Ask<v1::GetLogResponse>(request, [&](const auto& response) {
       const v1::JobLog& log = response.log();
-      Say({fmt::format("{}done={}", absl::StrReplaceAll(log.text(), {{"\n", " | "}}), log.progress().done())});
+      Say({fmt::format("{}done={}", absl::StrReplaceAll(log.text(), {{"\n", " | "}}),
+                       log.progress().done())});
     });
   } else if (verb == "outcomes") {
     v1::ListOutcomesRequest request;
     request.set_id(words.NextNumber());
     request.set_summary(words.Flag("--summary"));
     if (const auto wait = words.Take("wait")) request.set_wait(Words::ToNumber(*wait));
-    Ask<v1::ListOutcomesResponse>(request, [&](const auto& page) { Say({Render(page.outcomes())}); });
+    Ask<v1::ListOutcomesResponse>(request,
+                                  [&](const auto& page) { Say({Render(page.outcomes())}); });
   } else {
     return false;
   }

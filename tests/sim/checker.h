@@ -1,5 +1,5 @@
-// Holds the coordinator to its six promises. It keeps books of its own from the commands and messages, and compares them with the
-// public API and with the work that is really running.
+// Holds the coordinator to its six promises. It keeps books of its own from the commands and
+// messages, and compares them with the public API and with the work that is really running.
 #pragma once
 
 #include <map>
@@ -10,10 +10,10 @@
 
 #include "tests/sim/evidence.h"
 #include "tests/sim/job_book.h"
+#include "tests/sim/observer.h"
 #include "tests/sim/permit_book.h"
 #include "tests/sim/terms.h"
 #include "tests/sim/world.h"
-#include "tests/sim/observer.h"
 
 namespace weir::sim {
 
@@ -28,7 +28,9 @@ class Checker final : public Observer {
     permits_.WorkEnded(token, world_.now(), complete);
   }
   uint64_t last_token() const override { return permits_.last_token(); }
-  bool IsDrained() const override { return jobs_.unfinished().empty() && permits_.grants().empty(); }
+  bool IsDrained() const override {
+    return jobs_.unfinished().empty() && permits_.grants().empty();
+  }
   void CheckNothingIsLeft() const override { CheckStatsAtRest(*stats_); }
 
  private:

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "tests/scenarios/memory_disk.h"
-#include "tests/sim/observer.h"
 #include "tests/sim/evidence.h"
 #include "tests/sim/network.h"
+#include "tests/sim/observer.h"
 #include "tests/sim/world.h"
 
 namespace weir::sim {

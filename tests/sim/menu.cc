@@ -120,7 +120,9 @@ v1::ScheduleConfig Menu::NewSchedule(const std::string& name) {
   v1::ScheduleConfig schedule;
   *schedule.mutable_every() = ToProto(Duration(kTickEvery));
   if (Sometimes()) *schedule.mutable_jitter() = ToProto(Duration(1s));
-  schedule.set_missed(name == "all" ? v1::ScheduleConfig::ALL : name == "once" ? v1::ScheduleConfig::ONCE : v1::ScheduleConfig::SKIP);
+  schedule.set_missed(name == "all"    ? v1::ScheduleConfig::ALL
+                      : name == "once" ? v1::ScheduleConfig::ONCE
+                                       : v1::ScheduleConfig::SKIP);
   schedule.mutable_job()->set_type("allow");
   schedule.mutable_job()->set_json(R"({"host":"a","url":"http://a"})");
   return schedule;

@@ -27,7 +27,8 @@ std::vector<Request> PipelineChecker::Questions(bool starting) {
   if (!starting && !round_.wrote && round_.said.empty()) return {};
   for (const auto& [id, job] : jobs_) {
     const v1::Job::State state = job.seen.state();
-    if (!job.gone && state != v1::Job::SUCCEEDED && state != v1::Job::SUPERSEDED) asked_.push_back(id);
+    if (!job.gone && state != v1::Job::SUCCEEDED && state != v1::Job::SUPERSEDED)
+      asked_.push_back(id);
   }
   for (uint64_t id = highest_id_ + 1; id <= highest_id_ + kIdsAhead; ++id) asked_.push_back(id);
   std::vector<Request> questions = {v1::StatsRequest(), v1::ListSchedulesRequest()};
@@ -54,19 +55,24 @@ void PipelineChecker::Committed(Round round) {
 void PipelineChecker::Enter(const core::Command& command) {
   const Request& request = command.request;
   if (const auto* reload = std::get_if<core::Reload>(&request)) terms_.config = reload->config;
-  if (const auto* connect = std::get_if<core::Connect>(&request)) streams_[command.from] = connect->hello;
-  if (const auto* set = std::get_if<v1::SetPoolRequest>(&request)) terms_.limits[set->name()] = set->limit();
-  if (const auto* reset = std::get_if<v1::ResetPoolRequest>(&request)) terms_.limits.erase(reset->name());
+  if (const auto* connect = std::get_if<core::Connect>(&request))
+    streams_[command.from] = connect->hello;
+  if (const auto* set = std::get_if<v1::SetPoolRequest>(&request))
+    terms_.limits[set->name()] = set->limit();
+  if (const auto* reset = std::get_if<v1::ResetPoolRequest>(&request))
+    terms_.limits.erase(reset->name());
   const auto* release = std::get_if<v1::ReleaseRequest>(&request);
   const auto* cancel = std::get_if<v1::CancelRequest>(&request);
   if (release != nullptr || cancel != nullptr) {
     for (auto& [token, grant] : grants_) {
-      grant.forced |= release != nullptr ? release->force() && release->token() == token
-                                         : cancel->force() && std::ranges::count(grant.jobs, cancel->id()) > 0;
+      grant.forced |= release != nullptr
+                          ? release->force() && release->token() == token
+                          : cancel->force() && std::ranges::count(grant.jobs, cancel->id()) > 0;
     }
   }
   const auto* save = std::get_if<v1::SaveRequest>(&request);
-  if (save != nullptr && save->has_checkpoint() && round_.ReplyTo<v1::SaveResponse>(command.from) != nullptr) {
+  if (save != nullptr && save->has_checkpoint() &&
+      round_.ReplyTo<v1::SaveResponse>(command.from) != nullptr) {
     jobs_.at(grants_.at(save->token()).jobs.at(0)).checkpoint = save->checkpoint();
   }
   const auto* report = std::get_if<core::Acknowledge>(&request);
@@ -80,7 +86,8 @@ void PipelineChecker::See(uint64_t id, const Said& answer) {
   const auto* response = As<v1::GetResponse>(answer);
   if (response == nullptr) {
     // Holders' requests take ids too.
-    if (MessageOf(std::get<absl::Status>(answer)).ends_with("retention")) highest_id_ = std::max(highest_id_, id);
+    if (MessageOf(std::get<absl::Status>(answer)).ends_with("retention"))
+      highest_id_ = std::max(highest_id_, id);
     if (!jobs_.contains(id)) return;
     Require(IsFinished(jobs_.at(id).seen.state()), Rule::kNothingLost, "job {} is gone", id);
     jobs_.at(id).gone = true;
@@ -101,8 +108,9 @@ void PipelineChecker::See(uint64_t id, const Said& answer) {
               (now.result() == std::to_string(job.token) && complete_.contains(job.token)),
           Rule::kOneOutcome, "job {} succeeds, but not by the work of its last grant", id);
   // It may have finished and been retried within the round, and is then newly submitted.
-  job.has_finished |= IsFinished(now.state()) ||
-                      (!is_new && FromProto(now.submitted_at()) != FromProto(job.seen.submitted_at()));
+  job.has_finished |=
+      IsFinished(now.state()) ||
+      (!is_new && FromProto(now.submitted_at()) != FromProto(job.seen.submitted_at()));
   job.seen = now;
   if (is_new) SeeNew(now);
 }
@@ -113,8 +121,10 @@ void PipelineChecker::SeeNew(const v1::Job& job) {
   const std::string tag = TagOf(job.spec());
   if (tag.empty()) return;
   world_.Count("children");
-  Require(tagged_.emplace(tag, job.id()).second, Rule::kOneOutcome, "the child {} is spawned twice", tag);
-  Require(jobs_.at(job.spec().parent()).waited_in >= std::stoull(tag) && grants_.at(std::stoull(tag)).wait,
+  Require(tagged_.emplace(tag, job.id()).second, Rule::kOneOutcome, "the child {} is spawned twice",
+          tag);
+  Require(jobs_.at(job.spec().parent()).waited_in >= std::stoull(tag) &&
+              grants_.at(std::stoull(tag)).wait,
           Rule::kOneOutcome, "the child {} is spawned, but its wait never began", tag);
 }
 
@@ -123,7 +133,8 @@ void PipelineChecker::SeeTick(const v1::Job& job) {
   const std::string& name = job.spec().key();
   std::set<WallTime>& ticks = ticks_[name];
   const WallTime tick = FromProto(job.spec().at());
-  Require(ticks.empty() || tick > *ticks.rbegin(), Rule::kOneOutcome, "a tick of {} is doubled", name);
+  Require(ticks.empty() || tick > *ticks.rbegin(), Rule::kOneOutcome, "a tick of {} is doubled",
+          name);
   // With more than the most that are kept, this is the oldest of those.
   const bool too_many = round_.wall - tick > (kMaxMissedTicks - 2) * kTickEvery;
   Require(name != "all" || ticks.empty() || tick == *ticks.rbegin() + kTickEvery || too_many,
@@ -140,10 +151,12 @@ void PipelineChecker::CheckSchedules(const v1::ListSchedulesResponse& list) cons
   }
   for (const v1::Schedule& schedule : list.schedules()) {
     const std::string& name = schedule.name();
-    Require(!schedule.has_last() || (ticks_.contains(name) && ticks_.at(name).contains(FromProto(schedule.last_at()))),
+    Require(!schedule.has_last() ||
+                (ticks_.contains(name) && ticks_.at(name).contains(FromProto(schedule.last_at()))),
             Rule::kNothingLost, "the last tick of {} has no job", name);
     if (schedule.paused() || !schedule.error().empty() || name == "all") continue;
-    Require(FromProto(schedule.next(0)) > round_.wall - 2s, Rule::kNothingLost, "a tick of {} is overdue", name);
+    Require(FromProto(schedule.next(0)) > round_.wall - 2s, Rule::kNothingLost,
+            "a tick of {} is overdue", name);
   }
 }
 
@@ -154,7 +167,8 @@ void PipelineChecker::CheckGrant(core::CallId stream, const v1::Grant& granted) 
   Grant& grant = grants_[token];
   world_.Count("grants");
   if (worker.types().empty()) return;  // The other checker's runs hold holders to their limits.
-  std::vector<const v1::Grant*> each(granted.batch().pointer_begin(), granted.batch().pointer_end());
+  std::vector<const v1::Grant*> each(granted.batch().pointer_begin(),
+                                     granted.batch().pointer_end());
   if (each.empty()) each.push_back(&granted);
   const v1::JobSpec& first = each[0]->job();
   grant.claims = terms_.ClaimsOf(first, {});
@@ -167,7 +181,8 @@ void PipelineChecker::CheckGrant(core::CallId stream, const v1::Grant& granted) 
   CheckRoom(token, grant);
   if (each.size() == 1) return;
   world_.Count("batches");
-  Require(each.size() <= terms_.TypeOf(first).batch().max() && std::ranges::count(worker.batch_types(), first.type()) > 0,
+  Require(each.size() <= terms_.TypeOf(first).batch().max() &&
+              std::ranges::count(worker.batch_types(), first.type()) > 0,
           Rule::kBounded, "token {} is a larger batch than was asked for", token);
 }
 
@@ -178,23 +193,28 @@ void PipelineChecker::CheckJob(const v1::Hello& worker, const v1::Grant& granted
     const Job& last = Last(earlier);
     // A retry by hand may have joined it to another job of the same key.
     const bool joined = job.has_finished && last.has_finished;
-    Require(granted.job().even_if_failed() ? last.has_finished : joined || last.seen.state() == v1::Job::SUCCEEDED,
+    Require(granted.job().even_if_failed() ? last.has_finished
+                                           : joined || last.seen.state() == v1::Job::SUCCEEDED,
             Rule::kOneOutcome, "job {} starts before job {}, which it waits for", id, earlier);
   }
-  Require(granted.has_checkpoint() == job.checkpoint.has_value() && granted.checkpoint() == job.checkpoint.value_or(""),
-          Rule::kNothingLost, R"(job {} has the checkpoint "{}", not "{}")", id, granted.checkpoint(), job.checkpoint.value_or(""));
-  Require((job.waited_in == 0 && !job.checkpoint) || !worker.waiting_types().empty(), Rule::kNothingLost,
-          "job {} is resumed on a worker that can't tell", id);
-  Require(granted.has_outcomes() == (job.waited_in != 0), Rule::kNothingLost, "job {} has the wrong wait", id);
+  Require(granted.has_checkpoint() == job.checkpoint.has_value() &&
+              granted.checkpoint() == job.checkpoint.value_or(""),
+          Rule::kNothingLost, R"(job {} has the checkpoint "{}", not "{}")", id,
+          granted.checkpoint(), job.checkpoint.value_or(""));
+  Require((job.waited_in == 0 && !job.checkpoint) || !worker.waiting_types().empty(),
+          Rule::kNothingLost, "job {} is resumed on a worker that can't tell", id);
+  Require(granted.has_outcomes() == (job.waited_in != 0), Rule::kNothingLost,
+          "job {} has the wrong wait", id);
   if (granted.has_outcomes()) CheckOutcomes(job, granted.outcomes());
 }
 
 void PipelineChecker::CheckOutcomes(const Job& parent, const v1::Outcomes& outcomes) const {
   const uint64_t id = parent.seen.id();
   const v1::Children& wait = grants_.at(parent.waited_in).wait.value();
-  Require(std::cmp_equal(outcomes.page_size(), wait.staged() + wait.jobs_size()), Rule::kNothingLost,
-          "job {} lacks an outcome for each child", id);
-  Require(!outcomes.timed_out() || wait.has_timeout(), Rule::kOneOutcome, "the wait of job {} had no timeout", id);
+  Require(std::cmp_equal(outcomes.page_size(), wait.staged() + wait.jobs_size()),
+          Rule::kNothingLost, "job {} lacks an outcome for each child", id);
+  Require(!outcomes.timed_out() || wait.has_timeout(), Rule::kOneOutcome,
+          "the wait of job {} had no timeout", id);
   for (const v1::Outcome& outcome : outcomes.page()) {
     if (outcome.job_id() == 0) {
       Require(outcome.state() == v1::Job::FAILED || outcomes.timed_out(), Rule::kNothingLost,
@@ -203,12 +223,13 @@ void PipelineChecker::CheckOutcomes(const Job& parent, const v1::Outcomes& outco
     }
     const Job& child = jobs_.at(outcome.job_id());
     const std::string tag = fmt::format("{}.{}", parent.waited_in, outcome.position());
-    Require(child.seen.spec().type() != "allow" || TagOf(child.seen.spec()) == tag, Rule::kOneOutcome,
-            "the outcomes of job {} are out of order", id);
+    Require(child.seen.spec().type() != "allow" || TagOf(child.seen.spec()) == tag,
+            Rule::kOneOutcome, "the outcomes of job {} are out of order", id);
     Require(child.has_finished || outcomes.timed_out(), Rule::kOneOutcome,
             "job {} starts before job {}, which it waits for", id, outcome.job_id());
     Require(outcome.state() != v1::Job::SUCCEEDED || outcome.result() == child.seen.result(),
-            Rule::kOneOutcome, "job {} gets another result than that of job {}", id, outcome.job_id());
+            Rule::kOneOutcome, "job {} gets another result than that of job {}", id,
+            outcome.job_id());
   }
 }
 
@@ -218,8 +239,9 @@ void PipelineChecker::CheckRoom(uint64_t token, const Grant& grant) const {
   for (const auto& [other_token, other] : grants_) {
     if (other_token >= token || !running_.contains(other_token) || other.forced) continue;
     for (const Claim& claim : other.claims) used[claim.pool] += claim.weight;
-    Require(std::ranges::find_first_of(grant.keys, other.keys) == grant.keys.end(), Rule::kOneJobPerKey,
-            "token {} takes a key whose work runs under {}", token, other_token);
+    Require(std::ranges::find_first_of(grant.keys, other.keys) == grant.keys.end(),
+            Rule::kOneJobPerKey, "token {} takes a key whose work runs under {}", token,
+            other_token);
   }
   for (const Claim& claim : grant.claims) {
     if (claim.pool != "shared" && claim.pool != "own") continue;  // The others may have keys.
@@ -248,6 +270,8 @@ bool PipelineChecker::IsDrained() const {
          std::ranges::none_of(stats->pools(), in_use) && std::ranges::all_of(jobs_, finished);
 }
 
-void PipelineChecker::CheckNothingIsLeft() const { CheckStatsAtRest(*As<v1::StatsResponse>(stats_)); }
+void PipelineChecker::CheckNothingIsLeft() const {
+  CheckStatsAtRest(*As<v1::StatsResponse>(stats_));
+}
 
 }  // namespace weir::sim

@@ -12,8 +12,8 @@
 #include "tests/sim/host.h"
 #include "tests/sim/menu.h"
 #include "tests/sim/network.h"
-#include "tests/sim/worker.h"
 #include "tests/sim/pipeline_checker.h"
+#include "tests/sim/worker.h"
 
 namespace weir::sim {
 namespace {
@@ -101,7 +101,8 @@ class Run {
   }
 
   void ScatterPipelines() {
-    Scatter(world_.Below(8), [this] { host_.CallAndGiveUp(menu_.NewJob(), world_.Between(0s, 5s)); });
+    Scatter(world_.Below(8),
+            [this] { host_.CallAndGiveUp(menu_.NewJob(), world_.Between(0s, 5s)); });
     for (const char* name : kSchedules) {
       Scatter(world_.Below(3), [this, name] {
         v1::SetScheduleRequest request;
@@ -128,7 +129,8 @@ class Run {
   void EndSchedules() {
     const bool remove = world_.now() > Time(kStorm + 3 * kTickEvery);
     for (const char* name : kSchedules) {
-      Control(name, remove ? v1::ControlScheduleRequest::REMOVE : v1::ControlScheduleRequest::RESUME);
+      Control(name,
+              remove ? v1::ControlScheduleRequest::REMOVE : v1::ControlScheduleRequest::RESUME);
     }
   }
 
@@ -255,7 +257,8 @@ class Run {
   Menu menu_{world_, /*pipelines=*/world_.OneIn(3)};
   const Duration pace_ = world_.Between(50ms, 800ms);
   const std::unique_ptr<Observer> checker_ =
- menu_.pipelines() ? std::unique_ptr<Observer>(std::make_unique<PipelineChecker>(world_)) : std::make_unique<Checker>(world_);
+      menu_.pipelines() ? std::unique_ptr<Observer>(std::make_unique<PipelineChecker>(world_))
+                        : std::make_unique<Checker>(world_);
   Host host_{world_, *checker_, menu_.NewConfig()};
   std::deque<Worker> workers_;
   std::vector<Worker*> fleet_ = std::vector<Worker*>(1 + world_.Below(3));

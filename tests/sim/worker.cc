@@ -104,13 +104,15 @@ void Worker::StartPipeline(const v1::Grant& grant, Work& work) {
   line.set_text("started\n");
   if (world_.OneIn(4)) session_.Report(token, line, Clock());
   // Fewer than one child for each job, so that pipelines end.
-  if (!waits_ || work.jobs > 0 || world_.healed || !world_.OneIn(3 + 2 * grant.job().depth())) return;
+  if (!waits_ || work.jobs > 0 || world_.healed || !world_.OneIn(3 + 2 * grant.job().depth()))
+    return;
   v1::Children& wait = work.wait.emplace();
   const uint32_t children = world_.Below(5);
   const uint32_t to_stage = world_.OneIn(2) ? world_.Below(children + 1) : 0;
   v1::SaveRequest save;
   for (uint32_t i = 0; i < children; ++i) {
-    *(i < to_stage ? save.add_children() : wait.add_jobs()) = menu_.NewChild(token, static_cast<int>(i));
+    *(i < to_stage ? save.add_children() : wait.add_jobs()) =
+        menu_.NewChild(token, static_cast<int>(i));
   }
   wait.set_staged(to_stage);
   if (world_.OneIn(3)) *wait.mutable_timeout() = ToProto(world_.Between(0s, 5s));

@@ -8,12 +8,12 @@
 #include <set>
 #include <string>
 
-#include "tests/sim/observer.h"
 #include "tests/sim/host.h"
+#include "tests/sim/menu.h"
 #include "tests/sim/network.h"
+#include "tests/sim/observer.h"
 #include "tests/sim/world.h"
 #include "worker/session.h"
-#include "tests/sim/menu.h"
 
 namespace weir::sim {
 

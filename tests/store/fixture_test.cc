@@ -2,9 +2,9 @@
 // Every later version must open both whole, so a released fixture is never written again.
 #include <filesystem>
 
+#include "coordinator/store/salvage.h"
 #include "tests/store/driver.h"
 #include "tests/store/support.h"
-#include "coordinator/store/salvage.h"
 
 namespace weir::testing {
 namespace {
@@ -119,10 +119,15 @@ void ExpectWhole(const std::string& folder) {
 
 // Jobs 8 to 14, which only format 2 can hold.
 void LeavePipelines(Driver& driver) {
-  driver.Connect(std::string(kWorker) + " held: 5 types: 'parent' types: 'child' batch_types: 'child' waiting_types: 'parent'");
+  driver.Connect(
+      std::string(kWorker) +
+      " held: 5 types: 'parent' types: 'child' batch_types: 'child' waiting_types: 'parent'");
   driver.Submit("type: 'parent' json: '8'");
-  driver.Acknowledge(R"(token: 6 ending: WAITING wait {checkpoint: 'half' jobs {type: 'child' json: '1'} jobs {type: 'child' json: '2'} jobs {type: 'child' json: '3'} jobs {type: 'child' json: '4'}})");
-  driver.Acknowledge("token: 7 ending: SUCCEEDED batch {ending: SUCCEEDED result: 'one'} batch {ending: REJECTED}");
+  driver.Acknowledge(
+      R"(token: 6 ending: WAITING wait {checkpoint: 'half' jobs {type: 'child' json: '1'} jobs {type: 'child' json: '2'} jobs {type: 'child' json: '3'} jobs {type: 'child' json: '4'}})");
+  driver.Acknowledge(
+      "token: 7 ending: SUCCEEDED batch {ending: SUCCEEDED result: 'one'} batch {ending: "
+      "REJECTED}");
   driver.Submit("type: 'later' json: '13' after: 8 deadline {seconds: 3600}");
   driver.Submit("type: 'parent' json: '14'");
   v1::SaveRequest save;
@@ -140,11 +145,13 @@ void LeavePipelines(Driver& driver) {
 
 void ExpectPipelines(const std::string& folder) {
   Driver driver(folder, kConfig, kNoon + 1min);
-  EXPECT_THAT(driver.Explain(13), AllOf(HasSubstr("in a batch of 2"), HasSubstr("finishes by 13:00:00")));
+  EXPECT_THAT(driver.Explain(13),
+              AllOf(HasSubstr("in a batch of 2"), HasSubstr("finishes by 13:00:00")));
   EXPECT_EQ(driver.Ask<v1::ListSchedulesResponse>(v1::ListSchedulesRequest()).schedules_size(), 1);
   driver.Connect("instance: 'w' slots: 4 types: 'parent' waiting_types: 'parent' held: [5, 8, 9]");
   driver.Acknowledge("token: 9 ending: WAITING wait {staged: 1}");
-  driver.Acknowledge("token: 8 ending: SUCCEEDED batch {ending: SUCCEEDED} batch {ending: SUCCEEDED}");
+  driver.Acknowledge(
+      "token: 8 ending: SUCCEEDED batch {ending: SUCCEEDED} batch {ending: SUCCEEDED}");
   driver.Pass(2min);
   EXPECT_THAT(driver.Explain(14), HasSubstr("no worker serves type staged"));
   EXPECT_EQ(driver.grants().at(0).checkpoint(), "half");

@@ -41,9 +41,7 @@ class MigrationTest : public ::testing::Test {
   Contents original_;
 };
 
-TEST(Migrations, ReachTheCurrentFormat) {
-  EXPECT_EQ(Migrations().size() + 1, core::kOldestFormat);
-}
+TEST(Migrations, ReachTheCurrentFormat) { EXPECT_EQ(Migrations().size() + 1, core::kOldestFormat); }
 
 TEST_F(MigrationTest, StepsRunOnceInOrderAfterACheckpoint) {
   EXPECT_EQ(OpenWith({Append("2"), Append("3")}), "3: 123");

@@ -70,7 +70,8 @@ TEST(Timetable, WhatTicksEveryHourKeepsItsPace) {
 
 TEST(Timetable, ReadsCronAsCronDoes) {
   EXPECT_THAT(Ticks(" 0 9\t* JAN fri-SUN ", "UTC", "2030-01-01 00:00Z", 4),
-              ElementsAre("01-04 09:00+00:00", "01-05 09:00+00:00", "01-06 09:00+00:00", "01-11 09:00+00:00"));
+              ElementsAre("01-04 09:00+00:00", "01-05 09:00+00:00", "01-06 09:00+00:00",
+                          "01-11 09:00+00:00"));
   EXPECT_THAT(Ticks("0 0 2 * 1", "UTC", "2030-01-01 00:00Z", 2),
               ElementsAre("01-02 00:00+00:00", "01-07 00:00+00:00"));
   EXPECT_THAT(Ticks("10/25 3 29 2 *", "UTC", "2030-01-01 00:00Z", 2),
@@ -88,14 +89,16 @@ TEST(Timetable, NamesWhatIsWrong) {
            {"0 0 0 * * *", "cron: \"0 0 0 * * *\" has 6 fields"}}) {
     EXPECT_THAT(MessageOf(TableOf(cron).status()), StartsWith(error));
   }
-  for (const char* zone : {"europe/rome", "Mars/Base", "/etc/localtime", "localtime", "Etc/../UTC"}) {
+  for (const char* zone :
+       {"europe/rome", "Mars/Base", "/etc/localtime", "localtime", "Etc/../UTC"}) {
     EXPECT_THAT(MessageOf(TableOf("@daily", zone).status()), StartsWith("zone: "));
   }
 }
 
 TEST(Timetable, FindsTheLastTicksOfALongGap) {
   const WallTime until = WallTimeOf("2030-06-01 12:00Z");
-  EXPECT_THAT(TableOf("* * * * *")->Last(WallTime(), until, 2), ElementsAre(until - std::chrono::minutes(1), until));
+  EXPECT_THAT(TableOf("* * * * *")->Last(WallTime(), until, 2),
+              ElementsAre(until - std::chrono::minutes(1), until));
   EXPECT_THAT(TableOf("@yearly")->Last(WallTimeOf("2029-01-01 00:00Z"), until, 9),
               ElementsAre(WallTimeOf("2030-01-01 00:00Z")));
 }

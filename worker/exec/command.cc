@@ -9,14 +9,14 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
+#include "absl/time/time.h"
+#include "common/ack.h"
+#include "common/clock.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/exec/control.h"
-#include "common/ack.h"
-#include "absl/time/time.h"
-#include "common/clock.h"
 
 namespace weir {
 namespace {
@@ -129,8 +129,10 @@ v1::Ack RunCommand(const Guardian& guardian, const Delivery& delivery,
   Stderr log(delivery.job);
   bool oversized = false;
   for (bool ended = false, reading = true; !ended || reading;) {
-    std::array<pollfd, 4> fds = {
-        {{run->fd(), POLLIN, 0}, {output.in.get(), POLLIN, 0}, {errors.in.get(), POLLIN, 0}, {control.fd(), POLLIN, 0}}};
+    std::array<pollfd, 4> fds = {{{run->fd(), POLLIN, 0},
+                                  {output.in.get(), POLLIN, 0},
+                                  {errors.in.get(), POLLIN, 0},
+                                  {control.fd(), POLLIN, 0}}};
     poll(fds.data(), fds.size(), -1);
     ended = fds[0].revents != 0;
     if (fds[3].revents != 0 && !ended) control.Serve();

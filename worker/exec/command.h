@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "weir/worker.h"
-#include "worker/exec/guardian.h"
 #include "worker/exec/delivery.h"
+#include "worker/exec/guardian.h"
 
 namespace weir {
 
 // Runs the guardian's command for one attempt: the input is its stdin, its stdout is the
-// result, and its stderr is the log. `environment` adds NAME=VALUE pairs to those that describe the job.
+// result, and its stderr is the log. `environment` adds NAME=VALUE pairs to those that describe the
+// job.
 v1::Ack RunCommand(const Guardian& guardian, const Delivery& delivery,
                    std::vector<std::string> environment = {});
 

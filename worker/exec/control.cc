@@ -44,7 +44,8 @@ std::string ReceiveUpTo(const Fd& socket, size_t most) {
 }  // namespace
 
 Control::Control(const Delivery& delivery)
-    : delivery_(delivery), listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
+    : delivery_(delivery),
+      listener_(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
   if (AtAddress(bind, listener_, name_) != 0 || listen(fd(), SOMAXCONN) != 0) listener_ = Fd();
   if (delivery.grant.has_checkpoint()) checkpoint_ = delivery.grant.checkpoint();
 }
@@ -69,7 +70,8 @@ absl::Status Control::Answer(local::Request& request, local::Response& response)
   const v1::Grant& grant = delivery_.grant;
   switch (request.kind_case()) {
     case local::Request::kProgress:
-      job.Progress(request.progress().done(), request.progress().total(), request.progress().message());
+      job.Progress(request.progress().done(), request.progress().total(),
+                   request.progress().message());
       break;
     case local::Request::kSaveCheckpoint:
       WEIR_RETURN_IF_ERROR(delivery_.save_checkpoint(request.save_checkpoint()));
@@ -107,7 +109,8 @@ absl::Status Control::AddChildren(v1::Children& more) {
   wait_bytes_ += more.ByteSizeLong();
   if (std::cmp_greater(wait_->jobs_size() + more.jobs_size(), kMaxChildren) ||
       wait_bytes_ > kMaxChildrenBytes) {
-    return Invalid("a wait takes at most {} children and {} bytes", kMaxChildren, kMaxChildrenBytes);
+    return Invalid("a wait takes at most {} children and {} bytes", kMaxChildren,
+                   kMaxChildrenBytes);
   }
   wait_->MergeFrom(more);
   if (more.has_timeout()) *wait_->mutable_timeout() = more.timeout();
@@ -127,7 +130,8 @@ void Control::Amend(v1::Ack& ack) {
 absl::StatusOr<local::Response> AskWorker(const local::Request& request) {
   const std::string variable = ProcessEnvironment("WEIR_JOB").value_or("");
   if (variable.size() != 2 * kIdBytes) {
-    return Invalid("this is for use inside a command that `weir worker` runs, where WEIR_JOB is set");
+    return Invalid(
+        "this is for use inside a command that `weir worker` runs, where WEIR_JOB is set");
   }
   const Fd worker(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (AtAddress(connect, worker, variable.substr(0, kIdBytes)) != 0 ||

@@ -21,7 +21,8 @@ class Control {
   // NAME=VALUE.
   std::string Variable() const { return "WEIR_JOB=" + name_ + secret_; }
   void Serve();
-  // A success becomes a failure if any `weir job` failed, and otherwise a wait if one was asked for.
+  // A success becomes a failure if any `weir job` failed, and otherwise a wait if one was asked
+  // for.
   void Amend(v1::Ack& ack);
 
  private:

@@ -15,7 +15,8 @@ v1::Ack SendLines(Delivery delivery, const Sink& sink) {
   for (const v1::Grant* each : jobs) {
     const v1::JobSpec& job = each->job();
     if (!IsUtf8(job.raw())) return Reject("payload: must be JSON or text, to go in a batch");
-    std::string line(job.has_json() ? std::string(WithoutBom(job.json())) : nlohmann::json(job.raw()).dump());
+    std::string line(job.has_json() ? std::string(WithoutBom(job.json()))
+                                    : nlohmann::json(job.raw()).dump());
     std::ranges::replace_if(line, [](char c) { return c == '\n' || c == '\r'; }, ' ');
     delivery.input += line + "\n";
   }
@@ -24,14 +25,16 @@ v1::Ack SendLines(Delivery delivery, const Sink& sink) {
   v1::Ack ack = sink(delivery, nullptr);
   if (ack.ending() != v1::Attempt::SUCCEEDED) return ack;
   const std::string& output = ack.result();
-  const size_t lines = std::ranges::count(output, '\n') + (output.empty() || output.ends_with('\n') ? 0 : 1);
+  const size_t lines =
+      std::ranges::count(output, '\n') + (output.empty() || output.ends_with('\n') ? 0 : 1);
   if (lines != jobs.size()) {
     return Fail(fmt::format("the answer has {}, but the batch had {}; write one for each",
                             Count(lines, "line"), jobs.size()));
   }
   std::vector<v1::Ack> answers;
   for (const auto line : absl::StrSplit(output, '\n')) {
-    if (answers.size() < lines) answers.push_back(Succeed(std::string(absl::StripSuffix(line, "\r"))));
+    if (answers.size() < lines)
+      answers.push_back(Succeed(std::string(absl::StripSuffix(line, "\r"))));
   }
   return Each(std::move(answers));
 }

@@ -60,7 +60,8 @@ std::string FileVersion::Text() const {
   return text;
 }
 
-v1::JobSpec JobOf(const std::string& type, const std::string& key_root, const FileEvent& event, FileVersion version) {
+v1::JobSpec JobOf(const std::string& type, const std::string& key_root, const FileEvent& event,
+                  FileVersion version) {
   v1::IngestPayload payload;
   payload.set_root(event.root);
   const bool text = IsUtf8(event.path);

@@ -43,7 +43,8 @@ struct FileVersion {
 };
 
 // Its key is the path below `key_root`.
-v1::JobSpec JobOf(const std::string& type, const std::string& key_root, const FileEvent& event, FileVersion version);
+v1::JobSpec JobOf(const std::string& type, const std::string& key_root, const FileEvent& event,
+                  FileVersion version);
 absl::StatusOr<FileEvent> EventOf(const v1::JobSpec& job);
 
 // The reverse of JobOf, for a key that starts with WholePath(key_root, "").

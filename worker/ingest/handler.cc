@@ -9,8 +9,8 @@
 #include "common/limits.h"
 #include "common/status.h"
 #include "common/text.h"
-#include "worker/fd.h"
 #include "weir/v1/ingest.pb.h"
+#include "worker/fd.h"
 
 namespace weir {
 namespace {
@@ -120,7 +120,8 @@ absl::StatusOr<v1::Ack> Ingest(RunningJob& job, LocalRoots& roots, const Sink& s
       roots.Check(event, FileVersion::Parse(grant.job().version()).fingerprint, before));
   if (event.deleted) {
     Resumption resumption(job, "");
-    v1::Ack ack = resumption.Run(sink, {event, absl::IsPermissionDenied(file.status()) ? "" : path, -1});
+    v1::Ack ack =
+        resumption.Run(sink, {event, absl::IsPermissionDenied(file.status()) ? "" : path, -1});
     if (ack.has_wait()) resumption.WaitWith(*ack.mutable_wait(), /*intact=*/true);
     ack.set_forget(true);
     return ack;
@@ -143,7 +144,8 @@ absl::StatusOr<v1::Ack> Ingest(RunningJob& job, LocalRoots& roots, const Sink& s
 v1::Ack IngestFile(RunningJob& job, LocalRoots& roots, const Sink& sink) {
   absl::StatusOr<v1::Ack> ack = Ingest(job, roots, sink);
   if (ack.ok()) return *std::move(ack);
-  const bool lasting = absl::IsInvalidArgument(ack.status()) || absl::IsPermissionDenied(ack.status());
+  const bool lasting =
+      absl::IsInvalidArgument(ack.status()) || absl::IsPermissionDenied(ack.status());
   return lasting ? Reject(MessageOf(ack.status())) : Fail(MessageOf(ack.status()));
 }
 

@@ -6,9 +6,9 @@
 #include <string>
 
 #include "weir/worker.h"
+#include "worker/exec/delivery.h"
 #include "worker/ingest/file_job.h"
 #include "worker/ingest/local_roots.h"
-#include "worker/exec/delivery.h"
 
 namespace weir {
 

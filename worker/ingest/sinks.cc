@@ -5,12 +5,12 @@
 #include <memory>
 
 #include "absl/strings/str_replace.h"
+#include "common/ack.h"
 #include "common/limits.h"
 #include "common/status.h"
 #include "common/url.h"
 #include "worker/exec/command.h"
 #include "worker/http/http.h"
-#include "common/ack.h"
 
 namespace weir {
 namespace {
@@ -43,7 +43,8 @@ HttpRequest PostOf(const std::string& url, const Delivery& delivery, const Inges
 v1::Ack Post(HttpClient& http, const std::string& url, const Delivery& delivery,
              const Ingestion* ingestion) {
   if (delivery.grant.has_checkpoint() || delivery.grant.has_outcomes()) {
-    return Fail("a job that has waited or saved a checkpoint can't be posted; run it with a command");
+    return Fail(
+        "a job that has waited or saved a checkpoint can't be posted; run it with a command");
   }
   HttpRequest request = PostOf(url, delivery, ingestion);
   std::string result;
@@ -56,7 +57,8 @@ v1::Ack Post(HttpClient& http, const std::string& url, const Delivery& delivery,
   };
   const absl::StatusOr<HttpResponse> response = http.Send(request, delivery.job.stop());
   if (oversized) {
-    return Reject(fmt::format("result: the answer is over the limit of {} bytes", delivery.max_output));
+    return Reject(
+        fmt::format("result: the answer is over the limit of {} bytes", delivery.max_output));
   }
   if (!response.ok()) {
     const std::string error = MessageOf(response.status());

@@ -12,12 +12,12 @@
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/refusal.h"
+#include "common/spec.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/ingest/churn.h"
 #include "worker/ingest/folder.h"
 #include "worker/ingest/root.h"
-#include "common/spec.h"
 
 namespace weir {
 namespace {
@@ -166,7 +166,9 @@ class Watcher {
     if (response.ok() && !response->unserved_types().empty() &&
         !std::exchange(said_unserved_, true)) {
       Log(Level::kWarn,
-          fmt::format("no worker serves type {0} yet; start one with `weir worker --type {0} -- CMD`", options_.type));
+          fmt::format(
+              "no worker serves type {0} yet; start one with `weir worker --type {0} -- CMD`",
+              options_.type));
     }
     return trouble;
   }

@@ -47,7 +47,8 @@ class Client {
 
   // Submits and waits. A job that has not started within the timeout expires.
   absl::StatusOr<v1::CallResponse> Call(v1::JobSpec job, Timeout timeout = {}) const;
-  absl::StatusOr<v1::CallResponse> Call(const v1::CallRequest& request, Timeout timeout = {}) const;
+  // The same, but the job is cancelled once nobody waits for it.
+  absl::StatusOr<v1::CallResponse> CallOrCancel(v1::JobSpec job, Timeout timeout = {}) const;
   // Keeps waiting while the coordinator restarts.
   absl::StatusOr<v1::Job> Wait(uint64_t id, Timeout timeout = {}) const;
 
@@ -74,7 +75,9 @@ class Client {
   absl::StatusOr<v1::GetHistoryResponse> GetHistory(const std::string& pool = "") const;
   absl::StatusOr<v1::GetCoordinatorResponse> GetCoordinator() const;
   absl::StatusOr<v1::SetPoolResponse> SetPool(const std::string& name, uint32_t limit) const;
-  absl::StatusOr<v1::SetPoolResponse> SetPool(const v1::SetPoolRequest& request) const;
+  // A limit of 0 leaves that as it is.
+  absl::StatusOr<v1::SetPoolResponse> SetRate(const std::string& name, const std::string& rate,
+                                              uint32_t limit = 0) const;
   absl::StatusOr<v1::ResetPoolResponse> ResetPool(const std::string& name) const;
   absl::Status SetPaused(const v1::SetPausedRequest& request) const;
   absl::StatusOr<v1::ReleaseResponse> Release(uint64_t token, bool force = false) const;
@@ -90,6 +93,7 @@ class Client {
   friend class Follower;
   friend class Engine;
 
+  absl::StatusOr<v1::CallResponse> SendCall(v1::JobSpec job, Timeout timeout, bool cancel) const;
   absl::Status Save(const v1::SaveRequest& request, Timeout timeout) const;
 
   struct Connection;

@@ -15,7 +15,11 @@ namespace {
 class Linker {
  public:
   Linker(Context& context, Wait& wait, size_t& steps, size_t& bytes)
-      : c_(context), wait_(wait), parent_(*c_.jobs.Find(wait.job_id())), steps_(steps), bytes_(bytes) {}
+      : c_(context),
+        wait_(wait),
+        parent_(*c_.jobs.Find(wait.job_id())),
+        steps_(steps),
+        bytes_(bytes) {}
 
   void Run() {
     const store::WaitRecord& record = wait_.record();
@@ -44,7 +48,8 @@ class Linker {
     std::vector<absl::StatusOr<Submission>> children;
     children.reserve(part->jobs_size());
     for (v1::JobSpec& spec : *part->mutable_jobs()) {
-      if (children.emplace_back(PrepareChild(parent, spec)).ok()) c_.keys.Prefetch(children.back()->key);
+      if (children.emplace_back(PrepareChild(parent, spec)).ok())
+        c_.keys.Prefetch(children.back()->key);
     }
     for (absl::StatusOr<Submission>& child : children) Spawn(intake, child);
   }
@@ -105,9 +110,7 @@ class Linker {
     Link(RetryJob(c_, id, answer, sender).ok() ? answer.id() : id);
   }
 
-  void Link(uint64_t child) {
-    IsCycle(child) ? Doubt(c_, child) : c_.waits.Link(wait_, child);
-  }
+  void Link(uint64_t child) { IsCycle(child) ? Doubt(c_, child) : c_.waits.Link(wait_, child); }
 
   // If so, that is the next link's outcome. The rest of the part still gets its links, so that a
   // retry by hand finds them in order.
@@ -133,7 +136,8 @@ class Linker {
 
 absl::StatusOr<v1::SaveResponse> Execute(Context& c, v1::SaveRequest& request) {
   Grant* grant = c.grants.Find(request.token());
-  if (grant == nullptr || !grant->IsRunning() || grant->worker()->instance() != request.instance()) {
+  if (grant == nullptr || !grant->IsRunning() ||
+      grant->worker()->instance() != request.instance()) {
     return Error(Code::kFailedPrecondition, "token: the attempt of {} has ended", request.token());
   }
   if (grant->jobs().size() != 1) return Invalid("token: a batch or a holder has nothing to save");

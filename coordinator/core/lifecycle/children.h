@@ -7,8 +7,8 @@ namespace weir::core {
 
 absl::StatusOr<v1::SaveResponse> Execute(Context& c, v1::SaveRequest& request);
 
-// Stores the wait that a grant's Ack asks for. That is the one fact from which SpawnChildren, now or
-// after any restart, spawns each child once.
+// Stores the wait that a grant's Ack asks for. That is the one fact from which SpawnChildren, now
+// or after any restart, spawns each child once.
 void AwaitChildren(Context& c, const Grant& grant, WaitId id, v1::Children& children);
 // Does a bounded part of that. For a job that was retried by hand, it retries its children.
 void SpawnChildren(Context& c);

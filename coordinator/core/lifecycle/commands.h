@@ -73,8 +73,9 @@ struct Command {
                v1::GetRequest, v1::ListRequest, v1::CancelRequest, v1::RetryRequest,
                v1::ExplainRequest, v1::ListKeysRequest, v1::LeaveRequest, v1::StatsRequest,
                v1::GetPoolRequest, v1::GetHistoryRequest, v1::SetPoolRequest, v1::ResetPoolRequest,
-               v1::SetPausedRequest, v1::ReleaseRequest, v1::ExplainHoldRequest, Reports, v1::SaveRequest,
- v1::ListOutcomesRequest, v1::GetLogRequest, v1::SetScheduleRequest, v1::ListSchedulesRequest, v1::ControlScheduleRequest>
+               v1::SetPausedRequest, v1::ReleaseRequest, v1::ExplainHoldRequest, Reports,
+               v1::SaveRequest, v1::ListOutcomesRequest, v1::GetLogRequest, v1::SetScheduleRequest,
+               v1::ListSchedulesRequest, v1::ControlScheduleRequest>
       request;
 };
 

@@ -11,13 +11,13 @@
 #include "coordinator/core/tables/jobs.h"
 #include "coordinator/core/tables/key_records.h"
 #include "coordinator/core/tables/keys.h"
+#include "coordinator/core/tables/live_logs.h"
 #include "coordinator/core/tables/overrides.h"
+#include "coordinator/core/tables/schedules.h"
 #include "coordinator/core/tables/space.h"
 #include "coordinator/core/tables/waiters.h"
-#include "coordinator/core/tables/workers.h"
-#include "coordinator/core/tables/live_logs.h"
-#include "coordinator/core/tables/schedules.h"
 #include "coordinator/core/tables/waits.h"
+#include "coordinator/core/tables/workers.h"
 
 namespace weir::core {
 

@@ -4,11 +4,11 @@
 #include <unordered_set>
 
 #include "common/text.h"
-#include "coordinator/core/lifecycle/place.h"
 #include "coordinator/core/lifecycle/cancel.h"
-#include "coordinator/core/lifecycle/finish.h"
-#include "coordinator/core/lifecycle/waiting.h"
 #include "coordinator/core/lifecycle/describe.h"
+#include "coordinator/core/lifecycle/finish.h"
+#include "coordinator/core/lifecycle/place.h"
+#include "coordinator/core/lifecycle/waiting.h"
 
 namespace weir::core {
 namespace {
@@ -25,8 +25,8 @@ bool HasSameAfter(const v1::JobSpec& a, const v1::JobSpec& b) {
 // One submission on its way in.
 class Arrival {
  public:
-  Arrival(Context& context, const Submission& submission, const Handle<Needs>& needs,
-          Sender sender, Answer& answer)
+  Arrival(Context& context, const Submission& submission, const Handle<Needs>& needs, Sender sender,
+          Answer& answer)
       : c_(context),
         new_(submission),
         needs_(needs),
@@ -43,7 +43,7 @@ class Arrival {
 
   absl::Status Submit(std::unordered_set<std::string>& accepted) {
     if (memory_ && !new_.version.empty() && memory_->version == new_.version &&
- (!sender_.parent || c_.jobs.Exists(memory_->job_id))) {
+        (!sender_.parent || c_.jobs.Exists(memory_->job_id))) {
       const Job* newest = c_.jobs.Find(memory_->job_id);
       if (newest != nullptr && !sender_.on_demand) Pin(c_, newest->id());
       return SetAnswer(Answer::UNCHANGED, memory_->job_id,
@@ -102,7 +102,8 @@ class Arrival {
   }
 
   Time DeadlineAt() const {
-    const Duration deadline = spec_ && spec_->has_deadline() ? FromProto(spec_->deadline()) : kForever;
+    const Duration deadline =
+        spec_ && spec_->has_deadline() ? FromProto(spec_->deadline()) : kForever;
     return deadline < kForever ? c_.now() + deadline : kNever;
   }
   Time ExpiresAt() const {
@@ -116,7 +117,8 @@ class Arrival {
 
   // Parents may fill a queue, and can't leave it until their children have run.
   bool IsFull(uint64_t jobs, uint64_t most) const {
-    return jobs >= most && (!sender_.parent || jobs - most >= std::max<uint64_t>(most, kMaxChildren));
+    return jobs >= most &&
+           (!sender_.parent || jobs - most >= std::max<uint64_t>(most, kMaxChildren));
   }
 
   absl::Status CheckRoom() const {
@@ -243,10 +245,10 @@ class Arrival {
             .waits = earlier_.waits,
             .remembered = remembered,
             .own_timeout = new_.own_timeout,
-.has_after = HasAfter(),
-.resumed = earlier_.resumed,
-.spawned = sender_.parent || earlier_.spawned,
-.on_demand = sender_.on_demand};
+            .has_after = HasAfter(),
+            .resumed = earlier_.resumed,
+            .spawned = sender_.parent || earlier_.spawned,
+            .on_demand = sender_.on_demand};
   }
 
   Context& c_;

@@ -37,7 +37,8 @@ v1::JobLog LogOf(const Context& c, uint64_t id) {
   v1::JobLog log = c.jobs.LogOf(id);
   const Job* job = c.jobs.Find(id);
   if (job == nullptr || !job->IsRunning()) return log;
-  if (const v1::JobLog* live = c.logs.Find(c.keys.Of(job->key()).grant->token())) Append(log, *live);
+  if (const v1::JobLog* live = c.logs.Find(c.keys.Of(job->key()).grant->token()))
+    Append(log, *live);
   return log;
 }
 
@@ -70,7 +71,8 @@ absl::StatusOr<v1::Job> Describe(const Context& c, uint64_t id, Detail detail) {
     DescribeFinished(c, c.jobs.Finished(id).value(), job);
   }
   *job.mutable_errors() = c.jobs.Errors(id);
-  if (const v1::JobLog log = LogOf(c, id); log.has_progress()) *job.mutable_progress() = log.progress();
+  if (const v1::JobLog log = LogOf(c, id); log.has_progress())
+    *job.mutable_progress() = log.progress();
   return job;
 }
 

@@ -4,9 +4,9 @@
 
 #include "common/limits.h"
 #include "common/text.h"
+#include "coordinator/core/lifecycle/children.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/place.h"
-#include "coordinator/core/lifecycle/children.h"
 
 namespace weir::core {
 namespace {
@@ -27,9 +27,9 @@ bool IsSuccess(Ending ending) { return ending == Attempt::SUCCEEDED || ending ==
 void CountEnding(Activity& activity, Time now, Ending ending) {
   ++activity.attempts[ending];
   if (ending == Attempt::HANDED_BACK || ending == Attempt::REDIRECTED) return;
-  activity.OnEnd(now, IsSuccess(ending) ? Activity::Result::kSucceeded
-                      : BlamesUpstream(ending)     ? Activity::Result::kOverloaded
-                                                   : Activity::Result::kOther);
+  activity.OnEnd(now, IsSuccess(ending)        ? Activity::Result::kSucceeded
+                      : BlamesUpstream(ending) ? Activity::Result::kOverloaded
+                                               : Activity::Result::kOther);
 }
 
 Duration RetryAfter(const v1::Ack& ack) {
@@ -107,7 +107,8 @@ Duration SitOut(const Progress& progress, const Bucket& bucket) {
 std::optional<Duration> SpendAttempt(Context& c, const Grant& grant, const Job& job,
                                      const v1::Ack& ack, Progress& progress) {
   const TypeSettings& settings = job.type().settings();
-  if (ack.ending() == Attempt::CANCELLED || ack.ending() == Attempt::EXPIRED || ack.ending() == Attempt::REJECTED || ack.no_retry()) {
+  if (ack.ending() == Attempt::CANCELLED || ack.ending() == Attempt::EXPIRED ||
+      ack.ending() == Attempt::REJECTED || ack.no_retry()) {
     return std::nullopt;
   }
   if (ack.ending() == Attempt::OVERLOADED) {
@@ -174,8 +175,8 @@ void BeginWait(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
 // Whether nothing says which of a batch's jobs was at fault.
 bool FailsAsAWhole(const v1::Ack& ack) {
   const Ending ending = ack.ending();
-  return !ack.no_retry() && (MayBeWorkersFault(ending) || ending == Attempt::REJECTED ||
-                             ending == Attempt::LOST);
+  return !ack.no_retry() &&
+         (MayBeWorkersFault(ending) || ending == Attempt::REJECTED || ending == Attempt::LOST);
 }
 
 void RetryInSmallerBatch(Context& c, const Grant& grant, Job& job, const v1::Ack& ack) {

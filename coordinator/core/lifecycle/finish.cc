@@ -2,10 +2,10 @@
 
 #include "common/limits.h"
 #include "common/text.h"
-#include "coordinator/core/lifecycle/place.h"
-#include "coordinator/core/lifecycle/wait.h"
 #include "coordinator/core/lifecycle/cancel.h"
+#include "coordinator/core/lifecycle/place.h"
 #include "coordinator/core/lifecycle/release.h"
+#include "coordinator/core/lifecycle/wait.h"
 
 namespace weir::core {
 

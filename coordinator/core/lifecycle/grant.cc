@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "common/limits.h"
+#include "coordinator/core/lifecycle/batch.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/offer.h"
-#include "coordinator/core/lifecycle/place.h"
-#include "coordinator/core/lifecycle/batch.h"
 #include "coordinator/core/lifecycle/outcomes.h"
+#include "coordinator/core/lifecycle/place.h"
 
 namespace weir::core {
 namespace {
@@ -17,7 +17,8 @@ Grant& AddGrant(Context& c, Worker& worker, Needs& needs, Duration waited, Grant
   const uint64_t token = c.meta.NewToken();
   terms.granted_at = c.now();
   terms.upstream = Lanes::UpstreamOf(needs);
-  const std::span<const Permit> permits = c.permits.Take(token, Lanes::LaneOf(needs), waited, std::max<size_t>(1, terms.jobs.size()));
+  const std::span<const Permit> permits =
+      c.permits.Take(token, Lanes::LaneOf(needs), waited, std::max<size_t>(1, terms.jobs.size()));
   Grant& grant = c.grants.Add(token, worker, std::move(terms), ClaimsOf(permits));
   c.grants.timers.Set(grant, grant.terms().timeout_at);
   return grant;
@@ -53,7 +54,8 @@ Granted StartJob(Context& c, Grant& grant, Job& job) {
 
 v1::Grant StartResumed(Context& c, Grant& grant, Job& job) {
   v1::Grant message = GrantOf(StartJob(c, grant, job));
-  if (auto checkpoint = c.saved.CheckpointOf(job.id())) message.set_checkpoint(*std::move(checkpoint));
+  if (auto checkpoint = c.saved.CheckpointOf(job.id()))
+    message.set_checkpoint(*std::move(checkpoint));
   if (job.progress().waits == 0) return message;
   *message.mutable_outcomes() = FirstOutcomes(c, {job.id(), job.progress().waits});
   return message;
@@ -86,7 +88,8 @@ size_t GrantToWorker(Context& c, Job& job) {
   const absl::InlinedVector<Job*, 1> jobs = BatchFor(c, job, worker);
   GrantTerms terms{.timeout_at = timeout < kForever ? c.now() + timeout : kNever};
   for (const Job* each : jobs) terms.jobs.push_back({each->id(), each->key()});
-  Grant& grant = AddGrant(c, worker, job.needs(), c.now() - job.progress().ReadyAt(), std::move(terms));
+  Grant& grant =
+      AddGrant(c, worker, job.needs(), c.now() - job.progress().ReadyAt(), std::move(terms));
   Outgoing& out = c.out.ToStream(worker.connection().stream);
   const size_t before = out.bytes().size();
   if (grant.IsBatch()) {

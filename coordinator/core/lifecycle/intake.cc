@@ -6,35 +6,34 @@
 namespace weir::core {
 
 absl::Status Intake::Take(absl::StatusOr<Submission>& job, Earlier earlier, v1::Answer& answer) {
-    WEIR_RETURN_IF_ERROR(job.ok() && job->uses_pipelines ? Resolve(*job, earlier) : absl::OkStatus());
-    if (job.ok() && config_ != c_.config) {
-      auto spec = Parse<v1::JobSpec>(job->spec);
-      job = Prepare(spec, *c_.config);
-    }
-    WEIR_RETURN_IF_ERROR(job.status());
-    if (!job->expires) job->expires = default_expires_;
-    // Neighbours mostly need the same, so the last is kept, even if no job has come to share it.
-    if (!needs_ || needs_->bytes() != job->needs) {
-      WEIR_ASSIGN_OR_RETURN(needs_, c_.lanes.Admit(job->needs));
-    }
-    Type& type = *needs_->type();
-    const absl::Status status = Deduplicate(c_, *job, needs_, sender_, accepted_, answer);
-    const v1::Answer::Outcome outcome = status.ok() ? answer.outcome() : v1::Answer::REFUSED;
-    ++type.tally.submissions[outcome];
-    WEIR_RETURN_IF_ERROR(status);
-    if (Lanes::LaneOf(*needs_).type()->workers() == 0 && !IsFinished(answer.state())) {
-      unserved_.insert(type.name());
-    }
-    if (c_.debug && outcome != v1::Answer::CREATED && outcome != v1::Answer::REPLACED) {
-      c_.out.Log(Level::kDebug, "submission skipped",
-                 {{"job", answer.id()},
-                  {"type", type.name()},
-                  {"key", Shorten(SplitRow(job->key_name).second, 200)},
-                  {"outcome", v1::Answer::Outcome_Name(outcome)}});
-    }
-    return absl::OkStatus();
+  WEIR_RETURN_IF_ERROR(job.ok() && job->uses_pipelines ? Resolve(*job, earlier) : absl::OkStatus());
+  if (job.ok() && config_ != c_.config) {
+    auto spec = Parse<v1::JobSpec>(job->spec);
+    job = Prepare(spec, *c_.config);
   }
-
+  WEIR_RETURN_IF_ERROR(job.status());
+  if (!job->expires) job->expires = default_expires_;
+  // Neighbours mostly need the same, so the last is kept, even if no job has come to share it.
+  if (!needs_ || needs_->bytes() != job->needs) {
+    WEIR_ASSIGN_OR_RETURN(needs_, c_.lanes.Admit(job->needs));
+  }
+  Type& type = *needs_->type();
+  const absl::Status status = Deduplicate(c_, *job, needs_, sender_, accepted_, answer);
+  const v1::Answer::Outcome outcome = status.ok() ? answer.outcome() : v1::Answer::REFUSED;
+  ++type.tally.submissions[outcome];
+  WEIR_RETURN_IF_ERROR(status);
+  if (Lanes::LaneOf(*needs_).type()->workers() == 0 && !IsFinished(answer.state())) {
+    unserved_.insert(type.name());
+  }
+  if (c_.debug && outcome != v1::Answer::CREATED && outcome != v1::Answer::REPLACED) {
+    c_.out.Log(Level::kDebug, "submission skipped",
+               {{"job", answer.id()},
+                {"type", type.name()},
+                {"key", Shorten(SplitRow(job->key_name).second, 200)},
+                {"outcome", v1::Answer::Outcome_Name(outcome)}});
+  }
+  return absl::OkStatus();
+}
 
 // Checks what the job refers to, and turns its positions into ids.
 absl::Status Intake::Resolve(Submission& job, Earlier earlier) {

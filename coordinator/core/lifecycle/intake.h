@@ -19,7 +19,10 @@ class Intake {
   // `config` is what the jobs were prepared under.
   Intake(Context& context, ConfigPtr config, Sender sender,
          std::optional<Duration> default_expires = {})
-      : c_(context), config_(std::move(config)), sender_(sender), default_expires_(default_expires) {}
+      : c_(context),
+        config_(std::move(config)),
+        sender_(sender),
+        default_expires_(default_expires) {}
 
   // Fills in `answer` unless the job is refused.
   absl::Status Take(absl::StatusOr<Submission>& job, Earlier earlier, v1::Answer& answer);

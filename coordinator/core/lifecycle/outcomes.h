@@ -8,7 +8,8 @@ namespace weir::core {
 // With no page.
 v1::Outcomes HeadOf(uint32_t number, const store::WaitRecord& wait);
 // `open` says whether the wait still is.
-v1::Outcome OutcomeAt(const Context& c, const store::WaitRecord& wait, bool open, uint32_t position);
+v1::Outcome OutcomeAt(const Context& c, const store::WaitRecord& wait, bool open,
+                      uint32_t position);
 // Of a wait that has ended: as many as go in a grant.
 v1::Outcomes FirstOutcomes(const Context& c, WaitId id);
 

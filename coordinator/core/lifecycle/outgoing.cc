@@ -1,6 +1,7 @@
 #include "coordinator/core/lifecycle/outgoing.h"
 
 #include <google/protobuf/unknown_field_set.h>
+
 #include "coordinator/core/tables/records.h"
 
 namespace weir::core {

@@ -85,7 +85,8 @@ size_t UpdateLane(Context& c, Job& job, bool detour_changed) {
   const bool new_needs = detour_changed || (resumed && !LaneOf(job).waits());
   if (!new_needs && !c.lanes.IsOutdated(job.needs()) && LaneOf(job).chance() == chance) return 0;
   size_t read = 0;
-  const std::string bytes = new_needs ? CurrentNeeds(c, job.id(), resumed, read) : job.needs().bytes();
+  const std::string bytes =
+      new_needs ? CurrentNeeds(c, job.id(), resumed, read) : job.needs().bytes();
   // It can't fail, because a pool that a job names can't be removed.
   Handle<Needs> needs = NeedsOfStored(c, job.id(), bytes, read, chance).value();
   const bool waiting = !job.IsRunning();

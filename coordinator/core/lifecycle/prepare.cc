@@ -81,8 +81,8 @@ absl::Status AddPayloadKeys(const Rules& rules, store::Needs& needs) {
 
 // No limit covers them. Looking first is much quicker than discarding none.
 void DropUnknownFields(v1::JobSpec& spec) {
-  if (spec.has_delay() || spec.has_expires() || spec.has_timeout() || spec.has_at() || spec.has_deadline() ||
-      !v1::JobSpec::GetReflection()->GetUnknownFields(spec).empty()) {
+  if (spec.has_delay() || spec.has_expires() || spec.has_timeout() || spec.has_at() ||
+      spec.has_deadline() || !v1::JobSpec::GetReflection()->GetUnknownFields(spec).empty()) {
     spec.DiscardUnknownFields();
   }
 }
@@ -118,7 +118,7 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
                         .priority = spec.priority(),
                         .delay = FromProto(spec.delay()),
                         .own_timeout = spec.has_timeout(),
-.uses_pipelines = NeedsPipelines(spec)};
+                        .uses_pipelines = NeedsPipelines(spec)};
   if (spec.has_expires()) submission.expires = FromProto(spec.expires());
   if (spec.key().empty() || type.has_cache_for()) {
     if (spec.has_json() && spec.type() == kFetchType) canonical = WithNormalUrl(*canonical);
@@ -142,7 +142,8 @@ Digest DigestOfKey(const std::string& key_name) {
 
 std::string KeyRules(const v1::TypeConfig& type) { return Rules(type).Text(); }
 
-std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec, const std::string& host, bool waits) {
+std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec, const std::string& host,
+                       bool waits) {
   Rules rules(ConfigOfType(config, spec.type()));
   rules.redirected_to = host;
   CanonicalJson(spec.json(), rules.fields).IgnoreError();

@@ -40,6 +40,7 @@ std::string KeyRules(const v1::TypeConfig& type);
 // The Needs of a job that has been accepted, perhaps under other `pool_keys`. A key that its
 // payload cannot supply is left out. `host`, unless it is empty, is the key of every `host_of`
 // rule.
-std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec, const std::string& host, bool waits);
+std::string NeedsUnder(const v1::Config& config, const v1::JobSpec& spec, const std::string& host,
+                       bool waits);
 
 }  // namespace weir::core

@@ -1,11 +1,11 @@
 #include "coordinator/core/lifecycle/release.h"
 
 #include "common/limits.h"
+#include "coordinator/core/lifecycle/check_ack.h"
 #include "coordinator/core/lifecycle/end_attempt.h"
 #include "coordinator/core/lifecycle/grant.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/place.h"
-#include "coordinator/core/lifecycle/check_ack.h"
 
 namespace weir::core {
 namespace {

@@ -9,13 +9,14 @@
 #include "common/text.h"
 #include "coordinator/core/lifecycle/dedup.h"
 #include "coordinator/core/lifecycle/describe.h"
-#include "coordinator/core/lifecycle/wait.h"
 #include "coordinator/core/lifecycle/intake.h"
+#include "coordinator/core/lifecycle/wait.h"
 
 namespace weir::core {
 
 void Execute(Context& c, CallId from, Submit& request) {
-  Intake intake(c, request.config, {.on_demand = request.cancel_if_abandoned}, request.default_expires);
+  Intake intake(c, request.config, {.on_demand = request.cancel_if_abandoned},
+                request.default_expires);
   if (request.wait) {
     v1::Answer answer;
     absl::Status status = CheckRoomForWaiter(c);

@@ -48,7 +48,8 @@ void Settle(Context& c, const Waits::Edge& edge, const store::Link& outcome) {
   Wait& wait = *edge.wait;
   c.waits.Settle(edge, outcome);
   if (!wait.IsOpen()) return;
-  if (wait.number() > 0 || wait.record().even_if_failed() || outcome.state() == v1::Job::SUCCEEDED) {
+  if (wait.number() > 0 || wait.record().even_if_failed() ||
+      outcome.state() == v1::Job::SUCCEEDED) {
     return ResumeIfDone(c, wait);
   }
   BlockWaiter(c, wait,
@@ -64,7 +65,8 @@ void PassOnOutcomes(Context& c) {
     std::optional<FinishedJob> job = c.jobs.Finished(id);
     const store::Link outcome = OutcomeOf(c, id, job);
     const uint64_t successor = job ? job->verdict.superseded_by : 0;
-    for (std::optional<Waits::Edge> edge; may_go_on() && (edge = c.waits.FirstEdgeTo(id)); ++steps) {
+    for (std::optional<Waits::Edge> edge; may_go_on() && (edge = c.waits.FirstEdgeTo(id));
+         ++steps) {
       successor != 0 ? Follow(c, *edge, successor) : Settle(c, *edge, outcome);
       bytes += outcome.result().size() + outcome.error().size();
     }

@@ -6,10 +6,10 @@
 #include "absl/strings/str_join.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "coordinator/core/lifecycle/cancel.h"
 #include "coordinator/core/lifecycle/hold.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/release.h"
-#include "coordinator/core/lifecycle/cancel.h"
 
 namespace weir::core {
 namespace {

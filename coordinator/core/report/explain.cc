@@ -75,7 +75,7 @@ std::string Ahead(const Context& c, const LaneTicket& own, const Bucket* bucket)
     const auto claims = [&](const Claim& claim) { return claim.bucket.get() == bucket; };
     if (bucket != nullptr && std::ranges::none_of(lane.claims(), claims)) return;
     const Ticket last =
- lane.tenant() == own.lane->tenant() ? own.ticket : Ticket{0, own.ticket.priority, true};
+        lane.tenant() == own.lane->tenant() ? own.ticket : Ticket{0, own.ticket.priority, true};
     for (const Ticket& other : lane.tickets()) {
       if (!Lane::ByRank()(other, last) || ++ahead > kMaxScanRows) return;
     }
@@ -194,8 +194,8 @@ void ExplainWaiting(const Context& c, const Job& job, Reasons& reasons) {
   if (type.workers() == 0) reasons.push_back("no worker serves type " + type.name());
   const bool served = type.workers(own.lane->waits()) > 0;
   if (type.workers() > 0 && !served) {
-    reasons.push_back(fmt::format(
-        "no worker of type {} takes resumed jobs and files; upgrade them", type.name()));
+    reasons.push_back(fmt::format("no worker of type {} takes resumed jobs and files; upgrade them",
+                                  type.name()));
   }
   if (job.stage() == Stage::kGathering) {
     reasons.push_back(fmt::format("waiting up to {} for others to share a batch with",
@@ -211,7 +211,7 @@ std::string ExplainRunning(const Context& c, const Job& job) {
   const Worker& worker = *grant.worker();
   return fmt::format("attempt {} has been running on {} for {}{}{}", job.progress().attempts + 1,
                      Escape(worker.name()), FormatDuration(c.now() - grant.terms().granted_at),
- grant.IsBatch() ? fmt::format(", in a batch of {}", grant.jobs().size()) : "",
+                     grant.IsBatch() ? fmt::format(", in a batch of {}", grant.jobs().size()) : "",
                      worker.connected() ? ""
                                         : "; the worker is not connected, and its lease ends at " +
                                               When(c, worker.lease_ends_at()));
@@ -219,14 +219,19 @@ std::string ExplainRunning(const Context& c, const Job& job) {
 
 std::string ExplainWait(const Context& c, const Wait& wait) {
   const store::WaitRecord& record = wait.record();
-  if (record.size() == 0 && record.has_timeout()) return "asleep until " + When(c, wait.timer.due());
-  if (wait.number() == 0) return fmt::format("waiting for {} that it runs after", Count(wait.left(), "job"));
+  if (record.size() == 0 && record.has_timeout())
+    return "asleep until " + When(c, wait.timer.due());
+  if (wait.number() == 0)
+    return fmt::format("waiting for {} that it runs after", Count(wait.left(), "job"));
   return fmt::format("waiting for {}{}",
-                     record.size() == 1 ? "its child" : fmt::format("{} of its {} children", wait.left(), record.size()),
+                     record.size() == 1
+                         ? "its child"
+                         : fmt::format("{} of its {} children", wait.left(), record.size()),
                      record.has_timeout() ? ", until " + When(c, wait.timer.due()) : "");
 }
 
-// The child that best shows what holds a wait up: one that is not running, if any is near the front.
+// The child that best shows what holds a wait up: one that is not running, if any is near the
+// front.
 const Job* Laggard(const Context& c, const Wait& wait) {
   const Job* found = nullptr;
   size_t looks = 0;
@@ -254,8 +259,8 @@ Reasons ExplainUnfinished(const Context& c, const Job& job) {
 void ExplainBelow(const Context& c, const Job& top, Reasons& reasons) {
   const Job* job = &top;
   size_t levels = 0;
-  for (const Wait* wait = nullptr; levels < kMaxScanRows && (wait = c.waits.OpenOf(job->id())) != nullptr;
-       ++levels) {
+  for (const Wait* wait = nullptr;
+       levels < kMaxScanRows && (wait = c.waits.OpenOf(job->id())) != nullptr; ++levels) {
     const Job* child = Laggard(c, *wait);
     if (child == nullptr) break;
     job = child;
@@ -263,7 +268,8 @@ void ExplainBelow(const Context& c, const Job& top, Reasons& reasons) {
   if (levels == 0) return;
   for (const std::string& reason : ExplainUnfinished(c, *job)) {
     reasons.push_back(fmt::format("job {} ({}{}): {}", job->id(), job->type().name(),
-                                  levels > 1 ? fmt::format(", {} levels down", levels) : "", reason));
+                                  levels > 1 ? fmt::format(", {} levels down", levels) : "",
+                                  reason));
   }
 }
 

@@ -65,7 +65,8 @@ absl::StatusOr<v1::ListOutcomesResponse> Read(const Context& c,
        ++steps) {
     v1::Outcome outcome = OutcomeAt(c, wait, open != nullptr, position++);
     read += outcome.result().size();
-    if (request.state() != v1::Job::STATE_UNSPECIFIED && request.state() != outcome.state()) continue;
+    if (request.state() != v1::Job::STATE_UNSPECIFIED && request.state() != outcome.state())
+      continue;
     if (request.summary()) read += SwapResultForJob(c, outcome);
     written += outcome.ByteSizeLong();
     *outcomes.add_page() = std::move(outcome);

@@ -27,7 +27,9 @@ bool IsUpstreamSlow(const Activity::Counts& recent) {
   return recent.overloaded >= 2 && recent.overloaded * 10 >= recent.ended;
 }
 
-bool SlotsAreBusy(const Lane& lane) { return !lane.HasFreeSlot() && lane.type()->workers(lane.waits()) > 0; }
+bool SlotsAreBusy(const Lane& lane) {
+  return !lane.HasFreeSlot() && lane.type()->workers(lane.waits()) > 0;
+}
 
 std::string PaceText(double per_second) {
   if (per_second >= 1) return fmt::format("{:.{}f} a second", per_second, per_second < 10 ? 1 : 0);
@@ -169,7 +171,8 @@ class Diagnosis {
     }
     if (type != nullptr && type->paused()) return &OfType(Suggestion::PAUSED, type);
     if (refuses({Block::kPaused})) return of_pool(Suggestion::PAUSED);
-    if (type != nullptr && lane.type()->workers(lane.waits()) == 0) return &OfType(Suggestion::NO_WORKER, type);
+    if (type != nullptr && lane.type()->workers(lane.waits()) == 0)
+      return &OfType(Suggestion::NO_WORKER, type);
     if (refuses({Block::kTooHeavy})) {
       const bool by_rate = blamed->weight <= blamed->bucket->settings().limit;
       return of_pool(by_rate ? Suggestion::RATE_LIMITED : Suggestion::POOL_FULL);
@@ -266,8 +269,9 @@ class Diagnosis {
       case Suggestion::STUCK_GRANT:
         return StuckProblem(*finding.grant);
       case Suggestion::NO_WORKER:
-        return c_.slots.Find(type)->workers() == 0 ? "No worker serves type " + type
- : "No worker of type " + type + " takes resumed jobs and files";
+        return c_.slots.Find(type)->workers() == 0
+                   ? "No worker serves type " + type
+                   : "No worker of type " + type + " takes resumed jobs and files";
       case Suggestion::WORKER_FAILING:
         return fmt::format("Worker {} fails jobs of type {} that other workers finish",
                            Escape(finding.worker), type);

@@ -7,7 +7,8 @@
 
 namespace weir::core {
 
-std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration waited, uint32_t times) {
+std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration waited,
+                                      uint32_t times) {
   if (lane.claims().empty()) return {};
   auto& permits = held_[token];
   for (const Claim& claim : lane.claims()) {

@@ -73,7 +73,8 @@ LaneTicket Scheduler::ChooseAmongRoutes() {
   LaneTicket winner = std::ranges::min(contenders_, std::less(), &Route::BestRank)->Best();
   for (const Route* route : contenders_) {
     const LaneTicket other = route->Best();
-    if (other.ticket.priority == winner.ticket.priority && other.ticket.Place() < winner.ticket.Place() &&
+    if (other.ticket.priority == winner.ticket.priority &&
+        other.ticket.Place() < winner.ticket.Place() &&
         other.lane->tenant() == winner.lane->tenant()) {
       winner = other;
     }
@@ -110,7 +111,8 @@ bool Scheduler::AreRivals(const LaneTicket& winner, const Lane& other) const {
   const Lane& lane = *winner.lane;
   if (lane.type() != nullptr && other.type() != nullptr &&
       (lane.type() == other.type() ||
-       slots_.Serves(slots_.Choose(*lane.type(), lane.chance(), lane.waits(), winner.ticket.id), other.type()))) {
+       slots_.Serves(slots_.Choose(*lane.type(), lane.chance(), lane.waits(), winner.ticket.id),
+                     other.type()))) {
     return true;
   }
   const auto bucket_of = [](const Claim& claim) { return claim.bucket.get(); };

@@ -135,7 +135,7 @@ class Slots {
   std::map<std::string, std::unique_ptr<TypeSlots>> types_;
   std::set<std::string> paused_;
   absl::flat_hash_map<uint64_t, std::vector<std::unique_ptr<Offer>>> offers_;  // By worker.
-  std::map<uint64_t, absl::InlinedVector<Failure, 1>> failures_;              // By ticket.
+  std::map<uint64_t, absl::InlinedVector<Failure, 1>> failures_;               // By ticket.
   Timers<Offer> probes_;
   uint64_t last_id_ = 0;  // Of offers and of their records.
 

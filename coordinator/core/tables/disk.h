@@ -19,8 +19,8 @@ namespace weir::core {
 // The newest format, which a store takes only when it first holds something that the one before
 // can't. Until then the last release can still open it.
 inline constexpr uint32_t kFormatVersion = 2;
-// The oldest that is read as it is. It rises whenever stored bytes change their meaning, with a step
-// in coordinator/store/migration.cc. Backups name their tables, so none is renamed or removed.
+// The oldest that is read as it is. It rises whenever stored bytes change their meaning, with a
+// step in coordinator/store/migration.cc. Backups name their tables, so none is renamed or removed.
 inline constexpr uint32_t kOldestFormat = 1;
 
 // Numbers in row keys are 8 bytes, big-endian. The values are in weir/store/records.proto.

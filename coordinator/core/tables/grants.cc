@@ -78,7 +78,7 @@ absl::Status Grants::Load(
     Grant& grant = Insert(NumberOf(row), worker, std::move(terms));
     const store::Staged& staged = record.staged();
     grant.saves_ = {record.saves(), staged.children(), staged.parts(),
- static_cast<uint32_t>(staged.bytes())};
+                    static_cast<uint32_t>(staged.bytes())};
     grant.stop_reason_ = record.stop_reason();
     grant.stopped_at_ = TimeFromMicros(record.stopped_at());
     grant.released_at_ = TimeFromMicros(record.released_at());

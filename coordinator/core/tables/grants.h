@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <set>
 #include <span>
@@ -13,7 +14,6 @@
 #include "common/limits.h"
 #include "coordinator/core/tables/jobs.h"
 #include "coordinator/core/tables/workers.h"
-#include <algorithm>
 
 namespace weir::core {
 

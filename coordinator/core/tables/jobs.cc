@@ -2,9 +2,9 @@
 
 #include <utility>
 
+#include "common/job_log.h"
 #include "common/limits.h"
 #include "coordinator/core/tables/btrees.h"
-#include "common/job_log.h"
 
 namespace weir::core {
 namespace {
@@ -40,10 +40,10 @@ Progress ProgressOf(const store::JobRecord& record) {
           .remembered = record.remembered(),
           .own_timeout = record.own_timeout(),
           .redirected = record.redirected(),
-.has_after = record.has_after(),
-.resumed = record.resumed(),
-.spawned = record.spawned(),
-.on_demand = record.on_demand()};
+          .has_after = record.has_after(),
+          .resumed = record.resumed(),
+          .spawned = record.spawned(),
+          .on_demand = record.on_demand()};
 }
 
 Table TableOf(Retention::Kind kind) {
@@ -158,7 +158,8 @@ void Jobs::SetDetour(Job& job, const Detour& detour) {
 
 void Jobs::DropDetour(uint64_t id) {
   store::Errors errors = ReadErrors(id);
-  if (errors.attempts().empty() && !errors.has_log()) return records_.Delete(Table::kErrors, NumberRow(id));
+  if (errors.attempts().empty() && !errors.has_log())
+    return records_.Delete(Table::kErrors, NumberRow(id));
   errors.clear_redirect();
   errors.clear_time_left();
   records_.Write(Table::kErrors, NumberRow(id), errors);

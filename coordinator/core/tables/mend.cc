@@ -1,11 +1,11 @@
 #include "coordinator/core/tables/mend.h"
 
 #include <map>
+#include <set>
 
 #include "common/limits.h"
 #include "coordinator/core/tables/jobs.h"
 #include "coordinator/core/tables/key_records.h"
-#include <set>
 
 namespace weir::core {
 namespace {
@@ -88,14 +88,16 @@ class Mender {
     }
     std::set<uint64_t> tokens;
     std::map<uint64_t, uint64_t> links;  // Each wait's first, by the one after its last.
-    EachRow(Table::kCheckpoints, [&](Text row, Text /*value*/) { in_pipelines_.insert(NumberOf(row)); });
+    EachRow(Table::kCheckpoints,
+            [&](Text row, Text /*value*/) { in_pipelines_.insert(NumberOf(row)); });
     EachRow(Table::kWaits, [&](Text row, Text value) {
       in_pipelines_.insert(NumberOf(row));
       const auto wait = Parse<store::WaitRecord>(value);
       tokens.insert(wait.token());
       if (wait.size() > 0) links[wait.first_link() + wait.size()] = wait.first_link();
     });
-    DeleteIf(Table::kStaged, [&](Text row, Text /*value*/) { return !tokens.contains(NumberOf(row)); });
+    DeleteIf(Table::kStaged,
+             [&](Text row, Text /*value*/) { return !tokens.contains(NumberOf(row)); });
     DeleteIf(Table::kLinks, [&](Text row, Text /*value*/) {
       const auto wait = links.upper_bound(NumberOf(row));
       return wait == links.end() || wait->second > NumberOf(row);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+
 #include "absl/strings/numbers.h"
 
 namespace weir::core {

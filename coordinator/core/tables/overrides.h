@@ -9,7 +9,8 @@
 
 namespace weir::core {
 
-// What operators have changed at run time: limits, rates and pauses; and which types take files. They outlast restarts and reloads.
+// What operators have changed at run time: limits, rates and pauses; and which types take files.
+// They outlast restarts and reloads.
 class Overrides {
  public:
   using Names = google::protobuf::RepeatedPtrField<std::string>;

@@ -18,7 +18,9 @@ class Saved {
   void SetCheckpoint(uint64_t job_id, const std::string& checkpoint) {
     records_.Put(Table::kCheckpoints, NumberRow(job_id), checkpoint);
   }
-  void DeleteCheckpoint(uint64_t job_id) { records_.Delete(Table::kCheckpoints, NumberRow(job_id)); }
+  void DeleteCheckpoint(uint64_t job_id) {
+    records_.Delete(Table::kCheckpoints, NumberRow(job_id));
+  }
   std::optional<std::string> CheckpointOf(uint64_t job_id) const {
     return std::optional<std::string>(records_.Get(Table::kCheckpoints, NumberRow(job_id)));
   }
@@ -31,7 +33,8 @@ class Saved {
     return records_.Read<v1::Children>(Table::kStaged, NumberRow(token, number));
   }
   void DeleteParts(uint64_t token, uint32_t first, uint32_t end) {
-    for (uint32_t part = first; part < end; ++part) records_.Delete(Table::kStaged, NumberRow(token, part));
+    for (uint32_t part = first; part < end; ++part)
+      records_.Delete(Table::kStaged, NumberRow(token, part));
   }
 
  private:

@@ -47,7 +47,9 @@ class Type : public Counted {
   bool paused() const { return paused_; }
 
   uint64_t Count(Stage stage) const { return by_stage_[static_cast<size_t>(stage)]; }
-  uint64_t Queued() const { return Count(Stage::kBehindKey) + Count(Stage::kGathering) + Count(Stage::kReady); }
+  uint64_t Queued() const {
+    return Count(Stage::kBehindKey) + Count(Stage::kGathering) + Count(Stage::kReady);
+  }
   uint64_t Unfinished() const { return std::reduce(by_stage_.begin(), by_stage_.end()); }
 
   // It stays for the sake of its tally, until its place is needed.

@@ -43,7 +43,8 @@ void Waits::Load() {
     for (uint32_t position = 0; position < wait.record_.linked(); ++position) {
       const store::Link link = ReadLink(wait.record_, position);
       Count(wait, link.state());
-      if (!IsFinished(link.state()) && link.job_id() != 0) AddEdge({&wait, position}, link.job_id());
+      if (!IsFinished(link.state()) && link.job_id() != 0)
+        AddEdge({&wait, position}, link.job_id());
     }
     // Only in a salvaged store can a wait be open or kept for a job that has ended.
     if (wait.IsOpen() && jobs_.Find(id.first) != nullptr) {
@@ -296,7 +297,8 @@ void Waits::AddEdge(const Edge& edge, uint64_t child) {
   Wait& wait = *edge.wait;
   wait.pending_[edge.position] = child;
   ++wait.edges_;
-  edges_.emplace_hint(edges_.end(), std::pair(child, wait.record_.first_link() + edge.position), &wait);
+  edges_.emplace_hint(edges_.end(), std::pair(child, wait.record_.first_link() + edge.position),
+                      &wait);
   if (jobs_.Find(child) == nullptr) finished_.push_back(child);
 }
 

@@ -47,9 +47,9 @@ class Wait {
   uint32_t edges_ = 0;
 };
 
-// Which jobs wait for which. A wait is stored until its job is swept, and is also in memory while it
-// is *live*: open, or holding on to children that it no longer waits for. A job has at most one open
-// wait, which is its last.
+// Which jobs wait for which. A wait is stored until its job is swept, and is also in memory while
+// it is *live*: open, or holding on to children that it no longer waits for. A job has at most one
+// open wait, which is its last.
 //
 // A wait may have very many children, and a child very many waits. So what follows from a change
 // is left in queues, which follow from what is stored, for lifecycle/waiting.cc to work through.

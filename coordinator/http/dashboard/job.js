@@ -138,7 +138,11 @@ export async function* job(query) {
       details(shown),
     ),
     await tree(shown),
-    log.text && section(log.offset === '0' ? 'Log' : 'The end of its log', h('div.log.card', { tabindex: 0 }, h('pre', {}, log.text))),
+    log.text &&
+      section(
+        log.offset === '0' ? 'Log' : 'The end of its log',
+        h('div.log.card', { tabindex: 0 }, h('pre', {}, log.text)),
+      ),
     shown.errors.length > 0 &&
       section(
         shown.errors.length > 1 ? `The last ${count(shown.errors.length, 'error')}` : 'Error',

@@ -6,7 +6,16 @@ import { count, number, words } from './format.js';
 import { button, heading, href, jobLink, nothing, stateBadge, table, when } from './parts.js';
 
 const PAGE_SIZE = 50;
-const STATES = ['WAITING', 'SCHEDULED', 'QUEUED', 'RUNNING', 'SUCCEEDED', 'FAILED', 'CANCELLED', 'SUPERSEDED'];
+const STATES = [
+  'WAITING',
+  'SCHEDULED',
+  'QUEUED',
+  'RUNNING',
+  'SUCCEEDED',
+  'FAILED',
+  'CANCELLED',
+  'SUPERSEDED',
+];
 
 /**
  * For each page that has been linked to, the one before it. The API pages only one way.

@@ -149,7 +149,11 @@ export async function* overview(query) {
         `The disk has only ${bytes(store.free_bytes)} free, so submissions are refused${store.grants_held ? ' and grants are held' : ''}. Free some space, or shorten retention.`,
       ),
     +stats.schedules.failing > 0 &&
-      notice('bad', 'Schedules', `The job of ${count(stats.schedules.failing, 'schedule')} is being refused. The Schedules page says why.`),
+      notice(
+        'bad',
+        'Schedules',
+        `The job of ${count(stats.schedules.failing, 'schedule')} is being refused. The Schedules page says why.`,
+      ),
     stats.suggestions.map((each) => !onRows.has(each) && notice(...labelOf(each), each.text)),
     unused ? firstSteps() : totals(stats, history),
     section(

@@ -24,21 +24,30 @@ export async function* schedules(query) {
     heading('Schedules'),
     page.schedules.map(({ name, error }) => error && notice('bad', 'Refused', `${name}: ${error}`)),
     page.schedules.length === 0
-      ? nothing('There are no schedules. Try ', h('code', {}, 'weir schedule set tick shout --every 1m'), '.')
+      ? nothing(
+          'There are no schedules. Try ',
+          h('code', {}, 'weir schedule set tick shout --every 1m'),
+          '.',
+        )
       : table(page.schedules, (schedule) => schedule.name, {
           Schedule: (schedule) => schedule.name,
           'When.extra': ({ config }) =>
-            config.every ? `Every ${duration(config.every)}` : [h('code', {}, config.cron), ` ${config.zone || 'UTC'}`],
-          'Type.extra': ({ config }) => h('a', { href: href('jobs', { type: config.job.type }) }, config.job.type),
+            config.every
+              ? `Every ${duration(config.every)}`
+              : [h('code', {}, config.cron), ` ${config.zone || 'UTC'}`],
+          'Type.extra': ({ config }) =>
+            h('a', { href: href('jobs', { type: config.job.type }) }, config.job.type),
           'Last run': lastRun,
-          'Next run': ({ paused, next }) => (paused ? badge('quiet', 'Paused') : next.slice(0, 1).map(when)),
+          'Next run': ({ paused, next }) =>
+            paused ? badge('quiet', 'Paused') : next.slice(0, 1).map(when),
           'Action.action': scheduleButtons,
         }),
     h(
       'nav.pager',
       { 'aria-label': 'More schedules' },
       query.has('page') && h('a.button', { href: href('schedules') }, 'First'),
-      page.next_page_token && h('a.button', { href: href('schedules', { page: page.next_page_token }) }, 'Next'),
+      page.next_page_token &&
+        h('a.button', { href: href('schedules', { page: page.next_page_token }) }, 'Next'),
     ),
   ];
   yield { title: 'Schedules', body, live: true };

@@ -48,7 +48,8 @@ async function pageOf(id, { state, position }) {
     page.push(...outcomes.page);
     position = outcomes.next_position;
     const all = page.length === Number(outcomes.counts[state ?? ''] ?? 0) && state !== undefined;
-    if (all || position >= outcomes.size) return { ...outcomes, page, next_position: outcomes.size };
+    if (all || position >= outcomes.size)
+      return { ...outcomes, page, next_position: outcomes.size };
     if (page.length >= PAGE_SIZE) return { ...outcomes, page };
   }
 }
@@ -69,7 +70,12 @@ async function child({ job, job_id, state, error, position }, above) {
       {},
       job ? line(job, state) : [job_id === '0' ? 'No job' : job_id, stateBadge(state)],
       error && h('small', {}, error),
-      opens && button(open ? 'Close' : 'Open', () => show(job_id, open ? undefined : { position: 0 }), `job ${job_id}`),
+      opens &&
+        button(
+          open ? 'Close' : 'Open',
+          () => show(job_id, open ? undefined : { position: 0 }),
+          `job ${job_id}`,
+        ),
     ),
     open && (await below(job_id, above)),
   );
@@ -85,14 +91,30 @@ async function below(id, above) {
   const { wait, size, counts, page, next_position } = await pageOf(id, window);
   /** @type {(text: string, state?: string) => Child} */
   const choice = (text, state) =>
-    h('button', { type: 'button', 'aria-pressed': String(state === window.state), onclick: () => show(id, { state, position: 0 }) }, text);
+    h(
+      'button',
+      {
+        type: 'button',
+        'aria-pressed': String(state === window.state),
+        onclick: () => show(id, { state, position: 0 }),
+      },
+      text,
+    );
   return [
     h(
       'div.buttons',
       {},
-      choice(wait === 0 ? `Runs after ${number(size)}` : `${number(size)} ${size === 1 ? 'child' : 'children'}`),
-      STATES.map((state) => counts[state] && choice(`${number(counts[state])} ${words(state).toLowerCase()}`, state)),
-      next_position < size && button('Next', () => show(id, { ...window, position: next_position })),
+      choice(
+        wait === 0
+          ? `Runs after ${number(size)}`
+          : `${number(size)} ${size === 1 ? 'child' : 'children'}`,
+      ),
+      STATES.map(
+        (state) =>
+          counts[state] && choice(`${number(counts[state])} ${words(state).toLowerCase()}`, state),
+      ),
+      next_position < size &&
+        button('Next', () => show(id, { ...window, position: next_position })),
     ),
     h('ul', {}, await Promise.all(page.map((outcome) => child(outcome, [...above, id])))),
   ];
@@ -122,13 +144,27 @@ export async function tree(job) {
       'li',
       {},
       h('div.node', { 'aria-current': 'true' }, line(job)),
-      others.length > 0 && h('p', {}, h('small', {}, 'Awaited by ', others.map((id) => [jobLink(id), ' ']))),
+      others.length > 0 &&
+        h(
+          'p',
+          {},
+          h(
+            'small',
+            {},
+            'Awaited by ',
+            others.map((id) => [jobLink(id), ' ']),
+          ),
+        ),
       hasWaited(job) && (await below(job.id, [])),
     ),
   );
-  for (let id = job.spec.parent; id !== '0'; ) {
+  for (let id = job.spec.parent; id !== '0';) {
     const parent = await jobOf(id);
-    list = h('ul', {}, h('li', {}, h('div.node', {}, parent ? line(parent) : `${id}, which has gone`), list));
+    list = h(
+      'ul',
+      {},
+      h('li', {}, h('div.node', {}, parent ? line(parent) : `${id}, which has gone`), list),
+    );
     id = parent?.spec.parent ?? '0';
   }
   return section('Pipeline', h('div.tree.card', {}, list));

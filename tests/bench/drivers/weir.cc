@@ -40,7 +40,8 @@ class Submitter {
     std::vector<v1::JobSpec> jobs;
     jobs.reserve(end - first);
     for (size_t number = first; number < end; number += std::max<size_t>(1, load_.children)) {
-      jobs.push_back(load_.children > 0 ? RawJob("parent", std::to_string(number)) : JobOf(load_, number));
+      jobs.push_back(load_.children > 0 ? RawJob("parent", std::to_string(number))
+                                        : JobOf(load_, number));
     }
     const v1::SubmitResponse response = Must(client_.Submit(std::move(jobs)));
     for (const v1::Answer& answer : response.answers()) {
@@ -90,7 +91,9 @@ Producer Connect(const Load& load) {
 v1::Ack RunParent(const Load& load, RunningJob& job) {
   if (job.grant().has_outcomes()) {
     size_t succeeded = 0;
-    const auto count = [&](const v1::Outcome& each) { succeeded += each.state() == v1::Job::SUCCEEDED ? 1 : 0; };
+    const auto count = [&](const v1::Outcome& each) {
+      succeeded += each.state() == v1::Job::SUCCEEDED ? 1 : 0;
+    };
     WEIR_CHECK(job.ForEachOutcome(count).ok() && succeeded == load.children);
     return Succeed();
   }
@@ -115,8 +118,8 @@ void Work(const Load& load, Ledger& ledger) {
       return Succeed();
     });
     if (load.children > 0) {
- worker.Handle("parent", [&](RunningJob& job) { return RunParent(load, job); });
-}
+      worker.HandleJobs("parent", [&](RunningJob& job) { return RunParent(load, job); });
+    }
     worker.Handle("ingest", [](const v1::Grant&, const std::stop_token&) { return Succeed(); });
     WEIR_CHECK(worker.Run(stop).ok());
   };

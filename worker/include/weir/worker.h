@@ -11,18 +11,18 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <mutex>
+#include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "absl/status/status.h"
-#include "weir/client.h"
-#include "weir/v1/workers.pb.h"
-#include <vector>
-#include <optional>
-#include <mutex>
-#include <string_view>
-#include "weir/v1/jobs.pb.h"
 #include "absl/status/statusor.h"
+#include "weir/client.h"
+#include "weir/v1/jobs.pb.h"
+#include "weir/v1/workers.pb.h"
 
 namespace weir {
 
@@ -125,7 +125,7 @@ class Worker {
 
   Worker& Handle(const std::string& type, Handler handler);
   // Only such a handler is given a job that has a checkpoint, or that has waited.
-  Worker& Handle(const std::string& type, JobHandler handler);
+  Worker& HandleJobs(const std::string& type, JobHandler handler);
   // The same, for up to the type's `batch.max` jobs at a time.
   Worker& HandleBatches(const std::string& type, JobHandler handler);
 
