@@ -17,12 +17,12 @@ if [[ ! $seconds =~ ^([1-9][0-9]*)?$ ]]; then
   echo "usage: scripts/fuzz.sh [SECONDS [TARGET...]]" >&2
   exit 2
 fi
-((${#targets[@]})) || targets=(backup claim config duration glob json log network payload rate text url)
+((${#targets[@]})) || targets=(backup claim config cron duration glob json log network payload rate text url)
 
 # Only these are instrumented. The rest comes from the ordinary libraries.
 sources=(
   tests/fuzz/targets.cc coordinator/core/lifecycle/prepare.cc coordinator/store/{backup_file,log_reader}.cc
-  common/{canonical_json,clock,config,config_rules,settings,spec,text,url,yaml_reader}.cc
+  common/{canonical_json,clock,config,config_rules,cron,settings,spec,text,timetable,url,yaml_reader}.cc
   worker/http/networks.cc worker/ingest/selection.cc
 )
 sanitize=("-fsanitize=fuzzer,address,undefined" -fno-sanitize-recover=all)

@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "common/canonical_json.h"
 #include "common/config.h"
+#include "common/cron.h"
 #include "common/settings.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -87,6 +88,16 @@ void FuzzRate(const std::string& input) {
   WEIR_CHECK(interval->count() > 0 && *interval <= std::chrono::days(366));
 }
 
+void FuzzCron(const std::string& input) {
+  const absl::StatusOr<Cron> cron = Cron::Parse(input);
+  if (!Accepted(cron.status())) return;
+  const absl::CivilMinute start(2097, 3, 1);
+  const absl::CivilMinute first = cron->FirstFrom(start);
+  // The rarest day is a 29 February on a given day of the week.
+  WEIR_CHECK(first >= start && first.year() <= start.year() + 40);
+  WEIR_CHECK(cron->FirstFrom(first) == first);
+}
+
 void FuzzClaim(const std::string& input) {
   const absl::StatusOr<store::Claim> claim = ParseClaim(input);
   if (!Accepted(claim.status())) return;
@@ -155,7 +166,7 @@ void FuzzLog(const std::string& input) {
 auto ChooseTarget() {
   const std::map<std::string, void (*)(const std::string&)> targets = {
       {"backup", FuzzBackup},     {"claim", FuzzClaim},     {"config", FuzzConfig},
-      {"duration", FuzzDuration}, {"glob", FuzzGlob},       {"json", FuzzJson},
+      {"cron", FuzzCron}, {"duration", FuzzDuration}, {"glob", FuzzGlob},       {"json", FuzzJson},
       {"log", FuzzLog},           {"network", FuzzNetwork}, {"payload", FuzzPayload},
       {"rate", FuzzRate},         {"text", FuzzText},       {"url", FuzzUrl}};
   const char* name = std::getenv("WEIR_FUZZ_TARGET");

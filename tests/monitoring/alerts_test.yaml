@@ -114,6 +114,20 @@ tests:
               summary: The coordinator's disk has only 512MiB free.
               description: Under min_free_bytes it refuses submissions. Add space, or shorten retention.
 
+  - name: a schedule whose job is refused for a moment, and then for long
+    interval: 1m
+    input_series:
+      - {series: weir_schedules_failing, values: 1 1 0 1+0x10}
+    alert_rule_test:
+      - {alertname: WeirScheduleFailing, eval_time: 7m}
+      - alertname: WeirScheduleFailing
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A schedule's job is being refused.
+              description: "`weir schedule list` says which, and why."
+
   - name: a disk that stalls, and then a coordinator that goes
     interval: 1m
     input_series:

@@ -49,6 +49,14 @@ groups:
           summary: A worker of type {{ $labels.type }} fails jobs that other workers finish.
           description: "`weir stats` names it. It gets only probes until one succeeds."
 
+      - alert: WeirScheduleFailing
+        expr: weir_schedules_failing > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A schedule's job is being refused.
+          description: "`weir schedule list` says which, and why."
+
       - alert: WeirLowDisk
         expr: weir_disk_free_bytes < 4 * weir_disk_min_free_bytes
         for: 1m
