@@ -165,10 +165,11 @@ void FuzzLog(const std::string& input) {
 
 auto ChooseTarget() {
   const std::map<std::string, void (*)(const std::string&)> targets = {
-      {"backup", FuzzBackup},     {"claim", FuzzClaim},     {"config", FuzzConfig},
-      {"cron", FuzzCron}, {"duration", FuzzDuration}, {"glob", FuzzGlob},       {"json", FuzzJson},
-      {"log", FuzzLog},           {"network", FuzzNetwork}, {"payload", FuzzPayload},
-      {"rate", FuzzRate},         {"text", FuzzText},       {"url", FuzzUrl}};
+      {"backup", FuzzBackup},   {"claim", FuzzClaim},       {"config", FuzzConfig},
+      {"cron", FuzzCron},       {"duration", FuzzDuration}, {"glob", FuzzGlob},
+      {"json", FuzzJson},       {"log", FuzzLog},           {"network", FuzzNetwork},
+      {"payload", FuzzPayload}, {"rate", FuzzRate},         {"text", FuzzText},
+      {"url", FuzzUrl}};
   const char* name = std::getenv("WEIR_FUZZ_TARGET");
   WEIR_CHECK(name != nullptr && targets.contains(name));
   return targets.at(name);
