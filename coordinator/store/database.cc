@@ -1,11 +1,11 @@
 #include "coordinator/store/database.h"
 
 #include <rocksdb/cache.h>
+#include <rocksdb/file_system.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 #include <rocksdb/version.h>
-#include <rocksdb/wal_filter.h>
 
 #include <algorithm>
 
@@ -16,12 +16,17 @@
 namespace weir {
 namespace {
 
-struct NoLogs final : rocksdb::WalFilter {
+// RocksDB must not meet a log before it has been checked: told to skip damage, it can loop for ever
+// on a record of the wrong kind.
+struct NoLogs final : rocksdb::FileSystemWrapper {
+  using FileSystemWrapper::FileSystemWrapper;
   const char* Name() const override { return "NoLogs"; }
-  WalProcessingOption LogRecord(const rocksdb::WriteBatch& /*batch*/,
-                                rocksdb::WriteBatch* /*new_batch*/,
-                                bool* /*changed*/) const override {
-    return WalProcessingOption::kStopReplay;
+  rocksdb::IOStatus GetChildren(const std::string& folder, const rocksdb::IOOptions& options,
+                                std::vector<std::string>* names,
+                                rocksdb::IODebugContext* debug) override {
+    rocksdb::IOStatus status = target()->GetChildren(folder, options, names, debug);
+    std::erase_if(*names, [](const std::string& name) { return name.ends_with(".log"); });
+    return status;
   }
 };
 
@@ -77,11 +82,13 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(const rocksdb::DBOption
 
 absl::StatusOr<std::unique_ptr<Database>> Database::ReadTables(rocksdb::DBOptions options,
                                                                const std::string& path) {
-  static NoLogs no_logs;
-  options.wal_filter = &no_logs;
-  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kSkipAnyCorruptedRecords;
+  std::unique_ptr<rocksdb::Env> env =
+      rocksdb::NewCompositeEnv(std::make_shared<NoLogs>(options.env->GetFileSystem()));
+  options.env = env.get();
   options.info_log = std::make_shared<Silence>();
-  return Open(options, path, kMiB, /*read_only=*/true);
+  WEIR_ASSIGN_OR_RETURN(auto tables, Open(options, path, kMiB, /*read_only=*/true));
+  tables->own_env_ = std::move(env);
+  return tables;
 }
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(const rocksdb::DBOptions& options,

@@ -35,6 +35,7 @@ class Database {
                                                         const std::string& path,
                                                         size_t buffer_bytes, bool read_only);
 
+  std::unique_ptr<rocksdb::Env> own_env_;  // If any, it outlives `db_`.
   std::unique_ptr<rocksdb::DB> db_;
   Families families_;
 };

@@ -6,3 +6,4 @@ add_executable(weir_store_test
 target_link_libraries(weir_store_test PRIVATE weir_store weir_core_invariants PkgConfig::ROCKSDB rapidcheck GTest::gmock_main)
 target_compile_definitions(weir_store_test PRIVATE WEIR_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 add_test(NAME store COMMAND weir_store_test)
+set_tests_properties(store PROPERTIES TIMEOUT 900)

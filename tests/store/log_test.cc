@@ -9,7 +9,9 @@ namespace weir::testing {
 namespace {
 
 constexpr int kCommits = 40;
-constexpr size_t kLengthAt = 4;  // Within a record.
+// Within a record.
+constexpr size_t kLengthAt = 4;
+constexpr size_t kKindAt = 6;
 
 LogHealth HealthOf(std::string_view log) {
   return InspectLog(log, [](std::string_view /*commit*/) {});
@@ -105,6 +107,15 @@ TEST_F(LogTest, ALengthThatPassesTheEndIsRefusedAndSalvaged) {
 TEST_F(LogTest, ADamagedLengthInTheLastCommitIsRefusedAndSalvaged) {
   log_[ends_[kCommits - 1] + kLengthAt + 1] ^= 0x10;
   ExpectRefusalThenSalvageOf(kCommits - 1);
+}
+
+TEST_F(LogTest, AnyWrongKindOfTheFirstRecordIsRefusedAndSalvaged) {
+  for (int kind = 2; kind < 16; ++kind) {
+    log_[kKindAt] = static_cast<char>(kind);
+    EXPECT_THAT(MessageOf(Open().status()), HasSubstr("is damaged after byte 0")) << kind;
+  }
+  ASSERT_EQ(Salvage(data_), absl::OkStatus());
+  ExpectToOpenAt(0, /*restored=*/true);
 }
 
 TEST_F(LogTest, AZeroedCommitIsRefusedAndSalvaged) {
