@@ -107,16 +107,17 @@ absl::Status RunningJob::Stage(v1::Children& wait) {
     if (!status.ok()) return At(fmt::format("child {}", i), status);
   }
   size_t bytes = 0;
-  for (v1::JobSpec& child : std::exchange(*wait.mutable_jobs(), {})) {
-    bytes += child.ByteSizeLong();
-    *wait.add_jobs() = std::move(child);
-    if (bytes < kPartBytes && std::cmp_less(wait.jobs_size(), kMaxPartChildren)) continue;
+  int staged = 0;
+  for (int end = 1; end <= wait.jobs_size(); ++end) {
+    bytes += wait.jobs(end - 1).ByteSizeLong();
+    if (bytes < kPartBytes && std::cmp_less(end - staged, kMaxPartChildren)) continue;
     bytes = 0;
-    wait.set_staged(wait.staged() + wait.jobs_size());
     v1::SaveRequest request;
-    request.mutable_children()->Swap(wait.mutable_jobs());
+    for (; staged < end; ++staged) request.add_children()->Swap(wait.mutable_jobs(staged));
     WEIR_RETURN_IF_ERROR(Save(std::move(request)));
   }
+  wait.set_staged(wait.staged() + staged);
+  wait.mutable_jobs()->DeleteSubrange(0, staged);
   return absl::OkStatus();
 }
 

@@ -1,5 +1,6 @@
 #include "coordinator/core/lifecycle/children.h"
 
+#include "common/arena.h"
 #include "coordinator/core/lifecycle/cancel.h"
 #include "coordinator/core/lifecycle/check_ack.h"
 #include "coordinator/core/lifecycle/finish.h"
@@ -36,18 +37,19 @@ class Linker {
 
  private:
   void SpawnPart() {
-    std::optional<v1::Children> part = c_.waits.TakePart(wait_);
-    if (!part) {
+    google::protobuf::Arena arena;
+    auto& part = NewOn<v1::Children>(arena);
+    if (!c_.waits.TakePart(wait_, part)) {
       while (!wait_.IsLinked()) Refuse(absl::DataLossError("it was lost with a damaged store"));
       return;
     }
     const v1::JobSpec parent = c_.jobs.Spec(parent_.id()).value();
-    bytes_ += parent.ByteSizeLong() + part->ByteSizeLong();
-    steps_ += part->jobs_size();
+    bytes_ += parent.ByteSizeLong() + part.ByteSizeLong();
+    steps_ += part.jobs_size();
     Intake intake(c_, c_.config, {.on_demand = true, .parent = true});
     std::vector<absl::StatusOr<Submission>> children;
-    children.reserve(part->jobs_size());
-    for (v1::JobSpec& spec : *part->mutable_jobs()) {
+    children.reserve(part.jobs_size());
+    for (v1::JobSpec& spec : *part.mutable_jobs()) {
       if (children.emplace_back(PrepareChild(parent, spec)).ok())
         c_.keys.Prefetch(children.back()->key);
     }
@@ -60,7 +62,7 @@ class Linker {
     }
     spec.set_parent(parent_.id());
     spec.set_depth(parent.depth() + 1);
-    if (spec.tenant().empty()) spec.set_tenant(parent.tenant());
+    if (spec.tenant().empty() && !parent.tenant().empty()) spec.set_tenant(parent.tenant());
     if (spec.priority() == 0) spec.set_priority(parent_.progress().priority);
     return Prepare(spec, *c_.config);
   }

@@ -27,7 +27,7 @@ void Finish(Context& c, Job& job, const Progress& progress, Verdict verdict) {
               {{"job", id}, {"type", type.name()}, {"state", v1::Job::State_Name(verdict.state)}});
   }
   c.slots.Forget(id);
-  c.waits.OnFinish(id, superseded_by);
+  c.waits.OnFinish(id, verdict);
   c.schedules.OnFinish(id);
   if (superseded_by != 0 && !progress.on_demand) Pin(c, superseded_by);
   c.jobs.Finish(job, progress, std::move(verdict));

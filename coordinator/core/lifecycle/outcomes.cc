@@ -18,8 +18,8 @@ v1::Outcome OutcomeAt(const Context& c, const store::WaitRecord& wait, bool open
   outcome.set_job_id(link.job_id());
   if (IsFinished(link.state())) {
     outcome.set_state(link.state());
-    outcome.set_result(std::move(*link.mutable_result()));
-    outcome.set_error(std::move(*link.mutable_error()));
+    if (!link.result().empty()) outcome.set_result(std::move(*link.mutable_result()));
+    if (!link.error().empty()) outcome.set_error(std::move(*link.mutable_error()));
   } else if (open) {
     const Job* child = c.jobs.Find(link.job_id());
     outcome.set_state(child == nullptr ? v1::Job::QUEUED : child->State());

@@ -8,9 +8,12 @@ namespace weir::core {
 namespace {
 
 // A commit rewrites each page that it touches, so those that hold payloads and results are smaller.
+// Links are mostly tiny, and are written twice. So they get more places, for smaller values.
 size_t PlacesIn(Table table) {
+  if (table == Table::kLinks) return Page::kPlaces / 2;
   return table == Table::kUnfinished || table == Table::kGrants ? Page::kPlaces : Page::kPlaces / 4;
 }
+size_t LargestIn(Table table) { return Page::kLargest / (table == Table::kLinks ? 2 : 1); }
 size_t PlaceOf(Table table, uint64_t number) { return number & (PlacesIn(table) - 1); }
 uint64_t FirstOf(Table table, uint64_t number) { return number - PlaceOf(table, number); }
 std::string RowApart(uint64_t number) { return NumberRow(number) + '\0'; }
@@ -101,7 +104,7 @@ void Records::Change(Table table, std::string_view row, std::optional<std::strin
   Page& page = cached.page;
   if (!value && !page.Has(place)) return;
   if (!std::exchange(cached.changed, true)) changed_.push_back(&cached);
-  if (value && value->size() > Page::kLargest) {
+  if (value && value->size() > LargestIn(table)) {
     page.SetApart(place);
     return overlay_.Change(table, RowApart(number), std::string(*value));
   }

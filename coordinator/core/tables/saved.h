@@ -29,8 +29,9 @@ class Saved {
     records_.Write(Table::kStaged, NumberRow(token, number), children);
   }
   // Only a salvaged store can lack it.
-  std::optional<v1::Children> ReadPart(uint64_t token, uint32_t number) const {
-    return records_.Read<v1::Children>(Table::kStaged, NumberRow(token, number));
+  bool ReadPart(uint64_t token, uint32_t number, v1::Children& part) const {
+    const auto bytes = records_.Get(Table::kStaged, NumberRow(token, number));
+    return bytes && part.ParseFromArray(bytes->data(), static_cast<int>(bytes->size()));
   }
   void DeleteParts(uint64_t token, uint32_t first, uint32_t end) {
     for (uint32_t part = first; part < end; ++part)

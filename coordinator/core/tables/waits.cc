@@ -116,19 +116,27 @@ void Waits::Link(Wait& wait, const store::Link& outcome) {
   Count(wait, outcome.state());
 }
 
-std::optional<v1::Children> Waits::TakePart(Wait& wait) {
+bool Waits::TakePart(Wait& wait, v1::Children& part) {
   const uint32_t number = wait.record_.next_part();
-  std::optional<v1::Children> part = saved_.ReadPart(wait.record_.token(), number);
+  const bool found = saved_.ReadPart(wait.record_.token(), number, part);
   saved_.DeleteParts(wait.record_.token(), number, number + 1);
   wait.record_.set_next_part(number + 1);
-  return part;
+  return found;
 }
 
-void Waits::OnFinish(uint64_t id, uint64_t heir) {
+void Waits::OnFinish(uint64_t id, const Verdict& verdict) {
   if (live_.empty()) return;
+  // Mostly nothing follows from the outcome, and copying it now saves reading it back.
+  if (const std::optional<Edge> edge = FirstEdgeTo(id);
+      edge && verdict.state == v1::Job::SUCCEEDED && edge->wait->left() > 1) {
+    store::Link outcome = LinkTo(id);
+    outcome.set_state(verdict.state);
+    if (!verdict.result.empty()) outcome.set_result(verdict.result);
+    Settle(*edge, outcome);
+  }
   if (IsAwaited(id)) finished_.push_back(id);
-  PassKept(id, heir);
-  if (Wait* wait = OpenOf(id)) End(*wait, heir);
+  PassKept(id, verdict.superseded_by);
+  if (Wait* wait = OpenOf(id)) End(*wait, verdict.superseded_by);
 }
 
 uint64_t Waits::NextFinished() {
@@ -141,7 +149,9 @@ uint64_t Waits::NextFinished() {
 }
 
 std::optional<Waits::Edge> Waits::FirstEdgeTo(uint64_t child) const {
-  const auto first = edges_.lower_bound({child, 0});
+  // Children mostly finish in order, so there is seldom a search.
+  auto first = edges_.begin();
+  if (first != edges_.end() && first->first.first < child) first = edges_.lower_bound({child, 0});
   if (first == edges_.end() || first->first.first != child) return std::nullopt;
   Wait* wait = first->second;
   return Edge{wait, static_cast<uint32_t>(first->first.second - wait->record_.first_link())};
@@ -211,6 +221,7 @@ void Waits::SweepSome() {
 }
 
 Wait* Waits::OpenOf(uint64_t job_id) const {
+  if (live_.empty() || job_id > live_.rbegin()->first.first) return nullptr;  // As for new jobs.
   auto last = live_.upper_bound({job_id, kAllWaits});
   if (last == live_.begin() || (--last)->first.first != job_id) return nullptr;
   return last->second->IsOpen() ? last->second.get() : nullptr;

@@ -78,12 +78,12 @@ class Waits {
   // Each makes the wait's next link: to a job, finished or not, or straight to an outcome.
   void Link(Wait& wait, uint64_t child);
   void Link(Wait& wait, const store::Link& outcome);
-  // Returns and deletes the wait's next part.
-  std::optional<v1::Children> TakePart(Wait& wait);
+  // Reads and deletes the wait's next part. Returns whether it was there.
+  bool TakePart(Wait& wait, v1::Children& part);
 
-  // Call it for every job that finishes. Its open wait ends. Its children are let go, or if it has
-  // an `heir`, kept for that.
-  void OnFinish(uint64_t id, uint64_t heir);
+  // Call it for every job that finishes. Its open wait ends. Its children are let go, or kept for
+  // the job that supersedes it, its *heir*.
+  void OnFinish(uint64_t id, const Verdict& verdict);
   // A finished job that still has edges, or 0.
   uint64_t NextFinished();
   std::optional<Edge> FirstEdgeTo(uint64_t child) const;
