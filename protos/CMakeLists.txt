@@ -31,6 +31,10 @@ set(grpc_out --grpc_out=${CMAKE_CURRENT_BINARY_DIR} --plugin=protoc-gen-grpc=${G
 
 weir_generate(weir_protos pb NAMES ${messages} FLAGS ${cpp_out})
 target_link_libraries(weir_protos PUBLIC protobuf::libprotobuf)
+# GCC would clear each new message with `rep stos`, which is slow to start.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_compile_options(weir_protos PRIVATE -mstringop-strategy=libcall)
+endif()
 # Protobuf 3.21 gives two static arrays the same names in every file. Other versions may have more.
 if(Protobuf_VERSION MATCHES "^3\\.21\\.")
   set_target_properties(weir_protos PROPERTIES UNITY_BUILD_UNIQUE_ID WEIR_FILE_ID
