@@ -126,12 +126,12 @@ plant(resumed_before_last_child ${core}/lifecycle/waiting.cc
 plant(failed_after_ignored ${core}/lifecycle/waiting.cc
   "wait.number() > 0 || wait.record().even_if_failed()"
   "true")
-plant(part_spawned_twice ${core}/lifecycle/children.cc
-  "if (request.number() <= saves.last) return v1::SaveResponse();"
-  "if (request.number() <= saves.last) { saves.children = 0; saves.bytes = 0; }")
+plant(child_spawned_twice ${core}/lifecycle/children.cc
+  "bytes_ += answer.result().size();"
+  "if (status.ok()) intake.Take(child, earlier, answer).IgnoreError();")
 plant(cycle_not_noticed ${core}/lifecycle/waiting.cc
   "if (!waits_for.contains(child)) return \"\";"
-  "return \"\";")
+  "if (child != waiter) return \"\";")
 plant(wait_forgotten_on_restart ${core}/lifecycle/start.cc
   "c.waits.Load();"
   "")
