@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "common/log.h"
@@ -247,8 +248,10 @@ Exit codes: 0 for success, 1 if it or its job failed, 2 for flags that cannot be
 
 int Dispatch(std::vector<std::string> arguments) {
   const bool in_job = !arguments.empty() && arguments[0] == "job";
+  const std::string words =
+      in_job ? absl::StrJoin(arguments.begin() + 1, arguments.end(), " ") : "";
   const int code = ParseAndRun(std::move(arguments));
-  if (in_job && code == kUsageError) FailAttempt("it was given arguments that it does not take");
+  if (in_job && code == kUsageError) FailAttempt("it does not take the arguments " + Quote(words));
   return code;
 }
 

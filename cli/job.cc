@@ -122,11 +122,9 @@ class WaitingCommand : public JobCommand {
     flags.Add("--checkpoint", checkpoint_, "Saved together with the wait");
   }
 
-  Exit TellWait(local::Request& request, std::optional<Duration> timeout) const {
-    v1::Children& wait = *request.mutable_spawn();
+  void SetTerms(v1::Children& wait, std::optional<Duration> timeout) const {
     if (timeout) *wait.mutable_timeout() = ToProto(*timeout);
     if (checkpoint_) wait.set_checkpoint(*checkpoint_);
-    return Tell(request);
   }
 
  private:
@@ -142,6 +140,7 @@ class SpawnCommand : public WaitingCommand {
         .Notes(
             R"(If the command then exits with 0, its job waits for all that it has spawned, holding no slot
 or permit. The command is then run again, and `weir job results` has their outcomes:
+  set -o pipefail
   if weir job results >vectors.jsonl; then ./index vectors.jsonl
   else ./split "$WEIR_FILE" | weir job spawn embed --jsonl -; fi)");
   }
@@ -165,7 +164,8 @@ or permit. The command is then run again, and `weir job results` has their outco
     };
     if (!spec_.file()) *children.Add() = model;
     WEIR_RETURN_IF_ERROR(spec_.file() ? ForEachLine(*spec_.file(), add) : CheckSpec(model));
-    return TellWait(request, within_);
+    SetTerms(*request.mutable_spawn(), within_);
+    return Tell(request);
   }
 
   SpecFlags spec_;
@@ -180,7 +180,8 @@ class SleepCommand : public WaitingCommand {
 
   Exit RunInJob() override {
     local::Request request;
-    return TellWait(request, time_);
+    SetTerms(*request.mutable_sleep(), time_);
+    return Tell(request);
   }
 
   Duration time_{};

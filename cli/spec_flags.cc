@@ -88,7 +88,8 @@ absl::StatusOr<v1::JobSpec> SpecFlags::Read(bool needs_payload) const {
       return Invalid("--at: {} is not a time like 2030-01-31T02:30:00+01:00, as `date -Is` prints",
                      Quote(*at_));
     }
-    *spec.mutable_at() = ToProto(WallTime(Duration(absl::ToUnixMicros(at))));
+    spec.mutable_at()->set_seconds(absl::ToUnixSeconds(at));
+    spec.mutable_at()->set_nanos(static_cast<int32_t>(absl::ToUnixNanos(at) % 1'000'000'000));
   }
   for (const std::string& list : after_) {
     for (const auto text : absl::StrSplit(list, ',')) {

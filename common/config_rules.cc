@@ -127,8 +127,13 @@ class Rules {
   void CheckSchedule(const std::string& name) {
     const std::string at = "schedules." + name;
     Require(CheckName(name), at);
-    const absl::Status status = Timetable::Of(config_.schedules().at(name)).status();
-    if (status.ok()) return;
+    const v1::ScheduleConfig& schedule = config_.schedules().at(name);
+    const absl::Status status = Timetable::Of(schedule).status();
+    if (status.ok()) {
+      const Claims claims = ParseClaims(schedule.job().pools()).value();
+      for (const store::Claim& claim : claims) CheckClaim(claim, at + ".job.pools");
+      return;
+    }
     const std::string error = MessageOf(status);
     const size_t colon = error.find(": ");
     Require(false, at + "." + error.substr(0, colon), error.substr(colon + 2));

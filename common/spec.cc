@@ -25,21 +25,25 @@ absl::Status CheckDurations(const v1::JobSpec& spec) {
   if (spec.has_timeout() && FromProto(spec.timeout()) <= Duration::zero()) {
     return Invalid("timeout: must be more than 0s");
   }
-  if (spec.has_expires() && FromProto(spec.expires()) <= delay) {
-    return Invalid("expires: must be more than the delay of {}, or the job could never start",
-                   FormatDuration(delay));
-  }
-  if (spec.has_deadline() && FromProto(spec.deadline()) <= delay) {
-    return Invalid("deadline: must be more than the delay of {}, or the job could never start",
-                   FormatDuration(delay));
-  }
+  WEIR_RETURN_IF_ERROR(CheckStartsInTime(spec, delay, "the delay"));
   if (spec.at().seconds() < 0 || spec.at().seconds() >= kYear2200) {
     return Invalid("at: must be in the years 1970 to 2199");
+  }
+  if (spec.at().nanos() < 0 || spec.at().nanos() > 999'999'999) {
+    return Invalid("at: nanos must be from 0 to 999999999");
   }
   return absl::OkStatus();
 }
 
 }  // namespace
+
+absl::Status CheckStartsInTime(const v1::JobSpec& spec, Duration wait, const char* cause) {
+  const bool expires = spec.has_expires() && FromProto(spec.expires()) <= wait;
+  if (!expires && (!spec.has_deadline() || FromProto(spec.deadline()) > wait))
+    return absl::OkStatus();
+  return Invalid("{}: must be more than {} of {}, or the job could never start",
+                 expires ? "expires" : "deadline", cause, FormatDuration(wait));
+}
 
 absl::Status CheckName(std::string_view name) {
   if (name.empty()) return Invalid("a name is required");

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "common/clock.h"
 #include "weir/store/records.pb.h"
 #include "weir/v1/job.pb.h"
 
@@ -26,6 +27,8 @@ absl::StatusOr<Claims> ParseClaims(const google::protobuf::RepeatedPtrField<std:
 // Checks sizes, names, encodings and ranges, but not the syntax of the payload or the claims. The
 // error starts with the field's name.
 absl::Status CheckSpec(const v1::JobSpec& spec);
+// That `expires` and `deadline`, which count from submission, outlast a wait with this cause.
+absl::Status CheckStartsInTime(const v1::JobSpec& spec, Duration wait, const char* cause);
 
 inline bool HasAfter(const v1::JobSpec& spec) {
   return !spec.after().empty() || !spec.after_positions().empty();

@@ -63,6 +63,8 @@ absl::StatusOr<Timetable> Timetable::Of(const v1::ScheduleConfig& schedule) {
     return Invalid("missed: must be skip, once or all");
   }
   WEIR_RETURN_IF_ERROR(At("job", CheckScheduledJob(schedule.job())));
+  const Duration wait = FromProto(schedule.job().delay()) + FromProto(schedule.jitter());
+  WEIR_RETURN_IF_ERROR(At("job", CheckStartsInTime(schedule.job(), wait, "the delay and jitter")));
   return table;
 }
 

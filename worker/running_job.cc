@@ -65,6 +65,7 @@ absl::Status RunningJob::Checkpoint(std::string bytes) {
 
 absl::Status RunningJob::ForEachOutcome(
     const std::function<void(const v1::Outcome&)>& visit) const {
+  if (!grant_.batch().empty()) return Invalid("a job in a batch can't read outcomes");
   const v1::Outcomes* page = &grant_.outcomes();
   if (!grant_.has_outcomes() && grant_.job().after().empty()) return absl::OkStatus();
   v1::ListOutcomesRequest request;

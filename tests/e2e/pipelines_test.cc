@@ -114,16 +114,31 @@ TEST_F(Pipelines, ACommandSpawnsMoreChildrenThanOneRequestOrGrantHolds) {
   EXPECT_GT(fleet.Type("double").batched_jobs(), 5'000);
 }
 
+TEST_F(Pipelines, ABatchThatReadsOutcomesIsSplitUntilEachJobHasItsOwn) {
+  fleet.StartCoordinator("types: {t: {batch: {max: 2, wait: 1h}}}");
+  fleet.StartWorker("echo", {"cat"});
+  for (const char* n : {"1", "2"}) fleet.Weir({"submit", "echo", n, "--wait"});
+  for (const char* n : {"1", "2"}) fleet.Weir({"submit", "t", n, "--after", n});
+  StartScriptWorker("--type t --batch", R"(
+    printf '\xef\xbb\xbf'
+    while read -r; do weir job results --after || echo none; done)");
+  EXPECT_THAT(fleet.Finished(3).result(), testing::StartsWith(R"({"id":"1")"));
+  EXPECT_THAT(fleet.Finished(4).result(), testing::StartsWith(R"({"id":"2")"));
+}
+
 TEST_F(Pipelines, AnErrorInWeirJobFailsTheAttemptWhateverTheScriptDoes) {
   fleet.StartCoordinator("types: {t: {max_attempts: 1}}");
   StartScriptWorker("--type t", "eval \"$(cat)\"; exit 0");
   for (const auto& [script, error] : std::map<std::string, std::string>{
            {"weir job spawn t --jsonl missing", "cannot read missing"},
-           {"weir job progress many", "arguments that it does not take"},
+           {"weir job progress many", "does not take the arguments \"progress many\""},
+           {"weir job spawn t 1; weir job sleep 1s", "can't both sleep and spawn"},
            {"head -c 2000000 /dev/zero | weir job checkpoint --file -", "over the limit"}}) {
     EXPECT_THAT(fleet.Weir({"submit", "t", "--raw", script, "--wait"}), FailsWith(error));
   }
   EXPECT_EQ(fleet.Weir({"submit", "t", "--raw", "weir job results; echo $?", "--wait"}).out, "1\n");
+  const std::string none = "weir job results || weir job spawn t --jsonl /dev/null --within 1h";
+  EXPECT_EQ(fleet.Weir({"submit", "t", "--raw", none, "--wait"}).code, 0);
   const std::string forged = "WEIR_JOB=${WEIR_JOB%?}x weir job sleep 1h; echo $?";
   EXPECT_EQ(fleet.Weir({"submit", "t", "--raw", forged, "--wait"}).out, "2\n");
   EXPECT_THAT(fleet.Weir({"job", "results"}).err, HasSubstr("inside a command"));
@@ -159,6 +174,12 @@ TEST_F(Pipelines, AfterAtAndRatesWorkFromTheCommandLine) {
   EXPECT_THAT(fleet.Finished(2).result(), HasSubstr("2020-01-01T00:00:00Z"));
   EXPECT_THAT(fleet.Weir({"submit", "t", "3", "--at", "noon"}),
               FailsWith("--at: \"noon\" is not a time"));
+  for (const char* time : {"12030-01-01T00:00:00Z", "infinite-past", "1969-12-31T23:59:59.5Z"}) {
+    EXPECT_THAT(fleet.Weir({"submit", "t", "3", "--at", time}), FailsWith("1970 to 2199"));
+  }
+  StartScriptWorker("--type typo", "weir job used token=1");
+  fleet.Submit("typo", "a");
+  fleet.coordinator().Await("a pool that the job does not claim");
 }
 
 TEST_F(Pipelines, AServiceIsPostedPayloadsOfAnyTypeButNoFileWithoutARoot) {

@@ -36,6 +36,9 @@ TEST_F(Schedules, AConfigIsCheckedAndItsNextRunsArePrinted) {
               FailsWith("put it in quotes"));
   EXPECT_THAT(check("    {every: 1m, job: {type: t, after: [1]}}"),
               FailsWith("after: can't be set"));
+  EXPECT_THAT(check("    {every: 1m, job: {type: t, pools: [nope]}}"), FailsWith("no pool named"));
+  EXPECT_THAT(check("    {every: 1m, jitter: 9s, job: {type: t, deadline: 5s}}"),
+              FailsWith("deadline: must be more than the delay and jitter of 9s"));
   EXPECT_THAT(check("    {every: 1m}"), FailsWith("job: type: a name is required"));
 }
 

@@ -108,5 +108,22 @@ TEST_F(Pipeline, AGrantCarriesOnlyTheOutcomesThatFit) {
   EXPECT_THAT(starts, ::testing::ElementsAre(1, 3));
 }
 
+TEST_F(Pipeline, ACancelARetryAndACancelInOneRoundLeaveNoChildBehind) {
+  v1::Ack ack = WaitingAck();
+  AddChildren(*ack.mutable_wait()->mutable_jobs(), 0, 3);
+  rig_.Acknowledge(rig_.worker, ack);
+  ASSERT_EQ(Leaves(), 3);
+  v1::CancelRequest cancel;
+  cancel.set_id(1);
+  v1::RetryRequest retry;
+  retry.set_id(1);
+  rig_.Apply(cancel);
+  rig_.Apply(retry);
+  rig_.Apply(cancel);
+  while (rig_.Round()) {
+  }
+  EXPECT_EQ(Leaves(), 0);
+}
+
 }  // namespace
 }  // namespace weir::testing

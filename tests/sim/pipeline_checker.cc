@@ -109,7 +109,7 @@ void PipelineChecker::See(uint64_t id, const Said& answer) {
           Rule::kOneOutcome, "job {} succeeds, but not by the work of its last grant", id);
   // It may have finished and been retried within the round, and is then newly submitted.
   job.has_finished |=
-      IsFinished(now.state()) ||
+      (IsFinished(now.state()) && now.state() != v1::Job::SUPERSEDED) ||
       (!is_new && FromProto(now.submitted_at()) != FromProto(job.seen.submitted_at()));
   job.seen = now;
   if (is_new) SeeNew(now);
@@ -190,11 +190,17 @@ void PipelineChecker::CheckJob(const v1::Hello& worker, const v1::Grant& granted
   const uint64_t id = granted.job_id();
   const Job& job = jobs_.at(id);
   for (const uint64_t earlier : granted.job().after()) {
-    const Job& last = Last(earlier);
+    // What follows the first that finished came from retries by hand, which may be later.
+    const Job* last = &jobs_.at(earlier);
+    bool finished = last->has_finished;
+    while (last->seen.superseded_by() != 0) {
+      last = &jobs_.at(last->seen.superseded_by());
+      finished |= last->has_finished;
+    }
     // A retry by hand may have joined it to another job of the same key.
-    const bool joined = job.has_finished && last.has_finished;
-    Require(granted.job().even_if_failed() ? last.has_finished
-                                           : joined || last.seen.state() == v1::Job::SUCCEEDED,
+    const bool joined = job.has_finished && finished;
+    Require(granted.job().even_if_failed() ? finished
+                                           : joined || last->seen.state() == v1::Job::SUCCEEDED,
             Rule::kOneOutcome, "job {} starts before job {}, which it waits for", id, earlier);
   }
   Require(granted.has_checkpoint() == job.checkpoint.has_value() &&
@@ -248,11 +254,6 @@ void PipelineChecker::CheckRoom(uint64_t token, const Grant& grant) const {
     Require(used[claim.pool] + claim.weight <= terms_.LimitOf(claim), Rule::kLimitHolds,
             "token {} takes {} over its limit", token, claim.pool);
   }
-}
-
-const PipelineChecker::Job& PipelineChecker::Last(uint64_t id) const {
-  const Job& job = jobs_.at(id);
-  return job.seen.superseded_by() == 0 ? job : Last(job.seen.superseded_by());
 }
 
 void PipelineChecker::WorkStarted(uint64_t token) { running_.insert(token); }

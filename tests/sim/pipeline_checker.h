@@ -31,7 +31,7 @@ class PipelineChecker final : public Observer {
   struct Job {
     v1::Job seen;
     bool gone = false;
-    bool has_finished = false;  // At any time, whatever was retried since.
+    bool has_finished = false;  // At any time, other than by being superseded.
     uint64_t token = 0;         // Of its last grant.
     uint64_t waited_in = 0;     // The token whose Ack began its last wait.
     std::optional<std::string> checkpoint;
@@ -53,8 +53,6 @@ class PipelineChecker final : public Observer {
   void CheckJob(const v1::Hello& worker, const v1::Grant& granted);
   void CheckOutcomes(const Job& parent, const v1::Outcomes& outcomes) const;
   void CheckRoom(uint64_t token, const Grant& grant) const;
-  // The job that has taken this one's place, or itself.
-  const Job& Last(uint64_t id) const;
 
   World& world_;
   Round round_;  // The one that the next answers are about.

@@ -65,7 +65,7 @@ void Control::Serve() {
   SendAll(peer, response.SerializeAsString());
 }
 
-absl::Status Control::Answer(local::Request& request, local::Response& response) {
+absl::Status Control::Answer(const local::Request& request, local::Response& response) {
   RunningJob& job = delivery_.job;
   const v1::Grant& grant = delivery_.grant;
   switch (request.kind_case()) {
@@ -84,9 +84,14 @@ absl::Status Control::Answer(local::Request& request, local::Response& response)
       job.Used(request.used().pool(), request.used().weight());
       break;
     case local::Request::kSpawn:
-      return AddChildren(*request.mutable_spawn());
+      return AddToWait(request.spawn(), /*sleep=*/false);
+    case local::Request::kSleep:
+      return AddToWait(request.sleep(), /*sleep=*/true);
     case local::Request::kResults: {
       const v1::ListOutcomesRequest& wanted = request.results();
+      if (wanted.has_wait() && !grant.batch().empty()) {
+        return Invalid("a job in a batch can't read outcomes");
+      }
       if (wanted.has_wait() ? grant.job().after().empty() : !grant.has_outcomes()) break;
       if (!wanted.has_wait() && wanted.position() < grant.outcomes().next_position()) {
         *response.mutable_outcomes() = grant.outcomes();
@@ -103,8 +108,12 @@ absl::Status Control::Answer(local::Request& request, local::Response& response)
   return absl::OkStatus();
 }
 
-absl::Status Control::AddChildren(v1::Children& more) {
+absl::Status Control::AddToWait(const v1::Children& more, bool sleep) {
   if (!delivery_.grant.batch().empty()) return Invalid("a job in a batch can't wait");
+  if (wait_ && sleep != sleeps_) {
+    return Invalid("one run can't both sleep and spawn; to limit a wait, use spawn --within");
+  }
+  sleeps_ = sleep;
   if (!wait_) wait_.emplace();
   wait_bytes_ += more.ByteSizeLong();
   if (std::cmp_greater(wait_->jobs_size() + more.jobs_size(), kMaxChildren) ||
@@ -122,6 +131,7 @@ void Control::Amend(v1::Ack& ack) {
   if (!error_.empty()) {
     ack = Fail("weir job: " + error_);
   } else if (wait_) {
+    if (!sleeps_ && wait_->jobs().empty()) wait_->clear_timeout();  // That would be a sleep.
     ack.set_ending(v1::Attempt::WAITING);
     *ack.mutable_wait() = *std::move(wait_);
   }

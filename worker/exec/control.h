@@ -26,8 +26,8 @@ class Control {
   void Amend(v1::Ack& ack);
 
  private:
-  absl::Status Answer(local::Request& request, local::Response& response);
-  absl::Status AddChildren(v1::Children& more);
+  absl::Status Answer(const local::Request& request, local::Response& response);
+  absl::Status AddToWait(const v1::Children& more, bool sleep);
 
   const Delivery& delivery_;
   const std::string name_ = NewInstance();
@@ -35,6 +35,7 @@ class Control {
   Fd listener_;
   std::optional<std::string> checkpoint_;
   std::optional<v1::Children> wait_;
+  bool sleeps_ = false;
   size_t wait_bytes_ = 0;
   std::string error_;
 };

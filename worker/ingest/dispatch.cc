@@ -24,7 +24,7 @@ v1::Ack SendLines(Delivery delivery, const Sink& sink) {
   delivery.max_output = std::min(jobs.size() * (kMaxResultBytes + 2), kMaxBatchResultBytes);
   v1::Ack ack = sink(delivery, nullptr);
   if (ack.ending() != v1::Attempt::SUCCEEDED) return ack;
-  const std::string& output = ack.result();
+  const std::string output(WithoutBom(ack.result()));
   const size_t lines =
       std::ranges::count(output, '\n') + (output.empty() || output.ends_with('\n') ? 0 : 1);
   if (lines != jobs.size()) {

@@ -216,7 +216,7 @@ class Arrival {
     // Without keys, a job waits only for its own earlier attempt.
     const Digest key = HasKeys() ? new_.key : Digest{0, id};
     Job& job = c_.jobs.Add(id, key, needs_, Begin(id, c_.now(), cool_at), new_.spec);
-    const bool reopened = earlier_.InPipeline() && c_.waits.Reopen({id, earlier_.waits}) != nullptr;
+    const bool reopened = earlier_.InPipeline() && Reopen(c_, {id, earlier_.waits});
     if (!reopened && HasAfter() && !earlier_.resumed) AwaitAfter(c_, id, *spec_);
     if (earlier_.resumed) UpdateLane(c_, job);
     Place(c_, job);

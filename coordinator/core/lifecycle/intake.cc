@@ -1,5 +1,6 @@
 #include "coordinator/core/lifecycle/intake.h"
 
+#include "common/spec.h"
 #include "common/text.h"
 #include "coordinator/core/lifecycle/configure.h"
 
@@ -38,6 +39,10 @@ absl::Status Intake::Take(absl::StatusOr<Submission>& job, Earlier earlier, v1::
 // Checks what the job refers to, and turns its positions into ids.
 absl::Status Intake::Resolve(Submission& job, Earlier earlier) {
   auto spec = Parse<v1::JobSpec>(job.spec);
+  if (spec.has_at()) {
+    const Duration wait = FromProto(spec.at()) - c_.meta.ToWall(c_.now());
+    WEIR_RETURN_IF_ERROR(CheckStartsInTime(spec, wait, "the wait for `at`"));
+  }
   for (const uint64_t id : spec.after()) {
     if (c_.jobs.Exists(id)) continue;
     return Error(Code::kNotFound, "after: there is no job {}, or it has passed its retention", id);

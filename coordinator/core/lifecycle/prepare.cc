@@ -120,10 +120,12 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
                         .own_timeout = spec.has_timeout(),
                         .uses_pipelines = NeedsPipelines(spec)};
   if (spec.has_expires()) submission.expires = FromProto(spec.expires());
-  if (spec.key().empty() || type.has_cache_for()) {
+  // The result of a job with `after` depends on more than its payload.
+  const bool cached = type.has_cache_for() && !HasAfter(spec);
+  if (spec.key().empty() || cached) {
     if (spec.has_json() && spec.type() == kFetchType) canonical = WithNormalUrl(*canonical);
     const Sha256::Sum sum = Hash(spec.has_json() ? *canonical : spec.raw());
-    if (type.has_cache_for()) submission.payload_digest.assign(sum.data(), sum.size());
+    if (cached) submission.payload_digest.assign(sum.data(), sum.size());
     if (spec.key().empty()) {
       spec.set_key(spec.type() + ":" + absl::BytesToHexString({sum.data(), 16}));
     }

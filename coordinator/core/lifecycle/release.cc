@@ -1,6 +1,9 @@
 #include "coordinator/core/lifecycle/release.h"
 
+#include <set>
+
 #include "common/limits.h"
+#include "common/text.h"
 #include "coordinator/core/lifecycle/check_ack.h"
 #include "coordinator/core/lifecycle/end_attempt.h"
 #include "coordinator/core/lifecycle/grant.h"
@@ -26,12 +29,20 @@ bool WasCutShort(const v1::Ack& ack) {
 
 void PayRealCost(Context& c, const Grant& grant, const v1::Ack& ack) {
   if (ack.used().empty()) return;
+  std::set<std::string_view> settled;
   for (const Permit& permit : c.permits.Of(grant.token())) {
-    const auto use = std::ranges::find(ack.used(), permit.bucket->pool().name(), &v1::Use::pool);
+    Bucket& bucket = permit.bucket->Current();
+    const auto use = std::ranges::find(ack.used(), bucket.pool().name(), &v1::Use::pool);
     if (use == ack.used().end()) continue;
-    const uint64_t paid = permit.weight * std::max<uint64_t>(1, grant.jobs().size());
-    permit.bucket->Current().Settle(paid, use->weight());
+    bucket.Settle(permit.weight * std::max<uint64_t>(1, grant.jobs().size()), use->weight());
+    settled.insert(use->pool());
   }
+  // The work is done, so it is too late to fail it for a typo.
+  const auto stray = std::ranges::find_if(
+      ack.used(), [&](const v1::Use& use) { return !settled.contains(use.pool()); });
+  if (stray == ack.used().end()) return;
+  c.out.Log(Level::kWarn, "a real cost names a pool that the job does not claim",
+            {{"job", grant.FirstJobId()}, {"pool", Shorten(stray->pool(), kMaxNameBytes)}});
 }
 
 void RemoveGrant(Context& c, Grant& grant) {

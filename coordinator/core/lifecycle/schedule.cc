@@ -90,6 +90,7 @@ absl::StatusOr<v1::ControlScheduleResponse> Execute(Context& c, const Control& r
   const Control::Action action = request.action();
   if (action == Control::PAUSE || action == Control::RESUME) {
     c.schedules.SetPaused(*schedule, action == Control::PAUSE);
+    if (!c.stopping) RunTicks(c);  // So that the answer's next ticks are still to come.
   } else if (action == Control::RUN) {
     WEIR_RETURN_IF_ERROR(SubmitJob(c, *schedule, c.meta.ToWall(c.now()), {}));
   } else if (action != Control::REMOVE) {

@@ -83,6 +83,14 @@ void AwaitAfter(Context& c, uint64_t id, const v1::JobSpec& spec) {
   for (const uint64_t earlier : spec.after()) c.waits.Link(wait, earlier);
 }
 
+bool Reopen(Context& c, WaitId id) {
+  // It may not have let go of all its children yet, and may end again before it has linked them.
+  if (const auto old = c.waits.live().find(id); old != c.waits.live().end()) {
+    for (const uint64_t child : old->second->pending()) Doubt(c, child);
+  }
+  return c.waits.Reopen(id) != nullptr;
+}
+
 // It searches up from the waiter, which has far fewer jobs above it than the child may have below.
 std::string CycleThrough(const Context& c, uint64_t waiter, uint64_t child) {
   if (child != waiter && c.waits.OpenOf(child) == nullptr) return "";

@@ -9,6 +9,8 @@ namespace weir::core {
 
 // Opens the wait of a new job. Nothing can be waiting for that yet, so it makes no cycle.
 void AwaitAfter(Context& c, uint64_t id, const v1::JobSpec& spec);
+// For a job that is retried by hand. Returns whether its wait is still stored.
+bool Reopen(Context& c, WaitId id);
 
 // Names the cycle that `waiter` would close by waiting for `child`, or is empty.
 std::string CycleThrough(const Context& c, uint64_t waiter, uint64_t child);
