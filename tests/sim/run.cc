@@ -39,7 +39,8 @@ class Run {
   void Heal() {
     world_.healed = true;
     world_.Trace("the faults end");
-    const Time end = world_.now() + 10min;
+    // A tick's job that is retried by hand waits until the wall clock is at its `at` again.
+    const Time end = world_.now() + 10min + (menu_.pipelines() ? set_back_ : Duration());
     do {
       Require(world_.now() < end, Rule::kNoLeakOrIdle, "the jobs and permits never drain");
       // Each time, because the coordinator may still be down.
@@ -160,7 +161,9 @@ class Run {
     Scatter(world_.Below(3), [this] { host_.CutPower(); });
     Scatter(world_.Below(2), [this] { host_.Restart(); });
     Sometimes("wall clock steps", 4, [this] {
-      host_.StepWallClock(world_.Pick(std::array<Duration, 6>{-1h, -1min, -5s, 5s, 1min, 1h}));
+      const Duration step = world_.Pick(std::array<Duration, 6>{-1h, -1min, -5s, 5s, 1min, 1h});
+      set_back_ += std::max(-step, Duration::zero());
+      host_.StepWallClock(step);
     });
     Sometimes("full disks", 2, [this] {
       host_.SetDiskFull(true);
@@ -262,6 +265,7 @@ class Run {
   Host host_{world_, *checker_, menu_.NewConfig()};
   std::deque<Worker> workers_;
   std::vector<Worker*> fleet_ = std::vector<Worker*>(1 + world_.Below(3));
+  Duration set_back_{};
   bool shutting_down_ = false;
 };
 

@@ -180,16 +180,22 @@ Offer* Slots::OfferOf(uint64_t worker, const TypeSlots* type) const {
 
 void Slots::SetStanding(Offer& offer, bool suspect, int workers_change) {
   TypeSlots& type = *offer.type;
-  const bool held_any_back = type.held_back() > 0;
+  const auto holds_back = [&] {
+    return std::pair(type.held_back() > 0, type.HasTrustedForWaits());
+  };
+  const auto before = holds_back();
   type.workers_ += workers_change;
-  if (offer.waits) type.waiting_workers_ += workers_change;
+  if (offer.waits) {
+    type.waiting_workers_ += workers_change;
+    type.waiting_suspects_ += static_cast<int>(suspect) - type.suspects_.count(offer.worker);
+  }
   if (suspect) {
     type.suspects_[offer.worker] = &offer;
   } else {
     type.suspects_.erase(offer.worker);
   }
   List(offer);
-  if (held_any_back == (type.held_back() > 0)) return;
+  if (before == holds_back()) return;
   for (const auto& [worker, other] : type.suspects_) List(*other);
 }
 
@@ -201,15 +207,16 @@ void Slots::List(Offer& offer) {
   const bool held_back = health.IsSuspect() && type.held_back() > 0;
   const bool probe = held_back && health.probe_at() <= now_;
   probes_.Set(offer, held_back && !probe ? health.probe_at() : kNever);
-  if (offer.free == 0 || (held_back && !probe && health.IsBenched())) {
-    type.free_for_waits_.Erase(offer.node_for_waits);
-    return type.free_.Erase(offer.node);
-  }
-  const Order order = probe ? Order::kProbe : held_back ? Order::kLastResort : Order::kUsual;
-  const Risk risk = probe ? kProbeDue : held_back ? kSuspect : kHealthy;
-  type.free_.Put(offer, offer.node, {order, -int64_t{offer.free}, offer.worker}, risk);
-  if (offer.waits) type.free_for_waits_.Put(offer, offer.node_for_waits, offer.node.key(), risk);
-  type.wait_list.WakeAll();
+  const auto put = [&](auto& free, auto& node, bool held) {
+    if (offer.free == 0 || (held && !probe && health.IsBenched())) return free.Erase(node);
+    const Order order = !held ? Order::kUsual : probe ? Order::kProbe : Order::kLastResort;
+    const Risk risk = !held ? kHealthy : probe ? kProbeDue : kSuspect;
+    free.Put(offer, node, {order, -int64_t{offer.free}, offer.worker}, risk);
+  };
+  put(type.free_, offer.node, held_back);
+  if (offer.waits)
+    put(type.free_for_waits_, offer.node_for_waits, held_back && type.HasTrustedForWaits());
+  if (offer.free > 0) type.wait_list.WakeAll();
 }
 
 }  // namespace weir::core

@@ -47,11 +47,14 @@ class TypeSlots : public Counted {
   enum class Order : uint8_t { kProbe, kUsual, kLastResort };
   using Key = std::tuple<Order, int64_t, uint64_t>;
 
+  bool HasTrustedForWaits() const { return waiting_suspects_ < waiting_workers_; }
+
   Slots& owner_;
   const std::string name_;
   bool paused_ = false;
   size_t workers_ = 0;
   size_t waiting_workers_ = 0;
+  size_t waiting_suspects_ = 0;
   // Those with free slots. The ones that may take retries weigh 0, and the rest 1.
   FitTree<Key, Offer> free_;
   FitTree<Key, Offer> free_for_waits_;
@@ -77,7 +80,8 @@ struct Offer {
 //
 // While a type has a worker that is not suspect, its suspects get no retries and are asked last,
 // and those that are benched get only probes. If all are suspect then none is held back, because
-// the fault is more likely in the jobs or behind them.
+// the fault is more likely in the jobs or behind them. For a job that needs a worker which
+// announces waits, only those count.
 class Slots {
  public:
   explicit Slots(const Time& now) : now_(now) {}

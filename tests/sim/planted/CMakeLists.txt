@@ -86,7 +86,7 @@ plant(suspect_benched_without_evidence ${core}/sched/slots.cc
   "health.IsBenched()"
   "health.IsSuspect()")
 plant(suspects_not_let_back ${core}/sched/slots.cc
-  "if (held_any_back == (type.held_back() > 0)) return;"
+  "if (before == holds_back()) return;"
   "if (type.held_back() == 0) return;")
 
 # 4. One key, one job at a time.
