@@ -43,7 +43,8 @@ test('markup in payloads, keys, names and errors stays text', async (t) => {
     assert.ok((await page.locator('main').textContent()).includes(markup), hash);
     assert.equal(await page.locator('main img, main b[id]').count(), 0, hash);
   }
-  assert.equal(await page.locator('pre').innerText(), `${markup}\\u202e\\u001b`);
+  const text = `${markup}\\u202e\\u001b`;
+  assert.deepEqual(await page.locator('pre').allInnerTexts(), [`${text}\n`, text]);
 });
 
 test('credentials in headers and URLs are masked', async (t) => {
