@@ -10,6 +10,7 @@ namespace weir {
 inline const v1::Grant& FirstJobOf(const v1::Grant& grant) {
   return grant.batch().empty() ? grant : grant.batch(0);
 }
+const v1::Grant& FirstJobOf(v1::Grant&& grant) = delete;
 
 // The worker library does this to spare the stream, and the coordinator for other workers.
 inline void RejectIfOversized(v1::Ack& ack) {

@@ -37,11 +37,12 @@ void Flows() {
 
 void FanOut() {
   const size_t most = Scaled(100'000);
+  const size_t tenth = most / 10;
   Series large{Pretty(most) + " children"};
-  Series small{Pretty(most / 10) + " children"};
+  Series small{Pretty(tenth) + " children"};
   Series stall{"Weir"};
   for (int round = 0; round < Rounds(); ++round) {
-    small.Add(1e6 / Weir().Run(Family(1, most / 10, 1)).rate());
+    small.Add(1e6 / Weir().Run(Family(1, tenth, 1)).rate());
     large.Add(1e6 / Weir().Run(Family(1, most, 0)).rate());
     Weir weir;
     stall.Add(LongestStallMs(weir, [&] { weir.Run(Family(1, most, 0)); }));

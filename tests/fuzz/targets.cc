@@ -158,9 +158,10 @@ void FuzzBackup(const std::string& input) {
 }
 
 void FuzzLog(const std::string& input) {
-  const LogHealth health = InspectLog(input);
+  const auto skip = [](std::string_view /*record*/) {};
+  const LogHealth health = InspectLog(input, skip);
   WEIR_CHECK(health.whole_bytes <= input.size());
-  WEIR_CHECK(InspectLog(input.substr(0, health.whole_bytes)).state == LogHealth::kWhole);
+  WEIR_CHECK(InspectLog(input.substr(0, health.whole_bytes), skip).state == LogHealth::kWhole);
 }
 
 auto ChooseTarget() {

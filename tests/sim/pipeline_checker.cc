@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/spec.h"
+#include "common/status.h"
 #include "tests/sim/menu.h"
 
 namespace weir::sim {

@@ -10,7 +10,7 @@ namespace weir::sim {
 
 using v1::Attempt;
 
-Worker::Worker(World& world, Host& host, Observer& checker, Menu& menu, v1::Hello hello,
+Worker::Worker(World& world, Host& host, Observer& checker, Menu& menu, const v1::Hello& hello,
                std::optional<v1::PermitSpec> permit, Duration pace)
     : world_(world),
       host_(host),

@@ -20,7 +20,7 @@ namespace weir::sim {
 class Worker {
  public:
   // With a `permit` it is a holder. Its work takes about `pace`.
-  Worker(World& world, Host& host, Observer& checker, Menu& menu, v1::Hello hello,
+  Worker(World& world, Host& host, Observer& checker, Menu& menu, const v1::Hello& hello,
          std::optional<v1::PermitSpec> permit, Duration pace);
 
   // Ends the process and its work. The guardian may live to tell the coordinator.

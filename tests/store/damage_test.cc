@@ -181,7 +181,7 @@ TEST_F(Damage, WithoutAWitnessALostLogOrALostEndOfTheManifestIsNoticed) {
   const auto& [name, manifest] = *files.lower_bound("MANIFEST");
   int between_records = 0;
   for (size_t size = manifest.size() - 600; size < manifest.size(); ++size) {
-    const std::string cut = manifest.substr(0, size);
+    std::string cut = manifest.substr(0, size);
     if (InspectLog(cut, [](std::string_view /*record*/) {}).state != LogHealth::kWhole) continue;
     ++between_records;
     const auto store =

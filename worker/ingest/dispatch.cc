@@ -1,5 +1,7 @@
 #include "worker/ingest/dispatch.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 

@@ -75,9 +75,8 @@ size_t Folder::MountOf(const std::string& path) const {
 
 bool Folder::IsOffline(const std::string& mount) const {
   if (!tree_.IsMountPoint(mount)) return true;
-  auto second = known_.lower_bound(mount);
-  const bool had_several =
-      second != known_.end() && ++second != known_.end() && second->first.starts_with(mount);
+  const auto second = std::ranges::next(known_.lower_bound(mount), 1, known_.end());
+  const bool had_several = second != known_.end() && second->first.starts_with(mount);
   return had_several && !tree_.HasFileThatCounts(mount);
 }
 

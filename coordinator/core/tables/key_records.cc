@@ -53,7 +53,7 @@ void KeyRecords::Load() {
                          [&](std::string_view row) { types_.insert(SplitRow(row).first); });
 }
 
-void KeyRecords::Configure(ConfigPtr config) {
+void KeyRecords::Configure(const ConfigPtr& config) {
   if (std::exchange(config_, config) == config) return;
   for (const std::string& type : types_) {
     const std::string kinds = KindsThatLapse(SettingsOfType(*config_, type));

@@ -37,7 +37,7 @@ class KeyRecords {
       : records_(records), retention_(retention), now_(now) {}
 
   void Load();
-  void Configure(ConfigPtr config);
+  void Configure(const ConfigPtr& config);
 
   bool IsListing() const { return !listing_.empty(); }
   void ListSome();

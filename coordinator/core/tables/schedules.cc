@@ -16,7 +16,7 @@ void Schedules::Load() {
   });
 }
 
-void Schedules::Configure(ConfigPtr config) {
+void Schedules::Configure(const ConfigPtr& config) {
   if (std::exchange(config_, config) == config) return;
   std::set<std::string> names;  // A proto's map has no fixed order.
   for (const auto& entry : config_->schedules()) names.insert(entry.first);

@@ -51,7 +51,7 @@ class Schedules {
 
   // Before the first Configure.
   void Load();
-  void Configure(ConfigPtr config);
+  void Configure(const ConfigPtr& config);
 
   // Without `own` it goes back to the config's, or is removed. Returns null then.
   Schedule* Set(const std::string& name, const v1::ScheduleConfig* own);

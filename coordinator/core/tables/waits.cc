@@ -222,9 +222,10 @@ void Waits::SweepSome() {
 
 Wait* Waits::OpenOf(uint64_t job_id) const {
   if (live_.empty() || job_id > live_.rbegin()->first.first) return nullptr;  // As for new jobs.
-  auto last = live_.upper_bound({job_id, kAllWaits});
-  if (last == live_.begin() || (--last)->first.first != job_id) return nullptr;
-  return last->second->IsOpen() ? last->second.get() : nullptr;
+  const auto past = live_.upper_bound({job_id, kAllWaits});
+  if (past == live_.begin()) return nullptr;
+  Wait& last = *std::prev(past)->second;
+  return last.job_id() == job_id && last.IsOpen() ? &last : nullptr;
 }
 
 void Waits::VisitWaiting(uint64_t child, absl::FunctionRef<bool(uint64_t)> visit) const {
