@@ -61,8 +61,9 @@ TEST_F(Pools, RunPassesStdioSignalsAndTheExitCodeThrough) {
 TEST_F(Pools, ASignalToTheGroupOfRunArrivesOnce) {
   fleet.StartCoordinator("pools: {db: 1}");
   fleet.Write("job",
+              "exec 3<> <(:)\n"
               "trap 'echo one' USR1; trap 'echo two; exit' USR2; echo ready >&2\n"
-              "while :; do read -t 0.01 <> <(:); done 2>/dev/null");
+              "while :; do read -t 0.01 -u 3; done");
   // The second has left the group.
   for (const std::string command : {"bash job", "setsid bash job"}) {
     Process& run = fleet.StartScript("exec setsid weir run --pool db -- " + command);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -30,8 +31,9 @@ using namespace std::chrono_literals;
 // A renewal can bring `kill_at` forward, and wakes nobody.
 constexpr Duration kRecheckEvery = 250ms;
 
-[[noreturn]] void Exec(Errand& errand) {
+[[noreturn]] void Exec(Errand& errand, const Fd& go) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (eventfd_t count = 0; go) eventfd_read(go.get(), &count);
   // Without a terminal, a prompt on /dev/tty fails at once. In the background it would freeze.
   errand.group == 0 ? setsid() : setpgid(0, errand.group);
   setrlimit(RLIMIT_NOFILE, &InheritedOpenFiles());
@@ -150,12 +152,16 @@ void Keep(Errand errand, pid_t guardian) {
   prctl(PR_SET_NAME, "weir-keeper");
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   prctl(PR_SET_PDEATHSIG, SIGCHLD);
+  // The command waits for the sentinel, or it could handle a signal and then be passed it again.
+  const Fd go(errand.group == 0 ? -1 : eventfd(0, EFD_CLOEXEC));
   const pid_t command = fork();
-  if (command == 0) Exec(errand);
+  if (command == 0) Exec(errand, go);
   if (command < 0) _exit(EXIT_FAILURE);
   // Here too, so that the command is in the group before the sentinel is.
   if (errand.group != 0) setpgid(command, errand.group);
-  const End end = Keeper(command, errand, guardian).Watch();
+  Keeper keeper(command, errand, guardian);
+  if (go) eventfd_write(go.get(), 1);
+  const End end = keeper.Watch();
   KillDescendants();
   send(errand.control, &end, sizeof end, MSG_NOSIGNAL);
   _exit(EXIT_SUCCESS);
