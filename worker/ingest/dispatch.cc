@@ -26,7 +26,7 @@ v1::Ack SendLines(Delivery delivery, const Sink& sink) {
   delivery.max_output = std::min(jobs.size() * (kMaxResultBytes + 2), kMaxBatchResultBytes);
   v1::Ack ack = sink(delivery, nullptr);
   if (ack.ending() != v1::Attempt::SUCCEEDED) return ack;
-  const std::string output(WithoutBom(ack.result()));
+  const std::string_view output = WithoutBom(ack.result());
   const size_t lines =
       std::ranges::count(output, '\n') + (output.empty() || output.ends_with('\n') ? 0 : 1);
   if (lines != jobs.size()) {
@@ -34,7 +34,7 @@ v1::Ack SendLines(Delivery delivery, const Sink& sink) {
                             Count(lines, "line"), jobs.size()));
   }
   std::vector<v1::Ack> answers;
-  for (const auto line : absl::StrSplit(output, '\n')) {
+  for (const auto line : absl::StrSplit(absl::string_view(output.data(), output.size()), '\n')) {
     if (answers.size() < lines)
       answers.push_back(Succeed(std::string(absl::StripSuffix(line, "\r"))));
   }

@@ -1,7 +1,5 @@
 #include "coordinator/core/lifecycle/release.h"
 
-#include <set>
-
 #include "common/limits.h"
 #include "common/text.h"
 #include "coordinator/core/lifecycle/check_ack.h"
@@ -29,17 +27,18 @@ bool WasCutShort(const v1::Ack& ack) {
 
 void PayRealCost(Context& c, const Grant& grant, const v1::Ack& ack) {
   if (ack.used().empty()) return;
-  std::set<std::string_view> settled;
-  for (const Permit& permit : c.permits.Of(grant.token())) {
+  const std::span<const Permit> permits = c.permits.Of(grant.token());
+  for (const Permit& permit : permits) {
     Bucket& bucket = permit.bucket->Current();
     const auto use = std::ranges::find(ack.used(), bucket.pool().name(), &v1::Use::pool);
     if (use == ack.used().end()) continue;
     bucket.Settle(permit.weight * std::max<uint64_t>(1, grant.jobs().size()), use->weight());
-    settled.insert(use->pool());
   }
   // The work is done, so it is too late to fail it for a typo.
-  const auto stray = std::ranges::find_if(
-      ack.used(), [&](const v1::Use& use) { return !settled.contains(use.pool()); });
+  const auto stray = std::ranges::find_if(ack.used(), [&](const v1::Use& use) {
+    return std::ranges::none_of(
+        permits, [&](const Permit& permit) { return permit.bucket->pool().name() == use.pool(); });
+  });
   if (stray == ack.used().end()) return;
   c.out.Log(Level::kWarn, "a real cost names a pool that the job does not claim",
             {{"job", grant.FirstJobId()}, {"pool", Shorten(stray->pool(), kMaxNameBytes)}});
