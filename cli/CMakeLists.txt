@@ -1,8 +1,10 @@
 add_executable(weir
-  backup.cc cancel.cc config_check.cc coordinator.cc dev.cc explain.cc fetch.cc flags.cc get.cc job.cc lines.cc list.cc logs.cc
+  audit.cc backup.cc cancel.cc config_check.cc coordinator.cc count.cc dev.cc events.cc explain.cc fetch.cc
+  filter.cc flags.cc get.cc job.cc key.cc lines.cc list.cc logs.cc
   main.cc output.cc pause.cc pool.cc progress.cc release.cc restore.cc retry.cc run.cc schedule.cc serving.cc signals.cc
   spec_flags.cc stats.cc submit.cc terminal.cc wait.cc wait_notice.cc watch.cc watching.cc worker.cc)
 target_link_libraries(weir PRIVATE
-  weir_coordinator weir_fetch weir_ingest weir_store absl::synchronization CLI11::CLI11 PkgConfig::GRPC
+  weir_coordinator weir_fetch weir_ingest weir_store absl::synchronization CLI11::CLI11
+  nlohmann_json::nlohmann_json PkgConfig::GRPC
   PkgConfig::JEMALLOC)
 weir_optimize_less(weir)

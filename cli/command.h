@@ -60,11 +60,14 @@ class Command {
 };
 
 // Each is in the file of its name.
+std::unique_ptr<Command> NewAudit();
 std::unique_ptr<Command> NewBackup();
 std::unique_ptr<Command> NewCancel();
 std::unique_ptr<Command> NewConfigCheck();
 std::unique_ptr<Command> NewCoordinator();
+std::unique_ptr<Command> NewCount();
 std::unique_ptr<Command> NewDev();
+std::unique_ptr<Command> NewEvents();
 std::unique_ptr<Command> NewExplain();
 std::unique_ptr<Command> NewFetch();
 std::unique_ptr<Command> NewGet();
@@ -74,6 +77,7 @@ std::unique_ptr<Command> NewJobResults();
 std::unique_ptr<Command> NewJobSleep();
 std::unique_ptr<Command> NewJobSpawn();
 std::unique_ptr<Command> NewJobUsed();
+std::unique_ptr<Command> NewKeyNew();
 std::unique_ptr<Command> NewList();
 std::unique_ptr<Command> NewLogs();
 std::unique_ptr<Command> NewPause();

@@ -8,6 +8,7 @@
 #include "cli/lines.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "cli/spec_flags.h"
 #include "cli/wait_notice.h"
 #include "common/limits.h"
 #include "common/proto_json.h"
@@ -36,6 +37,7 @@ class FetchCommand : public Command {
         .Add("--header,-H", headers_, "NAME: VALUE; repeat it for more")
         .Add("--body", body_, "The request's body")
         .Add("--priority", priority_, "Higher runs first")
+        .Add("--tenant", *job_.mutable_tenant(), "Whose job it is")
         .Add("--timeout", timeout_, "The longest that one attempt may take")
         .Add("--max-attempts,--max_attempts", max_attempts_,
              "How many attempts may fail; needed for a POST to be retried")
@@ -52,6 +54,7 @@ for each URL, and --json has the bodies.)");
     WEIR_RETURN_IF_ERROR(FillModel());
     json_ = globals.json;
     const Client client(globals.endpoint);
+    JoinAmbientTrace(job_, &client);
     return list_ ? FetchList(client) : FetchOne(client);
   }
 
@@ -77,7 +80,9 @@ for each URL, and --json has the bodies.)");
     v1::FetchPayload payload = model_;
     payload.set_url(url);
     WEIR_ASSIGN_OR_RETURN(const HttpRequest request, RequestOf(payload));
-    v1::JobSpec job = JsonJob(kFetchType, ToPayload(payload));
+    v1::JobSpec job = job_;
+    job.set_type(kFetchType);
+    job.set_json(ToPayload(payload));
     job.set_priority(priority_);
     job.set_max_attempts(max_attempts_.value_or(IsIdempotent(request.method) ? 0 : 1));
     if (timeout_) *job.mutable_timeout() = ToProto(*timeout_);
@@ -177,6 +182,7 @@ for each URL, and --json has the bodies.)");
   std::optional<Duration> timeout_;
   std::optional<uint32_t> max_attempts_;
   v1::FetchPayload model_;
+  v1::JobSpec job_;
   bool json_ = false;
 
   std::mutex mutex_;

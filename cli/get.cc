@@ -42,6 +42,7 @@ void PrintJob(const v1::Job& job, const std::string& children) {
   add("submitted", TimeText(job.submitted_at()));
   add("starts", TimeText(job.start_at()), job.has_start_at());
   add("finished", TimeText(job.finished_at()), job.has_finished_at());
+  add("cancelled by", job.cancelled_by());
   add("attempts", std::to_string(job.attempts()));
   add("worker", job.worker());
   const v1::Progress& progress = job.progress();
@@ -51,6 +52,8 @@ void PrintJob(const v1::Job& job, const std::string& children) {
                   progress.message()),
       job.has_progress());
   add("parent", std::to_string(spec.parent()), spec.parent() != 0);
+  add("failure of", std::to_string(spec.failure_of()), spec.failure_of() != 0);
+  add("trace", spec.traceparent());
   add("after", absl::StrJoin(spec.after(), ","));
   add("children", children);
   add("superseded by", std::to_string(job.superseded_by()), job.superseded_by() != 0);

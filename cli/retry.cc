@@ -2,6 +2,7 @@
 #include "cli/filter.h"
 #include "cli/output.h"
 #include "common/status.h"
+#include "common/text.h"
 
 namespace weir::cli {
 namespace {
@@ -10,8 +11,12 @@ class RetryCommand : public Command {
   void Declare(Flags& flags) override {
     flags.Add("id", id_, "One failed or cancelled job").Add("--all", all_, "Every failed job");
     filter_.Declare(flags);
-    flags.Coordinator().Json().Notes(
-        "With filters it retries failed jobs, or with --state cancelled those.");
+    flags.Add("--yes,-y", yes_, "Don't ask first")
+        .Coordinator()
+        .Json()
+        .Notes(
+            "With filters it retries failed jobs, or with --state cancelled those. On a terminal it "
+            "first says\nhow many match, and asks.");
   }
 
   Exit Run(const Globals& globals) override {
@@ -19,19 +24,40 @@ class RetryCommand : public Command {
     if (id_.has_value() == (all_ || filter.ByteSizeLong() > 0))
       return Invalid("give either an id, or --all or a filter");
     const Client client(globals.endpoint);
-    std::vector<v1::Answer> answers;
-    if (id_) {
-      WEIR_ASSIGN_OR_RETURN(answers.emplace_back(), client.Retry(*id_));
-    } else {
-      WEIR_ASSIGN_OR_RETURN(answers, client.Retry(filter));
-    }
     int code = 0;
-    for (const v1::Answer& answer : answers) {
+    bool any = false;
+    const auto print = [&](const v1::Answer& answer) {
+      any = true;
       if (answer.outcome() == v1::Answer::REFUSED) code = 1;
       PrintAs(globals.json, answer, Sentence(answer));
+    };
+    if (id_) {
+      WEIR_ASSIGN_OR_RETURN(const v1::Answer answer, client.Retry(*id_));
+      print(answer);
+    } else {
+      WEIR_ASSIGN_OR_RETURN(const std::string start, Ask(client, filter));
+      WEIR_RETURN_IF_ERROR(client.Retry(filter, start, print));
     }
-    if (answers.empty() && !globals.json) PrintLine("no jobs to retry");
+    if (!any && !globals.json) PrintLine("no jobs to retry");
     return code;
+  }
+
+  // Returns where to start. Scripts have always retried without being asked.
+  absl::StatusOr<std::string> Ask(const Client& client, v1::Filter filter) const {
+    if (filter.state() == v1::Job::STATE_UNSPECIFIED) filter.set_state(v1::Job::FAILED);
+    if (filter.unfinished() ||
+        (filter.state() != v1::Job::FAILED && filter.state() != v1::Job::CANCELLED)) {
+      return Invalid("--state: only FAILED or CANCELLED jobs can be retried");
+    }
+    if (yes_ || !CanAsk()) return "";
+    const absl::StatusOr<v1::CountResponse> count = client.Count(filter);
+    if (absl::IsUnimplemented(count.status())) return "";
+    WEIR_RETURN_IF_ERROR(count.status());
+    if (count->count() > 0) {
+      WEIR_RETURN_IF_ERROR(Confirm(
+          "Retry " + Count(count->count(), Prose(v1::Job::State_Name(filter.state())) + " job") + "?"));
+    }
+    return count->start_token();
   }
 
   static std::string Sentence(const v1::Answer& answer) {
@@ -44,6 +70,7 @@ class RetryCommand : public Command {
 
   std::optional<uint64_t> id_;
   bool all_ = false;
+  bool yes_ = false;
   FilterFlags filter_;
 };
 

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
+#include "common/config.h"
 #include "common/spec.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -52,7 +53,7 @@ void SpecFlags::Declare(Flags& flags) {
       .Add("--cooldown-key,--cooldown_key", *model_.mutable_cooldown_key(),
            "What the type's cooldown applies to")
       .Add("--priority", priority_, "Higher runs first")
-      .Add("--tenant", *model_.mutable_tenant(), "Within a priority, tenants take turns")
+      .Add("--tenant", *model_.mutable_tenant(), "Whose job it is; within a priority, tenants take turns")
       .Add("--pool,--pools", pools_, "An extra claim, POOL[:KEY][=WEIGHT]; repeat it for more")
       .Add("--delay", delay_, "Start no sooner than this")
       .Add("--expires", expires_, "Give up unless it starts within this")
@@ -65,7 +66,8 @@ void SpecFlags::DeclareTimesAndFile(Flags& flags) {
   flags.Add("--jsonl", file_, "A file with one JSON payload a line; - is stdin")
       .Add("--at", at_, "Start no sooner than this time, like 2030-01-31T02:30:00+01:00")
       .Add("--after", after_, "Start once these jobs have succeeded, like 7,8; repeat it for more")
-      .Add("--even-if-failed", even_if_failed_, "Start once they have finished in any way");
+      .Add("--even-if-failed", even_if_failed_, "Start once they have finished in any way")
+      .Add("--traceparent", *model_.mutable_traceparent(), "A W3C trace context; also TRACEPARENT");
 }
 
 absl::StatusOr<v1::JobSpec> SpecFlags::Read(bool needs_payload) const {
@@ -104,6 +106,12 @@ absl::StatusOr<v1::JobSpec> SpecFlags::Read(bool needs_payload) const {
   if (json_) spec.set_json(*json_);
   if (raw_) spec.set_raw(*raw_);
   return spec;
+}
+
+void JoinAmbientTrace(v1::JobSpec& spec, const Client* client) {
+  const std::string trace = ProcessEnvironment("TRACEPARENT").value_or("");
+  if (!spec.traceparent().empty() || !CheckTraceparent(trace).ok()) return;
+  if (client == nullptr || client->Require(v1::TEAMS).ok()) spec.set_traceparent(trace);
 }
 
 absl::Status CheckFirstLine(const Line& line) {

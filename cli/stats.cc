@@ -1,6 +1,8 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
+#include <span>
 #include <thread>
 
 #include "absl/strings/str_join.h"
@@ -87,6 +89,7 @@ std::vector<std::string> RowOf(const v1::TypeStats& type, const Page& page) {
   const bool unserved = type.workers() == 0 && type.queued() > 0 && !page.on_terminal();
   std::vector<std::string> notes;
   if (type.waiting() > 0) notes.push_back(fmt::format("{} waiting", type.waiting()));
+  if (type.crossed_tenants() > 0) notes.emplace_back("tenants share keys; set dedup_by_tenant");
   if (type.paused() || unserved)
     notes.emplace_back(type.paused() ? "paused" : "no worker serves it");
   return {type.name(),
@@ -111,18 +114,36 @@ void AddWorkers(const v1::StatsResponse& stats, Page& page) {
   page.AddTable(workers);
 }
 
+void AddTenants(const v1::StatsResponse& stats, Page& page) {
+  constexpr size_t kMostTenants = 10;
+  if (stats.tenants().empty()) return;
+  std::vector<v1::TenantStats> tenants(stats.tenants().begin(), stats.tenants().end());
+  std::ranges::stable_sort(tenants, std::greater(), &v1::TenantStats::unfinished);
+  Rows rows = {{"TENANT", "RUNNING", "UNFINISHED", "LIMIT", "WEIGHT", ""}};
+  for (const v1::TenantStats& tenant : std::span(tenants).first(std::min(tenants.size(), kMostTenants))) {
+    const uint64_t limit = tenant.max_queued();
+    rows.push_back({tenant.name(), to_string(tenant.running()), to_string(tenant.unfinished()),
+                    limit == 0 ? "-" : to_string(limit), to_string(tenant.weight()),
+                    limit > 0 && tenant.unfinished() >= limit ? "full" : ""});
+  }
+  page.AddTable(rows);
+  if (tenants.size() > kMostTenants) page.AddText("these have the most jobs; --json has more");
+  page.AddText("");
+}
+
 // What needs doing comes before the long tables, so that a live view always shows it.
 absl::Status AddStats(const Client& client, Page& page) {
   WEIR_ASSIGN_OR_RETURN(const v1::GetCoordinatorResponse coordinator, client.GetCoordinator());
   const auto& store = coordinator.store();
   if (store.stalled()) return absl::UnavailableError("the coordinator's disk is not answering");
   WEIR_ASSIGN_OR_RETURN(const v1::StatsResponse stats, client.Stats());
+  const bool confined = coordinator.key().confinement().ByteSizeLong() > 0;
   AddPools(stats, page);
   if (store.low_on_disk()) {
     page.AddText("");
-    page.AddText(fmt::format("The disk has only {} free, so submissions are refused{}. Free some "
+    page.AddText(fmt::format("The disk has {} free, so submissions are refused{}. Free some "
                              "space, or shorten retention.",
-                             SizeText(store.free_bytes()),
+                             confined ? "little" : "only " + SizeText(store.free_bytes()),
                              store.grants_held() ? " and grants are held" : ""),
                  Style::kRed);
   }
@@ -142,8 +163,17 @@ absl::Status AddStats(const Client& client, Page& page) {
   page.AddText("");
   page.AddTable(types);
   page.AddText("");
-  AddWorkers(stats, page);
-  page.AddText("");
+  AddTenants(stats, page);
+  const v1::ApiKey& key = coordinator.key();
+  if (key.confinement().tenants().empty()) {
+    AddWorkers(stats, page);
+    page.AddText("");
+  }
+  if (confined) {
+    page.AddText(fmt::format("weir {}; this is only what the key {} may see", coordinator.version(),
+                             key.name()));
+    return absl::OkStatus();
+  }
   page.AddText(fmt::format("weir {}, started {}; the store takes {}, with {} free",
                            coordinator.version(), TimeText(coordinator.started_at()),
                            SizeText(store.size_bytes()), SizeText(store.free_bytes())));

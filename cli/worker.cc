@@ -1,3 +1,8 @@
+#include <sys/prctl.h>
+
+#include <cstdlib>
+#include <cstring>
+
 #include "cli/command.h"
 #include "cli/serving.h"
 #include "cli/signals.h"
@@ -9,6 +14,18 @@
 namespace weir::cli {
 namespace {
 
+// A command runs as the same user, so it could also read this process's environment and memory.
+absl::Status HideKey(const Endpoint& endpoint) {
+  if (endpoint.api_key != Endpoint().api_key) {
+    return Invalid("--hide-key: any process can read --api-key; give the key in WEIR_API_KEY");
+  }
+  for (const char* name : {"WEIR_API_KEY", "WEIR_API_KEYS"}) {
+    if (char* value = std::getenv(name)) explicit_bzero(value, std::strlen(value));
+    unsetenv(name);
+  }
+  return prctl(PR_SET_DUMPABLE, 0) == 0 ? absl::OkStatus() : SystemError("--hide-key");
+}
+
 class WorkerCommand : public Command {
   void Declare(Flags& flags) override {
     flags.Require("--type", types_, "The job type to run; repeat it for more");
@@ -16,15 +33,17 @@ class WorkerCommand : public Command {
     flags.Add("--drain", drain_, "How long running jobs may go on after SIGTERM")
         .Add("--name", options_.name, "What stats and errors call it; the default is HOST:PID")
         .Add("--http", options_.http, "HOST:PORT for /healthz, /readyz and /metrics")
+        .Add("--hide-key", hide_key_, "Keep WEIR_API_KEY from the command; recommended")
         .Coordinator()
         .Logs()
         .Notes(R"(Give the command after --, as in: weir worker --type upper -- tr a-z A-Z
 
 It gets the payload on stdin, its stdout is the result, and its stderr is the job's log. Exit 0
 succeeds, 65 rejects the job, 75 says that the upstream is overloaded, and anything else fails and
-is retried. Its environment has WEIR_JOB_ID, WEIR_TYPE, WEIR_KEY, WEIR_ATTEMPT and WEIR_FENCE; for a
-schedule's job WEIR_AT; and for a watched file WEIR_FILE, WEIR_ROOT, WEIR_PATH and WEIR_EVENT (upsert
-or delete). It can use `weir job`. The type fetch needs no command.)");
+is retried. Its environment has WEIR_JOB_ID, WEIR_TYPE, WEIR_KEY, WEIR_TENANT, WEIR_ATTEMPT and
+WEIR_FENCE; for a traced job TRACEPARENT; for a schedule's job WEIR_AT; and for a watched file WEIR_FILE,
+WEIR_ROOT, WEIR_PATH and WEIR_EVENT (upsert or delete). It can use `weir job`, which needs no key. The
+type fetch needs no command.)");
   }
 
   bool TakesCommandLine() const override { return true; }
@@ -42,6 +61,7 @@ or delete). It can use `weir job`. The type fetch needs no command.)");
     }
     WEIR_RETURN_IF_ERROR(handlers_.Check(fetches, has_command));
     WEIR_ASSIGN_OR_RETURN(options_.slots, handlers_.Slots());
+    WEIR_RETURN_IF_ERROR(hide_key_ ? HideKey(globals.endpoint) : absl::OkStatus());
     WEIR_ASSIGN_OR_RETURN(const auto guardian, StartGuardian(globals, options_));
     Worker worker(options_);
     if (fetches) {
@@ -61,6 +81,7 @@ or delete). It can use `weir job`. The type fetch needs no command.)");
   HandlerFlags handlers_;
   WorkerOptions options_;
   Duration drain_ = options_.drain;
+  bool hide_key_ = false;
 };
 
 }  // namespace

@@ -7,14 +7,15 @@ target_link_libraries(weir_common
   PRIVATE absl::inlined_vector CURL::libcurl nlohmann_json::nlohmann_json OpenSSL::Crypto spdlog::spdlog yaml-cpp)
 # A program that links one file of a unity build links them all. These stay apart, so that a client
 # does not need their libraries.
-set_source_files_properties(sha256.cc url.cc net/metrics.cc net/web_server.cc
+set_source_files_properties(config.cc config_rules.cc sha256.cc url.cc net/metrics.cc net/web_server.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(weir_net net/listen.cc net/metrics.cc net/tls.cc net/tls_copies.cc net/web_server.cc)
 target_include_directories(weir_net PUBLIC include)
 target_link_libraries(weir_net PUBLIC weir_common PRIVATE OpenSSL::SSL PkgConfig::MICROHTTPD PkgConfig::PROMETHEUS)
 
-add_library(weir_client client/channel.cc client/client.cc client/endpoint.cc client/follower.cc)
+add_library(weir_client client/channel.cc client/client.cc client/endpoint.cc client/follower.cc
+                        client/job_waits.cc client/watch.cc)
 add_library(weir::client ALIAS weir_client)
 target_include_directories(weir_client PUBLIC include)
 target_link_libraries(weir_client PUBLIC weir_common PRIVATE weir_grpc weir_net)

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 
@@ -24,6 +23,7 @@ lease: 15s
 restart_grace: 2m
 retention: 24h
 failed_retention: 7d
+audit_retention: 90d
 max_queued: 10000000
 min_free_bytes: 268435456
 pools:
@@ -73,12 +73,6 @@ absl::Status ApplyEnvironment(const Environment& environment, v1::Config& config
 }
 
 }  // namespace
-
-std::optional<std::string> ProcessEnvironment(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || *value == '\0') return std::nullopt;
-  return value;
-}
 
 absl::StatusOr<v1::Config> ParseConfig(const std::string& yaml, const std::string& file,
                                        const Environment& environment) {

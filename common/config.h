@@ -1,6 +1,7 @@
 // Loading the coordinator's config: the built-in setup, then the file, then the environment.
 #pragma once
 
+#include <cstdlib>
 #include <functional>
 #include <optional>
 #include <string>
@@ -12,7 +13,11 @@ namespace weir {
 
 // Looks up an environment variable. An empty one counts as unset.
 using Environment = std::function<std::optional<std::string>(const char* name)>;
-std::optional<std::string> ProcessEnvironment(const char* name);
+inline std::optional<std::string> ProcessEnvironment(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
 
 // Returns a valid config with all its top-level fields set. An error reads
 // "FILE:LINE: FIELD: CAUSE", where `file` only supplies the name.

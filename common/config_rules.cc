@@ -8,6 +8,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "common/timetable.h"
+#include "common/url.h"
 
 namespace weir {
 namespace {
@@ -39,6 +40,14 @@ class Rules {
             fmt::format("the most is {}", kMaxSchedules));
     for (const std::string& name : SortedNames(config_.schedules())) {
       if (!fault_) CheckSchedule(name);
+    }
+    CheckTenant(config_.each_tenant(), "each_tenant");
+    Require(config_.tenants().size() <= kMaxNamedTenants, "tenants",
+            fmt::format("the most is {}; set the rest with each_tenant", kMaxNamedTenants));
+    for (const std::string& name : SortedNames(config_.tenants())) {
+      Require(!name.empty(), "tenants", "a tenant needs a name");
+      Require(CheckText(name, kMaxNameBytes), "tenants." + name);
+      CheckTenant(config_.tenants().at(name), "tenants." + name);
     }
     return fault_;
   }
@@ -106,6 +115,7 @@ class Rules {
     Require(!type.has_batch() || (type.batch().max() >= 1 && type.batch().max() <= kMaxBatch),
             at + ".batch.max", fmt::format("must be from 1 to {}", kMaxBatch));
     Require(ParseClaims(type.pools()).status(), at + ".pools");
+    if (type.has_on_failure()) CheckOnFailure(type.on_failure(), at + ".on_failure");
     if (fault_) return;
 
     const TypeSettings settings = SettingsOfType(config_, name);
@@ -121,6 +131,27 @@ class Rules {
     for (const std::string& pool : SortedNames(type.pool_keys())) {
       CheckPoolKey(settings, pool, type.pool_keys().at(pool),
                    fmt::format("{}.pool_keys.{}", at, pool));
+    }
+  }
+
+  void CheckOnFailure(const v1::TypeConfig::OnFailure& rule, const std::string& at) {
+    Require(CheckName(rule.type()), at + ".type");
+    const bool posts = rule.type() == kFetchType;
+    Require(posts == !rule.url().empty(), at,
+            posts ? "fetch needs a URL to post to, like {type: fetch, url: https://example.com/hook}"
+                  : "only the type fetch takes a url");
+    // The URL may be a secret, so it is not quoted back.
+    Require(!posts || (rule.url().size() <= kMaxKeyBytes && OriginOf(rule.url()).ok()), at + ".url",
+            fmt::format("must be an http or https URL of up to {} bytes", kMaxKeyBytes));
+  }
+
+  void CheckTenant(const v1::TenantConfig& tenant, const std::string& at) {
+    RequireCount(tenant.has_max_queued(), tenant.max_queued(), at + ".max_queued");
+    Require(!tenant.has_weight() || (tenant.weight() >= 1 && tenant.weight() <= kMaxTenantWeight),
+            at + ".weight", fmt::format("must be from 1 to {}", kMaxTenantWeight));
+    for (const std::string& type : tenant.own_workers()) {
+      Require(config_.types().contains(type), at + ".own_workers",
+              "no type named " + Quote(type) + DidYouMean(type, SortedNames(config_.types())));
     }
   }
 

@@ -50,6 +50,22 @@ inline constexpr std::chrono::seconds kMinEvery{1};
 inline constexpr std::chrono::seconds kRetryTickAfter{5};
 inline constexpr size_t kNextTicksShown = 3;
 
+// Tenants.
+inline constexpr size_t kMaxNamedTenants = 1'000;  // In the config.
+inline constexpr uint32_t kMaxTenantWeight = 1'000;
+inline constexpr size_t kMaxIdleTenants = 10'000;  // Past this, one with no job loses its counters.
+inline constexpr std::chrono::minutes kRepeatTenantWarning{10};
+
+// Watch.
+inline constexpr size_t kMaxWatchers = 10'000;
+inline constexpr size_t kMaxFilterWatchers = 1'000;
+inline constexpr size_t kMaxWatchedIds = 100'000;  // In one stream.
+inline constexpr size_t kMaxAllWatchedIds = 2'000'000;
+inline constexpr size_t kWatchWindowBytes = kMiB;  // Sent to a stream, and not yet written.
+// A reader that is further behind, or away for longer, catches up from the stored jobs.
+inline constexpr size_t kMaxKeptChanges = 250'000;
+inline constexpr std::chrono::minutes kKeepChangesFor{1};
+
 // One message. Responses stay under the 4 MiB that gRPC stubs accept by default: a response is
 // closed once it passes kResponseBytes, and its last item adds little more than 1 MiB.
 inline constexpr size_t kMaxJobsPerRequest = 10'000;
@@ -115,8 +131,9 @@ inline constexpr std::chrono::seconds kConnectTimeout{10};
 inline constexpr std::chrono::milliseconds kReconnectTimeout{1'500};  // Once an attempt has failed.
 inline constexpr std::chrono::seconds kSubmitPatience{10};  // With a coordinator that has no room.
 inline constexpr std::chrono::milliseconds kMaxSubmitBackoff{1'000};
-// Jobs finish roughly in order, so watching this many keeps reports prompt and the cost bounded.
-inline constexpr size_t kMaxFollowedJobs = 500;
+inline constexpr std::chrono::milliseconds kWatchAgainAfter{100};
+// For a coordinator without Watch. Jobs finish roughly in order, so this many keep reports prompt.
+inline constexpr size_t kMaxWaitCalls = 500;
 // A command that has waited this long says why, and then again at each of the second.
 inline constexpr std::chrono::seconds kLongWait{5};
 inline constexpr std::chrono::minutes kRepeatWaitNotice{1};
@@ -160,7 +177,8 @@ inline constexpr std::chrono::seconds kHttpCallTimeout{30};
 
 inline constexpr size_t kMinApiKeyBytes = 16;
 inline constexpr size_t kMaxApiKeyBytes = 512;
-inline constexpr size_t kMaxApiKeys = 1'000;
+inline constexpr size_t kMaxApiKeys = 10'000;
+inline constexpr size_t kMaxConfinedTo = 32;  // Types, tenants or pools of one key.
 
 // The core's work in one round, for each of granting, timers, a listing and a sweep.
 inline constexpr size_t kMaxScanRows = 5'000;

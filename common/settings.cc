@@ -34,6 +34,11 @@ void Overlay(const v1::PoolConfig& pool, PoolSettings& settings) {
   settings.linger = Or(pool.has_linger(), pool.linger(), settings.linger);
 }
 
+const v1::TenantConfig& ConfigOfTenant(const v1::Config& config, const std::string& tenant) {
+  const auto found = config.tenants().find(tenant);
+  return found == config.tenants().end() ? v1::TenantConfig::default_instance() : found->second;
+}
+
 }  // namespace
 
 absl::StatusOr<std::chrono::nanoseconds> ParseRate(const std::string& rate) {
@@ -109,7 +114,25 @@ TypeSettings SettingsOfType(const v1::Config& config, const std::string& type) {
       .batch_wait = FromProto(own.batch().wait()),
       .redirectable = std::ranges::any_of(
           own.pool_keys(), [](const auto& rule) { return rule.second.has_host_of(); }),
+      .dedup_by_tenant =
+          own.has_dedup_by_tenant() ? std::optional(own.dedup_by_tenant()) : std::nullopt,
+      .reports_failures = own.has_on_failure(),
   };
+}
+
+TenantSettings SettingsOfTenant(const v1::Config& config, const std::string& tenant) {
+  TenantSettings settings;
+  for (const v1::TenantConfig* layer : {&config.each_tenant(), &ConfigOfTenant(config, tenant)}) {
+    if (layer->has_max_queued()) settings.max_queued = layer->max_queued();
+    if (layer->has_weight()) settings.weight = layer->weight();
+  }
+  return settings;
+}
+
+bool HasOwnWorkers(const v1::Config& config, const std::string& tenant, const std::string& type) {
+  return !tenant.empty() &&
+         (std::ranges::count(config.each_tenant().own_workers(), type) > 0 ||
+          std::ranges::count(ConfigOfTenant(config, tenant).own_workers(), type) > 0);
 }
 
 }  // namespace weir

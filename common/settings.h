@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -35,6 +36,14 @@ struct TypeSettings {
   uint32_t max_batch = 1;
   Duration batch_wait{};
   bool redirectable = false;  // It has a `host_of` pool key.
+  std::optional<bool> dedup_by_tenant;
+  bool reports_failures = false;  // It has an `on_failure`.
+};
+
+// See TenantConfig.
+struct TenantSettings {
+  uint64_t max_queued = UINT64_MAX;
+  uint32_t weight = 1;
 };
 
 // Reads a rate like "100/1m" or "5/s" as the interval between grants.
@@ -47,5 +56,7 @@ PoolSettings SettingsOfPool(const v1::PoolConfig& pool);
 PoolSettings SettingsOfPool(const v1::PoolConfig& pool, const std::string& key);
 const v1::TypeConfig& ConfigOfType(const v1::Config& config, const std::string& type);
 TypeSettings SettingsOfType(const v1::Config& config, const std::string& type);
+TenantSettings SettingsOfTenant(const v1::Config& config, const std::string& tenant);
+bool HasOwnWorkers(const v1::Config& config, const std::string& tenant, const std::string& type);
 
 }  // namespace weir

@@ -26,13 +26,7 @@ absl::Status CheckDurations(const v1::JobSpec& spec) {
     return Invalid("timeout: must be more than 0s");
   }
   WEIR_RETURN_IF_ERROR(CheckStartsInTime(spec, delay, "the delay"));
-  if (spec.at().seconds() < 0 || spec.at().seconds() >= kYear2200) {
-    return Invalid("at: must be in the years 1970 to 2199");
-  }
-  if (spec.at().nanos() < 0 || spec.at().nanos() > 999'999'999) {
-    return Invalid("at: nanos must be from 0 to 999999999");
-  }
-  return absl::OkStatus();
+  return At("at", CheckTime(spec.at()));
 }
 
 }  // namespace
@@ -43,6 +37,14 @@ absl::Status CheckStartsInTime(const v1::JobSpec& spec, Duration wait, const cha
     return absl::OkStatus();
   return Invalid("{}: must be more than {} of {}, or the job could never start",
                  expires ? "expires" : "deadline", cause, FormatDuration(wait));
+}
+
+absl::Status CheckTime(const google::protobuf::Timestamp& time) {
+  if (time.seconds() < 0 || time.seconds() >= kYear2200)
+    return Invalid("must be in the years 1970 to 2199");
+  if (time.nanos() < 0 || time.nanos() > 999'999'999)
+    return Invalid("nanos must be from 0 to 999999999");
+  return absl::OkStatus();
 }
 
 absl::Status CheckName(std::string_view name) {
@@ -95,6 +97,21 @@ absl::StatusOr<Claims> ParseClaims(const google::protobuf::RepeatedPtrField<std:
   return claims;
 }
 
+absl::Status CheckTraceparent(std::string_view text) {
+  const auto is_hex = [&](size_t start, size_t size) {
+    return text.substr(start, size).find_first_not_of("0123456789abcdef") == std::string_view::npos;
+  };
+  const auto is_id = [&](size_t start, size_t size) {
+    return is_hex(start, size) && text.find_first_not_of('0', start) < start + size &&
+           text[start + size] == '-';
+  };
+  if (text.size() == 55 && text.starts_with("00-") && is_id(3, 32) && is_id(36, 16) && is_hex(53, 2))
+    return absl::OkStatus();
+  return Invalid(
+      "{} is not 00-TRACE-SPAN-FLAGS, of 32, 16 and 2 lower-case hex digits, with ids that are not 0",
+      Quote(text));
+}
+
 absl::Status CheckSpec(const v1::JobSpec& spec) {
   WEIR_RETURN_IF_ERROR(At("type", CheckName(spec.type())));
   WEIR_RETURN_IF_ERROR(At("payload", CheckText(spec.json(), kMaxPayloadBytes)));
@@ -103,6 +120,9 @@ absl::Status CheckSpec(const v1::JobSpec& spec) {
   WEIR_RETURN_IF_ERROR(At("version", CheckText(spec.version(), kMaxKeyBytes)));
   WEIR_RETURN_IF_ERROR(At("cooldown_key", CheckText(spec.cooldown_key(), kMaxKeyBytes)));
   WEIR_RETURN_IF_ERROR(At("tenant", CheckText(spec.tenant(), kMaxNameBytes)));
+  if (!spec.traceparent().empty()) {
+    WEIR_RETURN_IF_ERROR(At("traceparent", CheckTraceparent(spec.traceparent())));
+  }
   for (const std::string& claim : spec.pools()) {
     WEIR_RETURN_IF_ERROR(At("pools", CheckText(claim, kMaxClaimBytes)));
   }

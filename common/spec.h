@@ -17,6 +17,8 @@ absl::Status CheckName(std::string_view name);
 // UTF-8 of at most `max_bytes`.
 absl::Status CheckText(std::string_view text, size_t max_bytes);
 
+absl::Status CheckTime(const google::protobuf::Timestamp& time);
+
 // Reads "POOL[:KEY][=WEIGHT]".
 absl::StatusOr<store::Claim> ParseClaim(const std::string& text);
 
@@ -38,6 +40,12 @@ inline bool HasAfter(const v1::JobSpec& spec) {
 inline bool NeedsPipelines(const v1::JobSpec& spec) {
   return HasAfter(spec) || spec.has_at() || spec.has_deadline() || spec.file();
 }
+
+// The same for TEAMS.
+inline bool NeedsTeams(const v1::JobSpec& spec) { return !spec.traceparent().empty(); }
+
+// Of version 00, as W3C Trace Context has it.
+absl::Status CheckTraceparent(std::string_view text);
 
 inline bool IsFinished(v1::Job::State state) {
   return state == v1::Job::SUCCEEDED || state == v1::Job::FAILED || state == v1::Job::CANCELLED ||

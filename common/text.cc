@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -92,6 +93,13 @@ std::string Prose(std::string_view enum_name) {
 
 std::string WithPlainLineEnds(std::string_view text) {
   return absl::StrReplaceAll({text.data(), text.size()}, {{"\r\n", "\n"}, {"\r", "\n"}});
+}
+
+bool ContainsAnyCase(std::string_view text, std::string_view part) {
+  const auto lower = [](std::string_view each) { return absl::AsciiStrToLower(std::string(each)); };
+  const std::string whole = lower(text);
+  const std::string wanted = lower(part);
+  return memmem(whole.data(), whole.size(), wanted.data(), wanted.size()) != nullptr;  // Linear.
 }
 
 std::string_view WithoutBom(std::string_view text) {

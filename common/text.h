@@ -30,6 +30,9 @@ std::string Count(size_t count, std::string_view noun);
 // An enum value's name as prose: "TIMED_OUT" becomes "timed out".
 std::string Prose(std::string_view enum_name);
 
+// In any case of ASCII letters.
+bool ContainsAnyCase(std::string_view text, std::string_view part);
+
 // Drops the byte-order mark that some editors put at the start of a file.
 std::string_view WithoutBom(std::string_view text);
 // Turns CRLF and a lone CR into LF.

@@ -211,8 +211,9 @@ absl::Status YamlReader::ReadMessage(const YAML::Node& node, const std::string& 
                                      Message& message) {
   const auto& type = *message.GetDescriptor();
   if (node.IsNull()) return absl::OkStatus();
-  if (const Field* limit = type.FindFieldByName("limit"); limit != nullptr && node.IsScalar()) {
-    return ReadField(node, path, *limit, message);
+  // A bare value is short for the first field of these.
+  if (node.IsScalar() && (type.name() == "PoolConfig" || type.name() == "OnFailure")) {
+    return ReadField(node, path, *type.field(0), message);
   }
   if (!node.IsMap()) {
     return ErrorAt(path, fmt::format("expected fields, like \"{}: ...\"", type.field(0)->name()));

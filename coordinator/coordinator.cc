@@ -138,6 +138,7 @@ struct Coordinator::Parts {
                    {{"error", MessageOf(keys.status())}});
       }
       api->SetKeys(*std::move(keys));
+      api->inbox.Push({0, core::Deed{.action = "reload", .what = "the API keys"}});
       Log(Level::kInfo, "API keys reloaded");
     });
   }

@@ -5,6 +5,7 @@
 #include <grpcpp/security/tls_credentials_options.h>
 
 #include "absl/strings/match.h"
+#include "common/client/job_waits.h"
 #include "common/limits.h"
 #include "common/net/tls.h"
 #include "common/net/tls_copies.h"
@@ -74,6 +75,17 @@ absl::Status UnreachableError(const Endpoint& endpoint, const std::string& cause
                advice);
 }
 
+absl::Status Explained(const Endpoint& endpoint, const grpc::Status& ending) {
+  absl::Status status = FromGrpc(ending);
+  if (absl::IsUnimplemented(status)) {
+    return Error(status.code(), "the coordinator at {} is too old for this; upgrade it",
+                 endpoint.address);
+  }
+  if (!IsInterruption(status)) return status;
+  return Error(Code::kUnavailable, "lost the coordinator at {} before it answered ({})",
+               endpoint.address, MessageOf(status));
+}
+
 Client::Connection::Connection(Endpoint to)
     : endpoint(std::move(to)),
       usable(CheckEndpoint(endpoint)),
@@ -82,6 +94,13 @@ Client::Connection::Connection(Endpoint to)
       admin(v1::Admin::NewStub(channel)),
       permits(v1::Permits::NewStub(channel)),
       workers(v1::Workers::NewStub(channel)) {}
+
+Client::Connection::~Connection() = default;
+
+JobWaits& Client::Connection::Waits() const {
+  std::call_once(started_, [&] { waits_ = std::make_unique<JobWaits>(endpoint, *jobs); });
+  return *waits_;
+}
 
 absl::Status Client::Connection::Connect(std::chrono::system_clock::time_point by) const {
   using std::chrono::system_clock;

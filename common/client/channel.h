@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "absl/status/status.h"
@@ -31,9 +32,17 @@ inline bool IsInterruption(const absl::Status& status) {
 // `cause` is what gRPC said, if anything.
 absl::Status UnreachableError(const Endpoint& endpoint, const std::string& cause = "");
 
+// Puts what gRPC said of a call's end into better words.
+absl::Status Explained(const Endpoint& endpoint, const grpc::Status& ending);
+
+class JobWaits;
+
 struct Client::Connection {
   explicit Connection(Endpoint to);
+  ~Connection();
 
+  // For Client::Wait. It is started when it is first needed.
+  JobWaits& Waits() const;
   absl::Status Connect(std::chrono::system_clock::time_point by) const;
 
   const Endpoint endpoint;
@@ -44,6 +53,10 @@ struct Client::Connection {
   const std::unique_ptr<v1::Permits::Stub> permits;
   const std::unique_ptr<v1::Workers::Stub> workers;
   mutable std::atomic<bool> reached = false;
+
+ private:
+  mutable std::once_flag started_;
+  mutable std::unique_ptr<JobWaits> waits_;
 };
 
 }  // namespace weir

@@ -1,11 +1,13 @@
 #include "weir/client.h"
 
+#include <future>
 #include <random>
 #include <span>
 #include <thread>
 
 #include "common/arena.h"
 #include "common/client/channel.h"
+#include "common/client/job_waits.h"
 #include "common/limits.h"
 #include "common/refusal.h"
 #include "common/spec.h"
@@ -20,17 +22,6 @@ using Jobs = v1::Jobs::Stub;
 
 Deadline DeadlineAfter(Client::Timeout timeout) {
   return timeout ? std::chrono::system_clock::now() + *timeout : Deadline::max();
-}
-
-absl::Status Explained(const Endpoint& endpoint, const grpc::Status& ending) {
-  absl::Status status = FromGrpc(ending);
-  if (absl::IsUnimplemented(status)) {
-    return Error(status.code(), "the coordinator at {} is too old for this; upgrade it",
-                 endpoint.address);
-  }
-  if (!IsInterruption(status)) return status;
-  return Error(Code::kUnavailable, "lost the coordinator at {} before it answered ({})",
-               endpoint.address, MessageOf(status));
 }
 
 template <typename Connection, typename Stub, typename Request, typename Response>
@@ -51,8 +42,47 @@ absl::StatusOr<Response> Invoke(const Connection& connection,
 }
 
 // Asked each time, because the coordinator may have been rolled back.
-absl::Status CheckPipelines(const auto& connection, Deadline deadline = Deadline::max()) {
-  return Invoke(connection, &Jobs::GetFeatures, v1::GetFeaturesRequest(), deadline).status();
+absl::Status CheckFeature(const auto& connection, v1::Feature feature,
+                          Deadline deadline = Deadline::max()) {
+  WEIR_ASSIGN_OR_RETURN(const v1::GetFeaturesResponse response,
+                        Invoke(connection, &Jobs::GetFeatures, v1::GetFeaturesRequest(), deadline));
+  if (std::ranges::count(response.features(), feature) > 0) return absl::OkStatus();
+  return Explained(connection.endpoint, {grpc::UNIMPLEMENTED, ""});
+}
+
+absl::Status CheckFeaturesOf(const auto& connection, std::span<const v1::JobSpec> jobs,
+                             Deadline deadline = Deadline::max()) {
+  if (std::ranges::any_of(jobs, NeedsTeams)) return CheckFeature(connection, v1::TEAMS, deadline);
+  if (std::ranges::none_of(jobs, NeedsPipelines)) return absl::OkStatus();
+  return CheckFeature(connection, v1::PIPELINES, deadline);
+}
+
+absl::Status CheckFeaturesOf(const auto& connection, v1::Filter filter) {
+  const bool waiting = filter.state() == v1::Job::WAITING;
+  filter.clear_type();
+  filter.clear_state();
+  filter.clear_key();
+  if (filter.ByteSizeLong() > 0) return CheckFeature(connection, v1::TEAMS);
+  return waiting ? CheckFeature(connection, v1::PIPELINES) : absl::OkStatus();
+}
+
+// Sends the request for one page after another, for as long as `take` returns true.
+template <typename Method, typename Request>
+absl::Status EachPage(const auto& connection, Method method, Request request, auto take) {
+  do {
+    WEIR_ASSIGN_OR_RETURN(const auto page, Invoke(connection, method, request));
+    if (!take(page)) break;
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return absl::OkStatus();
+}
+
+template <typename Request>
+Request ForFilter(const v1::Filter& filter, const std::string& page_token = "") {
+  Request request;
+  *request.mutable_filter() = filter;
+  request.set_page_token(page_token);
+  return request;
 }
 
 // A request that was refused for want of room has left nothing behind, so it is safe to repeat.
@@ -138,9 +168,7 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs)
 
 absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
                                                   std::chrono::milliseconds patience) const {
-  if (std::ranges::any_of(jobs, NeedsPipelines)) {
-    WEIR_RETURN_IF_ERROR(CheckPipelines(*connection_));
-  }
+  WEIR_RETURN_IF_ERROR(CheckFeaturesOf(*connection_, jobs));
   v1::SubmitResponse all;
   for (auto next = jobs.begin(); next != jobs.end();) {
     // The request borrows the jobs. It is on an arena so that it does not delete them.
@@ -199,21 +227,25 @@ absl::StatusOr<v1::CallResponse> Client::SendCall(v1::JobSpec job, Timeout timeo
   *request.mutable_job() = std::move(job);
   request.set_cancel_if_abandoned(cancel);
   const Deadline deadline = DeadlineAfter(timeout);
-  if (request.cancel_if_abandoned() || NeedsPipelines(request.job())) {
-    WEIR_RETURN_IF_ERROR(CheckPipelines(*connection_, deadline));
-  }
+  WEIR_RETURN_IF_ERROR(cancel ? CheckFeature(*connection_, v1::PIPELINES, deadline) : absl::OkStatus());
+  WEIR_RETURN_IF_ERROR(CheckFeaturesOf(*connection_, {&request.job(), 1}, deadline));
   return WhileNoRoom(std::min(deadline, DeadlineAfter(kSubmitPatience)),
                      [&] { return Invoke(*connection_, &Jobs::Call, request, deadline); });
 }
 
 absl::StatusOr<v1::Job> Client::Wait(uint64_t id, Timeout timeout) const {
   const Deadline deadline = DeadlineAfter(timeout);
-  while (true) {
-    auto job = JobIn(Invoke(*connection_, &Jobs::Wait, ForJob<v1::WaitRequest>(id), deadline));
-    const bool restarting = absl::IsUnavailable(job.status()) && connection_->reached;
-    if (!restarting || std::chrono::system_clock::now() >= deadline) return job;
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-  }
+  // Once it has been reached, it is taken to be restarting.
+  WEIR_RETURN_IF_ERROR(connection_->reached ? absl::OkStatus() : connection_->Connect(deadline));
+  const auto promise = std::make_shared<std::promise<absl::StatusOr<v1::Job>>>();
+  std::future<absl::StatusOr<v1::Job>> job = promise->get_future();
+  JobWaits& waits = connection_->Waits();
+  const uint64_t wish = waits.Add(id, [promise](const auto& ended) { promise->set_value(ended); });
+  if (!timeout || job.wait_until(deadline) == std::future_status::ready) return job.get();
+  waits.Remove(id, wish);
+  if (connection_->channel->GetState(false) != GRPC_CHANNEL_READY)
+    return UnreachableError(connection_->endpoint);
+  return absl::DeadlineExceededError("Deadline Exceeded");
 }
 
 absl::StatusOr<v1::Job> Client::Get(uint64_t id, Timeout timeout) const {
@@ -223,17 +255,21 @@ absl::StatusOr<v1::Job> Client::Get(uint64_t id, Timeout timeout) const {
 
 absl::Status Client::List(const v1::Filter& filter,
                           const std::function<bool(const v1::Job&)>& visit) const {
-  v1::ListRequest request;
-  *request.mutable_filter() = filter;
-  if (filter.state() == v1::Job::WAITING) {
-    WEIR_RETURN_IF_ERROR(CheckPipelines(*connection_));
-  }
-  do {
-    WEIR_ASSIGN_OR_RETURN(const v1::ListResponse page, Invoke(*connection_, &Jobs::List, request));
-    if (!std::ranges::all_of(page.jobs(), visit)) break;
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
-  return absl::OkStatus();
+  WEIR_RETURN_IF_ERROR(CheckFeaturesOf(*connection_, filter));
+  return EachPage(*connection_, &Jobs::List, ForFilter<v1::ListRequest>(filter),
+                  [&](const auto& page) { return std::ranges::all_of(page.jobs(), visit); });
+}
+
+absl::StatusOr<v1::CountResponse> Client::Count(const v1::Filter& filter) const {
+  v1::CountResponse all;
+  const auto add = [&](const v1::CountResponse& page) {
+    all.set_count(all.count() + page.count());
+    all.set_start_token(page.start_token());
+    for (const auto& state : page.by_state()) (*all.mutable_by_state())[state.first] += state.second;
+    return true;
+  };
+  WEIR_RETURN_IF_ERROR(EachPage(*connection_, &Jobs::Count, ForFilter<v1::CountRequest>(filter), add));
+  return all;
 }
 
 absl::Status Client::ListKeys(
@@ -242,13 +278,10 @@ absl::Status Client::ListKeys(
   v1::ListKeysRequest request;
   request.set_type(type);
   request.set_prefix(prefix);
-  do {
-    WEIR_ASSIGN_OR_RETURN(const v1::ListKeysResponse page,
-                          Invoke(*connection_, &Jobs::ListKeys, request));
+  return EachPage(*connection_, &Jobs::ListKeys, request, [&](const auto& page) {
     std::ranges::for_each(page.keys(), visit);
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
-  return absl::OkStatus();
+    return true;
+  });
 }
 
 absl::StatusOr<v1::Outcomes> Client::ListOutcomes(const v1::ListOutcomesRequest& request,
@@ -294,15 +327,28 @@ absl::StatusOr<v1::Answer> Client::Retry(uint64_t id) const {
 
 absl::StatusOr<std::vector<v1::Answer>> Client::Retry(const v1::Filter& filter) const {
   std::vector<v1::Answer> answers;
-  v1::RetryRequest request;
-  *request.mutable_filter() = filter;
-  do {
-    WEIR_ASSIGN_OR_RETURN(const v1::RetryResponse page,
-                          Invoke(*connection_, &Jobs::Retry, request));
-    answers.insert(answers.end(), page.answers().begin(), page.answers().end());
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
+  WEIR_RETURN_IF_ERROR(Retry(filter, "", [&](const v1::Answer& each) { answers.push_back(each); }));
   return answers;
+}
+
+absl::Status Client::Retry(const v1::Filter& filter, const std::string& start_token,
+                           const std::function<void(const v1::Answer&)>& done) const {
+  WEIR_RETURN_IF_ERROR(CheckFeaturesOf(*connection_, filter));
+  return EachPage(*connection_, &Jobs::Retry, ForFilter<v1::RetryRequest>(filter, start_token),
+                  [&](const auto& page) {
+                    std::ranges::for_each(page.answers(), done);
+                    return true;
+                  });
+}
+
+absl::Status Client::Cancel(const v1::Filter& filter, const std::string& start_token,
+                            const std::function<void(uint64_t)>& done) const {
+  WEIR_RETURN_IF_ERROR(CheckFeature(*connection_, v1::TEAMS));
+  return EachPage(*connection_, &Jobs::Cancel, ForFilter<v1::CancelRequest>(filter, start_token),
+                  [&](const auto& page) {
+                    done(page.count());
+                    return true;
+                  });
 }
 
 absl::StatusOr<v1::StatsResponse> Client::Stats() const {
@@ -335,7 +381,7 @@ absl::StatusOr<v1::SetPoolResponse> Client::SetRate(const std::string& name,
                                                     const std::string& rate, uint32_t limit) const {
   WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
   WEIR_RETURN_IF_ERROR(At("rate", CheckText(rate, kMaxNameBytes)));
-  WEIR_RETURN_IF_ERROR(rate.empty() ? absl::OkStatus() : CheckPipelines(*connection_));
+  WEIR_RETURN_IF_ERROR(rate.empty() ? absl::OkStatus() : CheckFeature(*connection_, v1::PIPELINES));
   v1::SetPoolRequest request;
   request.set_name(name);
   request.set_limit(limit);
@@ -367,6 +413,7 @@ absl::StatusOr<v1::Schedule> Client::SetSchedule(const std::string& name,
   WEIR_RETURN_IF_ERROR(At("cron", CheckText(config.cron(), kMaxKeyBytes)));
   WEIR_RETURN_IF_ERROR(At("zone", CheckText(config.zone(), kMaxNameBytes)));
   WEIR_RETURN_IF_ERROR(At("job", CheckSpec(config.job())));
+  WEIR_RETURN_IF_ERROR(CheckFeaturesOf(*connection_, {&config.job(), 1}));
   v1::SetScheduleRequest request;
   request.set_name(name);
   *request.mutable_config() = config;
@@ -376,12 +423,11 @@ absl::StatusOr<v1::Schedule> Client::SetSchedule(const std::string& name,
 
 absl::StatusOr<std::vector<v1::Schedule>> Client::ListSchedules() const {
   std::vector<v1::Schedule> schedules;
-  v1::ListSchedulesRequest request;
-  do {
-    WEIR_ASSIGN_OR_RETURN(const auto page, Invoke(*connection_, &Admin::ListSchedules, request));
-    schedules.insert(schedules.end(), page.schedules().begin(), page.schedules().end());
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
+  WEIR_RETURN_IF_ERROR(
+      EachPage(*connection_, &Admin::ListSchedules, v1::ListSchedulesRequest(), [&](const auto& page) {
+        schedules.insert(schedules.end(), page.schedules().begin(), page.schedules().end());
+        return true;
+      }));
   return schedules;
 }
 
@@ -392,6 +438,19 @@ absl::StatusOr<v1::ControlScheduleResponse> Client::ControlSchedule(
   request.set_name(name);
   request.set_action(action);
   return Invoke(*connection_, &Admin::ControlSchedule, request);
+}
+
+absl::Status Client::ListAudit(const std::string& text,
+                               const std::function<bool(const v1::AuditEntry&)>& visit) const {
+  WEIR_RETURN_IF_ERROR(At("text", CheckText(text, kMaxKeyBytes)));
+  v1::ListAuditRequest request;
+  request.set_text(text);
+  return EachPage(*connection_, &Admin::ListAudit, request,
+                  [&](const auto& page) { return std::ranges::all_of(page.entries(), visit); });
+}
+
+absl::Status Client::Require(v1::Feature feature, Timeout timeout) const {
+  return CheckFeature(*connection_, feature, DeadlineAfter(timeout));
 }
 
 absl::Status Client::Backup(const std::function<absl::Status(std::string_view)>& write) const {

@@ -2,6 +2,7 @@
 
 #include <gnutls/gnutls.h>
 #include <microhttpd.h>
+#include <netdb.h>
 
 #include <atomic>
 
@@ -54,6 +55,14 @@ WebResponse TooLarge() {
 
 std::string WebRequest::Header(const char* name) const {
   return Lookup(connection, MHD_HEADER_KIND, name);
+}
+
+std::string WebRequest::Address() const {
+  const sockaddr* address =
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+  std::array<char, NI_MAXHOST> host{};
+  getnameinfo(address, sizeof(sockaddr_storage), host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return host.data();
 }
 
 std::string WebRequest::Parameter(const char* name) const {

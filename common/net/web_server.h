@@ -19,6 +19,8 @@ struct WebRequest {
   // Both give an empty string for what is missing.
   std::string Header(const char* name) const;
   std::string Parameter(const char* name) const;
+  // The IP address that it comes from.
+  std::string Address() const;
 
   MHD_Connection* connection = nullptr;
   std::string method;  // HEAD is given as GET.

@@ -39,19 +39,28 @@ std::shared_ptr<const Keys> Api::keys() const {
   return keys_;
 }
 
-absl::StatusOr<Roles> Api::Authorize(std::string_view key, Roles enough) const {
+absl::StatusOr<Access> Api::Authorize(std::string_view key, Roles enough) const {
   const std::shared_ptr<const Keys> known = keys();
-  if (known->empty()) return kAdmin;
+  if (known->empty()) return Access{kAdmin};
   if (key.empty()) {
     return absl::UnauthenticatedError(
         "the coordinator needs an API key; set WEIR_API_KEY, or send it as a bearer token or in "
         "X-API-Key");
   }
-  const Roles roles = known->RolesOf(key);
-  if (roles == 0) return absl::UnauthenticatedError("the coordinator does not know this API key");
-  if ((roles & (enough | kAdmin)) != 0) return roles;
+  Access access = known->Find(key);
+  if (access.roles == 0) return absl::UnauthenticatedError("the coordinator does not know this API key");
+  if ((access.roles & (enough | kAdmin)) != 0) return access;
   return Error(Code::kPermissionDenied, "this needs an API key with the role {}",
                NamesOf(enough | kAdmin));
+}
+
+absl::Status Api::Reauthorize(std::string_view key, Roles enough, const Access& first) const {
+  WEIR_ASSIGN_OR_RETURN(const Access now, Authorize(key, enough));
+  const auto text_of = [](const Access& access) {
+    return core::Caller{access.key}.confinement().SerializeAsString();
+  };
+  if (now.key == first.key || text_of(now) == text_of(first)) return absl::OkStatus();
+  return absl::UnavailableError("the API key's confinement has changed; connect again");
 }
 
 void Api::Start(const Method& method, const Call& call, core::CallId id,
@@ -62,6 +71,7 @@ void Api::Start(const Method& method, const Call& call, core::CallId id,
     return recipient.Respond(std::move(*response));
   auto& [command, bytes] = std::get<Pending>(*prepared);
   command.from = id;
+  command.caller = {call.access.key, call.address};
   if (absl::Status status = inbox.Offer(std::move(command), kCallBytes + bytes); !status.ok()) {
     recipient.End(status);
   }

@@ -19,8 +19,10 @@ class Api {
   // With no keys, every caller is an admin.
   void SetKeys(Keys keys);
   bool HasKeys() const { return !keys()->empty(); }
-  // The key's roles, if they include one of `enough`.
-  absl::StatusOr<Roles> Authorize(std::string_view key, Roles enough) const;
+  // What the key may do, if it has one of the roles in `enough`.
+  absl::StatusOr<Access> Authorize(std::string_view key, Roles enough) const;
+  // For a stream, again and again, so that removing or changing its key ends it.
+  absl::Status Reauthorize(std::string_view key, Roles enough, const Access& first) const;
 
   // Has `recipient`, which the outbox knows as `id`, answered now or later.
   void Start(const Method& method, const Call& call, core::CallId id, loop::Recipient& recipient);

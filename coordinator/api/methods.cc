@@ -7,6 +7,7 @@
 #include "common/limits.h"
 #include "common/status.h"
 #include "coordinator/api/parse.h"
+#include "coordinator/core/lifecycle/confinement.h"
 
 namespace weir::api {
 namespace {
@@ -33,6 +34,8 @@ absl::StatusOr<core::Submission> PrepareSubmitted(v1::JobSpec& spec, const Conte
   // They are the coordinator's to set, but a spec that was read back has them.
   spec.clear_parent();
   spec.clear_depth();
+  spec.clear_failure_of();
+  WEIR_RETURN_IF_ERROR(core::Confine(context.confinement(), spec));
   return core::Prepare(spec, *context.config);
 }
 
@@ -67,19 +70,31 @@ absl::StatusOr<Prepared> SubmitAndWait(const Context& context) {
 absl::StatusOr<Prepared> Cancel(const Context& context) {
   WEIR_ASSIGN_OR_RETURN(Prepared prepared, Forward<v1::CancelRequest>(context));
   const auto& request = std::get<v1::CancelRequest>(std::get<Pending>(prepared).command.request);
-  if (!request.force() || (context.roles & kAdmin) != 0) return prepared;
+  if (!request.force() || (context.access.roles & kAdmin) != 0) return prepared;
   return absl::PermissionDeniedError(
       "force: needs the role admin, because it can take a pool over its limit");
 }
 
 absl::StatusOr<Prepared> GetCoordinator(const Context& context) {
-  return core::Response(
-      std::make_shared<v1::GetCoordinatorResponse>(context.vitals.Describe(*context.config)));
+  v1::GetCoordinatorResponse whole = context.vitals.Describe(*context.config);
+  const auto response = std::make_shared<v1::GetCoordinatorResponse>();
+  if (core::IsConfined(context.confinement())) {
+    response->set_version(whole.version());
+    *response->mutable_started_at() = whole.started_at();
+    response->mutable_store()->set_stalled(whole.store().stalled());
+    response->mutable_store()->set_low_on_disk(whole.store().low_on_disk());
+    response->mutable_store()->set_grants_held(whole.store().grants_held());
+  } else {
+    *response = std::move(whole);
+  }
+  if (context.access.key) *response->mutable_key() = *context.access.key;
+  return core::Response(response);
 }
 
 absl::StatusOr<Prepared> GetFeatures(const Context& /*context*/) {
   const auto response = std::make_shared<v1::GetFeaturesResponse>();
   response->add_features(v1::PIPELINES);
+  response->add_features(v1::TEAMS);
   return core::Response(response);
 }
 
@@ -100,6 +115,9 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Jobs/GetLog", kSubmit | kRead, kQuick, Forward<v1::GetLogRequest>},
     {"/weir.v1.Jobs/GetFeatures", kSubmit | kWork | kRead, kQuick, GetFeatures},
     {"/weir.v1.Jobs/List", kRead, kQuick, Forward<v1::ListRequest>},
+    {"/weir.v1.Jobs/Count", kSubmit | kRead, kQuick, Forward<v1::CountRequest>},
+    // With a filter it needs what List does.
+    {"/weir.v1.Jobs/Watch", kSubmit | kRead, kStream},
     {"/weir.v1.Workers/Work", kWork, kStream},
     {"/weir.v1.Workers/Leave", kWork, kQuick, Forward<v1::LeaveRequest>},
     {"/weir.v1.Workers/Save", kWork, kQuick, Forward<v1::SaveRequest>},
@@ -116,6 +134,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Admin/ListSchedules", kRead, kQuick, Forward<v1::ListSchedulesRequest>},
     {"/weir.v1.Admin/SetSchedule", kAdmin, kQuick, Forward<v1::SetScheduleRequest>},
     {"/weir.v1.Admin/ControlSchedule", kAdmin, kQuick, Forward<v1::ControlScheduleRequest>},
+    {"/weir.v1.Admin/ListAudit", kRead, kQuick, Forward<v1::ListAuditRequest>},
     {"/weir.v1.Admin/Backup", kAdmin, kStream},
 });
 

@@ -18,11 +18,16 @@ namespace weir::api {
 // A unary call that has been authorized.
 struct Call {
   std::string_view request;  // Serialized.
-  Roles roles = 0;
+  Access access;
   std::chrono::system_clock::time_point deadline = std::chrono::system_clock::time_point::max();
+  std::string address;  // The caller's, unless the method can't be audited.
 };
 
 struct Context : Call {
+  const v1::Confinement& confinement() const {
+    return access.key ? access.key->confinement() : v1::Confinement::default_instance();
+  }
+
   ConfigPtr config;
   const Vitals& vitals;
 };
@@ -40,6 +45,7 @@ struct Method {
   const google::protobuf::MethodDescriptor& descriptor() const;
   // Whether its requests carry jobs.
   bool Submits() const;
+  bool MayBeAudited() const { return (roles & (kRead | kWork)) == 0 && !Submits(); }
 
   const char* path;  // Such as "/weir.v1.Jobs/Submit".
   Roles roles;       // Any one of them is enough.

@@ -24,6 +24,9 @@ v1::GetCoordinatorResponse Vitals::Describe(const v1::Config& config) const {
   *response.mutable_started_at() = ToProto(started_at_);
   *response.mutable_config() = config;
   response.mutable_config()->clear_schedules();  // Their payloads may hold secrets.
+  for (auto& type : *response.mutable_config()->mutable_types()) {
+    if (type.second.has_on_failure()) type.second.mutable_on_failure()->clear_url();
+  }
   v1::GetCoordinatorResponse::Store& store = *response.mutable_store();
   store.set_size_bytes(store_.SizeOnDisk());
   store.set_free_bytes(FreeBytes());

@@ -25,7 +25,7 @@ weir_core_layer(tables
 weir_core_layer(sched
   LINKS weir_core_tables
   NEVER ${above} "core/(lifecycle|report)/" "\\.pb\\.h" "common/(settings|spec)\\.h"
-        "tables/(disk|grants|jobs|key|meta|needs|over|page|re|saved|schedules|types|wait|workers)")
+        "tables/(audit|caller|disk|g|jobs|key|meta|needs|over|page|re|saved|schedules|tenant|types|w)")
 weir_core_layer(lifecycle LINKS weir_core_sched NEVER ${above} "core/report/" "tables/(overlay|page)")
 weir_core_layer(report LINKS weir_core_lifecycle NEVER ${above})
 

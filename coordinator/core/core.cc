@@ -4,10 +4,12 @@
 #include <type_traits>
 
 #include "common/limits.h"
-#include "common/refusal.h"
+#include "coordinator/core/lifecycle/audit.h"
 #include "coordinator/core/lifecycle/cancel.h"
 #include "coordinator/core/lifecycle/children.h"
 #include "coordinator/core/lifecycle/configure.h"
+#include "coordinator/core/lifecycle/confinement.h"
+#include "coordinator/core/lifecycle/failure.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/grant.h"
 #include "coordinator/core/lifecycle/hold.h"
@@ -19,8 +21,10 @@
 #include "coordinator/core/lifecycle/submit.h"
 #include "coordinator/core/lifecycle/wait.h"
 #include "coordinator/core/lifecycle/waiting.h"
+#include "coordinator/core/lifecycle/watch.h"
 #include "coordinator/core/lifecycle/worker.h"
 #include "coordinator/core/remedies.h"
+#include "coordinator/core/report/confined_stats.h"
 #include "coordinator/core/report/explain.h"
 #include "coordinator/core/report/listings.h"
 #include "coordinator/core/report/pipelines.h"
@@ -32,47 +36,19 @@ namespace {
 
 // These commands need both a story and a report.
 
-absl::StatusOr<v1::SetPoolResponse> Execute(Context& c, const v1::SetPoolRequest& request) {
-  WEIR_RETURN_IF_ERROR(SetPool(c, request));
+absl::StatusOr<v1::SetPoolResponse> Execute(Context& c, const Caller& caller, const v1::SetPoolRequest& request) {
+  WEIR_RETURN_IF_ERROR(SetPool(c, caller, request));
   v1::SetPoolResponse response;
   *response.mutable_pool() = StatsOf(c, *c.pools.all().at(request.name()));
   return response;
 }
 
-absl::StatusOr<v1::ResetPoolResponse> Execute(Context& c, const v1::ResetPoolRequest& request) {
-  WEIR_RETURN_IF_ERROR(ResetPool(c, request));
+absl::StatusOr<v1::ResetPoolResponse> Execute(Context& c, const Caller& caller, const v1::ResetPoolRequest& request) {
+  WEIR_RETURN_IF_ERROR(ResetPool(c, caller, request));
   v1::ResetPoolResponse response;
   if (const auto pool = c.pools.all().find(request.name()); pool != c.pools.all().end()) {
     *response.mutable_pool() = StatsOf(c, *pool->second);
   }
-  return response;
-}
-
-absl::StatusOr<v1::RetryResponse> Execute(Context& c, const v1::RetryRequest& request) {
-  v1::RetryResponse response;
-  if (!request.has_filter()) {
-    WEIR_RETURN_IF_ERROR(RetryJob(c, request.id(), *response.add_answers()));
-    return response;
-  }
-  v1::ListRequest list;
-  *list.mutable_filter() = request.filter();
-  list.set_page_size(kMaxPageSize);
-  list.set_page_token(request.page_token());
-  const v1::Job::State state = request.filter().state();
-  if (state == v1::Job::STATE_UNSPECIFIED) {
-    list.mutable_filter()->set_state(v1::Job::FAILED);
-  } else if (state != v1::Job::FAILED && state != v1::Job::CANCELLED) {
-    return Invalid("filter.state: only FAILED or CANCELLED jobs can be retried");
-  }
-  WEIR_ASSIGN_OR_RETURN(const v1::ListResponse page, Read(c, list));
-  for (const v1::Job& job : page.jobs()) {
-    v1::Answer& answer = *response.add_answers();
-    const absl::Status status = RetryJob(c, job.id(), answer);
-    if (status.ok()) continue;
-    answer = RefusalOf(status);
-    answer.set_id(job.id());
-  }
-  response.set_next_page_token(page.next_page_token());
   return response;
 }
 
@@ -108,15 +84,18 @@ void Core::SetFreeBytes(uint64_t bytes) { context_->free_bytes = bytes; }
 void Core::Apply(Command&& command, Now now) {
   SetTime(now);
   Context& c = *context_;
+  const Caller& caller = command.caller;
   std::visit(
       [&]<typename Request>(Request& request) {
         if constexpr (std::is_same_v<Request, v1::StatsRequest>) {
           // Until the round's grants, a pool whose permits have just come back would not look full.
-          stats_callers_.push_back(command.from);
-        } else if constexpr (requires { Read(c, request); }) {
-          c.out.Reply(command.from, Read(c, request));
-        } else if constexpr (requires { Execute(c, request); }) {
-          c.out.Reply(command.from, Execute(c, request));
+          stats_callers_.emplace_back(command.from, caller);
+        } else if constexpr (requires { Read(c, caller.confinement(), request); }) {
+          c.out.Reply(command.from, Read(c, caller.confinement(), request));
+        } else if constexpr (requires { Execute(c, caller, request); }) {
+          c.out.Reply(command.from, Execute(c, caller, request));
+        } else if constexpr (requires { Execute(c, command.from, caller, request); }) {
+          Execute(c, command.from, caller, request);
         } else {
           Execute(c, command.from, request);
         }
@@ -138,30 +117,43 @@ Effects Core::Advance(Now now) {
   c.slots.Advance();
   ResumeAfterRestore(c);
   EndEndlessWaits(c);
+  SubmitFailures(c);
   grants_left_ = !MakeGrants(c);
+  grants_left_ |= SubmitFailures(c);  // Jobs also expire as they come up for a grant.
+  TellWatchers(c);
   SweepFinished(c);
-
-  if (!stats_callers_.empty()) {
-    const Response stats = std::make_shared<v1::StatsResponse>(Stats());
-    for (const CallId caller : std::exchange(stats_callers_, {})) c.out.Send(caller, stats);
-  }
+  if (!stats_callers_.empty()) AnswerStatsCallers();
   return c.TakeEffects();
+}
+
+void Core::AnswerStatsCallers() {
+  Context& c = *context_;
+  const std::vector<Backlog> backlogs = Survey(c);
+  const auto whole = std::make_shared<v1::StatsResponse>(StatsOf(c, backlogs, RemedyFor));
+  for (const auto& [call, caller] : std::exchange(stats_callers_, {})) {
+    if (IsConfined(caller.confinement())) {
+      c.out.Reply(call, ConfinedStats(c, caller.confinement(), backlogs, *whole));
+    } else {
+      c.out.Send<Response>(call, whole);
+    }
+  }
 }
 
 Time Core::NextDeadline() const {
   const Context& c = *context_;
   const bool work_left =
-      grants_left_ || c.lanes.moved_up_to || c.key_records.IsListing() || c.waits.HasWork();
+      grants_left_ || c.lanes.moved_up_to || c.key_records.IsListing() || c.waits.HasWork() ||
+      c.watchers.woken() > 0 || c.tenant_index.unindexed_below() > 0;
   return c.meta.ToSteady(
       std::min({work_left ? c.now() : kNever, c.workers.NextLeaseEnd(), c.grants.timers.Next(),
                 c.jobs.timers.Next(), c.pools.NextDeadline(), c.slots.NextDeadline(),
-                c.retention.NextDeadline(), c.waits.timers.Next(),
+                c.retention.NextDeadline(), c.audit_log.NextDeadline(), c.waits.timers.Next(),
                 c.stopping ? kNever : c.schedules.NextDeadline(),
                 c.doubted.empty() ? kNever : c.doubted.begin()->first, c.check_waits_at,
                 c.meta.grants_resume_at().value_or(kNever)}));
 }
 
-v1::StatsResponse Core::Stats() const { return StatsOf(*context_, RemedyFor); }
+v1::StatsResponse Core::Stats() const { return StatsOf(*context_, Survey(*context_), RemedyFor); }
 
 const ConfigPtr& Core::config() const { return context_->config; }
 

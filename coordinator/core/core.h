@@ -58,11 +58,12 @@ class Core {
  private:
   explicit Core(std::unique_ptr<Context> context);
   void SetTime(Now now);
+  void AnswerStatsCallers();
 
   const std::unique_ptr<Context> context_;
   bool serving_ = false;
   bool grants_left_ = true;
-  std::vector<CallId> stats_callers_;
+  std::vector<std::pair<CallId, Caller>> stats_callers_;
 };
 
 }  // namespace weir::core

@@ -24,6 +24,9 @@ class Audit {
     for (const auto& [call, id] : c_.waiters.job_of()) {
       Expect(c_.jobs.Find(id) != nullptr, "call", call, "waits for an unfinished job");
     }
+    for (const Tenant* tenant : c_.tenants.Largest(SIZE_MAX)) unfinished_.try_emplace(tenant);
+    for (const auto& [tenant, jobs] : unfinished_) Check(*tenant, jobs);
+    Expect(c_.failures.empty(), "every failure", "", "is reported in its own commit");
     size_t scheduled = 0;
     for (const auto& [key, route] : c_.scheduler.routes()) {
       for (const Route::Part& part : route->Parts()) scheduled += part.tickets;
@@ -67,10 +70,17 @@ class Audit {
            "is listed exactly while it gathers");
     expect(!job.progress().resumed || lane.waits(), "goes only to a worker that can resume it");
     expect(!job.progress().on_demand || c_.waits.IsAwaited(job.id()) ||
-               c_.waiters.HasAnyFor(job.id()) || c_.waits.HasFinished() ||
+               c_.waiters.HasAnyFor(job.id()) || c_.watchers.HasAnyFor(job.id()) || c_.waits.HasFinished() ||
                std::ranges::count(c_.doubted, job.id(), &std::pair<Time, uint64_t>::second) > 0,
            "is wanted or doubted");
 
+    if (const Tenant* tenant = job.needs().tenant()) {
+      ++unfinished_[tenant];
+      ++accounts_[{job.needs().account(), stage}];
+    }
+    expect(job.id() < c_.tenant_index.unindexed_below() ||
+               c_.tenant_index.TenantOf(job.id()) == job.needs().TenantName(),
+           "is indexed under its tenant");
     expect(stage != Stage::kUnplaced, "is placed");
     expect(c_.jobs.IsStored(job), "is stored as it is in memory");
     expect(lane.tickets().contains(TicketOf(job)) == (stage == Stage::kReady),
@@ -167,6 +177,17 @@ class Audit {
     }
   }
 
+  void Check(const Tenant& tenant, uint64_t jobs) {
+    Expect(tenant.unfinished() == jobs, "tenant", tenant.name(), "counts its jobs");
+    for (const auto& [type, account] : tenant.accounts()) {
+      for (size_t i = 0; i < kStages; ++i) {
+        const auto stage = static_cast<Stage>(i);
+        Expect(account.Count(stage) == accounts_[{&account, stage}], "tenant", tenant.name(),
+               "counts its jobs of each type");
+      }
+    }
+  }
+
   void Check(const Pool& pool) {
     Expect(pool.used() == used_[&pool], "pool", pool.name(), "has in use what grants hold");
     Expect(pool.queued() == queued_[&pool], "pool", pool.name(), "counts what is queued");
@@ -189,6 +210,8 @@ class Audit {
   size_t logs_ = 0;
   std::map<const Type*, uint64_t> sharing_;
   std::map<std::pair<const Type*, Stage>, uint64_t> stages_;
+  std::map<const Tenant*, uint64_t> unfinished_;
+  std::map<std::pair<const Account*, Stage>, uint64_t> accounts_;
   std::unordered_map<const void*, uint64_t> used_;
   std::unordered_map<const void*, uint64_t> queued_;
 };

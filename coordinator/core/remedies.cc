@@ -31,7 +31,8 @@ std::string RemedyFor(const Finding& finding) {
                              ? fmt::format("release {}", finding.grant->token())
                              : fmt::format("cancel {}", finding.grant->FirstJobId()));
     case Suggestion::NO_WORKER:
-      return fmt::format("Start one: `weir worker --type {}{}`.", type,
+      return fmt::format("Start one{}: `weir worker --type {}{}`.",
+                         finding.slots->key().tenant.empty() ? "" : " with that tenant's API key", type,
                          type == "fetch" ? "" : " -- CMD");
     case Suggestion::WORKER_FAILING:
       return "Its errors are in the coordinator's log and in `weir get ID`. Mend it, or stop it.";

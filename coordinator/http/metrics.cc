@@ -1,4 +1,4 @@
-// Labels name only pools, types and enum values, so the number of series is bounded.
+// Labels name only pools, types, the config's tenants and enum values, so the number of series is bounded.
 #include "common/net/metrics.h"
 
 #include <functional>
@@ -115,10 +115,28 @@ void AddTypes(const ForEach<TypeStats>& types) {
                 [](int state) { return IsFinished(static_cast<v1::Job::State>(state)); });
   types.Counter("weir_batches_total", "Grants of two or more jobs.", &TypeStats::batches);
   types.Counter("weir_batched_jobs_total", "The jobs in those.", &TypeStats::batched_jobs);
+  types.Counter("weir_crossed_tenants_total",
+                "Submissions that met another tenant's job, where dedup_by_tenant is not set.",
+                &TypeStats::crossed_tenants);
   types.Histogram("weir_wait_seconds", "From being ready to run until the grant.",
                   &TypeStats::wait_times);
   types.Histogram("weir_run_seconds", "From the grant until the attempt ended.",
                   &TypeStats::run_times);
+}
+
+void AddTenants(Metrics& metrics, const v1::StatsResponse& stats, const v1::Config& config) {
+  RepeatedPtrField<v1::TenantStats> named;
+  for (const v1::TenantStats& tenant : stats.tenants()) {
+    if (config.tenants().contains(tenant.name())) *named.Add() = tenant;
+  }
+  const ForEach<v1::TenantStats> tenants{metrics, "tenant", named};
+  tenants.Gauge("weir_tenant_unfinished", "Unfinished jobs, for a tenant that the config names.",
+                &v1::TenantStats::unfinished);
+  tenants.Gauge("weir_tenant_running", "Those that are running.", &v1::TenantStats::running);
+  tenants.Gauge("weir_tenant_max_queued", "The most that it may have, or 0 for no limit of its own.",
+                &v1::TenantStats::max_queued);
+  metrics.Counter("weir_tenant_refusals_total", "Submissions refused for any tenant's max_queued.")
+      .Add(stats.tenant_refusals());
 }
 
 }  // namespace
@@ -144,6 +162,7 @@ WebResponse MetricsOf(const Snapshot& snapshot) {
   if (snapshot.stats.ok()) {
     AddPools({metrics, "pool", snapshot.stats->pools()});
     AddTypes({metrics, "type", snapshot.stats->types()});
+    AddTenants(metrics, *snapshot.stats, snapshot.coordinator.config());
     metrics.Gauge("weir_stuck_grants", "Grants that were told to stop over 30 s ago, and have not.")
         .Add(snapshot.stats->stuck_grants_size());
     const v1::ScheduleStats& schedules = snapshot.stats->schedules();

@@ -13,6 +13,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "common/url.h"
+#include "coordinator/core/lifecycle/confinement.h"
 #include "coordinator/http/assets.h"
 #include "coordinator/http/reports.h"
 
@@ -77,7 +78,7 @@ WebResponse Dashboard(api::Api& /*api*/, const WebRequest& request) {
   return Asset(name).value_or(WebResponse{404, "there is no such file\n"});
 }
 
-absl::StatusOr<api::Roles> Authorize(const api::Api& api, const WebRequest& request,
+absl::StatusOr<api::Access> Authorize(const api::Api& api, const WebRequest& request,
                                      api::Roles enough) {
   return api.Authorize(api::KeyIn(request.Header("Authorization"), request.Header("X-API-Key")),
                        enough);
@@ -85,12 +86,12 @@ absl::StatusOr<api::Roles> Authorize(const api::Api& api, const WebRequest& requ
 
 absl::StatusOr<std::string> CallWithJson(api::Api& api, const WebRequest& request) {
   const api::Method& method = *api::FindMethod(request.path);
-  WEIR_ASSIGN_OR_RETURN(const api::Roles roles, Authorize(api, request, method.roles));
+  WEIR_ASSIGN_OR_RETURN(const api::Access access, Authorize(api, request, method.roles));
   const std::string json(WithoutBom(request.body));
   WEIR_ASSIGN_OR_RETURN(const std::string bytes,
                         JsonToBytes(json.empty() ? "{}" : json, *method.descriptor().input_type()));
   WEIR_ASSIGN_OR_RETURN(const core::Response response,
-                        api.Ask(method, {bytes, roles, system_clock::now() + kHttpCallTimeout}));
+                        api.Ask(method, {bytes, access, system_clock::now() + kHttpCallTimeout, request.Address()}));
   return ToJson(*response);
 }
 
@@ -163,7 +164,9 @@ absl::Status Screen(const api::Api& api, const ListenAddress& address, const Web
     return absl::PermissionDeniedError(
         "without API keys, the Host header must be localhost or an IP address");
   }
-  return Authorize(api, request, route.roles).status();
+  WEIR_ASSIGN_OR_RETURN(const api::Access access, Authorize(api, request, route.roles));
+  if (route.handle == Rpc) return absl::OkStatus();
+  return core::CheckNotConfined(core::Caller{access.key}.confinement(), route.path);
 }
 
 }  // namespace

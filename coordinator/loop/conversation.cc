@@ -15,7 +15,7 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
   bool open = true;
   if (request.has_hello()) {
     open = inbox_.Push(
-        {id_, core::Connect{std::move(*request.mutable_hello()), holder_, std::move(permit)}});
+        {id_, core::Connect{std::move(*request.mutable_hello()), holder_, std::move(permit)}, caller_});
   }
   if (!request.reports().empty()) {
     size_t bytes = 0;
@@ -45,7 +45,10 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
 void Conversation::SendLease() {
   v1::Lease lease;
   lease.set_number(++lease_number_);
-  if (lease_number_ == 1) lease.add_features(v1::PIPELINES);
+  if (lease_number_ == 1) {
+    lease.add_features(v1::PIPELINES);
+    lease.add_features(v1::TEAMS);
+  }
   if (sent_at_) {
     sent_length_ = length_;
     lease.set_sent_at(*sent_at_);

@@ -12,8 +12,8 @@ namespace weir::loop {
 // core. It is not thread-safe.
 class Conversation {
  public:
-  Conversation(Inbox& inbox, core::CallId id, bool holder)
-      : inbox_(inbox), id_(id), holder_(holder) {}
+  Conversation(Inbox& inbox, core::CallId id, bool holder, core::Caller caller = {})
+      : inbox_(inbox), id_(id), holder_(holder), caller_(std::move(caller)) {}
 
   // From the worker. Only a holder has a `permit`.
   void Receive(v1::WorkRequest request, std::optional<v1::PermitSpec> permit = {});
@@ -35,6 +35,7 @@ class Conversation {
   Inbox& inbox_;
   const core::CallId id_;
   const bool holder_;
+  const core::Caller caller_;
 
   bool greeted_ = false;
   bool draining_ = false;

@@ -14,9 +14,9 @@ class Recipient {
  public:
   virtual ~Recipient() = default;
 
-  // For a call.
+  // For a call, or again and again for a Watch.
   virtual void Respond(core::Response&& /*response*/) {}
-  // For a stream.
+  // For a worker's stream.
   virtual void Send(core::Outgoing&& /*response*/) {}
   virtual void Allow(core::AllowLease /*allowed*/) {}
   virtual void End(const absl::Status& status) = 0;

@@ -15,8 +15,10 @@
 #include "common/net/tls.h"
 #include "common/net/tls_copies.h"
 #include "common/status.h"
+#include "coordinator/core/lifecycle/confinement.h"
 #include "coordinator/rpc/stream.h"
 #include "coordinator/rpc/unary.h"
+#include "coordinator/rpc/watch_stream.h"
 #include "coordinator/rpc/wire.h"
 #include "coordinator/store/backup.h"
 #include "weir/v1/admin.grpc.pb.h"
@@ -45,7 +47,7 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const TlsFiles& files) {
 // What all the services pass their calls to. Each call is checked against its api::Method.
 class Calls {
  public:
-  explicit Calls(api::Api& api) : api_(api), unary_(api) {}
+  explicit Calls(api::Api& api) : api_(api), unary_(api, unread_) {}
 
   const api::Method& Serve(const char* service, const char* name) {
     const api::Method* method = api::FindMethod(fmt::format("/{}/{}", service, name));
@@ -61,23 +63,27 @@ class Calls {
   }
 
   auto* Stream(const api::Method& method, const grpc::CallbackServerContext& context) {
-    return StartStream(api_, method, context);
+    const bool watches = method.descriptor().input_type() == v1::WatchRequest::descriptor();
+    return watches ? StartWatch(api_, method, unread_, context) : StartStream(api_, method, context);
   }
 
   // It has a thread to itself, because it reads the disk.
   absl::Status SendBackup(const api::Method& method, grpc::ServerContext& context,
                           grpc::ServerWriter<v1::BackupResponse>& writer) {
-    WEIR_RETURN_IF_ERROR(api_.Authorize(KeyOf(context), method.roles).status());
+    WEIR_ASSIGN_OR_RETURN(const api::Access access, api_.Authorize(KeyOf(context), method.roles));
+    const core::Caller caller{access.key, AddressOf(context)};
+    WEIR_RETURN_IF_ERROR(core::CheckNotConfined(caller.confinement(), "a backup"));
     if (!backups_.try_acquire()) {
       return Error(Code::kResourceExhausted, "{} backups are running, the limit; retry later",
                    kMaxBackups);
     }
     const absl::Cleanup release = [this] { backups_.release(); };
     Backup backup(api_.store);
+    api_.inbox.Push({0, core::Deed{.action = "backup", .what = "the store"}, caller});
     for (v1::BackupResponse next;;) {
       WEIR_ASSIGN_OR_RETURN(*next.mutable_piece(), backup.Next());
       if (next.piece().empty()) break;
-      WEIR_RETURN_IF_ERROR(api_.Authorize(KeyOf(context), method.roles).status());
+      WEIR_RETURN_IF_ERROR(api_.Reauthorize(KeyOf(context), method.roles, access));
       std::future<bool> written =
           std::async(std::launch::async, [&] { return writer.Write(next); });
       if (written.wait_for(kBackupIdle) == std::future_status::timeout) context.TryCancel();
@@ -89,6 +95,7 @@ class Calls {
 
  private:
   api::Api& api_;
+  const std::shared_ptr<Unread> unread_ = std::make_shared<Unread>();
   UnaryCalls unary_;
   std::counting_semaphore<kMaxBackups> backups_{kMaxBackups};
   size_t served_ = 0;
@@ -131,7 +138,8 @@ struct JobsService final
              v1::Jobs::WithRawCallbackMethod_Wait, v1::Jobs::WithRawCallbackMethod_Explain,
              v1::Jobs::WithRawCallbackMethod_ListKeys, v1::Jobs::WithRawCallbackMethod_Get,
              v1::Jobs::WithRawCallbackMethod_List, v1::Jobs::WithRawCallbackMethod_ListOutcomes,
-             v1::Jobs::WithRawCallbackMethod_GetLog, v1::Jobs::WithRawCallbackMethod_GetFeatures> {
+             v1::Jobs::WithRawCallbackMethod_GetLog, v1::Jobs::WithRawCallbackMethod_GetFeatures,
+ v1::Jobs::WithRawCallbackMethod_Count, v1::Jobs::WithRawCallbackMethod_Watch> {
   using Served::Served;
   WEIR_UNARY(Submit)
   WEIR_UNARY(Call)
@@ -145,6 +153,8 @@ struct JobsService final
   WEIR_UNARY(ListOutcomes)
   WEIR_UNARY(GetLog)
   WEIR_UNARY(GetFeatures)
+  WEIR_UNARY(Count)
+  WEIR_STREAM(Watch)
 };
 
 struct WorkersService final
@@ -171,7 +181,7 @@ struct AdminService final
              v1::Admin::WithRawCallbackMethod_SetPaused, v1::Admin::WithRawCallbackMethod_Release,
              v1::Admin::WithRawCallbackMethod_SetSchedule,
              v1::Admin::WithRawCallbackMethod_ListSchedules,
-             v1::Admin::WithRawCallbackMethod_ControlSchedule> {
+             v1::Admin::WithRawCallbackMethod_ControlSchedule, v1::Admin::WithRawCallbackMethod_ListAudit> {
   using Served::Served;
   WEIR_UNARY(Stats)
   WEIR_UNARY(GetPool)
@@ -184,6 +194,7 @@ struct AdminService final
   WEIR_UNARY(SetSchedule)
   WEIR_UNARY(ListSchedules)
   WEIR_UNARY(ControlSchedule)
+  WEIR_UNARY(ListAudit)
 
   const api::Method& backup = Serve("Backup");
   grpc::Status Backup(grpc::ServerContext* context, const v1::BackupRequest* /*request*/,

@@ -31,21 +31,21 @@ class Stream final : public Reactor, public loop::Recipient {
       : api_(api),
         roles_(method.roles),
         key_(std::move(key)),
+        access_(api.Authorize(key_, roles_)),
         holder_(method.descriptor().input_type() == v1::HoldRequest::descriptor()) {}
 
   static Stream* Start(const std::shared_ptr<Stream>& stream) {
     const std::lock_guard lock(stream->mutex_);
     stream->id_ = stream->api_.outbox.Add(stream);
-    stream->conversation_.emplace(stream->api_.inbox, stream->id_, stream->holder_);
-    stream->Continue(stream->Authorize());
+    stream->conversation_.emplace(stream->api_.inbox, stream->id_, stream->holder_,
+                                  core::Caller{stream->access_.value_or(api::Access()).key});
+    stream->Continue(stream->access_.status());
     return stream.get();
   }
 
  private:
-  absl::Status Authorize() const { return api_.Authorize(key_, roles_).status(); }
-
   absl::Status Parse(v1::HoldRequest& request) {
-    WEIR_RETURN_IF_ERROR(Authorize());  // Again and again, so that removing a key ends its streams.
+    WEIR_RETURN_IF_ERROR(api_.Reauthorize(key_, roles_, *access_));
     const Bytes bytes(std::exchange(in_, {}));
     return holder_ ? api::ParseRequest(bytes.view(), request)
                    : api::ParseRequest(bytes.view(), *request.mutable_work());
@@ -123,6 +123,7 @@ class Stream final : public Reactor, public loop::Recipient {
   api::Api& api_;
   const api::Roles roles_;
   const std::string key_;
+  const absl::StatusOr<api::Access> access_;
   const bool holder_;
   grpc::ByteBuffer in_;
 

@@ -102,15 +102,16 @@ grpc::ServerUnaryReactor* UnaryCalls::Start(const api::Method& method,
   const bool waits = large || method.kind == api::Method::Kind::kWaits;
   call->reactor = waits ? new Cancellable(call) : context.DefaultReactor();
   call->id = api_.outbox.Add(call);
-  const absl::StatusOr<api::Roles> roles = api_.Authorize(KeyOf(context), method.roles);
-  const auto start = [&method, call, request, roles, deadline = context.deadline()] {
-    call->Start(method, {Bytes(request).view(), *roles, deadline});
+  const absl::StatusOr<api::Access> access = api_.Authorize(KeyOf(context), method.roles);
+  const auto start = [&method, call, request, access, deadline = context.deadline(),
+                      address = method.MayBeAudited() ? AddressOf(context) : ""] {
+    call->Start(method, {Bytes(request).view(), *access, deadline, address});
   };
   // Or gRPC would hold it for as long as the call waits. The buffer is this call's alone and is not
   // itself const, and gRPC has no other way to free the request of a method that takes bytes.
   const_cast<grpc::ByteBuffer&>(request).Clear();
-  if (!roles.ok()) {
-    call->End(roles.status());
+  if (!access.ok()) {
+    call->End(access.status());
   } else if (!large) {
     start();
   } else {

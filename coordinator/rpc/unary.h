@@ -14,7 +14,7 @@ namespace weir::rpc {
 // Calls that are one request and one answer.
 class UnaryCalls {
  public:
-  explicit UnaryCalls(api::Api& api) : api_(api) {}
+  UnaryCalls(api::Api& api, std::shared_ptr<Unread> unread) : api_(api), unread_(std::move(unread)) {}
 
   grpc::ServerUnaryReactor* Start(const api::Method& method, grpc::CallbackServerContext& context,
                                   const grpc::ByteBuffer& request, grpc::ByteBuffer& response);
@@ -25,7 +25,7 @@ class UnaryCalls {
 
   api::Api& api_;
 
-  const std::shared_ptr<Unread> unread_ = std::make_shared<Unread>();
+  const std::shared_ptr<Unread> unread_;
   // Apart, so that a flood of submissions holds up nothing else.
   LargeRequests large_submissions_{kMaxUnparsedBytes};
   LargeRequests large_others_{kMaxOtherUnparsedBytes};

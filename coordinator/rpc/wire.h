@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_replace.h"
 #include "coordinator/api/keys.h"
 
 namespace weir::rpc {
@@ -23,6 +24,13 @@ inline std::string KeyOf(const grpc::ServerContextBase& context) {
                : std::string(found->second.data(), found->second.size());
   };
   return api::KeyIn(header("authorization"), header("x-api-key"));
+}
+
+// Without its port. gRPC's own form is "ipv4:10.0.0.7:51234" or "ipv6:%5B::1%5D:51234".
+inline std::string AddressOf(const grpc::ServerContextBase& context) {
+  const std::string peer = context.peer();
+  const size_t start = peer.find(':') + 1;
+  return absl::StrReplaceAll(peer.substr(start, peer.rfind(':') - start), {{"%5B", ""}, {"%5D", ""}});
 }
 
 // A message's bytes, in one piece.

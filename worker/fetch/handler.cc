@@ -74,6 +74,10 @@ class Fetcher {
     absl::StatusOr<HttpRequest> request = parsed.ok() ? RequestOf(payload) : parsed;
     if (!request.ok()) return Reject(MessageOf(At("payload", request.status())));
 
+    if (const std::string& trace = grant.job().traceparent(); !trace.empty()) {
+      request->headers.emplace("traceparent", trace);
+    }
+
     // The coordinator retries by itself after a timeout or a lost worker, and is then refused here.
     const bool once = !IsIdempotent(request->method) && grant.job().max_attempts() <= 1;
     if (once && grant.attempt() > 1 && !grant.has_redirect()) {

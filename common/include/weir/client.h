@@ -49,13 +49,19 @@ class Client {
   absl::StatusOr<v1::CallResponse> Call(v1::JobSpec job, Timeout timeout = {}) const;
   // The same, but the job is cancelled once nobody waits for it.
   absl::StatusOr<v1::CallResponse> CallOrCancel(v1::JobSpec job, Timeout timeout = {}) const;
-  // Keeps waiting while the coordinator restarts.
+  // Keeps waiting while the coordinator restarts. All of a client's waits share one stream.
   absl::StatusOr<v1::Job> Wait(uint64_t id, Timeout timeout = {}) const;
 
   absl::StatusOr<v1::Job> Get(uint64_t id, Timeout timeout = {}) const;
   // Visits matching jobs, newest first, until `visit` returns false.
   absl::Status List(const v1::Filter& filter,
                     const std::function<bool(const v1::Job&)>& visit) const;
+  // Of all its pages.
+  absl::StatusOr<v1::CountResponse> Count(const v1::Filter& filter) const;
+  // Passes on the responses to `request`, which has a filter or ids, until `visit` returns false or the
+  // ids have all finished. It goes on through restarts of the coordinator.
+  absl::Status Watch(v1::WatchRequest request,
+                     const std::function<bool(const v1::WatchResponse&)>& visit) const;
   absl::Status ListKeys(const std::string& type, const std::string& prefix,
                         const std::function<void(const v1::ListKeysResponse::Key&)>& visit) const;
   absl::StatusOr<v1::Outcomes> ListOutcomes(const v1::ListOutcomesRequest& request,
@@ -69,6 +75,11 @@ class Client {
   absl::StatusOr<v1::Job> Cancel(uint64_t id, bool force = false) const;
   absl::StatusOr<v1::Answer> Retry(uint64_t id) const;
   absl::StatusOr<std::vector<v1::Answer>> Retry(const v1::Filter& filter) const;
+  // These tell of each page as it is done. `start_token` is a count's, or empty to start from now.
+  absl::Status Cancel(const v1::Filter& filter, const std::string& start_token,
+                      const std::function<void(uint64_t cancelled)>& done) const;
+  absl::Status Retry(const v1::Filter& filter, const std::string& start_token,
+                     const std::function<void(const v1::Answer&)>& done) const;
 
   absl::StatusOr<v1::StatsResponse> Stats() const;
   absl::StatusOr<v1::GetPoolResponse> GetPool(const std::string& name) const;
@@ -86,6 +97,11 @@ class Client {
   absl::StatusOr<std::vector<v1::Schedule>> ListSchedules() const;
   absl::StatusOr<v1::ControlScheduleResponse> ControlSchedule(
       const std::string& name, v1::ControlScheduleRequest::Action action) const;
+  // Visits the entries that have this text, newest first, until `visit` returns false.
+  absl::Status ListAudit(const std::string& text,
+                         const std::function<bool(const v1::AuditEntry&)>& visit) const;
+  // UNIMPLEMENTED if the coordinator is too old for it.
+  absl::Status Require(v1::Feature feature, Timeout timeout = {}) const;
   // Passes on a backup piece by piece. It is whole only if this returns OK.
   absl::Status Backup(const std::function<absl::Status(std::string_view)>& write) const;
 

@@ -5,8 +5,12 @@
 
 namespace weir::core {
 
-absl::StatusOr<v1::CancelResponse> Execute(Context& c, const v1::CancelRequest& request);
-absl::StatusOr<v1::ReleaseResponse> Execute(Context& c, const v1::ReleaseRequest& request);
+absl::StatusOr<v1::CancelResponse> Execute(Context& c, const Caller& caller,
+                                           const v1::CancelRequest& request);
+absl::StatusOr<v1::ReleaseResponse> Execute(Context& c, const Caller& caller,
+                                            const v1::ReleaseRequest& request);
+// It is for the caller to audit.
+void CancelByHand(Context& c, const Caller& caller, Job& job);
 
 // These do nothing but to an unfinished job that is on demand. The first makes it last whoever
 // waits for it. The second is for when something has stopped waiting for it.

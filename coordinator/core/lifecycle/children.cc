@@ -7,6 +7,7 @@
 #include "coordinator/core/lifecycle/intake.h"
 #include "coordinator/core/lifecycle/place.h"
 #include "coordinator/core/lifecycle/submit.h"
+#include "coordinator/core/lifecycle/view.h"
 #include "coordinator/core/lifecycle/waiting.h"
 
 namespace weir::core {
@@ -46,7 +47,7 @@ class Linker {
     const v1::JobSpec parent = c_.jobs.Spec(parent_.id()).value();
     bytes_ += parent.ByteSizeLong() + part.ByteSizeLong();
     steps_ += part.jobs_size();
-    Intake intake(c_, c_.config, {.on_demand = true, .parent = true});
+    Intake intake(c_, c_.config, {.on_demand = true, .parent = true, .key = &wait_.record().confinement()});
     std::vector<absl::StatusOr<Submission>> children;
     children.reserve(part.jobs_size());
     for (v1::JobSpec& spec : *part.mutable_jobs()) {
@@ -64,6 +65,11 @@ class Linker {
     spec.set_depth(parent.depth() + 1);
     if (spec.tenant().empty() && !parent.tenant().empty()) spec.set_tenant(parent.tenant());
     if (spec.priority() == 0) spec.set_priority(parent_.progress().priority);
+    if (spec.traceparent().empty() && !parent.traceparent().empty())
+      spec.set_traceparent(parent.traceparent());
+    spec.set_failure_of(parent.failure_of());
+    WEIR_RETURN_IF_ERROR(Confine(parent.confinement(), spec, "the API key that submitted its parent"));
+    WEIR_RETURN_IF_ERROR(CheckWithin(wait_.record().confinement(), spec, "the worker's API key"));
     return Prepare(spec, *c_.config);
   }
 
@@ -105,7 +111,7 @@ class Linker {
     if (state != v1::Job::FAILED && state != v1::Job::CANCELLED) return Link(id);
     const v1::JobSpec spec = c_.jobs.Spec(id).value();
     bytes_ += spec.ByteSizeLong();
-    if (IsKeyOfAncestor(DigestOfKey(ScopedRow(spec.type(), spec.key())))) return;
+    if (IsKeyOfAncestor(DigestOfKey(KeyNameUnder(*c_.config, spec)))) return;
     v1::Answer answer;
     const Sender sender{.on_demand = child->progress.on_demand, .parent = wait_.number() > 0};
     // If it can't be retried, its old outcome stands.
@@ -136,10 +142,10 @@ class Linker {
 
 }  // namespace
 
-absl::StatusOr<v1::SaveResponse> Execute(Context& c, v1::SaveRequest& request) {
+absl::StatusOr<v1::SaveResponse> Execute(Context& c, const Caller& caller, v1::SaveRequest& request) {
   Grant* grant = c.grants.Find(request.token());
   if (grant == nullptr || !grant->IsRunning() ||
-      grant->worker()->instance() != request.instance()) {
+      grant->worker()->instance() != request.instance() || !Owns(c, caller.confinement(), *grant)) {
     return Error(Code::kFailedPrecondition, "token: the attempt of {} has ended", request.token());
   }
   if (grant->jobs().size() != 1) return Invalid("token: a batch or a holder has nothing to save");
@@ -178,6 +184,8 @@ void AwaitChildren(Context& c, const Grant& grant, WaitId id, v1::Children& chil
   store::WaitRecord terms;
   terms.set_size(grant.saves().children + children.jobs_size());
   terms.set_token(grant.token());
+  if (const v1::Confinement& key = grant.worker()->connection().caller.confinement(); IsConfined(key))
+    *terms.mutable_confinement() = key;
   terms.set_parts(grant.saves().parts + (children.jobs().empty() ? 0 : 1));
   if (children.has_timeout()) {
     terms.set_timeout(std::max(FromProto(children.timeout()), Duration::zero()).count());

@@ -14,6 +14,7 @@
 #include "coordinator/core/lifecycle/outgoing.h"
 #include "coordinator/core/lifecycle/prepare.h"
 #include "coordinator/core/tables/call_id.h"
+#include "coordinator/core/tables/caller.h"
 #include "coordinator/core/tables/disk.h"
 #include "coordinator/core/tables/now.h"
 #include "weir/v1/admin.pb.h"
@@ -57,6 +58,29 @@ struct Renew {
   Duration heard_length;
 };
 
+// From a Watch stream.
+struct Watch {
+  v1::WatchRequest message;
+  bool first = false;
+  bool last = false;  // The caller has closed its side, and there is no message.
+};
+
+// A Watch stream has passed on this many more bytes of its responses.
+struct Written {
+  size_t bytes = 0;
+};
+
+// What an AuditEntry says was done. As a command, it is for what happens outside the core.
+struct Deed {
+  std::string action;
+  std::string what;
+  uint64_t jobs = 0;
+  std::string type;
+  std::string tenant;
+  std::string pool;
+  bool carries_on = false;  // It is a later page of a bulk action.
+};
+
 // The caller has left, or the stream has ended.
 struct Hangup {};
 
@@ -75,8 +99,10 @@ struct Command {
                v1::GetPoolRequest, v1::GetHistoryRequest, v1::SetPoolRequest, v1::ResetPoolRequest,
                v1::SetPausedRequest, v1::ReleaseRequest, v1::ExplainHoldRequest, Reports,
                v1::SaveRequest, v1::ListOutcomesRequest, v1::GetLogRequest, v1::SetScheduleRequest,
-               v1::ListSchedulesRequest, v1::ControlScheduleRequest>
+               v1::ListSchedulesRequest, v1::ControlScheduleRequest, v1::CountRequest,
+               v1::ListAuditRequest, Watch, Written, Deed>
       request;
+  Caller caller;
 };
 
 // From now on the stream may answer heartbeats with Leases this long, without asking.
@@ -84,7 +110,7 @@ struct AllowLease {
   Duration length;
 };
 
-// A call's response, which those who wait for one job share.
+// A call's response, which those who wait for one job share; or one of a Watch stream's.
 using Response = std::shared_ptr<google::protobuf::Message>;
 
 struct Message {

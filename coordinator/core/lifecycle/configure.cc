@@ -5,6 +5,8 @@
 
 #include "common/limits.h"
 #include "common/text.h"
+#include "coordinator/core/lifecycle/audit.h"
+#include "coordinator/core/lifecycle/confinement.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/place.h"
 
@@ -43,6 +45,16 @@ absl::Status CheckRemovable(const Context& c, const Pool& pool) {
                Quote(pool.name()));
 }
 
+// By tenant, where "" is each.
+std::set<std::pair<std::string, std::string>> OwnWorkersIn(const v1::Config& config) {
+  std::set<std::pair<std::string, std::string>> types;
+  for (const std::string& type : config.each_tenant().own_workers()) types.emplace("", type);
+  for (const auto& tenant : config.tenants()) {
+    for (const std::string& type : tenant.second.own_workers()) types.emplace(tenant.first, type);
+  }
+  return types;
+}
+
 bool ChangesLanes(const Context& c, const v1::Config& next) {
   const auto changes_keying = [&](const auto& entry) {
     const auto found = next.pools().find(entry.first);
@@ -54,7 +66,11 @@ bool ChangesLanes(const Context& c, const v1::Config& next) {
     return KeyRules(was) != KeyRules(is) || !std::ranges::equal(was.pools(), is.pools());
   };
   return std::ranges::any_of(c.pools.all(), changes_keying) ||
-         std::ranges::any_of(c.types.all(), changes_claims);
+         std::ranges::any_of(c.types.all(), changes_claims) || OwnWorkersIn(*c.config) != OwnWorkersIn(next);
+}
+
+absl::Status CheckSteersPool(const Caller& caller, const std::string& name) {
+  return CheckSteers(caller.confinement(), caller.confinement().pools(), "pool", name);
 }
 
 // They are few enough to move at once.
@@ -103,6 +119,8 @@ absl::Status TakeFiles(Context& c, const std::string& type) {
 void Configure(Context& c) {
   const Overrides::Names& paused_types = c.overrides.paused_types();
   c.types.Configure(c.config, paused_types);
+  c.tenants.Configure(c.config);
+  c.audit_log.SetRetention(FromProto(c.config->audit_retention()));
   c.slots.SetPaused({paused_types.begin(), paused_types.end()});
   c.pools.Configure(PoolSpecsOf(c));
   c.retention.Configure(c.config);
@@ -131,6 +149,7 @@ void Execute(Context& c, CallId /*from*/, const Reload& request) {
     MoveRequests(c);
   }
   c.out.Log(Level::kInfo, "config reloaded", {});
+  Audit(c, {}, {.action = "reload", .what = "the config"});
 }
 
 void MoveToNewLanes(Context& c) {
@@ -145,8 +164,9 @@ void MoveToNewLanes(Context& c) {
   }
 }
 
-absl::Status SetPool(Context& c, const v1::SetPoolRequest& request) {
+absl::Status SetPool(Context& c, const Caller& caller, const v1::SetPoolRequest& request) {
   const std::string& name = request.name();
+  WEIR_RETURN_IF_ERROR(CheckSteersPool(caller, name));
   WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
   const std::string& rate = request.rate();
   WEIR_RETURN_IF_ERROR(At("rate", CheckText(rate, kMaxNameBytes)));
@@ -162,11 +182,18 @@ absl::Status SetPool(Context& c, const v1::SetPoolRequest& request) {
   if (!rate.empty()) c.overrides.SetRate(name, rate);
   Configure(c);
   c.out.Log(Level::kInfo, "pool set", {{"pool", name}, {"limit", request.limit()}, {"rate", rate}});
+  Audit(c, caller,
+        {.action = "pool set",
+         .what = fmt::format("pool {}{}{}", name,
+                             request.limit() > 0 ? fmt::format(", limit {}", request.limit()) : "",
+                             rate.empty() ? "" : ", rate " + rate),
+         .pool = name});
   return absl::OkStatus();
 }
 
-absl::Status ResetPool(Context& c, const v1::ResetPoolRequest& request) {
+absl::Status ResetPool(Context& c, const Caller& caller, const v1::ResetPoolRequest& request) {
   const std::string& name = request.name();
+  WEIR_RETURN_IF_ERROR(CheckSteersPool(caller, name));
   WEIR_ASSIGN_OR_RETURN(const Pool* const pool, c.pools.Find(name));
   if (!c.config->pools().contains(name)) {
     WEIR_RETURN_IF_ERROR(CheckRemovable(c, *pool));
@@ -174,16 +201,20 @@ absl::Status ResetPool(Context& c, const v1::ResetPoolRequest& request) {
   c.overrides.Reset(name);
   Configure(c);
   c.out.Log(Level::kInfo, "pool reset", {{"pool", name}});
+  Audit(c, caller, {.action = "pool reset", .what = "pool " + name, .pool = name});
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::SetPausedResponse> Execute(Context& c, const v1::SetPausedRequest& request) {
+absl::StatusOr<v1::SetPausedResponse> Execute(Context& c, const Caller& caller, const v1::SetPausedRequest& request) {
   const std::string_view verb = request.paused() ? "paused" : "resumed";
   if (request.has_pool()) {
+    WEIR_RETURN_IF_ERROR(CheckSteersPool(caller, request.pool()));
     WEIR_RETURN_IF_ERROR(c.pools.Find(request.pool()).status());
     c.overrides.SetPoolPaused(request.pool(), request.paused());
     c.out.Log(Level::kInfo, verb, {{"pool", request.pool()}});
   } else {
+    const v1::Confinement& key = caller.confinement();
+    WEIR_RETURN_IF_ERROR(CheckSteers(key, key.types(), "type", request.type()));
     WEIR_RETURN_IF_ERROR(At("type", CheckName(request.type())));
     WEIR_RETURN_IF_ERROR(request.paused() ? c.types.Use(request.type()).status()
                                           : absl::OkStatus());
@@ -191,6 +222,11 @@ absl::StatusOr<v1::SetPausedResponse> Execute(Context& c, const v1::SetPausedReq
     c.out.Log(Level::kInfo, verb, {{"type", request.type()}});
   }
   Configure(c);
+  Audit(c, caller,
+        {.action = request.paused() ? "pause" : "resume",
+         .what = request.has_pool() ? "pool " + request.pool() : "type " + request.type(),
+         .type = request.type(),
+         .pool = request.pool()});
   return v1::SetPausedResponse();
 }
 

@@ -17,8 +17,9 @@ void Execute(Context& c, CallId from, const Reload& request);
 // Moves a bounded number of jobs out of the lanes that a reload has made outdated.
 void MoveToNewLanes(Context& c);
 
-absl::Status SetPool(Context& c, const v1::SetPoolRequest& request);
-absl::Status ResetPool(Context& c, const v1::ResetPoolRequest& request);
-absl::StatusOr<v1::SetPausedResponse> Execute(Context& c, const v1::SetPausedRequest& request);
+absl::Status SetPool(Context& c, const Caller& caller, const v1::SetPoolRequest& request);
+absl::Status ResetPool(Context& c, const Caller& caller, const v1::ResetPoolRequest& request);
+absl::StatusOr<v1::SetPausedResponse> Execute(Context& c, const Caller& caller,
+                                              const v1::SetPausedRequest& request);
 
 }  // namespace weir::core

@@ -11,6 +11,7 @@ Context::~Context() = default;
 
 Effects Context::TakeEffects() {
   waits.Flush();
+  tenant_index.Flush();
   retention.Flush();
   meta.Flush();
   return out.Take(records_.TakeChanges());

@@ -7,16 +7,20 @@
 #include "coordinator/core/sched/permits.h"
 #include "coordinator/core/sched/pools.h"
 #include "coordinator/core/sched/scheduler.h"
+#include "coordinator/core/tables/audit_log.h"
 #include "coordinator/core/tables/grants.h"
+#include "coordinator/core/tables/guests.h"
 #include "coordinator/core/tables/jobs.h"
 #include "coordinator/core/tables/key_records.h"
 #include "coordinator/core/tables/keys.h"
 #include "coordinator/core/tables/live_logs.h"
 #include "coordinator/core/tables/overrides.h"
+#include "coordinator/core/tables/recent_changes.h"
 #include "coordinator/core/tables/schedules.h"
 #include "coordinator/core/tables/space.h"
 #include "coordinator/core/tables/waiters.h"
 #include "coordinator/core/tables/waits.h"
+#include "coordinator/core/tables/watchers.h"
 #include "coordinator/core/tables/workers.h"
 
 namespace weir::core {
@@ -53,25 +57,32 @@ class Context {
   uint64_t free_bytes = UINT64_MAX;
   // When to look whether anybody still wants a job that is on demand, and its id.
   std::set<std::pair<Time, uint64_t>> doubted;
+  std::vector<v1::JobSpec> failures;  // The `on_failure` jobs of this round.
   Output out;
 
   Meta meta{records_};
   Overrides overrides{records_};
   Retention retention{records_, meta, now()};
   BucketStates bucket_states{records_};
+  AuditLog audit_log{records_, now()};
   Types types;
+  Tenants tenants;
+  TenantIndex tenant_index{records_, meta};
 
   Pools pools{bucket_states, now()};
   Slots slots{now()};
   Permits permits{now()};
-  Lanes lanes{config, types, pools, slots};
+  Lanes lanes{config, types, tenants, pools, slots};
 
-  Jobs jobs{records_, retention, now()};
+  Jobs jobs{records_, retention, tenant_index, now()};
   Workers workers{meta, now()};
   Grants grants{records_, now()};
   Keys keys;
   KeyRecords key_records{records_, retention, now()};
+  Guests guests{records_, retention};
   Waiters waiters;
+  Watchers watchers;
+  RecentChanges changes{now()};
   Saved saved{records_};
   Waits waits{records_, meta, jobs, saved};
   LiveLogs logs;

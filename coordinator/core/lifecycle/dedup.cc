@@ -5,9 +5,11 @@
 
 #include "common/text.h"
 #include "coordinator/core/lifecycle/cancel.h"
+#include "coordinator/core/lifecycle/confinement.h"
 #include "coordinator/core/lifecycle/describe.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/place.h"
+#include "coordinator/core/lifecycle/sharing.h"
 #include "coordinator/core/lifecycle/waiting.h"
 
 namespace weir::core {
@@ -42,15 +44,17 @@ class Arrival {
   }
 
   absl::Status Submit(std::unordered_set<std::string>& accepted) {
+    WEIR_RETURN_IF_ERROR(CheckSharing());
     if (memory_ && !new_.version.empty() && memory_->version == new_.version &&
         (!sender_.parent || c_.jobs.Exists(memory_->job_id))) {
       const Job* newest = c_.jobs.Find(memory_->job_id);
       if (newest != nullptr && !sender_.on_demand) Pin(c_, newest->id());
-      return SetAnswer(Answer::UNCHANGED, memory_->job_id,
-                       newest == nullptr ? memory_->state : newest->State());
+      return newest != nullptr ? SetAnswer(Answer::UNCHANGED, *newest)
+                               : SetAnswer(Answer::UNCHANGED, memory_->job_id, memory_->state);
     }
     if (unfinished_ != nullptr && !Replaces()) return Join(*unfinished_);
     if (unfinished_ != nullptr && !unfinished_->IsRunning()) {
+      WEIR_RETURN_IF_ERROR(CheckTakeOver(*unfinished_));
       return CanReplace(*unfinished_) ? Replace(*unfinished_)
                                       : Supersede(*unfinished_, c_.meta.NewJobId());
     }
@@ -64,6 +68,7 @@ class Arrival {
   }
 
   absl::Status Retry(uint64_t id) {
+    WEIR_RETURN_IF_ERROR(CheckSharing());
     const bool newest = memory_ && memory_->job_id == id;
     if (Replaces() && !newest) {
       return Error(Code::kFailedPrecondition,
@@ -72,8 +77,8 @@ class Arrival {
     if (unfinished_ != nullptr && !Replaces()) return Join(*unfinished_);
     earlier_ = c_.jobs.Finished(id).value().progress;
     const bool takes_over = unfinished_ != nullptr && !unfinished_->IsRunning();
+    WEIR_RETURN_IF_ERROR(takes_over ? CheckTakeOver(*unfinished_) : CheckRoom());
     if (takes_over && CanReplace(*unfinished_)) return Replace(*unfinished_);
-    WEIR_RETURN_IF_ERROR(takes_over ? absl::OkStatus() : CheckRoom());
     c_.jobs.DropVerdict(id);
     if (takes_over) return Supersede(*unfinished_, id);
     return SetAnswer(Answer::CREATED, Create(id, {}));
@@ -84,10 +89,25 @@ class Arrival {
     answer_.set_outcome(outcome);
     answer_.set_id(id);
     answer_.set_state(state);
+    if (outcome != Answer::CREATED && IsOfOtherTenant(id)) {
+      WarnOfCrossing(c_, *needs_, id, answer_);
+      if (IsConfinedToTenant()) c_.guests.Add(id, type_.name(), needs_->tenant()->name());
+    }
     return absl::OkStatus();
   }
   absl::Status SetAnswer(Answer::Outcome outcome, const Job& job) {
+    if (outcome != Answer::CREATED) c_.jobs.NoteResubmitted(job);
     return SetAnswer(outcome, job.id(), job.State());
+  }
+
+  bool IsConfinedToTenant() const { return new_.confined_to_tenant || HasTenants(*sender_.key); }
+  absl::Status CheckSharing() const {
+    return IsConfinedToTenant() ? CheckSharingIsSettled(type_) : absl::OkStatus();
+  }
+  bool IsOfOtherTenant(uint64_t id) const {
+    if (new_.by_tenant || (needs_->tenant() == nullptr && c_.tenant_index.IsEmpty())) return false;
+    const std::optional<std::string> tenant = TenantOfJob(c_, id);
+    return tenant && *tenant != needs_->TenantName();
   }
 
   bool HasKeys() const { return settings_.on_duplicate != v1::TypeConfig::ALLOW; }
@@ -121,24 +141,45 @@ class Arrival {
            (!sender_.parent || jobs - most >= std::max<uint64_t>(most, kMaxChildren));
   }
 
+  static absl::Status FullError(const std::string& who, uint64_t jobs) {
+    return Error(Code::kResourceExhausted,
+                 "{} has {} unfinished, its limit; retry later or raise max_queued", who,
+                 Count(jobs, "job"));
+  }
+
+  absl::Status CheckRoomOfTenant() const {
+    const Tenant* tenant = needs_->tenant();
+    if (tenant == nullptr || !IsFull(tenant->unfinished(), tenant->settings().max_queued))
+      return absl::OkStatus();
+    ++c_.tenants.refusals;
+    return FullError("tenant " + Quote(tenant->name()), tenant->unfinished());
+  }
+
   absl::Status CheckRoom() const {
-    constexpr const char* kAdvice = "retry later or raise max_queued";
+    WEIR_RETURN_IF_ERROR(CheckRoomOfTenant());
+    const bool hides_counts = IsConfinedToTenant();
     if (IsFull(type_.Unfinished(), settings_.max_queued)) {
-      return Error(Code::kResourceExhausted, "type {} has {} unfinished, its limit; {}",
-                   Quote(type_.name()), Count(type_.Unfinished(), "job"), kAdvice);
+      return FullError("type " + Quote(type_.name()),
+                       hides_counts ? settings_.max_queued : type_.Unfinished());
     }
     if (!IsFull(c_.jobs.size(), c_.config->max_queued())) return absl::OkStatus();
-    return Error(Code::kResourceExhausted, "the coordinator has {} unfinished, its limit; {}",
-                 Count(c_.jobs.size(), "job"), kAdvice);
+    return FullError("the coordinator", hides_counts ? c_.config->max_queued() : c_.jobs.size());
+  }
+
+  // For taking the place of a job that is not running.
+  absl::Status CheckTakeOver(const Job& job) {
+    if (job.needs().tenant() == needs_->tenant()) return absl::OkStatus();
+    WEIR_RETURN_IF_ERROR(CheckRoomOfTenant());
+    WarnOfCrossing(c_, *needs_, job.id(), answer_);
+    return absl::OkStatus();
   }
 
   absl::Status Join(Job& job) {
     if (HasAfter() != job.progress().has_after ||
         (HasAfter() && !HasSameAfter(*spec_, c_.jobs.Spec(job.id()).value()))) {
       return Error(Code::kFailedPrecondition,
-                   "after: job {} has the same key and another `after`; give this one a key of its "
-                   "own",
-                   job.id());
+                   "after: {} has the same key and another `after`; give this one a key of its own",
+                   IsOfOtherTenant(job.id()) ? "a job" : fmt::format("job {}", job.id()));
     }
     Progress merged = job.progress();
     merged.deadline_at = std::max(merged.deadline_at, DeadlineAt());
@@ -160,8 +201,10 @@ class Arrival {
     return SetAnswer(Answer::DUPLICATE, job);
   }
 
-  // A checkpoint and a wait belong to the payload that they were made for.
+  // A checkpoint and a wait belong to the payload that they were made for. Where tenants share keys on
+  // purpose, a job also stays its tenant's, who could otherwise no longer see it.
   bool CanReplace(const Job& job) const {
+    if (settings_.dedup_by_tenant.has_value() && job.needs().tenant() != needs_->tenant()) return false;
     return !job.progress().InPipeline() && !HasAfter() && !earlier_.InPipeline();
   }
 
@@ -193,8 +236,7 @@ class Arrival {
 
   absl::Status CreateAfterCooldown(std::unordered_set<std::string>& accepted) {
     const Time now = c_.now();
-    const std::string name =
-        new_.cooldown_key.empty() ? new_.key_name : ScopedRow(type_.name(), new_.cooldown_key);
+    const std::string& name = new_.cooldown_name.empty() ? new_.key_name : new_.cooldown_name;
     const std::optional<Cooldown> last = c_.key_records.ReadCooldown(name);
     Time start = now;
     if (last && !accepted.contains(name)) {
@@ -248,7 +290,8 @@ class Arrival {
             .has_after = HasAfter(),
             .resumed = earlier_.resumed,
             .spawned = sender_.parent || earlier_.spawned,
-            .on_demand = sender_.on_demand};
+            .on_demand = sender_.on_demand,
+            .by_tenant = new_.by_tenant};
   }
 
   Context& c_;

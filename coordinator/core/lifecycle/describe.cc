@@ -28,6 +28,7 @@ void DescribeFinished(const Context& c, FinishedJob job, v1::Job& out) {
   out.set_state(job.verdict.state);
   *out.mutable_finished_at() = ToProto(c.meta.ToWall(job.finished_at));
   out.set_result(std::move(job.verdict.result));
+  if (!job.cancelled_by.empty()) out.set_cancelled_by(job.cancelled_by);
   out.set_superseded_by(job.verdict.superseded_by);
 }
 

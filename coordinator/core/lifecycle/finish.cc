@@ -3,9 +3,11 @@
 #include "common/limits.h"
 #include "common/text.h"
 #include "coordinator/core/lifecycle/cancel.h"
+#include "coordinator/core/lifecycle/failure.h"
 #include "coordinator/core/lifecycle/place.h"
 #include "coordinator/core/lifecycle/release.h"
 #include "coordinator/core/lifecycle/wait.h"
+#include "coordinator/core/lifecycle/watch.h"
 
 namespace weir::core {
 
@@ -22,6 +24,7 @@ void Finish(Context& c, Job& job, const Progress& progress, Verdict verdict) {
   }
 
   ++type.tally.finished[verdict.state];
+  if (Account* account = job.needs().account()) ++account->finished[verdict.state];
   if (failed || c.debug) {
     c.out.Log(failed ? Level::kWarn : Level::kDebug, "job finished",
               {{"job", id}, {"type", type.name()}, {"state", v1::Job::State_Name(verdict.state)}});
@@ -30,7 +33,10 @@ void Finish(Context& c, Job& job, const Progress& progress, Verdict verdict) {
   c.waits.OnFinish(id, verdict);
   c.schedules.OnFinish(id);
   if (superseded_by != 0 && !progress.on_demand) Pin(c, superseded_by);
+  NoteChange(c, job, progress, verdict.state, superseded_by);
+  const bool reported = failed && type.settings().reports_failures;
   c.jobs.Finish(job, progress, std::move(verdict));
+  if (reported) NoteFailure(c, id);
   AnswerWaiters(c, id, superseded_by);
 }
 
@@ -62,11 +68,14 @@ void AddError(Context& c, const Job& job, uint32_t attempt, Ending ending, std::
 }
 
 std::string KeyNameOf(const Context& c, const Job& job) {
-  return ScopedRow(job.type().name(), c.jobs.Spec(job.id()).value().key());
+  const v1::JobSpec spec = c.jobs.Spec(job.id()).value();
+  return KeyName(spec.type(), job.progress().by_tenant ? spec.tenant() : "", spec.key());
 }
 
 void SweepFinished(Context& c) {
   c.key_records.ListSome();
+  c.tenant_index.IndexSome();
+  c.audit_log.Sweep();
   c.waits.SweepSome();
   if (c.waits.HasFinished()) return;  // Their outcomes are still to be copied.
   c.retention.Sweep([&](const std::string& type, Retention::Kind kind, const store::Expiry& due) {
@@ -76,7 +85,10 @@ void SweepFinished(Context& c) {
     for (const uint64_t id : due.pipeline_ids()) {
       if (!c.jobs.Exists(id)) c.waits.Sweep(id);
     }
-    for (const std::string& key : due.rows()) c.key_records.Sweep(type, settings, kind, key);
+    for (const std::string& row : due.rows()) {
+      kind == Retention::Kind::kGuests ? c.guests.Sweep(type, row)
+                                       : c.key_records.Sweep(type, settings, kind, row);
+    }
   });
 }
 

@@ -102,6 +102,10 @@ size_t GrantToWorker(Context& c, Job& job) {
   return out.bytes().size() - before;
 }
 
+uint32_t WeightOf(const Needs& needs) {
+  return needs.tenant() == nullptr ? 1 : needs.tenant()->settings().weight;
+}
+
 // Jobs mostly start in order of id, so those after this one are likely to be next.
 constexpr size_t kLookAhead = 16;
 void PrefetchKeysAfter(const Context& c, const Job& job) {
@@ -124,8 +128,9 @@ bool MakeGrants(Context& c) {
       return steps > 0;
     }
     if (next->lane->type() == nullptr) {
-      c.scheduler.OnGrant(*next);
-      GrantToHolder(c, *c.workers.WithRequest(next->ticket.id));
+      Worker& holder = *c.workers.WithRequest(next->ticket.id);
+      c.scheduler.OnGrant(*next, WeightOf(*holder.connection().request->needs));
+      GrantToHolder(c, holder);
       continue;
     }
     // The steps that expire jobs and move them to new lanes may not have come to this one yet.
@@ -136,7 +141,7 @@ bool MakeGrants(Context& c) {
     } else if (c.lanes.IsOutdated(job.needs())) {
       bytes += UpdateLane(c, job);
     } else {
-      c.scheduler.OnGrant(*next);
+      c.scheduler.OnGrant(*next, WeightOf(job.needs()));
       bytes += GrantToWorker(c, job);
     }
   }

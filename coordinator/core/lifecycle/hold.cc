@@ -8,6 +8,7 @@
 #include "common/limits.h"
 #include "common/text.h"
 #include "coordinator/core/lifecycle/offer.h"
+#include "coordinator/core/lifecycle/view.h"
 #include "coordinator/core/lifecycle/worker.h"
 
 namespace weir::core {
@@ -32,7 +33,10 @@ Holdings HeldAround(const Context& c, const std::vector<Worker*>& holders) {
   for (const Worker* holder : holders) {
     for (const uint64_t token : RequestOf(holder).within) {
       const Grant* grant = c.grants.Find(token);
-      if (grant == nullptr || !grant->IsRunning() || !seen.insert(token).second) continue;
+      if (grant == nullptr || !grant->IsRunning() ||
+          !Owns(c, holder->connection().caller.confinement(), *grant) || !seen.insert(token).second) {
+        continue;
+      }
       for (const Permit& permit : c.permits.Of(token)) {
         Held& held = holdings[&permit.bucket->Current()];
         held.weight += permit.weight;
@@ -87,7 +91,7 @@ void TakeOverReservations(Context& c, const std::vector<Worker*>& waiting) {
 
 }  // namespace
 
-absl::StatusOr<PermitRequest> RequestOf(Context& c, const v1::PermitSpec& spec) {
+absl::StatusOr<PermitRequest> RequestOf(Context& c, const v1::Confinement& key, const v1::PermitSpec& spec) {
   if (spec.pools().empty()) return Invalid("pools: at least one claim is required");
   WEIR_RETURN_IF_ERROR(At("tenant", CheckText(spec.tenant(), kMaxNameBytes)));
   if (std::cmp_greater(spec.within_size(), kMaxNesting)) {
@@ -96,7 +100,9 @@ absl::StatusOr<PermitRequest> RequestOf(Context& c, const v1::PermitSpec& spec) 
   absl::StatusOr<Claims> claims = ParseClaims(spec.pools());
   WEIR_RETURN_IF_ERROR(At("pools", claims.status()));
   store::Needs wanted;
-  wanted.set_tenant(spec.tenant());
+  wanted.set_tenant(TenantFor(key, spec.tenant()));
+  WEIR_RETURN_IF_ERROR(CheckAllows(key.tenants(), "tenant", wanted.tenant()));
+  WEIR_RETURN_IF_ERROR(CheckClaimsWithin(key, spec.pools()));
   *wanted.mutable_claims() = *std::move(claims);
   WEIR_ASSIGN_OR_RETURN(Handle<Needs> needs, c.lanes.Admit(wanted.SerializeAsString()));
   return PermitRequest{.id = c.meta.NewJobId(),

@@ -3,6 +3,7 @@
 #include "common/spec.h"
 #include "common/text.h"
 #include "coordinator/core/lifecycle/configure.h"
+#include "coordinator/core/lifecycle/view.h"
 
 namespace weir::core {
 
@@ -22,6 +23,7 @@ absl::Status Intake::Take(absl::StatusOr<Submission>& job, Earlier earlier, v1::
   const absl::Status status = Deduplicate(c_, *job, needs_, sender_, accepted_, answer);
   const v1::Answer::Outcome outcome = status.ok() ? answer.outcome() : v1::Answer::REFUSED;
   ++type.tally.submissions[outcome];
+  if (Account* account = needs_->account()) ++account->submissions[outcome];
   WEIR_RETURN_IF_ERROR(status);
   if (Lanes::LaneOf(*needs_).type()->workers() == 0 && !IsFinished(answer.state())) {
     unserved_.insert(type.name());
@@ -30,7 +32,7 @@ absl::Status Intake::Take(absl::StatusOr<Submission>& job, Earlier earlier, v1::
     c_.out.Log(Level::kDebug, "submission skipped",
                {{"job", answer.id()},
                 {"type", type.name()},
-                {"key", Shorten(SplitRow(job->key_name).second, 200)},
+                {"key", Shorten(Parse<v1::JobSpec>(job->spec).key(), 200)},
                 {"outcome", v1::Answer::Outcome_Name(outcome)}});
   }
   return absl::OkStatus();
@@ -43,17 +45,29 @@ absl::Status Intake::Resolve(Submission& job, Earlier earlier) {
     const Duration wait = FromProto(spec.at()) - c_.meta.ToWall(c_.now());
     WEIR_RETURN_IF_ERROR(CheckStartsInTime(spec, wait, "the wait for `at`"));
   }
+  const auto is_there = [&](uint64_t id) {
+    return Sees(c_, spec.confinement(), id) && Sees(c_, *sender_.key, id);
+  };
   for (const uint64_t id : spec.after()) {
-    if (c_.jobs.Exists(id)) continue;
+    if (is_there(id)) continue;
     return Error(Code::kNotFound, "after: there is no job {}, or it has passed its retention", id);
   }
   for (const uint32_t position : std::exchange(*spec.mutable_after_positions(), {})) {
     spec.add_after(earlier(position));
-    if (c_.jobs.Exists(*spec.after().rbegin())) continue;
+    if (is_there(*spec.after().rbegin())) continue;
     return Invalid("after_positions: {} is not that of an earlier job that was accepted", position);
   }
   job.spec = spec.SerializeAsString();
-  return spec.file() ? TakeFiles(c_, spec.type()) : absl::OkStatus();
+  if (!spec.file()) return absl::OkStatus();
+  // That would change how the type treats every tenant's jobs.
+  const bool shared = HasTenants(spec.confinement()) || HasTenants(*sender_.key);
+  if (shared && ConfigOfType(*c_.config, spec.type()).on_duplicate() != v1::TypeConfig::REPLACE) {
+    return Error(Code::kFailedPrecondition,
+                 "file: for an API key that is confined to tenants, the config must give type {} "
+                 "on_duplicate: replace",
+                 Quote(spec.type()));
+  }
+  return shared ? absl::OkStatus() : TakeFiles(c_, spec.type());
 }
 
 }  // namespace weir::core

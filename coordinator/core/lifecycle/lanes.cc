@@ -59,7 +59,7 @@ absl::Status CheckClaims(const Lane& lane, const Pool* needless_key) {
 class Lanes::Entry final : public Needs {
  public:
   Entry(Lanes& owner, const std::string& bytes, Handle<Type> type, Lane::Terms terms)
-      : Needs(bytes, std::move(type)),
+      : Needs(bytes, std::move(type), owner.tenants_.Use(terms.tenant)),
         lane(std::move(terms)),
         generation(owner.generation_),
         owner_(owner) {}
@@ -100,7 +100,8 @@ absl::StatusOr<Handle<Needs>> Lanes::Use(const std::string& bytes, Chance chance
   Lane::Terms terms{.chance = chance, .waits = needs.waits(), .tenant = needs.tenant()};
   if (!needs.type().empty()) {
     WEIR_ASSIGN_OR_RETURN(type, types_.Use(needs.type()));
-    terms.type = slots_.Use(needs.type());
+    const bool own = HasOwnWorkers(*config_, needs.tenant(), needs.type());
+    terms.type = slots_.Use({needs.type(), own ? needs.tenant() : ""});
   }
 
   const std::vector<store::Claim> claims = MergeClaims(type.get(), needs);

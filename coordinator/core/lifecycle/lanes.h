@@ -21,8 +21,8 @@ namespace weir::core {
 // and its jobs are moved to new ones in steps.
 class Lanes {
  public:
-  Lanes(const ConfigPtr& config, Types& types, Pools& pools, Slots& slots)
-      : config_(config), types_(types), pools_(pools), slots_(slots) {}
+  Lanes(const ConfigPtr& config, Types& types, Tenants& tenants, Pools& pools, Slots& slots)
+      : config_(config), types_(types), tenants_(tenants), pools_(pools), slots_(slots) {}
 
   // `bytes` is a serialized store::Needs. Fails with ABORTED if the type's `pool_keys` have changed
   // since it was made.
@@ -50,6 +50,7 @@ class Lanes {
 
   const ConfigPtr& config_;
   Types& types_;
+  Tenants& tenants_;
   Pools& pools_;
   Slots& slots_;
   // The newest for each Chance and Needs.

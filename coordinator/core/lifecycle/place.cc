@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "coordinator/core/lifecycle/watch.h"
+
 namespace weir::core {
 namespace {
 
@@ -48,6 +50,7 @@ void SetStage(Context& c, Job& job, Stage stage) {
   if (IsQueuedWithoutTicket(stage)) Scheduler::CountQueued(lane, +1);
   if (stage == Stage::kGathering) Lanes::GatheringIn(job.needs()).insert(job.id());
   if (stage == Stage::kReady) c.scheduler.Add(lane, TicketOf(job));
+  if (stage != Stage::kUnplaced && job.NoteState()) NoteChange(c, job, job.progress(), job.State());
 }
 
 void Place(Context& c, Job& job) {

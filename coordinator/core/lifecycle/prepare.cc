@@ -12,7 +12,7 @@
 #include "common/spec.h"
 #include "common/text.h"
 #include "common/url.h"
-#include "coordinator/core/tables/records.h"
+#include "coordinator/core/tables/key_records.h"
 
 namespace weir::core {
 namespace {
@@ -87,6 +87,10 @@ void DropUnknownFields(v1::JobSpec& spec) {
   }
 }
 
+std::string NameOf(const v1::TypeConfig& type, const v1::JobSpec& spec, const std::string& key) {
+  return KeyName(spec.type(), type.dedup_by_tenant() ? spec.tenant() : std::string(), key);
+}
+
 absl::Status FillNeeds(const Rules& rules, const v1::JobSpec& spec, store::Needs& needs) {
   needs.set_type(spec.type());
   needs.set_waits(spec.file());
@@ -114,11 +118,15 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
 
   Submission submission{.needs = needs.SerializeAsString(),
                         .version = spec.version(),
-                        .cooldown_key = spec.cooldown_key(),
                         .priority = spec.priority(),
                         .delay = FromProto(spec.delay()),
                         .own_timeout = spec.has_timeout(),
-                        .uses_pipelines = NeedsPipelines(spec)};
+                        .uses_pipelines = NeedsPipelines(spec),
+                        .by_tenant = type.dedup_by_tenant() && !spec.tenant().empty()};
+  // The key of an `on_failure` job is the coordinator's, and no other job has it.
+  submission.confined_to_tenant =
+      !spec.confinement().tenants().empty() && (spec.failure_of() == 0 || spec.depth() > 0);
+  if (!spec.cooldown_key().empty()) submission.cooldown_name = NameOf(type, spec, spec.cooldown_key());
   if (spec.has_expires()) submission.expires = FromProto(spec.expires());
   // The result of a job with `after` depends on more than its payload.
   const bool cached = type.has_cache_for() && !HasAfter(spec);
@@ -130,11 +138,15 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
       spec.set_key(spec.type() + ":" + absl::BytesToHexString({sum.data(), 16}));
     }
   }
-  submission.key_name = ScopedRow(spec.type(), spec.key());
+  submission.key_name = NameOf(type, spec, spec.key());
   submission.key = DigestOfKey(submission.key_name);
   DropUnknownFields(spec);
   submission.spec = spec.SerializeAsString();
   return submission;
+}
+
+std::string KeyNameUnder(const v1::Config& config, const v1::JobSpec& spec) {
+  return NameOf(ConfigOfType(config, spec.type()), spec, spec.key());
 }
 
 Digest DigestOfKey(const std::string& key_name) {

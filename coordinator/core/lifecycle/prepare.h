@@ -19,18 +19,22 @@ struct Submission {
   std::string key_name;  // Its type and key, as KeyRecords names them.
   Digest key{};
   std::string version;
-  std::string cooldown_key;
+  std::string cooldown_name;   // The same for its cooldown key, if it has one.
   std::string payload_digest;  // Only if the type has a cache.
   int32_t priority = 0;
   Duration delay{};
   std::optional<Duration> expires;
   bool own_timeout = false;
   bool uses_pipelines = false;  // So the rest of `spec` must be looked at too.
+  bool by_tenant = false;       // Those names are its tenant's own.
+  bool confined_to_tenant = false;
 };
 
 // Gives `spec` its derived key. An error names the field at fault.
 absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config);
 
+// What a job's `key_name` would be under this config.
+std::string KeyNameUnder(const v1::Config& config, const v1::JobSpec& spec);
 // Of a Submission's `key_name`.
 Digest DigestOfKey(const std::string& key_name);
 

@@ -1,8 +1,11 @@
 #include "coordinator/core/lifecycle/schedule.h"
 
 #include "common/text.h"
+#include "coordinator/core/lifecycle/audit.h"
+#include "coordinator/core/lifecycle/confinement.h"
 #include "coordinator/core/lifecycle/describe.h"
 #include "coordinator/core/lifecycle/intake.h"
+#include "coordinator/core/lifecycle/sharing.h"
 
 namespace weir::core {
 namespace {
@@ -55,6 +58,19 @@ void Tick(Context& c, Schedule& schedule) {
   c.schedules.PassUntil(schedule, tick);
 }
 
+absl::Status CheckJob(Context& c, v1::JobSpec spec) {
+  WEIR_ASSIGN_OR_RETURN(const Submission job, Prepare(spec, *c.config));
+  WEIR_ASSIGN_OR_RETURN(const Handle<Needs> needs, c.lanes.Admit(job.needs));
+  return job.confined_to_tenant ? CheckSharingIsSettled(*needs->type()) : absl::OkStatus();
+}
+
+Deed DeedOn(const Schedule& schedule, const std::string& verb) {
+  return {.action = "schedule " + verb,
+          .what = "schedule " + schedule.name(),
+          .type = schedule.config().job().type(),
+          .tenant = schedule.config().job().tenant()};
+}
+
 }  // namespace
 
 void RunTicks(Context& c) {
@@ -67,27 +83,43 @@ void RunTicks(Context& c) {
   }
 }
 
-absl::StatusOr<v1::SetScheduleResponse> Execute(Context& c, const v1::SetScheduleRequest& request) {
+absl::StatusOr<v1::SetScheduleResponse> Execute(Context& c, const Caller& caller,
+                                                v1::SetScheduleRequest& request) {
   WEIR_RETURN_IF_ERROR(At("name", CheckName(request.name())));
+  request.mutable_config()->mutable_job()->clear_failure_of();
+  WEIR_RETURN_IF_ERROR(
+      At("job", Confine(caller.confinement(), *request.mutable_config()->mutable_job())));
   WEIR_RETURN_IF_ERROR(Timetable::Of(request.config()).status());
-  v1::JobSpec spec = request.config().job();
-  const absl::StatusOr<Submission> job = Prepare(spec, *c.config);
-  WEIR_RETURN_IF_ERROR(At("job", job.ok() ? c.lanes.Admit(job->needs).status() : job.status()));
+  WEIR_RETURN_IF_ERROR(At("job", CheckJob(c, request.config().job())));
+  if (const Schedule* old = c.schedules.Find(request.name());
+      old != nullptr && !Allows(caller.confinement(), old->config().job())) {
+    return Error(Code::kPermissionDenied, "name: {} is taken; choose another", Quote(request.name()));
+  }
   if (c.schedules.Find(request.name()) == nullptr && c.schedules.all().size() >= kMaxSchedules) {
     return Error(Code::kResourceExhausted, "there are {} schedules, the limit", kMaxSchedules);
   }
   c.out.Log(Level::kInfo, "schedule set", {{"schedule", request.name()}});
+  const Schedule& schedule = *c.schedules.Set(request.name(), &request.config());
+  Deed deed = DeedOn(schedule, "set");
+  deed.what += ", " + (request.config().has_every()
+                           ? "every " + FormatDuration(FromProto(request.config().every()))
+                           : request.config().cron());
+  Audit(c, caller, std::move(deed));
   v1::SetScheduleResponse response;
-  *response.mutable_schedule() = Describe(c, *c.schedules.Set(request.name(), &request.config()));
+  *response.mutable_schedule() = Describe(c, schedule);
   return response;
 }
 
-absl::StatusOr<v1::ControlScheduleResponse> Execute(Context& c, const Control& request) {
+absl::StatusOr<v1::ControlScheduleResponse> Execute(Context& c, const Caller& caller, const Control& request) {
   Schedule* schedule = c.schedules.Find(request.name());
-  if (schedule == nullptr) {
+  const auto is_there = [&] {
+    return schedule != nullptr && Allows(caller.confinement(), schedule->config().job());
+  };
+  if (!is_there()) {
     return Error(Code::kNotFound, "no schedule named {}", Quote(request.name()));
   }
   const Control::Action action = request.action();
+  Deed deed = DeedOn(*schedule, Prose(Control::Action_Name(action)));
   if (action == Control::PAUSE || action == Control::RESUME) {
     c.schedules.SetPaused(*schedule, action == Control::PAUSE);
     if (!c.stopping) RunTicks(c);  // So that the answer's next ticks are still to come.
@@ -103,8 +135,9 @@ absl::StatusOr<v1::ControlScheduleResponse> Execute(Context& c, const Control& r
   }
   c.out.Log(Level::kInfo, "schedule changed",
             {{"schedule", request.name()}, {"action", Control::Action_Name(action)}});
+  Audit(c, caller, std::move(deed));
   v1::ControlScheduleResponse response;
-  if (schedule != nullptr) *response.mutable_schedule() = Describe(c, *schedule);
+  if (is_there()) *response.mutable_schedule() = Describe(c, *schedule);
   return response;
 }
 

@@ -70,6 +70,8 @@ absl::Status Load(Context& c, Now now) {
   SetConfig(c, c.config_file);
   c.key_records.Load();
   c.schedules.Load();
+  c.tenant_index.Load();
+  c.audit_log.Load();
   Configure(c);
   c.pools.Load();
   c.retention.Load();

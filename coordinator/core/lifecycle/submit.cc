@@ -7,21 +7,24 @@
 #include "common/limits.h"
 #include "common/refusal.h"
 #include "common/text.h"
+#include "coordinator/core/lifecycle/audit.h"
+#include "coordinator/core/lifecycle/bulk.h"
 #include "coordinator/core/lifecycle/dedup.h"
 #include "coordinator/core/lifecycle/describe.h"
 #include "coordinator/core/lifecycle/intake.h"
+#include "coordinator/core/lifecycle/view.h"
 #include "coordinator/core/lifecycle/wait.h"
 
 namespace weir::core {
 
-void Execute(Context& c, CallId from, Submit& request) {
+void Execute(Context& c, CallId from, const Caller& caller, Submit& request) {
   Intake intake(c, request.config, {.on_demand = request.cancel_if_abandoned},
                 request.default_expires);
   if (request.wait) {
     v1::Answer answer;
     absl::Status status = CheckRoomForWaiter(c);
     if (status.ok()) status = intake.Take(request.jobs.at(0), Intake::NoEarlier, answer);
-    return status.ok() ? Await(c, from, answer.id(), &answer) : c.out.Close(from, status);
+    return status.ok() ? Await(c, from, caller, answer.id(), &answer) : c.out.Close(from, status);
   }
   const auto arena = std::make_shared<google::protobuf::Arena>();
   auto& response = NewOn<v1::SubmitResponse>(*arena);
@@ -47,6 +50,17 @@ void Execute(Context& c, CallId from, Submit& request) {
   }
   for (const std::string& type : intake.unserved()) response.add_unserved_types(type);
   c.out.Send(from, Response(arena, &response));
+}
+
+absl::StatusOr<v1::RetryResponse> Execute(Context& c, const Caller& caller,
+                                          const v1::RetryRequest& request) {
+  if (request.has_filter()) return RetryMany(c, caller, request);
+  WEIR_RETURN_IF_ERROR(CheckOwns(c, caller.confinement(), request.id()));
+  v1::RetryResponse response;
+  WEIR_RETURN_IF_ERROR(
+      RetryJob(c, request.id(), *response.add_answers(), {.key = &caller.confinement()}));
+  Audit(c, caller, DeedOnJob(c, "retry", request.id()));
+  return response;
 }
 
 absl::Status RetryJob(Context& c, uint64_t id, v1::Answer& answer, Sender sender) {

@@ -3,22 +3,24 @@
 #include <map>
 
 #include "common/limits.h"
-#include "coordinator/core/lifecycle/describe.h"
+#include "coordinator/core/lifecycle/view.h"
 
 namespace weir::core {
 namespace {
 
 using MaybeOutcome = std::optional<v1::Answer::Outcome>;
 
-Response ResponseOf(MaybeOutcome outcome, const v1::Job& job) {
+Response ResponseOf(const Waiter& waiter, v1::Job job) {
+  const MaybeOutcome outcome = waiter.outcome;
+  if (job.has_spec()) HideIfOthers(waiter.caller.confinement(), job);
   if (!outcome) {
     auto response = std::make_shared<v1::WaitResponse>();
-    *response->mutable_job() = job;
+    *response->mutable_job() = std::move(job);
     return response;
   }
   auto response = std::make_shared<v1::CallResponse>();
   response->set_outcome(*outcome);
-  *response->mutable_job() = job;
+  *response->mutable_job() = std::move(job);
   return response;
 }
 
@@ -32,8 +34,8 @@ absl::Status CheckRoomForWaiter(const Context& c) {
       kMaxCallers);
 }
 
-void Await(Context& c, CallId call, uint64_t id, const v1::Answer* answer) {
-  const MaybeOutcome outcome = answer == nullptr ? MaybeOutcome() : answer->outcome();
+void Await(Context& c, CallId call, const Caller& caller, uint64_t id, const v1::Answer* answer) {
+  const Waiter waiter{call, answer == nullptr ? MaybeOutcome() : answer->outcome(), caller};
   while (c.jobs.Find(id) == nullptr) {
     absl::StatusOr<v1::Job> job = Describe(c, id, Detail::kResult);
     if (!job.ok() && answer == nullptr) return c.out.Close(call, job.status());
@@ -41,33 +43,39 @@ void Await(Context& c, CallId call, uint64_t id, const v1::Answer* answer) {
       job.emplace().set_id(id);
       job->set_state(answer->state());
     }
-    if (job->superseded_by() == 0) return c.out.Send(call, ResponseOf(outcome, *job));
+    if (job->superseded_by() == 0) return c.out.Send(call, ResponseOf(waiter, *std::move(job)));
     id = job->superseded_by();
   }
-  c.waiters.Add(id, {call, outcome});
+  c.waiters.Add(id, waiter);
 }
 
 void AnswerWaiters(Context& c, uint64_t id, uint64_t superseded_by) {
-  std::map<MaybeOutcome, std::vector<CallId>> calls;
-  for (const Waiter& waiter : c.waiters.Take(id)) {
-    if (superseded_by != 0) {
-      c.waiters.Add(superseded_by, waiter);
-    } else {
-      calls[waiter.outcome].push_back(waiter.call);
-    }
+  const std::vector<Waiter> waiters = c.waiters.Take(id);
+  if (superseded_by != 0) {
+    for (const Waiter& waiter : waiters) c.waiters.Add(superseded_by, waiter);
+    return;
   }
-  for (const auto& [outcome, alike] : calls) {
-    // Shared, because there may be very many callers and a large result.
-    const Response response = ResponseOf(outcome, *Describe(c, id, Detail::kResult));
-    for (const CallId call : alike) c.out.Send(call, response);
+  if (waiters.empty()) return;
+  const v1::Job job = Describe(c, id, Detail::kResult).value();
+  // Those that get the same share it, because there may be very many callers and a large result.
+  std::map<std::pair<MaybeOutcome, bool>, std::vector<const Waiter*>> groups;
+  for (const Waiter& waiter : waiters) {
+    groups[{waiter.outcome, Allows(waiter.caller.confinement(), job.spec())}].push_back(&waiter);
+  }
+  for (const auto& [kind, alike] : groups) {
+    const Response response = ResponseOf(*alike[0], job);
+    for (const Waiter* waiter : alike) c.out.Send(waiter->call, response);
   }
 }
 
-void Execute(Context& c, CallId from, const v1::WaitRequest& request) {
+void Execute(Context& c, CallId from, const Caller& caller, const v1::WaitRequest& request) {
   if (absl::Status room = CheckRoomForWaiter(c); !room.ok()) {
     return c.out.Close(from, std::move(room));
   }
-  Await(c, from, request.id(), nullptr);
+  if (IsConfined(caller.confinement()) && !Sees(c, caller.confinement(), request.id())) {
+    return c.out.Close(from, NoSuchJob(request.id()));
+  }
+  Await(c, from, caller, request.id(), nullptr);
 }
 
 }  // namespace weir::core

@@ -10,6 +10,8 @@
 #include "coordinator/core/lifecycle/hold.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/release.h"
+#include "coordinator/core/lifecycle/view.h"
+#include "coordinator/core/lifecycle/watch.h"
 
 namespace weir::core {
 namespace {
@@ -29,7 +31,19 @@ void HangUp(Context& c, Worker& worker) {
   if (c.grants.TokensOf(worker).empty()) RemoveWorker(c, worker, v1::Attempt::LOST, "");
 }
 
-absl::Status CheckHello(const Context& c, const Connect& request) {
+absl::Status CheckMayServe(const Context& c, const v1::Confinement& key, const std::string& type) {
+  WEIR_RETURN_IF_ERROR(CheckAllows(key.types(), "hello.types", type));
+  for (const std::string& tenant : key.tenants()) {
+    if (HasOwnWorkers(*c.config, tenant, type)) continue;
+    return Error(Code::kPermissionDenied,
+                 "hello.types: an API key that is confined to tenants can't serve {} until the config "
+                 "lists that in tenants.{}.own_workers",
+                 Quote(type), tenant);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckHello(const Context& c, const v1::Confinement& key, const Connect& request) {
   const v1::Hello& hello = request.hello;
   if (hello.instance().empty()) return Invalid("hello.instance: a random id is required");
   WEIR_RETURN_IF_ERROR(At("hello.instance", CheckText(hello.instance(), kMaxNameBytes)));
@@ -50,9 +64,13 @@ absl::Status CheckHello(const Context& c, const Connect& request) {
     }
     for (const std::string& type : hello.types()) {
       WEIR_RETURN_IF_ERROR(At("hello.types", CheckName(type)));
+      WEIR_RETURN_IF_ERROR(CheckMayServe(c, key, type));
     }
   }
   const Worker* known = c.workers.Find(hello.instance());
+  if (known != nullptr && !MayActFor(c, key, *known)) {
+    return absl::PermissionDeniedError("hello.instance: is in use by a worker with another API key");
+  }
   if (known != nullptr && hello.stream_number() < known->stream_number()) {
     return absl::AbortedError(kNewerStream);
   }
@@ -62,10 +80,10 @@ absl::Status CheckHello(const Context& c, const Connect& request) {
                kMaxWorkers);
 }
 
-absl::StatusOr<Connection> ConnectionOf(Context& c, CallId stream, const Connect& request) {
-  Connection connection{.stream = stream, .allowed_lease = c.workers.usual_lease()};
+absl::StatusOr<Connection> ConnectionOf(Context& c, CallId stream, const Caller& caller, const Connect& request) {
+  Connection connection{.stream = stream, .caller = caller, .allowed_lease = c.workers.usual_lease()};
   if (request.permit) {
-    WEIR_ASSIGN_OR_RETURN(connection.request, RequestOf(c, *request.permit));
+    WEIR_ASSIGN_OR_RETURN(connection.request, RequestOf(c, caller.confinement(), *request.permit));
   }
   if (request.holder) return connection;
   for (const std::string& name : request.hello.types()) {
@@ -107,9 +125,9 @@ void PrefetchKeys(const Context& c, const Acknowledge& request) {
 
 }  // namespace
 
-void Execute(Context& c, CallId from, const Connect& request) {
+void Execute(Context& c, CallId from, const Caller& caller, const Connect& request) {
   const v1::Hello& hello = request.hello;
-  if (absl::Status status = CheckHello(c, request); !status.ok()) return c.out.Close(from, status);
+  if (absl::Status status = CheckHello(c, caller.confinement(), request); !status.ok()) return c.out.Close(from, status);
   Worker& worker = c.workers.Add(hello.instance());
   if (worker.connected()) {
     c.out.Close(worker.connection().stream, absl::AbortedError(kNewerStream));
@@ -118,7 +136,7 @@ void Execute(Context& c, CallId from, const Connect& request) {
   c.workers.Introduce(worker,
                       hello.name().empty() ? fmt::format("worker-{}", worker.id()) : hello.name(),
                       hello.stream_number(), request.holder ? 1 : hello.slots());
-  absl::StatusOr<Connection> connection = ConnectionOf(c, from, request);
+  absl::StatusOr<Connection> connection = ConnectionOf(c, from, caller, request);
   if (!connection.ok()) {
     c.out.Close(from, connection.status());
     return HangUp(c, worker);
@@ -128,7 +146,10 @@ void Execute(Context& c, CallId from, const Connect& request) {
   std::vector<std::string> types;
   for (const Handle<Type>& type : worker.connection().types) types.push_back(type->name());
   for (const std::string& type : types) {
-    c.slots.Join(worker.id(), type, std::ranges::count(hello.waiting_types(), type) > 0);
+    const bool waits = std::ranges::count(hello.waiting_types(), type) > 0;
+    const Names& tenants = caller.confinement().tenants();
+    if (tenants.empty()) c.slots.Join(worker.id(), {type, ""}, waits);
+    for (const std::string& tenant : tenants) c.slots.Join(worker.id(), {type, tenant}, waits);
   }
   c.out.Log(
       request.holder ? Level::kDebug : Level::kInfo, "worker connected",
@@ -171,6 +192,7 @@ void Execute(Context& c, CallId from, const Reports& request) {
 
 void Execute(Context& c, CallId from, const Hangup& /*request*/) {
   Doubt(c, c.waiters.Remove(from));
+  StopWatching(c, from);
   Worker* worker = c.workers.OnStream(from);
   if (worker == nullptr) return;
   c.out.Log(worker->connection().types.empty() ? Level::kDebug : Level::kInfo,
@@ -179,9 +201,9 @@ void Execute(Context& c, CallId from, const Hangup& /*request*/) {
   HangUp(c, *worker);
 }
 
-v1::LeaveResponse Execute(Context& c, const v1::LeaveRequest& request) {
+v1::LeaveResponse Execute(Context& c, const Caller& caller, const v1::LeaveRequest& request) {
   Worker* worker = c.workers.Find(request.instance());
-  if (worker == nullptr) return {};
+  if (worker == nullptr || !MayActFor(c, caller.confinement(), *worker)) return {};
   if (request.crashed()) {
     c.out.Log(Level::kWarn, "worker died",
               {{"worker", worker->name()}, {"grants", c.grants.TokensOf(*worker).size()}});

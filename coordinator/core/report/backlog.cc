@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/limits.h"
+#include "common/text.h"
 #include "coordinator/core/lifecycle/place.h"
 
 namespace weir::core {
@@ -79,6 +80,11 @@ void Sample(const Context& c, const Type* type, const Route::Part& part, size_t 
 
 }  // namespace
 
+std::string NameOf(const TypeSlots& slots) {
+  const auto& [type, tenant] = slots.key();
+  return tenant.empty() ? "type " + type : fmt::format("type {} for tenant {}", type, Escape(tenant));
+}
+
 std::vector<Backlog> Survey(const Context& c) {
   size_t lanes = 0;
   for (const auto& [key, route] : c.scheduler.routes()) {
@@ -87,7 +93,7 @@ std::vector<Backlog> Survey(const Context& c) {
   std::vector<Backlog> backlogs;
   for (const auto& [key, route] : c.scheduler.routes()) {
     const Type* type =
-        route->type() == nullptr ? nullptr : c.types.all().at(route->type()->name()).get();
+        route->type() == nullptr ? nullptr : c.types.all().at(route->type()->key().type).get();
     for (const Route::Part& part : route->Parts()) {
       Sample(c, type, part, part.lanes * kMaxSurveyedLanes / lanes + 1, backlogs);
     }

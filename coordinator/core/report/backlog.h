@@ -23,4 +23,7 @@ struct Backlog {
 // route. Call it when every grant that can be made has been.
 std::vector<Backlog> Survey(const Context& c);
 
+// "type embed", or "type embed for tenant acme" if those are the tenant's own workers.
+std::string NameOf(const TypeSlots& slots);
+
 }  // namespace weir::core

@@ -10,6 +10,8 @@
 #include "coordinator/core/lifecycle/describe.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/place.h"
+#include "coordinator/core/lifecycle/view.h"
+#include "coordinator/core/report/backlog.h"
 #include "coordinator/core/report/holdings.h"
 
 namespace weir::core {
@@ -34,7 +36,7 @@ std::string LastError(const v1::Job& job) {
   return error.starts_with(ending) ? error : ending + ": " + error;
 }
 
-const char* NameOf(GrantState state) {
+const char* WordFor(GrantState state) {
   if (state == GrantState::kRunning) return "running";
   return state == GrantState::kStopping ? "stopping" : "lingering";
 }
@@ -44,7 +46,7 @@ std::string WhoHolds(const Context& c, const Bucket& bucket) {
   std::vector<std::string> others;
   VisitHoldings(c, [&](const Grant& grant, const Permit& permit) {
     if (&permit.bucket->Current() != &bucket) return true;
-    const std::string note = grant.IsRunning() ? "" : std::string(" ") + NameOf(grant.state());
+    const std::string note = grant.IsRunning() ? "" : std::string(" ") + WordFor(grant.state());
     if (!grant.jobs().empty()) {
       jobs.push_back(fmt::format("{}{}", grant.FirstJobId(), note));
     } else if (grant.worker() == nullptr) {
@@ -68,12 +70,13 @@ std::string WhoHolds(const Context& c, const Bucket& bucket) {
 // Counts the tickets that outrank `own` among those that claim `bucket`, or without one, among
 // those of its type. Other tenants' tickets of the same priority take turns with it, so they are
 // not ahead.
-std::string Ahead(const Context& c, const LaneTicket& own, const Bucket* bucket) {
+std::string Ahead(const Context& c, const v1::Confinement& key, const LaneTicket& own, const Bucket* bucket) {
   size_t ahead = 0;
   size_t lanes = 0;
   const auto count = [&](const Lane& lane) {
     const auto claims = [&](const Claim& claim) { return claim.bucket.get() == bucket; };
     if (bucket != nullptr && std::ranges::none_of(lane.claims(), claims)) return;
+    if (!Allows(key, lane.type() == nullptr ? "" : lane.type()->key().type, lane.tenant())) return;
     const Ticket last =
         lane.tenant() == own.lane->tenant() ? own.ticket : Ticket{0, own.ticket.priority, true};
     for (const Ticket& other : lane.tickets()) {
@@ -86,7 +89,7 @@ std::string Ahead(const Context& c, const LaneTicket& own, const Bucket* bucket)
   };
   count(*own.lane);
   bool whole = true;
-  for (const auto& [key, route] : c.scheduler.routes()) {
+  for (const auto& [id, route] : c.scheduler.routes()) {
     if (bucket != nullptr ? !route->Claims(bucket->pool()) : route->type() != own.lane->type()) {
       continue;
     }
@@ -99,7 +102,7 @@ std::string Ahead(const Context& c, const LaneTicket& own, const Bucket* bucket)
                     : fmt::format("; {}{} ahead", whole ? "" : "at least ", Count(ahead, "job"));
 }
 
-std::string ExplainRefusal(const Context& c, const LaneTicket& own, const Claim& claim,
+std::string ExplainRefusal(const Context& c, const v1::Confinement& key, const LaneTicket& own, const Claim& claim,
                            Refusal refusal) {
   const Bucket& bucket = *claim.bucket;
   const std::string name = bucket.Name();
@@ -118,15 +121,20 @@ std::string ExplainRefusal(const Context& c, const LaneTicket& own, const Claim&
     case Block::kProbing:
       return fmt::format("pool {} is held until a probe succeeds, and one is running", name);
     case Block::kFull:
+      if (IsConfined(key)) {
+        return fmt::format("waiting for {} of pool {}, which is full{}", claim.weight, name,
+                           Ahead(c, key, own, &bucket));
+      }
       return fmt::format(
           "waiting for {} of pool {} ({}/{} held by {}{}){}", claim.weight, name, bucket.used(),
           bucket.working_limit(), WhoHolds(c, bucket),
           bucket.IsLowered() ? fmt::format("; overloads lowered its limit from {}", limit) : "",
-          Ahead(c, own, &bucket));
+          Ahead(c, key, own, &bucket));
     case Block::kRate:
       return fmt::format("the rate of pool {} allows the next grant at {}{}", name,
-                         When(c, refusal.until), Ahead(c, own, &bucket));
+                         When(c, refusal.until), Ahead(c, key, own, &bucket));
     default:
+      if (IsConfined(key)) return fmt::format("waiting for its turn in pool {}", name);
       const auto [ticket, weight] = bucket.reservation;
       return fmt::format(
           "{} of pool {} is reserved for {}, which has been passed over too often", weight, name,
@@ -143,23 +151,23 @@ void ExplainStore(const Context& c, Reasons& reasons) {
                     When(c, *c.meta.grants_resume_at()));
 }
 
-void ExplainClaims(const Context& c, const LaneTicket& own, Reasons& reasons) {
+void ExplainClaims(const Context& c, const v1::Confinement& key, const LaneTicket& own, Reasons& reasons) {
   for (const Claim& claim : own.lane->claims()) {
     if (const Refusal refusal = claim.bucket->Check(claim.weight, own.ticket.id)) {
-      reasons.push_back(ExplainRefusal(c, own, claim, refusal));
+      reasons.push_back(ExplainRefusal(c, key, own, claim, refusal));
     }
   }
 }
 
-std::string ExplainSlots(const Context& c, const LaneTicket& own) {
+std::string ExplainSlots(const Context& c, const v1::Confinement& key, const LaneTicket& own) {
   const TypeSlots& type = *own.lane->type();
   const size_t failing = type.held_back();
   const size_t busy = type.workers() - failing;
   return fmt::format(
-      "waiting for a slot: the {} of type {} {} busy{}{}", Count(busy, "worker"), type.name(),
+      "waiting for a slot: the {} of {} {} busy{}{}", Count(busy, "worker"), NameOf(type),
       busy == 1 ? "is" : "are",
       failing == 0 ? "" : fmt::format(", apart from {} held back for failing", failing),
-      Ahead(c, own, nullptr));
+      Ahead(c, key, own, nullptr));
 }
 
 void ExplainTimes(const Context& c, const Progress& job, const v1::Job& described,
@@ -177,33 +185,34 @@ void ExplainTimes(const Context& c, const Progress& job, const v1::Job& describe
   if (job.cool_at > c.now()) reasons.push_back("in its cooldown until " + When(c, job.cool_at));
 }
 
-std::string ExplainKey(const Job& job, const Grant& grant) {
+std::string ExplainKey(const Context& c, const v1::Confinement& key, const Job& job, const Grant& grant) {
+  if (!Owns(c, key, grant)) return "waiting for its key";
   const uint64_t holder = grant.Covering(job.key()).job_id;
   return fmt::format("waiting for its key, held by {}, which is {}{}",
                      holder == job.id() ? "its last attempt" : fmt::format("job {}", holder),
-                     NameOf(grant.state()),
+                     WordFor(grant.state()),
                      grant.worker() == nullptr ? "" : " on " + Escape(grant.worker()->name()));
 }
 
-void ExplainWaiting(const Context& c, const Job& job, Reasons& reasons) {
+void ExplainWaiting(const Context& c, const v1::Confinement& key, const Job& job, Reasons& reasons) {
   ExplainStore(c, reasons);
-  if (const Grant* grant = c.keys.Of(job.key()).grant) reasons.push_back(ExplainKey(job, *grant));
+  if (const Grant* grant = c.keys.Of(job.key()).grant) reasons.push_back(ExplainKey(c, key, job, *grant));
   const LaneTicket own{&LaneOf(job), TicketOf(job)};
   const TypeSlots& type = *own.lane->type();
-  if (type.paused()) reasons.push_back(fmt::format("type {} is paused", type.name()));
-  if (type.workers() == 0) reasons.push_back("no worker serves type " + type.name());
+  if (type.paused()) reasons.push_back(fmt::format("type {} is paused", job.type().name()));
+  if (type.workers() == 0) reasons.push_back("no worker serves " + NameOf(type));
   const bool served = type.workers(own.lane->waits()) > 0;
   if (type.workers() > 0 && !served) {
-    reasons.push_back(fmt::format("no worker of type {} takes resumed jobs and files; upgrade them",
-                                  type.name()));
+    reasons.push_back(fmt::format("no worker of {} takes resumed jobs and files; upgrade them",
+                                  NameOf(type)));
   }
   if (job.stage() == Stage::kGathering) {
     reasons.push_back(fmt::format("waiting up to {} for others to share a batch with",
                                   FormatDuration(job.type().settings().batch_wait)));
   }
   if (job.stage() != Stage::kReady) return;
-  if (served && !own.lane->HasFreeSlot()) reasons.push_back(ExplainSlots(c, own));
-  ExplainClaims(c, own, reasons);
+  if (served && !own.lane->HasFreeSlot()) reasons.push_back(ExplainSlots(c, key, own));
+  ExplainClaims(c, key, own, reasons);
 }
 
 std::string ExplainRunning(const Context& c, const Job& job) {
@@ -232,12 +241,12 @@ std::string ExplainWait(const Context& c, const Wait& wait) {
 
 // The child that best shows what holds a wait up: one that is not running, if any is near the
 // front.
-const Job* Laggard(const Context& c, const Wait& wait) {
+const Job* Laggard(const Context& c, const v1::Confinement& key, const Wait& wait) {
   const Job* found = nullptr;
   size_t looks = 0;
   for (const uint64_t id : wait.pending()) {
     const Job* child = id == 0 ? nullptr : c.jobs.Find(id);
-    if (child == nullptr) continue;
+    if (child == nullptr || !Owns(key, *child)) continue;
     if (!child->IsRunning()) return child;
     if (found == nullptr) found = child;
     if (++looks == kMaxScanRows) break;
@@ -245,28 +254,28 @@ const Job* Laggard(const Context& c, const Wait& wait) {
   return found;
 }
 
-Reasons ExplainUnfinished(const Context& c, const Job& job) {
+Reasons ExplainUnfinished(const Context& c, const v1::Confinement& key, const Job& job) {
   if (job.IsRunning()) return {ExplainRunning(c, job)};
   if (const Wait* wait = c.waits.OpenOf(job.id())) return {ExplainWait(c, *wait)};
   Reasons reasons;
   ExplainTimes(c, job.progress(), Describe(c, job.id(), Detail::kResult).value(), reasons);
-  ExplainWaiting(c, job, reasons);
+  ExplainWaiting(c, key, job, reasons);
   if (reasons.empty()) reasons.emplace_back(kAboutToStart);
   return reasons;
 }
 
 // Follows waits down to a job that has none.
-void ExplainBelow(const Context& c, const Job& top, Reasons& reasons) {
+void ExplainBelow(const Context& c, const v1::Confinement& key, const Job& top, Reasons& reasons) {
   const Job* job = &top;
   size_t levels = 0;
   for (const Wait* wait = nullptr;
        levels < kMaxScanRows && (wait = c.waits.OpenOf(job->id())) != nullptr; ++levels) {
-    const Job* child = Laggard(c, *wait);
+    const Job* child = Laggard(c, key, *wait);
     if (child == nullptr) break;
     job = child;
   }
   if (levels == 0) return;
-  for (const std::string& reason : ExplainUnfinished(c, *job)) {
+  for (const std::string& reason : ExplainUnfinished(c, key, *job)) {
     reasons.push_back(fmt::format("job {} ({}{}): {}", job->id(), job->type().name(),
                                   levels > 1 ? fmt::format(", {} levels down", levels) : "",
                                   reason));
@@ -284,21 +293,24 @@ std::string ExplainFinished(const v1::Job& job) {
     case v1::Job::SUPERSEDED:
       return fmt::format("job {} took its place", job.superseded_by());
     default:
-      return "was cancelled";
+      return job.cancelled_by().empty() ? "was cancelled" : "was cancelled by " + job.cancelled_by();
   }
 }
 
 }  // namespace
 
-absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::ExplainRequest& request) {
-  WEIR_ASSIGN_OR_RETURN(const v1::Job described, Describe(c, request.id(), Detail::kResult));
+absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::Confinement& key, const v1::ExplainRequest& request) {
+  WEIR_ASSIGN_OR_RETURN(const v1::Job described, Show(c, key, request.id(), Detail::kResult));
+  const bool owned = Allows(key, described.spec());
   Reasons reasons;
   const Job* job = c.jobs.Find(request.id());
   if (job == nullptr) {
     reasons.push_back(ExplainFinished(described));
+  } else if (!owned) {
+    reasons.emplace_back("it is another tenant's job with the same key, and has not finished");
   } else {
-    reasons = ExplainUnfinished(c, *job);
-    ExplainBelow(c, *job, reasons);
+    reasons = ExplainUnfinished(c, key, *job);
+    ExplainBelow(c, key, *job, reasons);
     const Progress& progress = job->progress();
     if (!job->IsRunning() && progress.ExpiresAt() < progress.deadline_at) {
       reasons.push_back("expires unless it starts by " + When(c, progress.ExpiresAt()));
@@ -307,8 +319,11 @@ absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::ExplainRequ
       reasons.push_back("expires unless it finishes by " + When(c, progress.deadline_at));
     }
   }
-  if (const std::optional<Detour> detour = c.jobs.DetourOf(request.id())) {
+  if (const std::optional<Detour> detour = c.jobs.DetourOf(request.id()); detour && owned) {
     reasons.push_back("it was redirected to " + Escape(detour->redirect.host()));
+  }
+  if (const uint64_t failed = described.spec().failure_of(); failed != 0) {
+    reasons.push_back(fmt::format("it is about the failure of job {}", failed));
   }
   v1::ExplainResponse response;
   response.set_state(described.state());
@@ -316,16 +331,16 @@ absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::ExplainRequ
   return response;
 }
 
-absl::StatusOr<v1::ExplainHoldResponse> Read(const Context& c,
-                                             const v1::ExplainHoldRequest& request) {
+absl::StatusOr<v1::ExplainHoldResponse> Read(const Context& c, const v1::Confinement& key, const v1::ExplainHoldRequest& request) {
   const Worker* holder = c.workers.Find(request.instance());
-  if (holder == nullptr || !holder->connection().request || !c.grants.TokensOf(*holder).empty()) {
+  if (holder == nullptr || !holder->connection().request || !c.grants.TokensOf(*holder).empty() ||
+      !MayActFor(c, key, *holder)) {
     return absl::NotFoundError("instance: no holder with this id is waiting");
   }
   const PermitRequest& wanted = *holder->connection().request;
   Reasons reasons;
   ExplainStore(c, reasons);
-  ExplainClaims(c, {&Lanes::LaneOf(*wanted.needs), TicketOf(wanted)}, reasons);
+  ExplainClaims(c, key, {&Lanes::LaneOf(*wanted.needs), TicketOf(wanted)}, reasons);
   if (reasons.empty()) reasons.emplace_back(kAboutToStart);
   v1::ExplainHoldResponse response;
   response.mutable_reasons()->Add(reasons.begin(), reasons.end());

@@ -4,6 +4,8 @@
 #include "coordinator/core/lifecycle/describe.h"
 #include "coordinator/core/lifecycle/outcomes.h"
 #include "coordinator/core/lifecycle/schedule.h"
+#include "coordinator/core/lifecycle/view.h"
+#include "coordinator/core/report/counts.h"
 
 namespace weir::core {
 namespace {
@@ -25,16 +27,13 @@ void CountByState(const Context& c, const store::WaitRecord& wait, const Wait* o
       ++counts[child->State()];
     }
   }
-  for (size_t state = 0; state < counts.size(); ++state) {
-    if (counts[state] == 0) continue;
-    (*outcomes.mutable_counts())[v1::Job::State_Name(static_cast<int>(state))] = counts[state];
-  }
+  AddCounts(counts, *v1::Job::State_descriptor(), *outcomes.mutable_counts());
 }
 
 // Returns how many bytes that read.
-size_t SwapResultForJob(const Context& c, v1::Outcome& outcome) {
+size_t SwapResultForJob(const Context& c, const v1::Confinement& key, v1::Outcome& outcome) {
   std::string().swap(*outcome.mutable_result());
-  absl::StatusOr<v1::Job> job = Describe(c, outcome.job_id(), Detail::kPayload);
+  absl::StatusOr<v1::Job> job = Show(c, key, outcome.job_id(), Detail::kPayload);
   if (!job.ok()) return 0;
   const size_t bytes = job->ByteSizeLong();
   Summarize(*job);
@@ -44,8 +43,8 @@ size_t SwapResultForJob(const Context& c, v1::Outcome& outcome) {
 
 }  // namespace
 
-absl::StatusOr<v1::ListOutcomesResponse> Read(const Context& c,
-                                              const v1::ListOutcomesRequest& request) {
+absl::StatusOr<v1::ListOutcomesResponse> Read(const Context& c, const v1::Confinement& key, const v1::ListOutcomesRequest& request) {
+  WEIR_RETURN_IF_ERROR(CheckOwns(c, key, request.id()));
   WEIR_ASSIGN_OR_RETURN(const v1::Job job, Describe(c, request.id(), Detail::kResult));
   const uint32_t number = request.has_wait() ? request.wait() : job.waits();
   if (number > job.waits()) {
@@ -67,7 +66,7 @@ absl::StatusOr<v1::ListOutcomesResponse> Read(const Context& c,
     read += outcome.result().size();
     if (request.state() != v1::Job::STATE_UNSPECIFIED && request.state() != outcome.state())
       continue;
-    if (request.summary()) read += SwapResultForJob(c, outcome);
+    if (request.summary()) read += SwapResultForJob(c, key, outcome);
     written += outcome.ByteSizeLong();
     *outcomes.add_page() = std::move(outcome);
   }
@@ -75,7 +74,8 @@ absl::StatusOr<v1::ListOutcomesResponse> Read(const Context& c,
   return response;
 }
 
-absl::StatusOr<v1::GetLogResponse> Read(const Context& c, const v1::GetLogRequest& request) {
+absl::StatusOr<v1::GetLogResponse> Read(const Context& c, const v1::Confinement& key, const v1::GetLogRequest& request) {
+  WEIR_RETURN_IF_ERROR(CheckOwns(c, key, request.id()));
   WEIR_ASSIGN_OR_RETURN(const v1::Job job, Describe(c, request.id(), Detail::kResult));
   v1::GetLogResponse response;
   response.set_state(job.state());
@@ -89,11 +89,12 @@ absl::StatusOr<v1::GetLogResponse> Read(const Context& c, const v1::GetLogReques
   return response;
 }
 
-v1::ListSchedulesResponse Read(const Context& c, const v1::ListSchedulesRequest& request) {
+v1::ListSchedulesResponse Read(const Context& c, const v1::Confinement& key, const v1::ListSchedulesRequest& request) {
   v1::ListSchedulesResponse response;
   size_t bytes = 0;
   for (auto next = c.schedules.all().lower_bound(request.page_token());
        next != c.schedules.all().end(); ++next) {
+    if (!Allows(key, next->second->config().job())) continue;
     if (std::cmp_equal(response.schedules_size(), kDefaultPageSize) || bytes > kResponseBytes) {
       response.set_next_page_token(next->first);
       break;

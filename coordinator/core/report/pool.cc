@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "common/limits.h"
+#include "coordinator/core/lifecycle/view.h"
 #include "coordinator/core/report/holdings.h"
 
 namespace weir::core {
@@ -16,10 +17,10 @@ Holding::State ShownState(GrantState state) {
   return state == GrantState::kStopping ? Holding::STOPPING : Holding::LINGERING;
 }
 
-void AddHoldings(const Context& c, const Pool& pool, v1::GetPoolResponse& response) {
+void AddHoldings(const Context& c, const v1::Confinement& key, const Pool& pool, v1::GetPoolResponse& response) {
   if (pool.used() == 0) return;
   VisitHoldings(c, [&](const Grant& grant, const Permit& permit) {
-    if (&permit.bucket->pool() != &pool) return true;
+    if (&permit.bucket->pool() != &pool || !Owns(c, key, grant)) return true;
     Holding& holding = *response.add_holdings();
     holding.set_token(grant.token());
     holding.set_job_id(grant.FirstJobId());
@@ -52,20 +53,28 @@ void AddBusiestKeys(const Context& c, const Pool& pool, v1::GetPoolResponse& res
 
 }  // namespace
 
-absl::StatusOr<v1::GetPoolResponse> Read(const Context& c, const v1::GetPoolRequest& request) {
+absl::StatusOr<v1::GetPoolResponse> Read(const Context& c, const v1::Confinement& key, const v1::GetPoolRequest& request) {
+  WEIR_RETURN_IF_ERROR(CheckAllows(key.pools(), "name", request.name()));
   WEIR_ASSIGN_OR_RETURN(const Pool* const pool, c.pools.Find(request.name()));
   v1::GetPoolResponse response;
-  AddHoldings(c, *pool, response);
-  if (pool->spec().per_key) AddBusiestKeys(c, *pool, response);
+  AddHoldings(c, key, *pool, response);
+  // Keys come from jobs, and are not told apart by whose those are.
+  const bool sees_keys = CheckSteers(key, key.pools(), "pool", pool->name()).ok();
+  if (pool->spec().per_key && sees_keys) AddBusiestKeys(c, *pool, response);
   return response;
 }
 
-absl::StatusOr<v1::GetHistoryResponse> Read(const Context& c,
-                                            const v1::GetHistoryRequest& request) {
+absl::StatusOr<v1::GetHistoryResponse> Read(const Context& c, const v1::Confinement& key, const v1::GetHistoryRequest& request) {
+  if (HasTenants(key)) {
+    return absl::PermissionDeniedError("the history counts every tenant's jobs");
+  }
   std::vector<const Activity*> activities;
   if (request.pool().empty()) {
-    for (const auto& [name, type] : c.types.all()) activities.push_back(&type->tally.activity);
+    for (const auto& [name, type] : c.types.all()) {
+      if (Allows(key.types(), name)) activities.push_back(&type->tally.activity);
+    }
   } else {
+    WEIR_RETURN_IF_ERROR(CheckAllows(key.pools(), "pool", request.pool()));
     WEIR_ASSIGN_OR_RETURN(const Pool* const pool, c.pools.Find(request.pool()));
     activities.push_back(&pool->activity);
   }

@@ -1,11 +1,13 @@
 #include "coordinator/core/report/stats.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "common/limits.h"
 #include "coordinator/core/report/backlog.h"
+#include "coordinator/core/report/counts.h"
 
 namespace weir::core {
 namespace {
@@ -22,9 +24,11 @@ struct Queues {
   explicit Queues(const std::vector<Backlog>& backlogs) {
     for (const Backlog& backlog : backlogs) {
       Queue& of_type = types[backlog.type];
-      of_type.startable += backlog.startable;
+      // The type's own workers could not take what is for a tenant's.
+      const bool shared = backlog.type == nullptr || backlog.lane->type()->key().tenant.empty();
+      of_type.startable += shared ? backlog.startable : 0;
       of_type.oldest_wait = std::max(of_type.oldest_wait, backlog.oldest_wait);
-      of_type.contends |= std::ranges::all_of(backlog.blocks, [](Block block) {
+      of_type.contends |= shared && std::ranges::all_of(backlog.blocks, [](Block block) {
         return block == Block::kNone || block == Block::kProbing || IsContention(block);
       });
       for (size_t i = 0; i < backlog.blocks.size(); ++i) {
@@ -45,15 +49,6 @@ struct Staffing {
   uint32_t benched = 0;
   uint64_t slots = 0;
 };
-
-template <size_t kSize>
-void AddCounts(const std::array<uint64_t, kSize>& counts,
-               const google::protobuf::EnumDescriptor& names,
-               google::protobuf::Map<std::string, uint64_t>& out) {
-  for (size_t i = 0; i < kSize; ++i) {
-    if (counts[i] > 0) out[names.FindValueByNumber(static_cast<int>(i))->name()] = counts[i];
-  }
-}
 
 v1::PoolStats StatsOf(const Context& c, const Pool& pool, const Queue& queue) {
   const PoolSpec& spec = pool.spec();
@@ -99,6 +94,7 @@ v1::TypeStats StatsOf(const Type& type, const Queue& queue, const Staffing& staf
   stats.set_paused(type.paused());
   *stats.mutable_oldest_wait() = ToProto(queue.oldest_wait);
   const Tally& tally = type.tally;
+  stats.set_crossed_tenants(tally.crossed_tenants);
   stats.set_batches(tally.batches);
   stats.set_batched_jobs(tally.batched_jobs);
   *stats.mutable_wait_times() = tally.wait_times.ToProto();
@@ -134,6 +130,14 @@ v1::WorkerStats StatsOf(const Context& c, const Worker& worker,
   return stats;
 }
 
+void AddTenants(const Context& c, v1::StatsResponse& response) {
+  std::set<std::string> names;
+  for (const auto& entry : c.config->tenants()) names.insert(entry.first);
+  for (const Tenant* tenant : c.tenants.Largest(kMaxShown)) names.insert(tenant->name());
+  for (const std::string& name : names) *response.add_tenants() = core::StatsOf(c, name);
+  response.set_tenant_refusals(c.tenants.refusals);
+}
+
 void AddStuck(const Context& c, v1::StatsResponse& response) {
   c.grants.VisitStuck([&](const Grant& grant) {
     v1::StuckGrant& stuck = *response.add_stuck_grants();
@@ -147,11 +151,26 @@ void AddStuck(const Context& c, v1::StatsResponse& response) {
 
 }  // namespace
 
+v1::TenantStats StatsOf(const Context& c, const std::string& tenant) {
+  const TenantSettings settings = SettingsOfTenant(*c.config, tenant);
+  v1::TenantStats stats;
+  stats.set_name(tenant);
+  stats.set_weight(settings.weight);
+  if (settings.max_queued != UINT64_MAX) stats.set_max_queued(settings.max_queued);
+  const Tenant* known = c.tenants.Find(tenant);
+  if (known == nullptr) return stats;
+  stats.set_unfinished(known->unfinished());
+  for (const auto& [type, account] : known->accounts()) {
+    stats.set_running(stats.running() + account.Count(Stage::kRunning));
+  }
+  return stats;
+}
+
 v1::PoolStats StatsOf(const Context& c, const Pool& pool) {
   return StatsOf(c, pool, Queues(Survey(c)).pools[&pool]);
 }
 
-v1::StatsResponse StatsOf(const Context& c, Remedy remedy) {
+v1::StatsResponse StatsOf(const Context& c, const std::vector<Backlog>& backlogs, Remedy remedy) {
   v1::StatsResponse response;
   std::unordered_map<const Type*, Staffing> staffings;
   for (const auto& [instance, worker] : c.workers.all()) {
@@ -160,7 +179,6 @@ v1::StatsResponse StatsOf(const Context& c, Remedy remedy) {
   std::sort(response.mutable_workers()->pointer_begin(), response.mutable_workers()->pointer_end(),
             [](const auto* a, const auto* b) { return a->name() < b->name(); });
 
-  const std::vector<Backlog> backlogs = Survey(c);
   Queues queues(backlogs);
   for (const auto& [name, pool] : c.pools.all()) {
     *response.add_pools() = StatsOf(c, *pool, queues.pools[pool.get()]);
@@ -169,6 +187,7 @@ v1::StatsResponse StatsOf(const Context& c, Remedy remedy) {
     *response.add_types() = StatsOf(*type, queues.types[type.get()], staffings[type.get()]);
   }
   *response.mutable_schedules() = c.schedules.Stats();
+  AddTenants(c, response);
   AddStuck(c, response);
   Suggest(c, backlogs, remedy, response);
   return response;

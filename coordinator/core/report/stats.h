@@ -7,7 +7,9 @@
 
 namespace weir::core {
 
-v1::StatsResponse StatsOf(const Context& c, Remedy remedy);
+// `backlogs` are what Survey has just returned.
+v1::StatsResponse StatsOf(const Context& c, const std::vector<Backlog>& backlogs, Remedy remedy);
+v1::TenantStats StatsOf(const Context& c, const std::string& tenant);
 v1::PoolStats StatsOf(const Context& c, const Pool& pool);
 
 }  // namespace weir::core

@@ -115,6 +115,12 @@ class Diagnosis {
     entry.type = type;
     return entry;
   }
+  Entry& OfSlots(Cause cause, const Backlog& backlog) {
+    Entry& entry = Of(cause, NameOf(*backlog.lane->type()));
+    entry.type = backlog.type;
+    entry.slots = backlog.lane->type();
+    return entry;
+  }
   Entry& OfStuck(uint64_t token) {
     return Of(Suggestion::STUCK_GRANT, fmt::format("{:020}", token));
   }
@@ -172,7 +178,7 @@ class Diagnosis {
     if (type != nullptr && type->paused()) return &OfType(Suggestion::PAUSED, type);
     if (refuses({Block::kPaused})) return of_pool(Suggestion::PAUSED);
     if (type != nullptr && lane.type()->workers(lane.waits()) == 0)
-      return &OfType(Suggestion::NO_WORKER, type);
+      return &OfSlots(Suggestion::NO_WORKER, backlog);
     if (refuses({Block::kTooHeavy})) {
       const bool by_rate = blamed->weight <= blamed->bucket->settings().limit;
       return of_pool(by_rate ? Suggestion::RATE_LIMITED : Suggestion::POOL_FULL);
@@ -188,11 +194,11 @@ class Diagnosis {
     }
     // While other keys' jobs wait for slots, a higher limit for each key would start nothing.
     if (full != nullptr && blamed->keyed && short_of_slots_.contains(type)) {
-      return &OfType(Suggestion::WORKERS_BUSY, type);
+      return &OfSlots(Suggestion::WORKERS_BUSY, backlog);
     }
     if (full != nullptr) return of_pool(Suggestion::POOL_FULL);
     if (refuses({Block::kRate})) return of_pool(Suggestion::RATE_LIMITED);
-    return lane.HasFreeSlot() ? nullptr : &OfType(Suggestion::WORKERS_BUSY, type);
+    return lane.HasFreeSlot() ? nullptr : &OfSlots(Suggestion::WORKERS_BUSY, backlog);
   }
 
   // Its jobs can't start until somebody acts.
@@ -269,9 +275,9 @@ class Diagnosis {
       case Suggestion::STUCK_GRANT:
         return StuckProblem(*finding.grant);
       case Suggestion::NO_WORKER:
-        return c_.slots.Find(type)->workers() == 0
-                   ? "No worker serves type " + type
-                   : "No worker of type " + type + " takes resumed jobs and files";
+        return finding.slots->workers() == 0
+                   ? "No worker serves " + NameOf(*finding.slots)
+                   : "No worker of " + NameOf(*finding.slots) + " takes resumed jobs and files";
       case Suggestion::WORKER_FAILING:
         return fmt::format("Worker {} fails jobs of type {} that other workers finish",
                            Escape(finding.worker), type);
@@ -282,9 +288,9 @@ class Diagnosis {
       case Suggestion::POOL_FULL:
         return FullProblem(*bucket, finding.claim->weight);
       case Suggestion::WORKERS_BUSY: {
-        const TypeSlots& slots = *c_.slots.Find(type);
-        return fmt::format("Workers are the bottleneck of type {}: every slot of its {} is busy",
-                           type,
+        const TypeSlots& slots = *finding.slots;
+        return fmt::format("Workers are the bottleneck of {}: every slot of its {} is busy",
+                           NameOf(slots),
                            Count(slots.workers() - slots.held_back(),
                                  slots.held_back() == 0 ? "worker" : "healthy worker"));
       }

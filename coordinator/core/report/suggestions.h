@@ -13,6 +13,7 @@ struct Finding {
   v1::Suggestion::Cause cause{};
   // Whichever of these it is about.
   const Type* type = nullptr;
+  const TypeSlots* slots = nullptr;  // For NO_WORKER and WORKERS_BUSY.
   const Grant* grant = nullptr;
   const Claim* claim = nullptr;  // That of its longest lane, if a claim is to blame.
   std::string worker;

@@ -16,7 +16,7 @@ namespace weir::core {
 class LaneQueue;
 class Route;
 struct Line;
-struct Tenant;
+struct TenantTurn;
 
 struct Claim {
   Handle<Bucket> bucket;
@@ -75,7 +75,7 @@ class Lane {
 
   // Where it is, while it has tickets.
   Route* route_ = nullptr;
-  Tenant* tenant_ = nullptr;
+  TenantTurn* tenant_ = nullptr;
   Line* line_ = nullptr;  // Null while it is in its route's ready queue.
   Share* share_ = nullptr;
   Node in_share_;

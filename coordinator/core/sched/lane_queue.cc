@@ -38,7 +38,7 @@ void LaneQueue::SetTurn(Lane& lane, uint64_t turn) {
 }
 
 void LaneQueue::JoinShare(Lane& lane, uint32_t weight) {
-  const std::pair<const Tenant*, int32_t> key(lane.tenant_, lane.Best().priority);
+  const std::pair<const TenantTurn*, int32_t> key(lane.tenant_, lane.Best().priority);
   Lane::Share& share = shares_[key];
   share.tenant_and_priority = key;
   share.turn = lane.tenant_->turn;

@@ -8,15 +8,16 @@
 namespace weir::core {
 
 // One tenant within one route.
-struct Tenant {
-  uint64_t turn = 0;  // The number of its last grant.
+struct TenantTurn {
+  uint64_t turn = 0;    // The number of the grant that ended its last turn.
+  uint32_t grants = 0;  // Since then.
   size_t lanes = 0;
 };
 
 // The lanes of a queue whose best tickets have the same tenant and priority. They share one turn,
 // so a tenant gains nothing by having many.
 struct Lane::Share {
-  std::pair<const Tenant*, int32_t> tenant_and_priority;
+  std::pair<const TenantTurn*, int32_t> tenant_and_priority;
   uint64_t turn = 0;
   FitTree<uint64_t, Lane> lanes;
   FitTree<Rank, Share>::Node node;
@@ -60,7 +61,7 @@ class LaneQueue {
   void LeaveShare(Lane& lane);
   void List(Lane::Share& share);
 
-  std::map<std::pair<const Tenant*, int32_t>, Lane::Share> shares_;
+  std::map<std::pair<const TenantTurn*, int32_t>, Lane::Share> shares_;
   FitTree<Rank, Lane::Share> by_turn_;
   FitTree<uint64_t, Lane> by_age_;
   size_t lanes_ = 0;

@@ -56,7 +56,7 @@ void Route::Add(Lane& lane, const Ticket& ticket) {
   lane.passed_ = 0;
   lane.passed_at_ = turn_;
   // Behind every tenant that is waiting for a turn, but ahead of whichever has just had one.
-  lane.tenant_ = &tenants_.try_emplace(lane.tenant(), Tenant{.turn = turn_ - 1}).first->second;
+  lane.tenant_ = &tenants_.try_emplace(lane.tenant(), TenantTurn{.turn = turn_ - 1}).first->second;
   ++lane.tenant_->lanes;
   ready_.Add(lane, 0);
 
@@ -83,7 +83,9 @@ void Route::Remove(Lane& lane, const Ticket& ticket) {
   lane.tenant_ = nullptr;
 }
 
-void Route::EndTurnOf(Lane& lane) {
+void Route::CountGrantTo(Lane& lane, uint32_t weight) {
+  if (++lane.tenant_->grants < weight) return;
+  lane.tenant_->grants = 0;
   lane.tenant_->turn = turn_;
   QueueOf(lane).SetTurn(lane, turn_);
 }

@@ -50,8 +50,8 @@ class Route final : public Sleeper {
 
   void Add(Lane& lane, const Ticket& ticket);
   void Remove(Lane& lane, const Ticket& ticket);
-  // The lane's tenant has had the latest grant.
-  void EndTurnOf(Lane& lane);
+  // The lane's tenant has had the latest grant. Its turn ends with every `weight` of them.
+  void CountGrantTo(Lane& lane, uint32_t weight);
 
   enum class Outlook : uint8_t { kCanStart, kCannotStart, kOutOfSteps };
   // Sorts lanes between the ready queue and the lines, at a step each, until the ready queue's best
@@ -111,7 +111,7 @@ class Route final : public Sleeper {
   const Chance chance_;
   const bool waits_;
   absl::InlinedVector<Need, 2> needs_;
-  std::unordered_map<std::string, Tenant> tenants_;
+  std::unordered_map<std::string, TenantTurn> tenants_;
 
   LaneQueue ready_;
   std::unordered_map<const Bucket*, std::unique_ptr<Line>> lines_;

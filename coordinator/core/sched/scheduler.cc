@@ -88,7 +88,7 @@ LaneTicket Scheduler::ChooseAmongRoutes() {
   return overtakes && ++eldest.lane->route_->passed >= kMaxPassedOver ? eldest : winner;
 }
 
-void Scheduler::OnGrant(const LaneTicket& granted) {
+void Scheduler::OnGrant(const LaneTicket& granted, uint32_t weight) {
   ++turn_;
   reservations_.OnGrant(granted);
   Lane& lane = *granted.lane;
@@ -101,9 +101,9 @@ void Scheduler::OnGrant(const LaneTicket& granted) {
     }
     // The tenant has had its turn wherever it competes for the same things.
     Lane& other = *route->Best().lane;
-    if (other.tenant() == lane.tenant() && AreRivals(granted, other)) route->EndTurnOf(other);
+    if (other.tenant() == lane.tenant() && AreRivals(granted, other)) route->CountGrantTo(other, weight);
   }
-  own.EndTurnOf(lane);
+  own.CountGrantTo(lane, weight);
 }
 
 // Whether granting `winner` could leave `other` waiting.

@@ -31,7 +31,8 @@ class Scheduler {
   // up when `steps` comes to zero, and then carries on from there at the next call.
   std::optional<LaneTicket> Next(size_t& steps);
   // Says that what Next has just chosen is being granted. The caller must then Remove it.
-  void OnGrant(const LaneTicket& granted);
+  // `weight` is how many grants its tenant gets in a turn.
+  void OnGrant(const LaneTicket& granted, uint32_t weight);
 
   Reservations& reservations() { return reservations_; }
   // In no particular order.

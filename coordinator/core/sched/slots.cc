@@ -22,40 +22,35 @@ Risk RiskAllowed(Chance chance) {
 
 }  // namespace
 
-TypeSlots::TypeSlots(Slots& owner, std::string name)
-    : owner_(owner), name_(std::move(name)), usual_work_(kUntimedWork) {}
+TypeSlots::TypeSlots(Slots& owner, SlotsKey key)
+    : owner_(owner), key_(std::move(key)), usual_work_(kUntimedWork) {}
 
 bool TypeSlots::HasFreeSlot(Chance chance, bool waits) const {
   const auto& free = waits ? free_for_waits_ : free_;
   return !free.empty() && free.lightest() <= RiskAllowed(chance);
 }
 
-void TypeSlots::OnUnused() { owner_.types_.erase(owner_.types_.find(name_)); }
+void TypeSlots::OnUnused() { owner_.types_.erase(owner_.types_.find(key_)); }
 
-Handle<TypeSlots> Slots::Use(const std::string& type) {
-  std::unique_ptr<TypeSlots>& slots = types_[type];
+Handle<TypeSlots> Slots::Use(const SlotsKey& key) {
+  std::unique_ptr<TypeSlots>& slots = types_[key];
   if (!slots) {
-    slots = std::make_unique<TypeSlots>(*this, type);
-    slots->paused_ = paused_.contains(type);
+    slots = std::make_unique<TypeSlots>(*this, key);
+    slots->paused_ = paused_.contains(key.type);
   }
   return Handle(slots.get());
 }
 
-const TypeSlots* Slots::Find(const std::string& type) const {
-  const auto found = types_.find(type);
-  return found == types_.end() ? nullptr : found->second.get();
-}
-
 void Slots::SetPaused(std::set<std::string> types) {
   paused_ = std::move(types);
-  for (const auto& [name, type] : types_) {
-    type->paused_ = paused_.contains(name);
+  for (const auto& [key, type] : types_) {
+    type->paused_ = paused_.contains(key.type);
     type->wait_list.WakeAll();
   }
 }
 
-void Slots::Join(uint64_t worker, const std::string& type, bool waits) {
-  auto offer = std::make_unique<Offer>(Timer(++last_id_), worker, Use(type), waits);
+void Slots::Join(uint64_t worker, const SlotsKey& key, bool waits) {
+  auto offer = std::make_unique<Offer>(Timer(++last_id_), worker, Use(key), waits);
   offer->health = Health(last_id_);
   SetStanding(*offers_[worker].emplace_back(std::move(offer)), /*suspect=*/false, +1);
 }
@@ -88,10 +83,11 @@ bool Slots::Serves(uint64_t worker, const TypeSlots* type) const {
 }
 
 bool Slots::IsBenched(uint64_t worker, const std::string& type) const {
-  const TypeSlots* slots = Find(type);
-  if (slots == nullptr || slots->held_back() == 0) return false;
-  const auto suspect = slots->suspects_.find(worker);
-  return suspect != slots->suspects_.end() && suspect->second->health.IsBenched();
+  const auto offers = offers_.find(worker);
+  return offers != offers_.end() && std::ranges::any_of(offers->second, [&](const auto& offer) {
+           return offer->type->held_back() > 0 && offer->health.IsBenched() &&
+                  offer->type->key().type == type;
+         });
 }
 
 uint64_t Slots::Choose(const TypeSlots& type, Chance chance, bool waits, uint64_t ticket) const {

@@ -22,12 +22,20 @@ namespace weir::core {
 class Slots;
 struct Offer;
 
-// The workers of one type.
+// A type, and the tenant if its jobs of that type go only to its own workers.
+struct SlotsKey {
+  auto operator<=>(const SlotsKey&) const = default;
+
+  std::string type;
+  std::string tenant;
+};
+
+// The workers of one type, or those of them that are one tenant's own.
 class TypeSlots : public Counted {
  public:
-  TypeSlots(Slots& owner, std::string name);
+  TypeSlots(Slots& owner, SlotsKey key);
 
-  const std::string& name() const { return name_; }
+  const SlotsKey& key() const { return key_; }
   bool paused() const { return paused_; }
   // Those that are connected and not draining. With `waits`, only those that announce waits.
   size_t workers(bool waits = false) const { return waits ? waiting_workers_ : workers_; }
@@ -50,7 +58,7 @@ class TypeSlots : public Counted {
   bool HasTrustedForWaits() const { return waiting_suspects_ < waiting_workers_; }
 
   Slots& owner_;
-  const std::string name_;
+  const SlotsKey key_;
   bool paused_ = false;
   size_t workers_ = 0;
   size_t waiting_workers_ = 0;
@@ -86,13 +94,11 @@ class Slots {
  public:
   explicit Slots(const Time& now) : now_(now) {}
 
-  Handle<TypeSlots> Use(const std::string& type);
-  // Null if the type has neither lanes nor workers.
-  const TypeSlots* Find(const std::string& type) const;
+  Handle<TypeSlots> Use(const SlotsKey& key);
   void SetPaused(std::set<std::string> types);
 
   // A worker serves its types from Join until Leave. These ignore one that does not.
-  void Join(uint64_t worker, const std::string& type, bool waits);
+  void Join(uint64_t worker, const SlotsKey& key, bool waits);
   void Leave(uint64_t worker);
   void SetFree(uint64_t worker, uint32_t free);
   uint32_t FreeOf(uint64_t worker) const;
@@ -136,7 +142,7 @@ class Slots {
   void List(Offer& offer);
 
   const Time& now_;
-  std::map<std::string, std::unique_ptr<TypeSlots>> types_;
+  std::map<SlotsKey, std::unique_ptr<TypeSlots>> types_;
   std::set<std::string> paused_;
   absl::flat_hash_map<uint64_t, std::vector<std::unique_ptr<Offer>>> offers_;  // By worker.
   std::map<uint64_t, absl::InlinedVector<Failure, 1>> failures_;               // By ticket.

@@ -32,8 +32,8 @@ enum class Table : uint8_t {
   kFailed,      // job id: JobRecord. Apart, because they are few and often looked for
   kErrors,      // job id: Errors
   kGrants,      // token: GrantRecord
-  kKeys,        // type, NUL, key: KeyRecord
-  kCooldowns,   // type, NUL, cooldown key: CooldownRecord
+  kKeys,        // KeyName: KeyRecord
+  kCooldowns,   // KeyName of a cooldown key: CooldownRecord
   kBuckets,     // pool, NUL, key: BucketRecord
   kExpiry,      // type, NUL, Retention::Kind, time, serial number: Expiry
 
@@ -44,20 +44,29 @@ enum class Table : uint8_t {
   kStaged,       // token, part number: v1.Children
   kCheckpoints,  // job id: bytes
   kSchedules,    // name: ScheduleRecord
+  kGuests,       // job id, tenant: nothing
+
+  // Inner tables that do no harm to a reader of format 1, which ignores them.
+  kTenants,      // job id: its tenant, if it has one
+  kTenantPages,  // size of a tenant's name, the name, first id of a page of kTenants: nothing
+  kAudit,        // time: v1.AuditEntry
 };
 
 inline constexpr std::array kTableNames = {"default",   "specs",   "unfinished", "finished",
                                            "failed",    "errors",  "grants",     "keys",
                                            "cooldowns", "buckets", "expiry"};
 
-inline constexpr std::array kInnerPrefixes = {"links/",  "waits/",       "live/",
-                                              "staged/", "checkpoints/", "schedules/"};
+inline constexpr std::array kInnerPrefixes = {
+    "links/",     "waits/",  "live/",    "staged/",       "checkpoints/",
+    "schedules/", "guests/", "tenants/", "tenant-pages/", "audit/"};
 inline constexpr size_t kTables = kTableNames.size() + kInnerPrefixes.size();
 
 constexpr bool IsInner(Table table) { return table >= Table::kLinks; }
+constexpr bool NeedsFormat2(Table table) { return IsInner(table) && table < Table::kTenants; }
 // Whether its rows are numbers, which Records keeps in pages.
 constexpr bool IsNumbered(Table table) {
-  return (table >= Table::kSpecs && table <= Table::kGrants) || table == Table::kLinks;
+  return (table >= Table::kSpecs && table <= Table::kGrants) || table == Table::kLinks ||
+         table == Table::kTenants;
 }
 
 inline constexpr const char* kFormatRow = "format";        // The version, in decimal.

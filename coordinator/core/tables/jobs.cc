@@ -43,7 +43,8 @@ Progress ProgressOf(const store::JobRecord& record) {
           .has_after = record.has_after(),
           .resumed = record.resumed(),
           .spawned = record.spawned(),
-          .on_demand = record.on_demand()};
+          .on_demand = record.on_demand(),
+          .by_tenant = record.by_tenant()};
 }
 
 Table TableOf(Retention::Kind kind) {
@@ -96,6 +97,7 @@ Job& Jobs::Add(uint64_t id, const Digest& key, Handle<Needs> needs, const Progre
   auto added = std::make_unique<Job>(id, key, std::move(needs), progress);
   Job& job = *jobs_.emplace_hint(jobs_.end(), id, std::move(added))->second;
   records_.Put(Table::kSpecs, NumberRow(id), spec);
+  index_.Set(id, job.needs_->TenantName());
   Save(job);
   return job;
 }
@@ -112,6 +114,7 @@ void Jobs::Replace(Job& job, Handle<Needs> needs, const Progress& progress, std:
   job.needs_ = std::move(needs);
   job.progress_ = progress;
   records_.Put(Table::kSpecs, NumberRow(job.id()), spec);
+  index_.Set(job.id(), job.needs_->TenantName());
   Save(job);
 }
 
@@ -127,10 +130,12 @@ void Jobs::SetNeeds(Job& job, Handle<Needs> needs) {
 }
 
 void Jobs::RecordStage(Job& job, Stage stage) {
-  auto& counts = job.type().by_stage_;
-  if (job.stage_ != Stage::kUnplaced) --counts[static_cast<size_t>(job.stage_)];
-  if (stage != Stage::kUnplaced) ++counts[static_cast<size_t>(stage)];
-  job.stage_ = stage;
+  const Stage old = std::exchange(job.stage_, stage);
+  job.type().Move(old, stage);
+  if (job.needs_->tenant() == nullptr) return;
+  job.needs_->account()->Move(old, stage);
+  job.needs_->tenant()->CountUnfinished(static_cast<int>(old == Stage::kUnplaced) -
+                                        static_cast<int>(stage == Stage::kUnplaced));
 }
 
 void Jobs::AddError(const Job& job, v1::Attempt attempt) {
@@ -180,7 +185,14 @@ void Jobs::Finish(Job& job, const Progress& progress, Verdict verdict) {
   listed.add_job_ids(id);
   if (progress.InPipeline()) listed.add_pipeline_ids(id);
   timers.Clear(job);
+  if (!resubmitted_at_.empty()) resubmitted_at_.erase(id);
   EraseFromFront(jobs_, id);
+}
+
+void Jobs::SetCancelledBy(uint64_t id, const std::string& name) {
+  auto record = records_.Read<store::JobRecord>(Table::kFinished, NumberRow(id)).value();
+  record.set_cancelled_by(name);
+  records_.Write(Table::kFinished, NumberRow(id), record);
 }
 
 void Jobs::Sweep(uint64_t id, Retention::Kind kind, Duration lifetime) {
@@ -192,6 +204,16 @@ void Jobs::Sweep(uint64_t id, Retention::Kind kind, Duration lifetime) {
   for (const Table table : {TableOf(kind), Table::kSpecs, Table::kErrors}) {
     records_.Delete(table, row);
   }
+  index_.Set(id, "");
+}
+
+bool Jobs::WasSubmittedAfter(const Job& job, Time time) const {
+  const auto again = resubmitted_at_.find(job.id());
+  return (again == resubmitted_at_.end() ? job.progress_.submitted_at : again->second) > time;
+}
+
+bool Jobs::MayHaveEndedAs(uint64_t id, v1::Job::State state) const {
+  return records_.Has(TableOf(KindOfJob(state)), id);
 }
 
 Job* Jobs::Find(uint64_t id) const {
@@ -214,7 +236,8 @@ std::optional<FinishedJob> Jobs::Finished(uint64_t id) const {
   return FinishedJob{
       ProgressOf(*record),
       TimeFromMicros(record->finished_at()),
-      {record->state(), std::move(*record->mutable_result()), record->superseded_by()}};
+      {record->state(), std::move(*record->mutable_result()), record->superseded_by()},
+      record->cancelled_by()};
 }
 
 store::Errors Jobs::ReadErrors(uint64_t id) const {
@@ -260,7 +283,9 @@ void Jobs::Save(const Job& job) {
   record_.set_expires_at(StoreDeadline(progress.expires_at));
   record_.set_deadline_at(StoreDeadline(progress.deadline_at));
   record_.set_batch_cap(progress.batch_cap);
-  if (progress.deadline_at != kNever || progress.on_demand) records_.RaiseFormat();
+  record_.set_by_tenant(progress.by_tenant);
+  if (progress.deadline_at != kNever || progress.on_demand || progress.by_tenant)
+    records_.RaiseFormat();
   records_.Write(Table::kUnfinished, NumberRow(job.id()), record_);
 }
 

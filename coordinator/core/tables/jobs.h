@@ -7,11 +7,13 @@
 #include <string_view>
 
 #include "absl/container/btree_map.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "coordinator/core/tables/digest.h"
 #include "coordinator/core/tables/needs.h"
 #include "coordinator/core/tables/records.h"
 #include "coordinator/core/tables/retention.h"
+#include "coordinator/core/tables/tenant_index.h"
 #include "coordinator/core/tables/timers.h"
 
 namespace weir::core {
@@ -48,6 +50,7 @@ struct Progress {
   bool resumed : 1 = false;    // It has saved a checkpoint, or waited for children.
   bool spawned : 1 = false;    // It was made as a child.
   bool on_demand : 1 = false;  // It lasts only while a job or a caller waits for it.
+  bool by_tenant : 1 = false;  // Its key is its tenant's own.
 };
 
 // An unfinished job. Its payload is only on the disk, so that a long backlog fits in memory.
@@ -64,6 +67,8 @@ class Job {
   Stage stage() const { return stage_; }
   bool IsRunning() const { return stage_ == Stage::kRunning; }
   v1::Job::State State() const;
+  // Returns whether that has changed since the last call.
+  bool NoteState() { return std::exchange(noted_state_, State()) != State(); }
 
   Timer timer;  // For its start, its expiry or its deadline.
 
@@ -74,6 +79,7 @@ class Job {
   Digest key_;
   [[no_unique_address]] Progress progress_;
   Stage stage_ = Stage::kUnplaced;
+  uint8_t noted_state_ = v1::Job::STATE_UNSPECIFIED;
 };
 
 // Where a job's attempt is to go on.
@@ -93,6 +99,7 @@ struct FinishedJob {
   Progress progress;
   Time finished_at;
   Verdict verdict;
+  std::string cancelled_by;
 };
 
 // What a job that finished in `state` is listed as.
@@ -105,8 +112,8 @@ class Jobs {
  public:
   using Attempts = google::protobuf::RepeatedPtrField<v1::Attempt>;
 
-  Jobs(Records& records, Retention& retention, const Time& now)
-      : records_(records), retention_(retention), now_(now) {}
+  Jobs(Records& records, Retention& retention, TenantIndex& index, const Time& now)
+      : records_(records), retention_(retention), index_(index), now_(now) {}
 
   // Leaves every job unplaced. `resolve` is given a job's id and the bytes of its Needs.
   absl::Status Load(
@@ -120,7 +127,7 @@ class Jobs {
   // Starts a job afresh with another spec, and without its errors or its detour.
   void Replace(Job& job, Handle<Needs> needs, const Progress& progress, std::string_view spec);
   void Update(Job& job, const Progress& progress);
-  // They must be of the same type.
+  // They must be of the same type and tenant.
   void SetNeeds(Job& job, Handle<Needs> needs);
   // Only for SetStage in lifecycle/place.h, which also sees to the job's ticket.
   void RecordStage(Job& job, Stage stage);
@@ -131,8 +138,14 @@ class Jobs {
   void SetDetour(Job& job, const Detour& detour);
   // Destroys the job, which must be unplaced.
   void Finish(Job& job, const Progress& progress, Verdict verdict);
+  // Of a job that has just been cancelled.
+  void SetCancelledBy(uint64_t id, const std::string& name);
   // Deletes a listed job, unless it has been retried since it was listed.
   void Sweep(uint64_t id, Retention::Kind kind, Duration lifetime);
+
+  // A submission has been answered with this job. That is not stored.
+  void NoteResubmitted(const Job& job) { resubmitted_at_[job.id()] = now_; }
+  bool WasSubmittedAfter(const Job& job, Time time) const;
 
   // Unfinished jobs. Null if there is none.
   Job* Find(uint64_t id) const;
@@ -142,6 +155,8 @@ class Jobs {
 
   // Finished or not.
   bool Exists(uint64_t id) const { return records_.Has(Table::kSpecs, id); }
+  // Quicker than Finished, and false only if the job has not finished in that state.
+  bool MayHaveEndedAs(uint64_t id, v1::Job::State state) const;
   // These read the disk. A spec includes its payload, so keep it off the common path.
   std::optional<v1::JobSpec> Spec(uint64_t id) const;
   // Of a job that exists. It lasts until any table is next used.
@@ -166,8 +181,10 @@ class Jobs {
 
   Records& records_;
   Retention& retention_;
+  TenantIndex& index_;
   const Time& now_;
   absl::btree_map<uint64_t, std::unique_ptr<Job>> jobs_;
+  absl::flat_hash_map<uint64_t, Time> resubmitted_at_;
   store::JobRecord record_;  // Used for every write, so that its strings are allocated once.
 };
 

@@ -11,6 +11,12 @@
 
 namespace weir::core {
 
+// The row of a key or a cooldown key. `tenant` is empty unless the key is that tenant's own. It is set
+// off by bytes that no UTF-8 has, so no key can pass for another's.
+inline std::string KeyName(std::string_view type, const std::string& tenant, const std::string& key) {
+  return tenant.empty() ? ScopedRow(type, key) : ScopedRow(type, '\xff' + tenant + '\xfe' + key);
+}
+
 // What is remembered about a key beyond its unfinished job.
 struct KeyMemory {
   uint64_t job_id = 0;  // Its newest job, or 0 if the memory has outlived its time.
@@ -29,7 +35,7 @@ struct Cooldown {
 };
 
 // Keys' versions, memos, caches and cooldowns, which are only on the disk. A key is named by
-// ScopedRow(type, key). A record whose newest job has finished is listed for retention, unless it
+// its KeyName. A record whose newest job has finished is listed for retention, unless it
 // is kept for ever. When it no longer is, it is found and listed, some records each round.
 class KeyRecords {
  public:
@@ -46,8 +52,8 @@ class KeyRecords {
   void Prefetch(const std::string& name) const { records_.Prefetch(name); }
   // In order, from the key `first` on and for as long as `visit` returns true. Keys that have
   // outlived their time come with a `job_id` of 0.
-  void Visit(const std::string& type, const TypeSettings& settings, const std::string& prefix,
-             const std::string& first,
+  void Visit(const std::string& type, const TypeSettings& settings, const std::string& tenant,
+             const std::string& prefix, const std::string& first,
              absl::FunctionRef<bool(std::string key, KeyMemory memory)> visit) const;
 
   // Makes an unfinished job its key's newest.

@@ -32,6 +32,7 @@ class Mender {
          {Table::kUnfinished, Table::kFinished, Table::kFailed, Table::kErrors}) {
       DeleteIf(table, [&](Text row, Text /*value*/) { return !records_.Get(Table::kSpecs, row); });
     }
+    meta_.SetUnindexedBelow(UINT64_MAX);
     MendPipelines();
     ChooseRecords();
     SupersedeDuplicates();
@@ -44,6 +45,11 @@ class Mender {
     EachRow(Table::kCooldowns, [&](Text row, Text value) {
       retention_.List(SplitRow(row).first, Retention::Kind::kCooldowns)
           .add_rows(NumberRow(Parse<store::CooldownRecord>(value).job_id()).append(row));
+    });
+    DeleteIf(Table::kGuests, [&](Text row, Text /*value*/) {
+      const auto spec = records_.Read<v1::JobSpec>(Table::kSpecs, NumberRow(NumberOf(row)));
+      if (spec) retention_.List(spec->type(), Retention::Kind::kGuests).add_rows(std::string(row));
+      return !spec;
     });
     return mended_;
   }

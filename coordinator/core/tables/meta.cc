@@ -19,6 +19,7 @@ absl::Status Meta::Load(Now host) {
                  *format, kFormatVersion);
   }
   row_ = records_.Read<store::Meta>(Table::kMeta, kMetaRow).value_or(store::Meta());
+  if (row_.indexed_at() != row_.time()) SetUnindexedBelow(UINT64_MAX);
 
   // Only the wall clock knows how long the coordinator was down. If it has stepped back, no time
   // has passed; so a stored wait is never longer than it was meant to be.
@@ -43,6 +44,7 @@ absl::Status Meta::Load(Now host) {
 void Meta::Flush() {
   if (!std::exchange(changed_, false) && !records_.HasChanges()) return;
   row_.set_time(ToMicros(now_));
+  row_.set_indexed_at(row_.time());
   row_.set_wall(wall_.time_since_epoch().count());
   records_.Write(Table::kMeta, kMetaRow, row_);
 }
@@ -80,6 +82,11 @@ uint64_t Meta::NewExpirySerial() {
   changed_ = true;
   row_.set_last_expiry(row_.last_expiry() + 1);
   return row_.last_expiry();
+}
+
+void Meta::SetUnindexedBelow(uint64_t id) {
+  changed_ = true;
+  row_.set_unindexed_below(id);
 }
 
 void Meta::SetStoredLease(Duration lease) {

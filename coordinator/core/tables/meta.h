@@ -39,6 +39,10 @@ class Meta {
   uint64_t NewExpirySerial();
   uint64_t last_job_id() const { return row_.last_job_id(); }
 
+  // Jobs with lower ids may be missing from the TenantIndex.
+  uint64_t unindexed_below() const { return row_.unindexed_below(); }
+  void SetUnindexedBelow(uint64_t id);
+
   // The longest lease that any worker may be relying on. Workers keeps it so.
   Duration stored_lease() const { return Duration(row_.stored_lease()); }
   void SetStoredLease(Duration lease);

@@ -11,7 +11,9 @@ namespace {
 // Links are mostly tiny, and are written twice. So they get more places, for smaller values.
 size_t PlacesIn(Table table) {
   if (table == Table::kLinks) return Page::kPlaces / 2;
-  return table == Table::kUnfinished || table == Table::kGrants ? Page::kPlaces : Page::kPlaces / 4;
+  const bool small =
+      table == Table::kUnfinished || table == Table::kGrants || table == Table::kTenants;
+  return small ? Page::kPlaces : Page::kPlaces / 4;
 }
 size_t LargestIn(Table table) { return Page::kLargest / (table == Table::kLinks ? 2 : 1); }
 size_t PlaceOf(Table table, uint64_t number) { return number & (PlacesIn(table) - 1); }
@@ -95,7 +97,7 @@ void Records::Write(Table table, std::string_view row, const google::protobuf::M
 }
 
 void Records::Change(Table table, std::string_view row, std::optional<std::string_view> value) {
-  if (IsInner(table) && value) RaiseFormat();
+  if (NeedsFormat2(table) && value) RaiseFormat();
   if (!IsNumbered(table))
     return overlay_.Change(table, std::string(row), std::optional<std::string>(value));
   const uint64_t number = NumberOf(row);

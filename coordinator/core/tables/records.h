@@ -68,7 +68,7 @@ class Records {
   // no use without its place in a page, nor the place without the value.
   void DropHalves(Table table, std::string_view stored_row);
 
-  // For whatever writes a field that format 1 lacks. Writing to an inner table does it too.
+  // For whatever writes a field that format 1 lacks. Writing to a table that it lacks does it too.
   void RaiseFormat();
 
   bool HasChanges() const { return !changed_.empty() || overlay_.HasChanges(); }

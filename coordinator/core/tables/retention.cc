@@ -30,6 +30,8 @@ Duration Retention::Lifetime(const TypeSettings& settings, Kind kind) {
       return settings.remember_for;
     case Kind::kCooldowns:
       return 2 * settings.cooldown;  // A delayed job's cooldown starts up to one cooldown later.
+    case Kind::kGuests:  // Listed again for as long as their job lasts, and so not too often.
+      return std::max<Duration>(settings.retention, std::chrono::hours(1));
     default:
       return settings.retention;
   }

@@ -26,6 +26,7 @@ class Retention {
     kFailed = 'f',
     kKeys = 'k',
     kCooldowns = 'o',
+    kGuests = 'g',
   };
   using Sweeper = absl::FunctionRef<void(const std::string& type, Kind, const store::Expiry&)>;
 

@@ -29,28 +29,48 @@ enum class Stage : uint8_t {
 };
 inline constexpr size_t kStages = static_cast<size_t>(Stage::kRunning) + 1;
 
-// What a type's jobs have done since the coordinator started. No decision depends on it.
-struct Tally {
-  std::array<uint64_t, v1::Answer::Outcome_ARRAYSIZE> submissions{};
-  std::array<uint64_t, v1::Job::State_ARRAYSIZE> finished{};
-  Activity activity;
-  Histogram wait_times;
-  Histogram run_times;
-  uint64_t batches = 0;
-  uint64_t batched_jobs = 0;
-};
-
-class Type : public Counted {
+// How many jobs are at each stage.
+class StageCounts {
  public:
-  const std::string& name() const { return name_; }
-  const TypeSettings& settings() const { return settings_; }
-  bool paused() const { return paused_; }
-
   uint64_t Count(Stage stage) const { return by_stage_[static_cast<size_t>(stage)]; }
   uint64_t Queued() const {
     return Count(Stage::kBehindKey) + Count(Stage::kGathering) + Count(Stage::kReady);
   }
   uint64_t Unfinished() const { return std::reduce(by_stage_.begin(), by_stage_.end()); }
+
+ private:
+  friend class Jobs;
+
+  void Move(Stage from, Stage to) {
+    if (from != Stage::kUnplaced) --by_stage_[static_cast<size_t>(from)];
+    if (to != Stage::kUnplaced) ++by_stage_[static_cast<size_t>(to)];
+  }
+
+  std::array<uint64_t, kStages> by_stage_{};
+};
+
+// How many have come and gone since the coordinator started, by Answer.Outcome and by Job.State.
+struct Turnover {
+  std::array<uint64_t, v1::Answer::Outcome_ARRAYSIZE> submissions{};
+  std::array<uint64_t, v1::Job::State_ARRAYSIZE> finished{};
+};
+
+// What a type's jobs have done since the coordinator started. No decision depends on it.
+struct Tally : Turnover {
+  Activity activity;
+  Histogram wait_times;
+  Histogram run_times;
+  uint64_t batches = 0;
+  uint64_t batched_jobs = 0;
+  uint64_t crossed_tenants = 0;
+  Time warn_again_at;  // Of those.
+};
+
+class Type : public Counted, public StageCounts {
+ public:
+  const std::string& name() const { return name_; }
+  const TypeSettings& settings() const { return settings_; }
+  bool paused() const { return paused_; }
 
   // It stays for the sake of its tally, until its place is needed.
   void OnUnused() {}
@@ -60,12 +80,10 @@ class Type : public Counted {
 
  private:
   friend class Types;
-  friend class Jobs;  // Keeps the counts.
 
   std::string name_;
   TypeSettings settings_;
   bool paused_ = false;
-  std::array<uint64_t, kStages> by_stage_{};
 };
 
 // The job types that are declared, paused, or have had a job or a worker. There are never more than

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "coordinator/core/tables/call_id.h"
+#include "coordinator/core/tables/caller.h"
 #include "weir/v1/jobs.pb.h"
 
 namespace weir::core {
@@ -16,6 +17,7 @@ struct Waiter {
   CallId call = 0;
   // A Call has the outcome of its submission, and a Wait has none.
   std::optional<v1::Answer::Outcome> outcome;
+  Caller caller;
 };
 
 // Which calls wait for which jobs. Each waits for one job, which is unfinished. Calls end with the
@@ -23,7 +25,7 @@ struct Waiter {
 class Waiters {
  public:
   void Add(uint64_t job_id, const Waiter& waiter) {
-    by_job_[{job_id, waiter.call}] = waiter.outcome;
+    by_job_[{job_id, waiter.call}] = waiter;
     job_of_[waiter.call] = job_id;
   }
 
@@ -45,7 +47,7 @@ class Waiters {
     std::vector<Waiter> taken;
     for (auto next = by_job_.lower_bound({job_id, 0});
          next != by_job_.end() && next->first.first == job_id; next = by_job_.erase(next)) {
-      taken.push_back({next->first.second, next->second});
+      taken.push_back(std::move(next->second));
       job_of_.erase(next->first.second);
     }
     return taken;
@@ -56,7 +58,7 @@ class Waiters {
   const std::unordered_map<CallId, uint64_t>& job_of() const { return job_of_; }
 
  private:
-  std::map<std::pair<uint64_t, CallId>, std::optional<v1::Answer::Outcome>> by_job_;
+  std::map<std::pair<uint64_t, CallId>, Waiter> by_job_;
   std::unordered_map<CallId, uint64_t> job_of_;
 };
 

@@ -9,6 +9,7 @@
 
 #include "absl/container/btree_set.h"
 #include "coordinator/core/tables/call_id.h"
+#include "coordinator/core/tables/caller.h"
 #include "coordinator/core/tables/meta.h"
 #include "coordinator/core/tables/needs.h"
 #include "coordinator/core/tables/timers.h"
@@ -27,6 +28,7 @@ struct PermitRequest {
 // What a worker's current stream has said.
 struct Connection {
   CallId stream = 0;
+  Caller caller;
   std::vector<Handle<Type>> types;  // None for a holder.
   std::vector<const Type*> batch_types;
   std::optional<PermitRequest> request;

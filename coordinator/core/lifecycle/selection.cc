@@ -1,0 +1,176 @@
+#include "coordinator/core/lifecycle/selection.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "common/canonical_json.h"
+#include "common/text.h"
+#include "common/url.h"
+#include "coordinator/core/lifecycle/confinement.h"
+
+namespace weir::core {
+namespace {
+
+constexpr v1::Job::State kAnyState = v1::Job::STATE_UNSPECIFIED;
+constexpr uint64_t kNear = 8;  // Jobs whose ids are this close are mostly stored together.
+
+bool HasInUrl(const v1::JobSpec& spec, const std::string& text) {
+  std::array<JsonField, 1> url = {{{"url"}}};
+  return spec.type() == kFetchType && CanonicalJson(spec.json(), url).ok() &&
+         ContainsAnyCase(url[0].text.value_or(""), text);
+}
+
+}  // namespace
+
+absl::StatusOr<Bookmark> Bookmark::Of(const Context& c, const std::string& page_token) {
+  Bookmark mark{.began = c.now()};
+  const std::pair<std::string, std::string> parts = absl::StrSplit(page_token, absl::MaxSplits('.', 1));
+  int64_t began = ToMicros(c.now());
+  if (!page_token.empty() && (!absl::SimpleAtoi(parts.first, &mark.below) ||
+                              (!parts.second.empty() && !absl::SimpleAtoi(parts.second, &began)))) {
+    return Invalid("page_token: {} is not from a previous page", Quote(page_token));
+  }
+  mark.began = TimeFromMicros(began);
+  return mark;
+}
+
+std::string Bookmark::Token() const {
+  return below == 0 ? "" : fmt::format("{}.{}", below, ToMicros(began));
+}
+
+absl::Status CheckFilter(const v1::Filter& filter) {
+  WEIR_RETURN_IF_ERROR(At("filter.tenant", CheckText(filter.tenant(), kMaxNameBytes)));
+  WEIR_RETURN_IF_ERROR(At("filter.text", CheckText(filter.text(), kMaxKeyBytes)));
+  WEIR_RETURN_IF_ERROR(At("filter.since", CheckTime(filter.since())));
+  return At("filter.until", CheckTime(filter.until()));
+}
+
+Selection::Selection(const Context& context, const v1::Confinement& key, const v1::Filter& filter,
+                     Effort& effort)
+    : c_(context),
+      key_(key),
+      filter_(filter),
+      effort_(effort),
+      only_unfinished_(filter.unfinished() ||
+                       (filter.state() != kAnyState && !IsFinished(filter.state()))),
+      min_id_(filter.min_id()),
+      max_id_(filter.has_max_id() ? filter.max_id() : UINT64_MAX) {}
+
+uint64_t Selection::Walk(uint64_t below, Taker take) const {
+  uint64_t next = 0;
+  bool going = true;
+  VisitCandidates(max_id_ < below ? max_id_ + 1 : below, [&](uint64_t id, const Job* job) {
+    if (id < min_id_) return false;
+    if (!going || effort_.IsSpent()) {
+      next = id + 1;
+      return false;
+    }
+    if (const std::optional<v1::Job::State> state = Match(id, job)) going = take(id, *state);
+    return true;
+  });
+  return next;
+}
+
+// It goes through the shortest list that is sure to have them all.
+void Selection::VisitCandidates(uint64_t below,
+                                absl::FunctionRef<bool(uint64_t, const Job*)> visit) const {
+  if (filter_.has_tenant() && !Allows(key_.tenants(), filter_.tenant())) return;
+  std::vector<std::string> tenants(key_.tenants().begin(), key_.tenants().end());
+  if (!filter_.tenant().empty()) tenants = {filter_.tenant()};
+  bool going = true;
+  uint64_t last = 0;
+  const auto visit_stored = [&](uint64_t id) {
+    const bool same_page = std::exchange(last, id) - id < kNear;
+    effort_.Spend(same_page ? Effort::kRead / 10 : Effort::kRead);
+    return going = visit(id, c_.jobs.Find(id));
+  };
+  const bool fit_in_a_page = only_unfinished_ && c_.jobs.size() <= kMaxScanRows;
+  if (!tenants.empty() && !fit_in_a_page) {
+    c_.tenant_index.VisitBelow(below, tenants, visit_stored);
+    below = std::min(below, c_.tenant_index.unindexed_below());
+  }
+  if (!going || below == 0) return;
+  if (!only_unfinished_) {
+    const v1::Job::State state = filter_.state();
+    return c_.jobs.VisitStoredBelow(below, state == kAnyState ? std::nullopt : std::optional(state),
+                                    visit_stored);
+  }
+  for (auto next = c_.jobs.all().lower_bound(below); going && next != c_.jobs.all().begin();) {
+    const Job& job = *(--next)->second;
+    if (fit_in_a_page && !Allows(key_.tenants(), job.needs().TenantName())) continue;
+    effort_.Spend(2);
+    going = visit(job.id(), &job);
+  }
+}
+
+std::optional<v1::Job::State> Selection::Match(uint64_t id) const {
+  return id < min_id_ || id > max_id_ ? std::nullopt : Match(id, c_.jobs.Find(id));
+}
+
+std::optional<v1::Job::State> Selection::Match(uint64_t id, const Job* job) const {
+  v1::Job::State state = kAnyState;
+  if (job != nullptr) {
+    state = job->State();
+    if (!WantsState(state) || !WantsOwner(job->type().name(), job->needs().TenantName()) ||
+        !WantsTime(job->progress().submitted_at)) {
+      return std::nullopt;
+    }
+    if (!NeedsSpec()) return state;
+  } else {
+    if (only_unfinished_) return std::nullopt;
+    if (filter_.state() != kAnyState && !c_.jobs.MayHaveEndedAs(id, filter_.state()))
+      return std::nullopt;
+    const std::optional<FinishedJob> finished = c_.jobs.Finished(id);
+    if (!finished) return std::nullopt;
+    effort_.Spend(Effort::kRead / 4, finished->verdict.result.size());
+    state = finished->verdict.state;
+    if (!WantsState(state) || !WantsTime(finished->progress.submitted_at)) return std::nullopt;
+    const bool anybodys = !IsConfined(key_) && filter_.type().empty() && !filter_.has_tenant();
+    if (anybodys && !NeedsSpec()) return state;
+  }
+  const std::string_view spec = c_.jobs.SpecBytes(id);
+  effort_.Spend(Effort::kRead / 2, spec.size());
+  return WantsSpec(Parse<v1::JobSpec>(spec)) ? std::optional(state) : std::nullopt;
+}
+
+bool Selection::MayMatch(const StateChange& change) const {
+  return WantsState(change.state) && change.job_id >= min_id_ && change.job_id <= max_id_ &&
+         WantsOwner(change.type->name(), change.tenant ? change.tenant->name() : std::string_view());
+}
+
+bool Selection::MatchesRest(const v1::Job* job) const {
+  if (job == nullptr) return !NeedsSpec() && !filter_.has_since() && !filter_.has_until();
+  return WantsSpec(job->spec()) && WantsTime(c_.meta.FromWall(FromProto(job->submitted_at())));
+}
+
+bool Selection::WantsState(v1::Job::State state) const {
+  return (filter_.state() == kAnyState || filter_.state() == state) &&
+         !(only_unfinished_ && IsFinished(state));
+}
+
+bool Selection::WantsOwner(std::string_view type, std::string_view tenant) const {
+  return (filter_.type().empty() || filter_.type() == type) &&
+         (!filter_.has_tenant() || filter_.tenant() == tenant) && Allows(key_, type, tenant);
+}
+
+bool Selection::WantsTime(Time submitted_at) const {
+  const WallTime at = c_.meta.ToWall(submitted_at);
+  return (!filter_.has_since() || at >= FromProto(filter_.since())) &&
+         (!filter_.has_until() || at < FromProto(filter_.until()));
+}
+
+bool Selection::NeedsSpec() const {
+  return !filter_.key().empty() || filter_.parent() != 0 || !filter_.text().empty();
+}
+
+bool Selection::WantsSpec(const v1::JobSpec& spec) const {
+  const std::string& text = filter_.text();
+  return WantsOwner(spec.type(), spec.tenant()) &&
+         (filter_.key().empty() || filter_.key() == spec.key()) &&
+         (filter_.parent() == 0 || filter_.parent() == spec.parent()) &&
+         (text.empty() || ContainsAnyCase(spec.key(), text) || HasInUrl(spec, text));
+}
+
+}  // namespace weir::core

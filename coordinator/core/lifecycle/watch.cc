@@ -1,0 +1,258 @@
+#include "coordinator/core/lifecycle/watch.h"
+
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "common/text.h"
+#include "coordinator/core/lifecycle/cancel.h"
+#include "coordinator/core/lifecycle/selection.h"
+#include "coordinator/core/lifecycle/view.h"
+
+namespace weir::core {
+namespace {
+
+Cursor CursorOfNow(const Context& c) { return {c.changes.series(), c.changes.end(), c.now()}; }
+
+std::string TextOf(const Cursor& cursor) {
+  return fmt::format("{}.{}.{}", cursor.series, cursor.next, ToMicros(cursor.since));
+}
+
+absl::StatusOr<Cursor> ParseCursor(const std::string& text) {
+  const std::vector<std::string> parts = absl::StrSplit(text, absl::MaxSplits('.', 2));
+  Cursor cursor;
+  if (int64_t since = 0; parts.size() == 3 && absl::SimpleAtoi(parts[0], &cursor.series) &&
+                         absl::SimpleAtoi(parts[1], &cursor.next) &&
+                         absl::SimpleAtoi(parts[2], &since)) {
+    cursor.since = TimeFromMicros(since);
+    return cursor;
+  }
+  return Invalid("cursor: {} is not from an earlier response", Quote(text));
+}
+
+absl::Status Open(Context& c, CallId stream, const Caller& caller, const v1::WatchRequest& request) {
+  if (c.watchers.size() >= kMaxWatchers ||
+      (request.has_filter() && c.watchers.filters() >= kMaxFilterWatchers)) {
+    return Error(Code::kResourceExhausted,
+                 "the limit is {} Watch streams, {} of them with filters; retry later", kMaxWatchers,
+                 kMaxFilterWatchers);
+  }
+  if (!request.has_filter()) {
+    if (!request.cursor().empty()) return Invalid("cursor: needs a filter");
+    c.watchers.Add(stream, caller, std::nullopt).only_endings = request.only_endings();
+    return absl::OkStatus();
+  }
+  if (request.only_endings()) return Invalid("only_endings: is for ids; give the filter a state");
+  WEIR_RETURN_IF_ERROR(CheckFilter(request.filter()));
+  c.changes.KeepUntil(c.now() + kKeepChangesFor, c.random() ^ ToMicros(c.now()));
+  WEIR_ASSIGN_OR_RETURN(const Cursor cursor,
+                        request.cursor().empty() ? CursorOfNow(c) : ParseCursor(request.cursor()));
+  Watcher& watcher = c.watchers.Add(stream, caller, request.filter());
+  watcher.cursor = cursor;
+  c.watchers.Wake(watcher);
+  return absl::OkStatus();
+}
+
+absl::Status ChangeIds(Context& c, Watcher& watcher, const v1::WatchRequest& request) {
+  if (watcher.filter && !request.ids().empty()) return Invalid("ids: the stream has a filter");
+  for (const uint64_t id : request.forget()) Doubt(c, c.watchers.Forget(watcher, id));
+  if (watcher.ids() + request.ids_size() > kMaxWatchedIds ||
+      c.watchers.ids() + request.ids_size() > kMaxAllWatchedIds) {
+    return Error(Code::kResourceExhausted,
+                 "ids: the limit is {} at a time in a stream, and {} in all; retry later",
+                 kMaxWatchedIds, kMaxAllWatchedIds);
+  }
+  for (const uint64_t id : request.ids()) {
+    // Whatever takes the disk is left for TellWatchers.
+    const Job* job = c.jobs.Find(id);
+    const bool known = job != nullptr && Owns(watcher.caller.confinement(), *job);
+    c.watchers.Follow(watcher, id, known ? id : 0, !known || !watcher.only_endings);
+  }
+  return absl::OkStatus();
+}
+
+// Makes one response for a watcher.
+class Teller {
+ public:
+  Teller(Context& context, Watcher& watcher, Effort& effort)
+      : c_(context), watcher_(watcher), key_(watcher.caller.confinement()), effort_(effort) {}
+
+  void Run() {
+    const bool done = watcher_.filter ? TellOfFilter() : TellOfIds();
+    if (!response_.events().empty() || response_.fell_behind() ||
+        (watcher_.filter && !std::exchange(watcher_.greeted, true))) {
+      watcher_.greeted = true;
+      watcher_.unwritten += response_.ByteSizeLong();
+      c_.out.Reply(watcher_.stream, std::move(response_));
+    }
+    if (!done) return c_.watchers.Wake(watcher_);
+    if (watcher_.filter || !watcher_.has_all_ids || watcher_.ids() > 0) return;
+    c_.out.Close(watcher_.stream, absl::OkStatus());
+    c_.watchers.Remove(watcher_);
+  }
+
+ private:
+  bool HasRoom() const { return !effort_.IsSpent() && bytes_ < kWatchWindowBytes; }
+
+  absl::StatusOr<v1::Job> Read(uint64_t id) {
+    absl::StatusOr<v1::Job> job = Describe(c_, id, Detail::kPayload);
+    effort_.Spend(Effort::kRead, job.ok() ? job->ByteSizeLong() : 0);
+    return job;
+  }
+
+  void Add(uint64_t id, Time at, absl::StatusOr<v1::Job> job) {
+    v1::Event& event = *response_.add_events();
+    event.set_id(id);
+    *event.mutable_at() = ToProto(c_.meta.ToWall(at));
+    job.ok() ? event.mutable_job()->Swap(&*job) : event.set_error(MessageOf(job.status()));
+    bytes_ += event.ByteSizeLong();
+  }
+
+  Time LastChangeOf(const v1::Job& job) const {
+    return job.has_finished_at() ? c_.meta.FromWall(FromProto(job.finished_at())) : c_.now();
+  }
+
+  // Each of these returns whether there is nothing more to tell.
+  bool TellOfIds() {
+    while (HasRoom()) {
+      const std::optional<Watchers::Due> due = c_.watchers.TakeDue(watcher_);
+      if (!due) return true;
+      effort_.Spend(Effort::kRead / 10);
+      const bool hidden = due->job_id == 0 && IsConfined(key_) && !Sees(c_, key_, due->id);
+      absl::StatusOr<v1::Job> job = hidden ? NoSuchJob(due->id)
+                                           : Read(due->job_id == 0 ? due->id : due->job_id);
+      while (job.ok() && job->superseded_by() != 0) job = Read(job->superseded_by());
+      if (!job.ok() || IsFinished(job->state())) {
+        c_.watchers.Forget(watcher_, due->id);
+      } else {
+        c_.watchers.Follow(watcher_, due->id, job->id(), /*due=*/false);
+        if (watcher_.only_endings) continue;
+      }
+      if (job.ok()) job->mutable_spec()->clear_payload();
+      if (job.ok()) HideIfOthers(key_, *job);
+      const Time at = job.ok() ? LastChangeOf(*job) : c_.now();
+      Add(due->id, at, std::move(job));
+    }
+    return false;
+  }
+
+  bool TellOfFilter() {
+    const Selection selection(c_, key_, *watcher_.filter, effort_);
+    Cursor& cursor = watcher_.cursor;
+    if (watcher_.catch_up_below == 0 &&
+        (cursor.series != c_.changes.series() || cursor.next < c_.changes.first() ||
+         cursor.next > c_.changes.end())) {
+      response_.set_fell_behind(true);
+      watcher_.catch_up_below = UINT64_MAX;
+      watcher_.caught_up = CursorOfNow(c_);
+    }
+    const bool done = watcher_.catch_up_below == 0 ? TellOfChanges(selection) : CatchUp(selection);
+    response_.set_cursor(TextOf(cursor));
+    return done;
+  }
+
+  bool CatchUp(const Selection& selection) {
+    watcher_.catch_up_below =
+        selection.Walk(watcher_.catch_up_below, [&](uint64_t id, v1::Job::State state) {
+          if (IsFinished(state) && c_.jobs.Finished(id)->finished_at < watcher_.cursor.since)
+            return true;
+          v1::Job job = Read(id).value();
+          const Time at = LastChangeOf(job);
+          Summarize(job);
+          Add(id, at, std::move(job));
+          return HasRoom();
+        });
+    if (watcher_.catch_up_below != 0) return false;
+    watcher_.cursor = watcher_.caught_up;
+    watcher_.greeted = false;  // So that it gets the new cursor.
+    return false;
+  }
+
+  bool TellOfChanges(const Selection& selection) {
+    Cursor& cursor = watcher_.cursor;
+    for (; cursor.next < c_.changes.end() && HasRoom(); ++cursor.next) {
+      const StateChange& change = c_.changes[cursor.next];
+      effort_.Spend(1);
+      if (!selection.MayMatch(change)) continue;
+      absl::StatusOr<v1::Job> job = Read(change.job_id);
+      if (!selection.MatchesRest(job.ok() ? &*job : nullptr)) continue;
+      Add(change.job_id, change.at, AsItWas(std::move(job).value_or(v1::Job()), change));
+    }
+    const bool done = cursor.next == c_.changes.end();
+    cursor.since = done ? c_.now() : c_.changes[cursor.next].at;
+    return done;
+  }
+
+  static v1::Job AsItWas(v1::Job job, const StateChange& change) {
+    Summarize(job);
+    if (job.state() != change.state || job.attempts() != change.attempts) {
+      job.clear_start_at();
+      job.clear_finished_at();
+      job.clear_worker();
+      job.clear_superseded_by();
+      job.clear_cancelled_by();
+      if (!job.errors().empty() && FromLater(job.errors(0), change)) job.clear_errors();
+    }
+    job.set_id(change.job_id);
+    job.set_state(change.state);
+    job.set_attempts(change.attempts);
+    job.mutable_spec()->set_type(change.type->name());
+    if (change.tenant) job.mutable_spec()->set_tenant(change.tenant->name());
+    return job;
+  }
+
+  static bool FromLater(const v1::Attempt& attempt, const StateChange& change) {
+    if (attempt.number() == 0) return change.state != v1::Job::FAILED;
+    return attempt.number() + (change.state == v1::Job::RUNNING ? 1 : 0) > change.attempts;
+  }
+
+  Context& c_;
+  Watcher& watcher_;
+  const v1::Confinement& key_;
+  Effort& effort_;
+  v1::WatchResponse response_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace
+
+void Execute(Context& c, CallId from, const Caller& caller, const Watch& request) {
+  absl::Status status = request.first ? Open(c, from, caller, request.message) : absl::OkStatus();
+  Watcher* watcher = c.watchers.Find(from);
+  if (watcher != nullptr) status = ChangeIds(c, *watcher, request.message);
+  if (watcher != nullptr && request.last) {
+    watcher->has_all_ids = true;
+    c.watchers.Wake(*watcher);
+  }
+  if (status.ok()) return;
+  c.out.Close(from, std::move(status));
+  StopWatching(c, from);
+}
+
+void Execute(Context& c, CallId from, const Written& request) {
+  Watcher* watcher = c.watchers.Find(from);
+  if (watcher == nullptr) return;
+  const bool was_full = watcher->unwritten >= kWatchWindowBytes;
+  watcher->unwritten -= request.bytes;
+  if (was_full) c.watchers.Wake(*watcher);
+}
+
+void StopWatching(Context& c, CallId stream) {
+  Watcher* watcher = c.watchers.Find(stream);
+  if (watcher == nullptr) return;
+  while (watcher->ids() > 0) Doubt(c, c.watchers.Forget(*watcher, watcher->FirstId()));
+  c.watchers.Remove(*watcher);
+}
+
+void TellWatchers(Context& c) {
+  if (c.watchers.filters() > 0) c.changes.KeepUntil(c.now() + kKeepChangesFor, /*series=*/0);
+  c.changes.DropIfUnwanted();
+  if (c.changes.TakeNews()) c.watchers.WakeFilters();
+  Effort effort;
+  for (size_t turns = c.watchers.woken(); turns > 0 && !effort.IsSpent(); --turns) {
+    if (Watcher* watcher = c.watchers.TakeWoken()) Teller(c, *watcher, effort).Run();
+  }
+}
+
+}  // namespace weir::core
