@@ -15,10 +15,10 @@ class AuditCommand : public Command {
   Exit Run(const Globals& globals) override {
     const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : text; };
     const auto add = [&](const v1::AuditEntry& entry) {
-      return listing_.Add(globals.json, entry,
-                          {TimeText(entry.at()), or_dash(entry.who()), or_dash(entry.from()),
-                           entry.action(), entry.what(),
-                           entry.jobs() == 0 ? "" : std::to_string(entry.jobs()), entry.tenant()});
+      return listing_.Add(
+          globals.json, entry,
+          {TimeText(entry.at()), or_dash(entry.who()), or_dash(entry.from()), entry.action(),
+           entry.what(), entry.jobs() == 0 ? "" : std::to_string(entry.jobs()), entry.tenant()});
     };
     WEIR_RETURN_IF_ERROR(Client(globals.endpoint).ListAudit(text_, add));
     if (globals.json) return 0;

@@ -20,7 +20,8 @@ class CancelCommand : public Command {
         .Coordinator()
         .Json()
         .Notes(
-            "With filters it says how many unfinished jobs match, and asks. It leaves alone what is "
+            "With filters it says how many unfinished jobs match, and asks. It leaves alone what "
+            "is "
             "submitted\nafter it counted.");
   }
 
@@ -42,7 +43,9 @@ class CancelCommand : public Command {
 
   Exit CancelMany(const Globals& globals, const v1::Filter& filter) const {
     if (force_) return Invalid("--force: is for one job");
-    if (IsFinished(filter.state())) return Invalid("--state: only unfinished jobs can be cancelled");
+    WEIR_RETURN_IF_ERROR(filter_.CheckNoneEmpty());
+    if (IsFinished(filter.state()))
+      return Invalid("--state: only unfinished jobs can be cancelled");
     const Client client(globals.endpoint);
     v1::Filter unfinished = filter;
     unfinished.set_unfinished(true);
@@ -65,7 +68,8 @@ class CancelCommand : public Command {
     bar.Clear();
     std::string text = "cancelled " + Count(all.count(), "job");
     if (status.ok() && all.count() < count.count()) {
-      text += fmt::format("; {} had meanwhile ended, or been submitted again", count.count() - all.count());
+      text += fmt::format("; {} had meanwhile ended, or been submitted again",
+                          count.count() - all.count());
     }
     PrintAs(globals.json, all, text);
     WEIR_RETURN_IF_ERROR(status);

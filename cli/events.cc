@@ -22,7 +22,8 @@ std::string LineOf(const v1::Event& event) {
   if (!job.spec().tenant().empty()) line += "  tenant " + job.spec().tenant();
   if (job.id() != event.id()) line += fmt::format("  in place of job {}", event.id());
   const bool troubled = job.state() == v1::Job::FAILED || job.state() == v1::Job::SCHEDULED;
-  if (troubled && !job.errors().empty()) line += "  " + Shorten(job.errors().rbegin()->error(), 200);
+  if (troubled && !job.errors().empty())
+    line += "  " + Shorten(job.errors().rbegin()->error(), 200);
   return line;
 }
 
@@ -30,7 +31,9 @@ class EventsCommand : public Command {
   void Declare(Flags& flags) override {
     flags.Add("ids", ids_, "Only these jobs, until they have finished");
     filter_.Declare(flags);
-    flags.Add("--cursor", file_, "A file to keep its place in, so that the next run goes on from there")
+    flags
+        .Add("--cursor", file_,
+             "A file to keep its place in, so that the next run goes on from there")
         .Coordinator()
         .Json()
         .Notes(R"(For example: weir events --state failed --cursor failures.cursor --json
@@ -44,7 +47,8 @@ the matching jobs that are unfinished or have finished meanwhile. Some may then 
     int code = 0;
     absl::Status saved;
     const auto print = [&](const v1::WatchResponse& response) {
-      if (response.fell_behind()) PrintError("changes were missed; catching up from the stored jobs");
+      if (response.fell_behind())
+        PrintError("changes were missed; catching up from the stored jobs");
       for (const v1::Event& event : response.events()) {
         if (!event.has_job()) code = 1;
         event.has_job() || globals.json ? PrintAs(globals.json, event, LineOf(event))
@@ -68,13 +72,15 @@ the matching jobs that are unfinished or have finished meanwhile. Some may then 
       request.add_ids(id);
     }
     if (!ids_.empty()) {
-      if (filter.ByteSizeLong() > 0 || file_) return Invalid("ids go with no filter, and no --cursor");
+      if (filter.ByteSizeLong() > 0 || file_)
+        return Invalid("ids go with no filter, and no --cursor");
       return request;
     }
     *request.mutable_filter() = filter;
     if (std::error_code ignored; file_ && std::filesystem::exists(*file_, ignored)) {
       WEIR_ASSIGN_OR_RETURN(const std::string text, ReadConfigFile(*file_));
-      request.set_cursor(ToUtf8(std::string(absl::StripAsciiWhitespace(std::string(WithoutBom(text))))));
+      request.set_cursor(
+          ToUtf8(std::string(absl::StripAsciiWhitespace(std::string(WithoutBom(text))))));
     }
     return request;
   }

@@ -37,9 +37,9 @@ absl::StatusOr<google::protobuf::Timestamp> ReadTime(const char* flag, const std
 }  // namespace
 
 void FilterFlags::Declare(Flags& flags) {
-  flags.Add("--type", *filter_.mutable_type(), "Only jobs of this type")
+  flags.Add("--type", type_, "Only jobs of this type")
       .Add("--state", state_, "Only jobs in this state, or \"unfinished\" ones")
-      .Add("--key", *filter_.mutable_key(), "Only jobs with this key")
+      .Add("--key", key_, "Only jobs with this key")
       .Add("--tenant", tenant_, "Only this tenant's jobs; '' is for those with none")
       .Add("--text", text_, "Only jobs with this anywhere in their key or their URL")
       .Add("--parent", parent_, "Only the children of this job")
@@ -50,24 +50,25 @@ void FilterFlags::Declare(Flags& flags) {
 }
 
 absl::StatusOr<v1::Filter> FilterFlags::Read() const {
-  v1::Filter filter = filter_;
+  v1::Filter filter;
+  filter.set_type(type_.value_or(""));
+  filter.set_key(key_.value_or(""));
   if (!filter.type().empty()) {
     WEIR_RETURN_IF_ERROR(At("--type", CheckName(filter.type())));
   }
   WEIR_RETURN_IF_ERROR(At("--key", CheckText(filter.key(), kMaxKeyBytes)));
   WEIR_RETURN_IF_ERROR(At("--tenant", CheckText(tenant_.value_or(""), kMaxNameBytes)));
   WEIR_RETURN_IF_ERROR(At("--text", CheckText(text_.value_or(""), kMaxKeyBytes)));
-  // A variable that is not set must not widen a cancel.
-  if (text_ == "") return Invalid("--text: is empty");
+  const std::string named = state_.value_or("");
   if (parent_ == 0U) return Invalid("--parent: ids count from 1");
   v1::Job::State state = v1::Job::STATE_UNSPECIFIED;
-  filter.set_unfinished(absl::AsciiStrToLower(state_) == "unfinished");
-  if (!state_.empty() && !filter.unfinished() &&
-      !v1::Job::State_Parse(absl::AsciiStrToUpper(state_), &state)) {
+  filter.set_unfinished(absl::AsciiStrToLower(named) == "unfinished");
+  if (!named.empty() && !filter.unfinished() &&
+      !v1::Job::State_Parse(absl::AsciiStrToUpper(named), &state)) {
     return Invalid(
         "--state: {} is not one of waiting, scheduled, queued, running, succeeded, failed, "
         "cancelled, superseded and unfinished",
-        Quote(state_));
+        Quote(named));
   }
   filter.set_state(state);
   if (tenant_) filter.set_tenant(*tenant_);
@@ -84,9 +85,18 @@ absl::StatusOr<v1::Filter> FilterFlags::Read() const {
   return filter;
 }
 
+absl::Status FilterFlags::CheckNoneEmpty() const {
+  for (const auto& [flag, value] :
+       {std::pair("--type", type_), {"--state", state_}, {"--key", key_}, {"--text", text_}}) {
+    if (value == "") return Invalid("{}: is empty", flag);
+  }
+  return absl::OkStatus();
+}
+
 std::string CountText(const v1::CountResponse& count) {
   std::vector<std::string> parts;
-  for (const auto& [state, jobs] : std::map<std::string, uint64_t>(count.by_state().begin(), count.by_state().end())) {
+  for (const auto& [state, jobs] :
+       std::map<std::string, uint64_t>(count.by_state().begin(), count.by_state().end())) {
     parts.push_back(fmt::format("{} {}", jobs, Prose(state)));
   }
   return fmt::format("{} ({})", Count(count.count(), "job"), absl::StrJoin(parts, ", "));
@@ -99,7 +109,8 @@ absl::Status Confirm(const std::string& question) {
   std::string answer;
   std::getline(std::cin, answer);
   answer = absl::AsciiStrToLower(absl::StripAsciiWhitespace(answer));
-  return answer == "y" || answer == "yes" ? absl::OkStatus() : absl::AbortedError("nothing was changed");
+  return answer == "y" || answer == "yes" ? absl::OkStatus()
+                                          : absl::AbortedError("nothing was changed");
 }
 
 }  // namespace weir::cli

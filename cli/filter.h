@@ -12,11 +12,11 @@ class FilterFlags {
  public:
   void Declare(Flags& flags);
   absl::StatusOr<v1::Filter> Read() const;
+  // An empty flag selects all, and a shell variable that is not set must not widen a cancel.
+  absl::Status CheckNoneEmpty() const;
 
  private:
-  v1::Filter filter_;
-  std::string state_;
-  std::optional<std::string> tenant_, text_, since_, until_;
+  std::optional<std::string> type_, state_, key_, tenant_, text_, since_, until_;
   std::optional<uint64_t> parent_, min_id_, max_id_;
 };
 

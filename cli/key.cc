@@ -37,7 +37,8 @@ class KeyNewCommand : public Command {
         .Add("--pool,--pools", pools_, "Confine its claims to these pools")
         .Add("--add-to", file_, "The coordinator's --api-keys file; then only the key is printed")
         .Json()
-        .Notes(R"(For example: KEY=$(weir key new acme-web --role submit,read --tenant acme --add-to keys.txt)
+        .Notes(
+            R"(For example: KEY=$(weir key new acme-web --role submit,read --tenant acme --add-to keys.txt)
 
 The entry holds only the key's hash, so the key can't be shown again. It needs no coordinator.)");
   }

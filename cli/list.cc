@@ -23,14 +23,15 @@ class ListCommand : public Command {
       return listing_.Add(
           globals.json, job,
           {std::to_string(job.id()), job.spec().type(), v1::Job::State_Name(job.state()),
-           std::to_string(job.attempts()), TimeText(job.submitted_at()), Shorten(job.spec().key(), 60),
-           troubled ? Shorten(job.errors(0).error(), 60) : "", job.spec().tenant()});
+           std::to_string(job.attempts()), TimeText(job.submitted_at()),
+           Shorten(job.spec().key(), 60), troubled ? Shorten(job.errors(0).error(), 60) : "",
+           job.spec().tenant()});
     };
     WEIR_RETURN_IF_ERROR(Client(globals.endpoint).List(filter, add));
     if (globals.json) return 0;
-    listing_.PrintRows(
-        {"ID", "TYPE", "STATE", "ATTEMPTS", "SUBMITTED", "KEY", "ERROR", has_tenants ? "TENANT" : ""},
-        "no jobs");
+    listing_.PrintRows({"ID", "TYPE", "STATE", "ATTEMPTS", "SUBMITTED", "KEY", "ERROR",
+                        has_tenants ? "TENANT" : ""},
+                       "no jobs");
     return 0;
   }
 

@@ -15,7 +15,8 @@ class RetryCommand : public Command {
         .Coordinator()
         .Json()
         .Notes(
-            "With filters it retries failed jobs, or with --state cancelled those. On a terminal it "
+            "With filters it retries failed jobs, or with --state cancelled those. On a terminal "
+            "it "
             "first says\nhow many match, and asks.");
   }
 
@@ -55,7 +56,8 @@ class RetryCommand : public Command {
     WEIR_RETURN_IF_ERROR(count.status());
     if (count->count() > 0) {
       WEIR_RETURN_IF_ERROR(Confirm(
-          "Retry " + Count(count->count(), Prose(v1::Job::State_Name(filter.state())) + " job") + "?"));
+          "Retry " + Count(count->count(), Prose(v1::Job::State_Name(filter.state())) + " job") +
+          "?"));
     }
     return count->start_token();
   }

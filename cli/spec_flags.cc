@@ -53,7 +53,8 @@ void SpecFlags::Declare(Flags& flags) {
       .Add("--cooldown-key,--cooldown_key", *model_.mutable_cooldown_key(),
            "What the type's cooldown applies to")
       .Add("--priority", priority_, "Higher runs first")
-      .Add("--tenant", *model_.mutable_tenant(), "Whose job it is; within a priority, tenants take turns")
+      .Add("--tenant", *model_.mutable_tenant(),
+           "Whose job it is; within a priority, tenants take turns")
       .Add("--pool,--pools", pools_, "An extra claim, POOL[:KEY][=WEIGHT]; repeat it for more")
       .Add("--delay", delay_, "Start no sooner than this")
       .Add("--expires", expires_, "Give up unless it starts within this")

@@ -33,8 +33,8 @@ class SpecFlags {
   bool even_if_failed_ = false;
 };
 
-// Gives a job with no trace that of TRACEPARENT. Whatever runs this may have set that unasked, so it is
-// ignored if it is malformed, or if `client` is given and its coordinator is too old.
+// Gives a job with no trace that of TRACEPARENT. Whatever runs this may have set that unasked, so
+// it is ignored if it is malformed, or if `client` is given and its coordinator is too old.
 void JoinAmbientTrace(v1::JobSpec& spec, const Client* client);
 
 // Refuses a file of payloads whose first line is the start of JSON over many lines.

@@ -120,7 +120,8 @@ void AddTenants(const v1::StatsResponse& stats, Page& page) {
   std::vector<v1::TenantStats> tenants(stats.tenants().begin(), stats.tenants().end());
   std::ranges::stable_sort(tenants, std::greater(), &v1::TenantStats::unfinished);
   Rows rows = {{"TENANT", "RUNNING", "UNFINISHED", "LIMIT", "WEIGHT", ""}};
-  for (const v1::TenantStats& tenant : std::span(tenants).first(std::min(tenants.size(), kMostTenants))) {
+  for (const v1::TenantStats& tenant :
+       std::span(tenants).first(std::min(tenants.size(), kMostTenants))) {
     const uint64_t limit = tenant.max_queued();
     rows.push_back({tenant.name(), to_string(tenant.running()), to_string(tenant.unfinished()),
                     limit == 0 ? "-" : to_string(limit), to_string(tenant.weight()),

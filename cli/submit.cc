@@ -91,9 +91,10 @@ class SubmitCommand : public Command {
     const bool refused = answer.outcome() == v1::Answer::REFUSED;
     if (refused) Complain(place.empty() ? answer.error() : place + ": " + answer.error());
     if (answer.crossed_tenants() && !std::exchange(said_crossed_, true)) {
-      PrintError(fmt::format(
-          "this met another tenant's job; to keep tenants apart, set types.{}.dedup_by_tenant: true",
-          model_.type()));
+      PrintError(
+          fmt::format("this met another tenant's job; to keep tenants apart, set "
+                      "types.{}.dedup_by_tenant: true",
+                      model_.type()));
     }
     if (wait_) {
       awaited_.push_back(answer);

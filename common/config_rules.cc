@@ -138,8 +138,9 @@ class Rules {
     Require(CheckName(rule.type()), at + ".type");
     const bool posts = rule.type() == kFetchType;
     Require(posts == !rule.url().empty(), at,
-            posts ? "fetch needs a URL to post to, like {type: fetch, url: https://example.com/hook}"
-                  : "only the type fetch takes a url");
+            posts
+                ? "fetch needs a URL to post to, like {type: fetch, url: https://example.com/hook}"
+                : "only the type fetch takes a url");
     // The URL may be a secret, so it is not quoted back.
     Require(!posts || (rule.url().size() <= kMaxKeyBytes && OriginOf(rule.url()).ok()), at + ".url",
             fmt::format("must be an http or https URL of up to {} bytes", kMaxKeyBytes));

@@ -105,10 +105,12 @@ absl::Status CheckTraceparent(std::string_view text) {
     return is_hex(start, size) && text.find_first_not_of('0', start) < start + size &&
            text[start + size] == '-';
   };
-  if (text.size() == 55 && text.starts_with("00-") && is_id(3, 32) && is_id(36, 16) && is_hex(53, 2))
+  if (text.size() == 55 && text.starts_with("00-") && is_id(3, 32) && is_id(36, 16) &&
+      is_hex(53, 2))
     return absl::OkStatus();
   return Invalid(
-      "{} is not 00-TRACE-SPAN-FLAGS, of 32, 16 and 2 lower-case hex digits, with ids that are not 0",
+      "{} is not 00-TRACE-SPAN-FLAGS, of 32, 16 and 2 lower-case hex digits, with ids that are not "
+      "0",
       Quote(text));
 }
 

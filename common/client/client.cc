@@ -227,7 +227,8 @@ absl::StatusOr<v1::CallResponse> Client::SendCall(v1::JobSpec job, Timeout timeo
   *request.mutable_job() = std::move(job);
   request.set_cancel_if_abandoned(cancel);
   const Deadline deadline = DeadlineAfter(timeout);
-  WEIR_RETURN_IF_ERROR(cancel ? CheckFeature(*connection_, v1::PIPELINES, deadline) : absl::OkStatus());
+  WEIR_RETURN_IF_ERROR(cancel ? CheckFeature(*connection_, v1::PIPELINES, deadline)
+                              : absl::OkStatus());
   WEIR_RETURN_IF_ERROR(CheckFeaturesOf(*connection_, {&request.job(), 1}, deadline));
   return WhileNoRoom(std::min(deadline, DeadlineAfter(kSubmitPatience)),
                      [&] { return Invoke(*connection_, &Jobs::Call, request, deadline); });
@@ -265,10 +266,12 @@ absl::StatusOr<v1::CountResponse> Client::Count(const v1::Filter& filter) const 
   const auto add = [&](const v1::CountResponse& page) {
     all.set_count(all.count() + page.count());
     all.set_start_token(page.start_token());
-    for (const auto& state : page.by_state()) (*all.mutable_by_state())[state.first] += state.second;
+    for (const auto& state : page.by_state())
+      (*all.mutable_by_state())[state.first] += state.second;
     return true;
   };
-  WEIR_RETURN_IF_ERROR(EachPage(*connection_, &Jobs::Count, ForFilter<v1::CountRequest>(filter), add));
+  WEIR_RETURN_IF_ERROR(
+      EachPage(*connection_, &Jobs::Count, ForFilter<v1::CountRequest>(filter), add));
   return all;
 }
 
@@ -423,8 +426,8 @@ absl::StatusOr<v1::Schedule> Client::SetSchedule(const std::string& name,
 
 absl::StatusOr<std::vector<v1::Schedule>> Client::ListSchedules() const {
   std::vector<v1::Schedule> schedules;
-  WEIR_RETURN_IF_ERROR(
-      EachPage(*connection_, &Admin::ListSchedules, v1::ListSchedulesRequest(), [&](const auto& page) {
+  WEIR_RETURN_IF_ERROR(EachPage(
+      *connection_, &Admin::ListSchedules, v1::ListSchedulesRequest(), [&](const auto& page) {
         schedules.insert(schedules.end(), page.schedules().begin(), page.schedules().end());
         return true;
       }));

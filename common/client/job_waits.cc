@@ -57,7 +57,8 @@ void JobWaits::Remove(uint64_t id, uint64_t wish) {
   if (found == wishes_.end() || found->second.erase(wish) == 0 || !found->second.empty()) return;
   wishes_.erase(found);
   unsent_.erase(id);
-  if (const auto call = calls_.find(id); call != calls_.end()) return call->second->context.TryCancel();
+  if (const auto call = calls_.find(id); call != calls_.end())
+    return call->second->context.TryCancel();
   if (sent_.erase(id) > 0) forgotten_.push_back(id);
   Advance();
 }
@@ -177,6 +178,8 @@ void JobWaits::Settle(uint64_t id, absl::StatusOr<v1::Job> job) {
   if (wished) settled_.emplace_back(std::move(wished.mapped()), std::move(job));
 }
 
-uint64_t JobWaits::TakeUnsent() { return *sent_.insert(sent_.end(), unsent_.extract(unsent_.begin())); }
+uint64_t JobWaits::TakeUnsent() {
+  return *sent_.insert(sent_.end(), unsent_.extract(unsent_.begin()));
+}
 
 }  // namespace weir

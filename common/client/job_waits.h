@@ -55,7 +55,8 @@ class JobWaits {
   std::mutex mutex_;
   std::map<uint64_t, std::map<uint64_t, Callback>> wishes_;  // By job, and by their numbers.
   uint64_t last_wish_ = 0;
-  // Each job that is wished for is in one of these. Jobs finish roughly in order, so the lowest go first.
+  // Each job that is wished for is in one of these. Jobs finish roughly in order, so the lowest go
+  // first.
   std::set<uint64_t> unsent_;
   std::set<uint64_t> sent_;
   std::vector<uint64_t> forgotten_;  // By this side, and not yet by the stream.

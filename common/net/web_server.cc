@@ -61,7 +61,8 @@ std::string WebRequest::Address() const {
   const sockaddr* address =
       MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
   std::array<char, NI_MAXHOST> host{};
-  getnameinfo(address, sizeof(sockaddr_storage), host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  getnameinfo(address, sizeof(sockaddr_storage), host.data(), host.size(), nullptr, 0,
+              NI_NUMERICHOST);
   return host.data();
 }
 

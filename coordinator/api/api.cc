@@ -48,7 +48,8 @@ absl::StatusOr<Access> Api::Authorize(std::string_view key, Roles enough) const 
         "X-API-Key");
   }
   Access access = known->Find(key);
-  if (access.roles == 0) return absl::UnauthenticatedError("the coordinator does not know this API key");
+  if (access.roles == 0)
+    return absl::UnauthenticatedError("the coordinator does not know this API key");
   if ((access.roles & (enough | kAdmin)) != 0) return access;
   return Error(Code::kPermissionDenied, "this needs an API key with the role {}",
                NamesOf(enough | kAdmin));

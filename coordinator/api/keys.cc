@@ -29,7 +29,8 @@ Sha256::Sum Hash(std::string_view key) {
 }
 
 constexpr const char* kForm =
-    "write ROLE[,ROLE...]:KEY with no spaces, where a role is submit, work, read or admin; it may go "
+    "write ROLE[,ROLE...]:KEY with no spaces, where a role is submit, work, read or admin; it may "
+    "go "
     "on with :name=NAME, :tenants=A,B, :types=A,B and :pools=A,B";
 
 absl::StatusOr<Sha256::Sum> HashOfPlain(const std::string& key) {
@@ -42,7 +43,8 @@ absl::StatusOr<Sha256::Sum> HashOfPlain(const std::string& key) {
     return Hash(key);
   }
   return Invalid(
-      "a key must be {} to {} letters, digits or -._~+/=, with no quotes, and a space before the next "
+      "a key must be {} to {} letters, digits or -._~+/=, with no quotes, and a space before the "
+      "next "
       "entry or a comment; make one with `weir key new`",
       kMinApiKeyBytes, kMaxApiKeyBytes);
 }
@@ -64,7 +66,9 @@ google::protobuf::RepeatedPtrField<std::string>* ListOf(const std::string& field
 }
 
 std::string FieldOf(const std::string& part) {
-  return part.find('=') == std::string::npos ? "" : absl::AsciiStrToLower(part.substr(0, part.find('=')));
+  return part.find('=') == std::string::npos
+             ? ""
+             : absl::AsciiStrToLower(part.substr(0, part.find('=')));
 }
 
 // It would otherwise be taken for a key that is not confined.
@@ -76,7 +80,8 @@ bool IsField(const std::string& part) {
 absl::Status CheckValue(const std::string& field, const std::string& value) {
   if (field == "types" || field == "pools") {
     if (CheckName(value).ok()) return absl::OkStatus();
-    return Invalid("{}: each must be 1 to {} letters, digits, '_', '-' or '.'", field, kMaxNameBytes);
+    return Invalid("{}: each must be 1 to {} letters, digits, '_', '-' or '.'", field,
+                   kMaxNameBytes);
   }
   if (!value.empty() && CheckText(value, kMaxNameBytes).ok() && Escape(value) == value &&
       value.find_first_of(" ,;=#$*\"'") == std::string::npos) {
@@ -90,12 +95,14 @@ absl::Status ReadField(const std::string& part, v1::ApiKey& key) {
   const std::string field = FieldOf(part);
   if (!IsField(part)) {
     return Invalid(
-        "after the key may come only name=, tenants=, types= and pools=; put a space before the next "
+        "after the key may come only name=, tenants=, types= and pools=; put a space before the "
+        "next "
         "entry");
   }
   const std::string value = part.substr(field.size() + 1);
   auto* list = ListOf(field, key);
-  if (list == nullptr ? !key.name().empty() : !list->empty()) return Invalid("{}: is given twice", field);
+  if (list == nullptr ? !key.name().empty() : !list->empty())
+    return Invalid("{}: is given twice", field);
   if (list == nullptr) {
     key.set_name(value);
     return CheckValue(field, value);
@@ -151,11 +158,13 @@ absl::Status Keys::Add(std::string_view text, const std::string& source) {
 absl::Status Keys::AddEntry(const std::string& entry, const std::string& place) {
   const std::vector<std::string> parts = absl::StrSplit(entry, ':');
   const std::optional<Roles> roles = RolesIn(parts[0]);
-  if (!roles || parts.size() < 2 || parts[1].empty() || IsField(parts[1])) return Invalid("{}", kForm);
+  if (!roles || parts.size() < 2 || parts[1].empty() || IsField(parts[1]))
+    return Invalid("{}", kForm);
   const bool hashed = parts.size() > 2 && absl::EqualsIgnoreCase(parts[1], "sha256");
   WEIR_ASSIGN_OR_RETURN(const Sha256::Sum hash, hashed ? HashIn(parts[2]) : HashOfPlain(parts[1]));
   const auto key = std::make_shared<v1::ApiKey>();
-  for (size_t i = hashed ? 3 : 2; i < parts.size(); ++i) WEIR_RETURN_IF_ERROR(ReadField(parts[i], *key));
+  for (size_t i = hashed ? 3 : 2; i < parts.size(); ++i)
+    WEIR_RETURN_IF_ERROR(ReadField(parts[i], *key));
   if (key->name().empty()) key->set_name(place);
 
   if (entries_.size() == kMaxApiKeys) return Invalid("over the limit of {} keys", kMaxApiKeys);

@@ -42,7 +42,8 @@ class Keys {
   absl::Status AddEntry(const std::string& entry, const std::string& place);
 
   bool empty() const { return entries_.empty(); }
-  // No roles for an unknown key. Only hashes are compared, so the time that it takes tells of no key.
+  // No roles for an unknown key. Only hashes are compared, so the time that it takes tells of no
+  // key.
   Access Find(std::string_view key) const;
 
  private:

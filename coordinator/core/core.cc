@@ -36,14 +36,16 @@ namespace {
 
 // These commands need both a story and a report.
 
-absl::StatusOr<v1::SetPoolResponse> Execute(Context& c, const Caller& caller, const v1::SetPoolRequest& request) {
+absl::StatusOr<v1::SetPoolResponse> Execute(Context& c, const Caller& caller,
+                                            const v1::SetPoolRequest& request) {
   WEIR_RETURN_IF_ERROR(SetPool(c, caller, request));
   v1::SetPoolResponse response;
   *response.mutable_pool() = StatsOf(c, *c.pools.all().at(request.name()));
   return response;
 }
 
-absl::StatusOr<v1::ResetPoolResponse> Execute(Context& c, const Caller& caller, const v1::ResetPoolRequest& request) {
+absl::StatusOr<v1::ResetPoolResponse> Execute(Context& c, const Caller& caller,
+                                              const v1::ResetPoolRequest& request) {
   WEIR_RETURN_IF_ERROR(ResetPool(c, caller, request));
   v1::ResetPoolResponse response;
   if (const auto pool = c.pools.all().find(request.name()); pool != c.pools.all().end()) {
@@ -141,9 +143,9 @@ void Core::AnswerStatsCallers() {
 
 Time Core::NextDeadline() const {
   const Context& c = *context_;
-  const bool work_left =
-      grants_left_ || c.lanes.moved_up_to || c.key_records.IsListing() || c.waits.HasWork() ||
-      c.watchers.woken() > 0 || c.tenant_index.unindexed_below() > 0;
+  const bool work_left = grants_left_ || c.lanes.moved_up_to || c.key_records.IsListing() ||
+                         c.waits.HasWork() || c.watchers.woken() > 0 ||
+                         c.tenant_index.unindexed_below() > 0;
   return c.meta.ToSteady(
       std::min({work_left ? c.now() : kNever, c.workers.NextLeaseEnd(), c.grants.timers.Next(),
                 c.jobs.timers.Next(), c.pools.NextDeadline(), c.slots.NextDeadline(),

@@ -70,7 +70,8 @@ class Audit {
            "is listed exactly while it gathers");
     expect(!job.progress().resumed || lane.waits(), "goes only to a worker that can resume it");
     expect(!job.progress().on_demand || c_.waits.IsAwaited(job.id()) ||
-               c_.waiters.HasAnyFor(job.id()) || c_.watchers.HasAnyFor(job.id()) || c_.waits.HasFinished() ||
+               c_.waiters.HasAnyFor(job.id()) || c_.watchers.HasAnyFor(job.id()) ||
+               c_.waits.HasFinished() ||
                std::ranges::count(c_.doubted, job.id(), &std::pair<Time, uint64_t>::second) > 0,
            "is wanted or doubted");
 

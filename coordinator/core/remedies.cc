@@ -32,8 +32,8 @@ std::string RemedyFor(const Finding& finding) {
                              : fmt::format("cancel {}", finding.grant->FirstJobId()));
     case Suggestion::NO_WORKER:
       return fmt::format("Start one{}: `weir worker --type {}{}`.",
-                         finding.slots->key().tenant.empty() ? "" : " with that tenant's API key", type,
-                         type == "fetch" ? "" : " -- CMD");
+                         finding.slots->key().tenant.empty() ? "" : " with that tenant's API key",
+                         type, type == "fetch" ? "" : " -- CMD");
     case Suggestion::WORKER_FAILING:
       return "Its errors are in the coordinator's log and in `weir get ID`. Mend it, or stop it.";
     case Suggestion::SLOW_UPSTREAM:

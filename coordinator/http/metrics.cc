@@ -1,4 +1,5 @@
-// Labels name only pools, types, the config's tenants and enum values, so the number of series is bounded.
+// Labels name only pools, types, the config's tenants and enum values, so the number of series is
+// bounded.
 #include "common/net/metrics.h"
 
 #include <functional>
@@ -133,7 +134,8 @@ void AddTenants(Metrics& metrics, const v1::StatsResponse& stats, const v1::Conf
   tenants.Gauge("weir_tenant_unfinished", "Unfinished jobs, for a tenant that the config names.",
                 &v1::TenantStats::unfinished);
   tenants.Gauge("weir_tenant_running", "Those that are running.", &v1::TenantStats::running);
-  tenants.Gauge("weir_tenant_max_queued", "The most that it may have, or 0 for no limit of its own.",
+  tenants.Gauge("weir_tenant_max_queued",
+                "The most that it may have, or 0 for no limit of its own.",
                 &v1::TenantStats::max_queued);
   metrics.Counter("weir_tenant_refusals_total", "Submissions refused for any tenant's max_queued.")
       .Add(stats.tenant_refusals());

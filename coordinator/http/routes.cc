@@ -79,7 +79,7 @@ WebResponse Dashboard(api::Api& /*api*/, const WebRequest& request) {
 }
 
 absl::StatusOr<api::Access> Authorize(const api::Api& api, const WebRequest& request,
-                                     api::Roles enough) {
+                                      api::Roles enough) {
   return api.Authorize(api::KeyIn(request.Header("Authorization"), request.Header("X-API-Key")),
                        enough);
 }
@@ -90,8 +90,9 @@ absl::StatusOr<std::string> CallWithJson(api::Api& api, const WebRequest& reques
   const std::string json(WithoutBom(request.body));
   WEIR_ASSIGN_OR_RETURN(const std::string bytes,
                         JsonToBytes(json.empty() ? "{}" : json, *method.descriptor().input_type()));
-  WEIR_ASSIGN_OR_RETURN(const core::Response response,
-                        api.Ask(method, {bytes, access, system_clock::now() + kHttpCallTimeout, request.Address()}));
+  WEIR_ASSIGN_OR_RETURN(
+      const core::Response response,
+      api.Ask(method, {bytes, access, system_clock::now() + kHttpCallTimeout, request.Address()}));
   return ToJson(*response);
 }
 

@@ -15,7 +15,8 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
   bool open = true;
   if (request.has_hello()) {
     open = inbox_.Push(
-        {id_, core::Connect{std::move(*request.mutable_hello()), holder_, std::move(permit)}, caller_});
+        {id_, core::Connect{std::move(*request.mutable_hello()), holder_, std::move(permit)},
+         caller_});
   }
   if (!request.reports().empty()) {
     size_t bytes = 0;

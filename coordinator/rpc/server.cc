@@ -64,7 +64,8 @@ class Calls {
 
   auto* Stream(const api::Method& method, const grpc::CallbackServerContext& context) {
     const bool watches = method.descriptor().input_type() == v1::WatchRequest::descriptor();
-    return watches ? StartWatch(api_, method, unread_, context) : StartStream(api_, method, context);
+    return watches ? StartWatch(api_, method, unread_, context)
+                   : StartStream(api_, method, context);
   }
 
   // It has a thread to itself, because it reads the disk.
@@ -139,7 +140,7 @@ struct JobsService final
              v1::Jobs::WithRawCallbackMethod_ListKeys, v1::Jobs::WithRawCallbackMethod_Get,
              v1::Jobs::WithRawCallbackMethod_List, v1::Jobs::WithRawCallbackMethod_ListOutcomes,
              v1::Jobs::WithRawCallbackMethod_GetLog, v1::Jobs::WithRawCallbackMethod_GetFeatures,
- v1::Jobs::WithRawCallbackMethod_Count, v1::Jobs::WithRawCallbackMethod_Watch> {
+             v1::Jobs::WithRawCallbackMethod_Count, v1::Jobs::WithRawCallbackMethod_Watch> {
   using Served::Served;
   WEIR_UNARY(Submit)
   WEIR_UNARY(Call)
@@ -181,7 +182,8 @@ struct AdminService final
              v1::Admin::WithRawCallbackMethod_SetPaused, v1::Admin::WithRawCallbackMethod_Release,
              v1::Admin::WithRawCallbackMethod_SetSchedule,
              v1::Admin::WithRawCallbackMethod_ListSchedules,
-             v1::Admin::WithRawCallbackMethod_ControlSchedule, v1::Admin::WithRawCallbackMethod_ListAudit> {
+             v1::Admin::WithRawCallbackMethod_ControlSchedule,
+             v1::Admin::WithRawCallbackMethod_ListAudit> {
   using Served::Served;
   WEIR_UNARY(Stats)
   WEIR_UNARY(GetPool)

@@ -14,7 +14,8 @@ namespace weir::rpc {
 // Calls that are one request and one answer.
 class UnaryCalls {
  public:
-  UnaryCalls(api::Api& api, std::shared_ptr<Unread> unread) : api_(api), unread_(std::move(unread)) {}
+  UnaryCalls(api::Api& api, std::shared_ptr<Unread> unread)
+      : api_(api), unread_(std::move(unread)) {}
 
   grpc::ServerUnaryReactor* Start(const api::Method& method, grpc::CallbackServerContext& context,
                                   const grpc::ByteBuffer& request, grpc::ByteBuffer& response);

@@ -27,7 +27,8 @@ class WatchStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc:
   static WatchStream* Start(const std::shared_ptr<WatchStream>& stream) {
     const std::lock_guard lock(stream->mutex_);
     stream->id_ = stream->api_.outbox.Add(stream);
-    stream->access_.ok() ? stream->StartRead(&stream->in_) : stream->Close(stream->access_.status());
+    stream->access_.ok() ? stream->StartRead(&stream->in_)
+                         : stream->Close(stream->access_.status());
     return stream.get();
   }
 
@@ -41,7 +42,8 @@ class WatchStream final : public grpc::ServerBidiReactor<grpc::ByteBuffer, grpc:
     const v1::WatchRequest& request = watch.message;
     if (std::cmp_greater(std::max(request.ids_size(), request.forget_size()), kMaxJobsPerRequest))
       return TooManyIds();
-    if (!watch.first && (request.has_filter() || !request.cursor().empty() || request.only_endings()))
+    if (!watch.first &&
+        (request.has_filter() || !request.cursor().empty() || request.only_endings()))
       return Invalid("filter, cursor and only_endings: must be in a stream's first message");
     if (request.has_filter()) {
       roles_ = api::kRead;

@@ -30,7 +30,8 @@ inline std::string KeyOf(const grpc::ServerContextBase& context) {
 inline std::string AddressOf(const grpc::ServerContextBase& context) {
   const std::string peer = context.peer();
   const size_t start = peer.find(':') + 1;
-  return absl::StrReplaceAll(peer.substr(start, peer.rfind(':') - start), {{"%5B", ""}, {"%5D", ""}});
+  return absl::StrReplaceAll(peer.substr(start, peer.rfind(':') - start),
+                             {{"%5B", ""}, {"%5D", ""}});
 }
 
 // A message's bytes, in one piece.

@@ -60,6 +60,12 @@ void FanOut();
 void Batches();
 void IdleSchedules();
 
+// teams.cc
+void TenantPage();
+void BulkCancel();
+void Awaited();
+void Confined();
+
 // linear.cc
 void Linear();
 

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <latch>
 
+#include "common/client/channel.h"
 #include "common/limits.h"
 #include "common/status.h"
 #include "tests/bench/bench.h"
@@ -35,23 +36,31 @@ double SecondsPerKiB(Shape shape, size_t total, size_t bytes) {
 }
 
 double SecondsPerCaller(size_t callers) {
-  constexpr size_t kCallsPerFollower = 500;  // It would queue any more.
+  struct Call {
+    grpc::ClientContext context;
+    v1::WaitResponse response;
+  };
   Weir weir;
   const Client client = weir.fleet().client();
   const uint64_t id = Must(client.Submit(RawJob("bench", ""))).id();
+  const auto stub = v1::Jobs::NewStub(NewChannel(weir.fleet().address()));
+  v1::WaitRequest request;
+  request.set_id(id);
   std::latch answered(callers);
   std::atomic<size_t> failed = 0;
-  std::list<Follower> followers;
+  std::vector<Call> calls(callers);
 
   const double start = Now();
-  for (size_t i = 0; i < callers; ++i) {
-    if (i % kCallsPerFollower == 0) followers.emplace_back(client);
-    followers.back().Follow(id, [&](const absl::StatusOr<v1::Job>& job) {
-      if (!job.ok() || job->state() != v1::Job::CANCELLED) ++failed;
+  for (Call& call : calls) {
+    stub->async()->Wait(&call.context, &request, &call.response, [&](const grpc::Status& status) {
+      if (!status.ok() || call.response.job().state() != v1::Job::CANCELLED) ++failed;
       answered.count_down();
     });
   }
-  Must(client.Get(id));  // It follows those calls on one connection, so they have arrived.
+  // It follows those calls on one connection, so they have arrived.
+  Call last;
+  v1::GetResponse unused;
+  stub->Get(&last.context, {}, &unused);
   Must(client.Cancel(id));
   answered.wait();
   if (failed > 0) throw std::runtime_error(fmt::format("{} callers got no answer", failed.load()));

@@ -11,7 +11,8 @@ namespace weir::bench {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, first, warmup, jobs, bytes, batch, callers, pause_ms,
                                    limit, workers, work_ms, children, connections, shape, customers,
-                                   customer_limit, distinct, backlog, outcome, address, ledger)
+                                   customer_limit, distinct, backlog, tenants, outcome, api_key,
+                                   address, ledger)
 
 namespace {
 

@@ -39,7 +39,9 @@ struct Load {
   size_t customer_limit = 0;  // To verify, unless it is 0.
   size_t distinct = 0;        // Numbers wrap around here, unless it is 0.
   size_t backlog = 0;         // The producer keeps about this far ahead at most, unless it is 0.
+  size_t tenants = 0;         // Jobs go round this many, unless it is 0.
   std::string outcome = "CREATED";
+  std::string api_key;
 
   std::string address;
   std::string ledger;  // The file for the driver's spans.

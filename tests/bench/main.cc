@@ -52,6 +52,10 @@ constexpr Benchmark kBenchmarks[] = {
     {"fan-out", FanOut},
     {"batches", Batches},
     {"schedules", IdleSchedules},
+    {"tenant-page", TenantPage},
+    {"bulk-cancel", BulkCancel},
+    {"awaited", Awaited},
+    {"confined", Confined},
 };
 
 // So that a job which never ends does not hang the run.

@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 #include "tests/e2e/curl.h"
 #include "tests/e2e/e2e.h"
+#include "tests/e2e/methods.h"
 #include "tests/harness/raw_call.h"
 #include "weir/v1/workers.grpc.pb.h"
 
@@ -32,6 +33,9 @@ const std::map<std::string, Roles> kRpcs = {
     {"/weir.v1.Jobs/GetFeatures", {"submit", "read", "work"}},
     {"/weir.v1.Jobs/GetLog", {"submit", "read"}},
     {"/weir.v1.Jobs/List", {"read"}},
+    {"/weir.v1.Jobs/Count", {"submit", "read"}},
+    {"/weir.v1.Jobs/Watch", {"submit", "read"}},
+    {"/weir.v1.Admin/ListAudit", {"read"}},
     {"/weir.v1.Workers/Work", {"work"}},
     {"/weir.v1.Workers/Leave", {"work"}},
     {"/weir.v1.Workers/Save", {"work"}},
@@ -51,23 +55,6 @@ const std::map<std::string, Roles> kRpcs = {
     {"/weir.v1.Admin/Backup", {}},
 };
 const Roles kOpenRoutes = {"/", "/healthz", "/readyz"};
-
-std::vector<const google::protobuf::MethodDescriptor*> AllMethods() {
-  std::vector<const google::protobuf::MethodDescriptor*> methods;
-  for (const auto* file :
-       {v1::SubmitRequest::descriptor()->file(), v1::WorkRequest::descriptor()->file(),
-        v1::StatsRequest::descriptor()->file()}) {
-    for (int i = 0; i < file->service_count(); ++i) {
-      for (int j = 0; j < file->service(i)->method_count(); ++j)
-        methods.push_back(file->service(i)->method(j));
-    }
-  }
-  return methods;
-}
-
-std::string PathOf(const google::protobuf::MethodDescriptor& method) {
-  return fmt::format("/{}/{}", method.service()->full_name(), method.name());
-}
 
 class Security : public EndToEnd {
  protected:
@@ -134,7 +121,6 @@ TEST_F(Security, EveryRouteButTheProbesAndThePageNeedsOneOfItsRoles) {
   }
   ASSERT_TRUE(routes.contains("/metrics")) << listing;
   routes.insert(kRpcs.begin(), kRpcs.end());
-  const Roles only_grpc = {"Call", "Wait", "Work", "Hold", "Backup"};
 
   for (const auto& [path, allowed] : routes) {
     const auto status = [&, path = path](const std::string& header) {
@@ -143,7 +129,7 @@ TEST_F(Security, EveryRouteButTheProbesAndThePageNeedsOneOfItsRoles) {
                                    : Curl(fleet.url() + path, flags))
           .status;
     };
-    if (only_grpc.contains(path.substr(path.rfind('/') + 1))) {
+    if (kOnlyGrpc.contains(path.substr(path.rfind('/') + 1))) {
       EXPECT_EQ(status("X-API-Key: " + KeyOf("admin")), 404) << path;
     } else if (kOpenRoutes.contains(path)) {
       EXPECT_EQ(status("X-API-Key:"), 200) << path;

@@ -114,6 +114,22 @@ tests:
               summary: The coordinator's disk has only 512MiB free.
               description: Under min_free_bytes it refuses submissions. Add space, or shorten retention.
 
+  - name: one job fails for good, among others that are cancelled
+    interval: 1m
+    input_series:
+      - {series: 'weir_finished_jobs_total{type="report", state="failed"}', values: 0 0 0 1+0x20}
+      - {series: 'weir_finished_jobs_total{type="embed", state="cancelled"}', values: 0+1x20}
+    alert_rule_test:
+      - {alertname: WeirJobsFailing, eval_time: 2m}
+      - alertname: WeirJobsFailing
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: warning, type: report}
+            exp_annotations:
+              summary: Jobs of type report have failed for good.
+              description: "`weir list --state failed` shows them, and `weir retry` queues them again."
+      - {alertname: WeirJobsFailing, eval_time: 20m}
+
   - name: a schedule whose job is refused for a moment, and then for long
     interval: 1m
     input_series:

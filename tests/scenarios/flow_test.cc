@@ -285,7 +285,7 @@ TEST(Flow, WhatOnlyReadsOrIsRefusedOrSweptAddsNoType) {
   fleet.PowerOff();
   ASSERT_TRUE(fleet.PowerOn(ConfigFrom("retention: 1m").value()).ok());
   fleet.Advance(2min);
-  EXPECT_EQ(fleet.disk().Census(), "empty");
+  EXPECT_EQ(fleet.disk().Census(), "audit/=1");
   EXPECT_EQ(types(), before - 1) << "nothing has used the type job since the restart";
 }
 

@@ -74,7 +74,7 @@ TEST_F(Pipeline, TheMostChildrenAreSpawnedAndCancelledInStepsThatOutlastPowerCut
   rig_.Settle();
   EXPECT_EQ(Leaves(), 0);
   rig_.Advance(std::chrono::days(2));
-  EXPECT_EQ(rig_.disk().Census(), "empty");
+  EXPECT_EQ(rig_.disk().Census(), "audit/=1");
 }
 
 TEST_F(Pipeline, GoesNoDeeperThanItsLimit) {

@@ -66,6 +66,18 @@ Events Render(const v1::WorkResponse& response, const std::string& name) {
   return events;
 }
 
+Events Render(const v1::WatchResponse& response, const std::string& name) {
+  Events events;
+  if (response.fell_behind()) events.push_back(name + " fell behind");
+  for (const v1::Event& event : response.events()) {
+    const bool other = event.has_job() && event.job().id() != event.id();
+    events.push_back(fmt::format("{} sees {}{}", name,
+                                 event.has_job() ? Ending(event.job()) : event.error(),
+                                 Option("for", other ? static_cast<int64_t>(event.id()) : 0)));
+  }
+  return events;
+}
+
 }  // namespace
 
 std::string Ranges(const std::vector<uint64_t>& numbers) {
@@ -134,6 +146,21 @@ std::string Render(const v1::TypeStats& type) {
          Counts("finished", type.finished());
 }
 
+std::string Render(const v1::TenantStats& tenant) {
+  return fmt::format("{} {}/{}{}", tenant.name(), tenant.unfinished(), tenant.max_queued(),
+                     Option("running", static_cast<int64_t>(tenant.running())));
+}
+
+std::string Render(const v1::CountResponse& count) {
+  return std::to_string(count.count()) + Counts("by_state", count.by_state());
+}
+
+std::string Render(const v1::AuditEntry& entry) {
+  return fmt::format("{} {}: {} {}{}{}", Clock(entry.at()), entry.who(), entry.action(),
+                     entry.what(), Option("jobs", static_cast<int64_t>(entry.jobs())),
+                     Option("tenant", entry.tenant()));
+}
+
 std::string Render(const v1::WorkerStats& worker) {
   return fmt::format("{} {}/{}{}{}{}", worker.name(), worker.running(), worker.slots(),
                      worker.connected() ? "" : " disconnected",
@@ -176,7 +203,8 @@ Events Render(const google::protobuf::RepeatedPtrField<v1::Answer>& answers) {
         Option("result", answer.result()) +
         Option("left",
                answer.has_time_left() ? FormatDuration(FromProto(answer.time_left())) : "") +
-        (answer.outcome() == v1::Answer::UNCHANGED ? " (" + Name(answer.state()) + ")" : "");
+        (answer.outcome() == v1::Answer::UNCHANGED ? " (" + Name(answer.state()) + ")" : "") +
+        (answer.crossed_tenants() ? " across tenants" : "");
     if (std::exchange(last, outcome + details) != outcome + details) {
       ids.clear();
       events.emplace_back();
@@ -201,6 +229,7 @@ Events Render(const core::LogLine& line) {
   if (said == "breaker opened") return {fields["pool"] + " opens for " + fields["for"]};
   if (said == "breaker closed") return {fields["pool"] + " closes"};
   if (said.starts_with("grant is stuck")) return {"stuck " + fields["job"]};
+  if (said.starts_with("one tenant was answered")) return {"warned of " + fields["type"]};
   if (said.starts_with("config refused")) return {"refused: " + fields["error"]};
   return {};
 }
@@ -214,6 +243,9 @@ Events Render(const core::Message& message, const std::string& name) {
   }
   const auto* response = std::get_if<core::Response>(&message.body);
   if (response == nullptr) return {};
+  if (const auto* watched = dynamic_cast<const v1::WatchResponse*>(response->get())) {
+    return Render(*watched, name);
+  }
   if (const auto* call = dynamic_cast<const v1::CallResponse*>(response->get())) {
     return {fmt::format("{} hears {} ({})", name, Ending(call->job()), Name(call->outcome()))};
   }

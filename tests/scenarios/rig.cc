@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "common/config.h"
+#include "coordinator/core/lifecycle/confinement.h"
 
 namespace weir::testing {
 
@@ -27,7 +28,7 @@ void Rig::PowerOff() {
 
 core::CallId Rig::Send(Request request, core::CallId from) {
   if (from == 0) from = NewCall();
-  core_->Apply({from, std::move(request)}, now_);
+  Apply(std::move(request), from);
   Settle();
   return from;
 }
@@ -80,7 +81,10 @@ void Rig::Stall(Duration duration) {
 
 core::Submit Rig::Prepare(std::vector<v1::JobSpec> jobs) const {
   core::Submit submit{.config = core_->config()};
-  for (v1::JobSpec& job : jobs) submit.jobs.push_back(core::Prepare(job, *submit.config));
+  for (v1::JobSpec& job : jobs) {
+    const absl::Status allowed = core::Confine(caller.confinement(), job);
+    submit.jobs.push_back(allowed.ok() ? core::Prepare(job, *submit.config) : allowed);
+  }
   return submit;
 }
 

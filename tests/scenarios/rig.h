@@ -48,7 +48,7 @@ class Rig {
   void Settle();
   // For going a step at a time. Round returns whether there is more to do.
   void Apply(Request request, core::CallId from = 0) {
-    core_->Apply({from, std::move(request)}, now_);
+    core_->Apply({from, std::move(request), caller}, now_);
   }
   bool Round();
   // Throws std::logic_error if one is broken.
@@ -70,7 +70,7 @@ class Rig {
   template <typename Response>
   absl::StatusOr<Response> Ask(Request request) {
     asked_ = ++last_call_;
-    core_->Apply({asked_, std::move(request)}, now_);
+    core_->Apply({asked_, std::move(request), caller}, now_);
     Settle();
     auto body = std::exchange(answer_, std::nullopt).value().body;
     if (const auto* status = std::get_if<absl::Status>(&body)) return *status;
@@ -87,6 +87,8 @@ class Rig {
   Time now() const { return now_.steady; }
   const core::Core& core() const { return *core_; }
   const MemoryDisk& disk() const { return disk_; }
+
+  core::Caller caller;  // Of every command.
 
   // These see each round after its commit, and must not call back. The agent is null for a call.
   std::function<void(const core::LogLine&)> on_log;

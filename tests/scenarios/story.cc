@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_split.h"
 
 namespace weir::testing {
@@ -16,17 +15,6 @@ Request About(uint64_t id) {
   Request request;
   request.set_id(id);
   return request;
-}
-
-v1::Filter ReadFilter(Words& words) {
-  v1::Filter filter;
-  filter.set_type(words.Text("type"));
-  filter.set_key(words.Text("key"));
-  v1::Job::State state{};
-  const std::string name = absl::AsciiStrToUpper(words.Take("state").value_or("state_unspecified"));
-  if (!v1::Job::State_Parse(name, &state)) throw std::runtime_error(name + " is not a state");
-  filter.set_state(state);
-  return filter;
 }
 
 // "x*3" stands for "xxx".
@@ -42,6 +30,10 @@ Story::Story(std::string yaml) : yaml_(std::move(yaml)) {
   };
   rig_.on_log = [note](const core::LogLine& line) { note(Render(line)); };
   rig_.on_message = [this, note](const core::Message& message, Agent* agent) {
+    if (const auto* response = std::get_if<core::Response>(&message.body)) {
+      const auto* watched = dynamic_cast<const v1::WatchResponse*>(response->get());
+      if (watched != nullptr) cursors_[callers_.at(message.to)] = watched->cursor();
+    }
     note(Render(message, agent != nullptr ? agent->name() : callers_.at(message.to)));
   };
 }
@@ -53,7 +45,7 @@ std::string Story::Run(std::string_view command) {
     Submit(command.substr(verb.size()));
   } else if (RunConfig(verb, words) || RunMachine(verb, words) || RunClient(verb, words) ||
              RunWorker(verb, words) || RunAck(verb, words) || RunAdmin(verb, words) ||
-             RunPipeline(verb, words) || RunSchedule(verb, words)) {
+             RunPipeline(verb, words) || RunSchedule(verb, words) || RunTeams(verb, words)) {
     words.CheckAllUsed();
   } else {
     throw std::runtime_error("unknown command " + verb);
@@ -90,7 +82,7 @@ std::vector<std::string> Story::OwnTypes() {
 }
 
 bool Story::RunConfig(const std::string& verb, Words& words) {
-  if (verb == "pool" || verb == "type" || verb == "schedule") {
+  if (verb == "pool" || verb == "type" || verb == "schedule" || verb == "tenant") {
     sections_[verb][words.Next()] = words.Yaml();
   } else if (verb == "remove") {
     auto& section = sections_.at(words.Next());
@@ -151,6 +143,7 @@ std::vector<v1::JobSpec> Story::ReadJobs(Words& words) {
   spec.set_version(words.Text("version"));
   spec.set_cooldown_key(words.Text("cooldown_key"));
   spec.set_tenant(words.Text("tenant"));
+  spec.set_traceparent(words.Text("traceparent"));
   spec.set_priority(static_cast<int32_t>(words.Number("priority")));
   spec.set_max_attempts(words.Number("max_attempts"));
   for (const std::string& claim : words.List("pool")) spec.add_pools(claim);
@@ -254,6 +247,7 @@ bool Story::RunClient(const std::string& verb, Words& words) {
     Ask<v1::CancelResponse>(request, [](const auto&) {});
   } else if (verb == "retry") {
     v1::RetryRequest request;
+    if (words.Flag("--counted")) request.set_page_token(start_token_);
     if (words.HasNext()) {
       request.set_id(words.NextNumber());
     } else {
@@ -328,8 +322,9 @@ bool Story::RunWorker(const std::string& verb, Words& words) {
     Ask<v1::LeaveResponse>(request, [](const auto&) {});
   } else if (verb == "held") {
     for (const auto& [token, grant] : named().held) {
-      Say({fmt::format("job {} payload={}{}", grant.job_id(), grant.job().json(),
-                       grant.job().raw())});
+      const std::string& trace = grant.job().traceparent();
+      Say({fmt::format("job {} payload={}{}{}", grant.job_id(), grant.job().json(),
+                       grant.job().raw(), trace.empty() ? "" : " traceparent=" + trace)});
     }
   } else if (verb == "work") {
     Work(words.HasNext() ? words.NextNumber() : UINT64_MAX);
@@ -404,6 +399,7 @@ void Story::Stats(const std::string& name) {
     say(stats.pools());
     say(stats.types());
     say(stats.workers());
+    say(stats.tenants());
     if (name != "stuck") return;
     for (const v1::StuckGrant& stuck : stats.stuck_grants()) Say({Render(stuck)});
   });

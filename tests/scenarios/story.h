@@ -30,6 +30,10 @@ class Story {
   // In story_pipelines.cc.
   bool RunPipeline(const std::string& verb, Words& words);
   bool RunSchedule(const std::string& verb, Words& words);
+  // In story_teams.cc.
+  bool RunTeams(const std::string& verb, Words& words);
+  void Watch(Words& words);
+  static v1::Filter ReadFilter(Words& words);
   // The connected worker that is called `who` or holds that job, and its newest such token.
   std::pair<Agent*, uint64_t> Sender(const std::string& who);
 
@@ -57,6 +61,8 @@ class Story {
   Rig rig_;
   bool started_ = false;
   std::map<core::CallId, std::string> callers_;
+  std::string start_token_;  // Of the last count.
+  std::map<std::string, std::string> cursors_;
   Events reply_;
   Events events_;
 };

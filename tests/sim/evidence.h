@@ -14,7 +14,7 @@
 
 namespace weir::sim {
 
-// The core's own invariants, and then the six promises by number.
+// The core's own invariants, the six promises by number, and what confined keys promise.
 enum class Rule : uint8_t {
   kInvariant,
   kNothingLost,
@@ -23,6 +23,7 @@ enum class Rule : uint8_t {
   kOneJobPerKey,
   kOneOutcome,
   kBounded,
+  kTenantsApart,
 };
 
 // Thrown, because nothing that follows a broken promise is worth checking.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "coordinator/core/core.h"
+#include "coordinator/core/lifecycle/confinement.h"
 #include "coordinator/loop/conversation.h"
 #include "coordinator/loop/round.h"
 #include "tests/sim/trace.h"
@@ -28,6 +29,9 @@ class Host::Caller : public loop::Recipient {
  public:
   explicit Caller(Host& host) : host_(host) {}
   void Respond(core::Response&& response) override {
+    if (host_.live_ != nullptr && response->GetDescriptor() == v1::WatchResponse::descriptor()) {
+      host_.live_->inbox.Push({id, core::Written{response->ByteSizeLong()}});
+    }
     host_.Overhear(id, std::move(response));
     if (answered) answered(true);
   }
@@ -132,6 +136,9 @@ void Host::Start() {
   Require(core.ok(), Rule::kNothingLost, "the coordinator won't start: {}",
           core.status().ToString());
   process.core = *std::move(core);
+  if (std::optional<core::Command> watch = checker_.Watch()) {
+    Offer(std::move(watch->request), 0, watch->caller);
+  }
   Loop();
 }
 
@@ -171,20 +178,22 @@ void Host::SetDiskFull(bool full) {
   Call(v1::StatsRequest());
 }
 
-core::CallId Host::Offer(Request request, size_t bytes, std::function<void(bool)> answered) {
+core::CallId Host::Offer(Request request, size_t bytes, core::Caller from,
+                         std::function<void(bool)> answered) {
   const auto caller = std::make_shared<Caller>(*this);
   caller->answered = std::move(answered);
   caller->id = live_->outbox.Add(caller);
-  if (absl::IsResourceExhausted(live_->inbox.Offer({caller->id, std::move(request)}, bytes))) {
+  if (absl::IsResourceExhausted(
+          live_->inbox.Offer({caller->id, std::move(request), std::move(from)}, bytes))) {
     world_.Count("calls refused by a full inbox");
   }
   alarm_.Set(world_.now());
   return caller->id;
 }
 
-void Host::Call(Request request, std::optional<Duration> patience) {
+void Host::Call(Request request, std::optional<Duration> patience, core::Caller from) {
   if (live_ == nullptr) return;
-  const core::CallId id = Offer(std::move(request), 0);
+  const core::CallId id = Offer(std::move(request), 0, std::move(from));
   if (!patience) return;
   world_.After(*patience, [this, process = live_, id] {
     process->inbox.Withdraw(id);
@@ -194,9 +203,10 @@ void Host::Call(Request request, std::optional<Duration> patience) {
 
 void Host::Ask(Request request, std::function<void(bool)> answered) {
   if (live_ == nullptr) return;
-  Offer(std::move(request), 0, [this, process = live_, answered = std::move(answered)](bool ok) {
-    if (live_ == process) world_.After(Latency(world_), [answered, ok] { answered(ok); });
-  });
+  Offer(std::move(request), 0, {},
+        [this, process = live_, answered = std::move(answered)](bool ok) {
+          if (live_ == process) world_.After(Latency(world_), [answered, ok] { answered(ok); });
+        });
 }
 
 void Host::CallAndGiveUp(v1::JobSpec job, Duration patience) {
@@ -206,11 +216,14 @@ void Host::CallAndGiveUp(v1::JobSpec job, Duration patience) {
   Call(std::move(submit), patience);
 }
 
-void Host::Submit(std::vector<v1::JobSpec> jobs, size_t bytes) {
+void Host::Submit(std::vector<v1::JobSpec> jobs, size_t bytes, core::Caller from) {
   if (live_ == nullptr) return;
   core::Submit submit{.config = live_->inbox.config()};
-  for (v1::JobSpec job : jobs) submit.jobs.push_back(core::Prepare(job, *submit.config));
-  live_->submitted[Offer(std::move(submit), bytes)] = std::move(jobs);
+  for (v1::JobSpec job : jobs) {
+    const absl::Status allowed = core::Confine(from.confinement(), job);
+    submit.jobs.push_back(allowed.ok() ? core::Prepare(job, *submit.config) : allowed);
+  }
+  live_->submitted[Offer(std::move(submit), bytes, std::move(from))] = std::move(jobs);
 }
 
 void Host::Accept(Connection& connection, bool holder, std::optional<v1::PermitSpec> permit) {

@@ -22,13 +22,13 @@ class Host {
 
   // A client's call, as it arrives. It is lost if the coordinator is down. The caller hangs up
   // after `patience`.
-  void Call(Request request, std::optional<Duration> patience = {});
+  void Call(Request request, std::optional<Duration> patience = {}, core::Caller from = {});
   // The same. `answered` is told whether it succeeded, if an answer comes.
   void Ask(Request request, std::function<void(bool)> answered);
   // A Call that wants its job only for as long as it waits.
   void CallAndGiveUp(v1::JobSpec job, Duration patience);
   // `bytes` is what the request counts as against the inbox's bound.
-  void Submit(std::vector<v1::JobSpec> jobs, size_t bytes);
+  void Submit(std::vector<v1::JobSpec> jobs, size_t bytes, core::Caller from);
   // Takes the coordinator's end of a stream, whose Hello is arriving.
   void Accept(Connection& connection, bool holder, std::optional<v1::PermitSpec> permit);
 
@@ -60,7 +60,8 @@ class Host {
   bool Turn(Process& process, bool slept);
   // Returns whether the changes became durable.
   bool Commit(Process& process, core::Changes changes);
-  core::CallId Offer(Request request, size_t bytes, std::function<void(bool)> answered = {});
+  core::CallId Offer(Request request, size_t bytes, core::Caller from,
+                     std::function<void(bool)> answered = {});
   void Overhear(core::CallId to, const Said& said);
 
   World& world_;

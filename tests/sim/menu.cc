@@ -4,6 +4,13 @@
 
 namespace weir::sim {
 
+core::Caller CallerFor(const std::string& tenant) {
+  const auto key = std::make_shared<v1::ApiKey>();
+  key->set_name(tenant);
+  key->mutable_confinement()->add_tenants(tenant);
+  return {key};
+}
+
 Menu::Menu(World& world, bool pipelines)
     : world_(world),
       pipelines_(pipelines),
@@ -20,13 +27,30 @@ std::shared_ptr<const v1::Config> Menu::NewConfig() {
   *config->mutable_restart_grace() = ToProto(world_.Between(5s, 20s));
   *config->mutable_retention() = ToProto(retention_);
   *config->mutable_failed_retention() = ToProto(2 * retention_);
+  *config->mutable_audit_retention() = ToProto(retention_);
   config->set_min_free_bytes(1'000);
   config->set_max_queued(Sometimes() ? 5 + world_.Below(15) : 1'000);
   for (size_t i = 0; i < kPools.size(); ++i) FillPool(i, (*config->mutable_pools())[kPools[i]]);
   for (const char* name : kTypes) {
     FillType(name, config->pools().at("host").per_key(), (*config->mutable_types())[name]);
   }
+  if (teams_) AddTeams(*config);
   return config;
+}
+
+void Menu::AddTeams(v1::Config& config) {
+  config.mutable_each_tenant()->set_max_queued(most_of_tenant_);
+  (*config.mutable_tenants())[kTenants[0]].set_weight(1 + world_.Below(3));
+  v1::TypeConfig& report = (*config.mutable_types())[kReportType];
+  report.set_max_attempts(1);
+  for (auto& type : *config.mutable_types()) {
+    type.second.set_dedup_by_tenant(by_tenant_);
+    type.second.mutable_on_failure()->set_type(kReportType);
+  }
+}
+
+core::Caller Menu::NewCaller() {
+  return teams_ && !world_.OneIn(4) ? CallerFor(world_.Pick(kTenants)) : core::Caller();
 }
 
 void Menu::FillPool(size_t index, v1::PoolConfig& pool) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "coordinator/core/tables/caller.h"
 #include "tests/sim/world.h"
 #include "weir/v1/config.pb.h"
 #include "weir/v1/workers.pb.h"
@@ -15,6 +16,11 @@ namespace weir::sim {
 inline constexpr std::array kTypes = {"join", "replace", "allow"};
 // Only types claim "host", which has keys under some configs. "keyed" always has them.
 inline constexpr std::array kPools = {"shared", "host", "own", "keyed"};
+
+// Only in runs with teams. Each tenant has a confined key of its own name.
+inline constexpr const char* kReportType = "report";
+inline constexpr std::array kTenants = {"own", "other"};
+core::Caller CallerFor(const std::string& tenant);
 
 inline constexpr std::array kSchedules = {"all", "once", "skip"};  // Named after their `missed`.
 inline constexpr Duration kTickEvery = 5s;
@@ -30,8 +36,12 @@ class Menu {
   Menu(World& world, bool pipelines);
 
   bool pipelines() const { return pipelines_; }
+  // Half of those runs have confined keys, tenants' limits, `on_failure` and a Watch.
+  bool teams() const { return teams_; }
+  // Mostly with a confined key, if there are any.
+  core::Caller NewCaller();
 
-  // All of a run's configs agree on `linger` and on retention.
+  // All of a run's configs agree on `linger`, on retention, and on how tenants are kept apart.
   std::shared_ptr<const v1::Config> NewConfig();
   v1::JobSpec NewJob();
   v1::PermitSpec NewPermit();
@@ -42,10 +52,14 @@ class Menu {
  private:
   void FillPool(size_t index, v1::PoolConfig& pool);
   void FillType(const std::string& name, bool hosts, v1::TypeConfig& type);
+  void AddTeams(v1::Config& config);
   bool Sometimes() { return world_.OneIn(odds_); }
 
   World& world_;
   const bool pipelines_;
+  const bool teams_ = pipelines_ && world_.OneIn(2);
+  const bool by_tenant_ = teams_ && !world_.OneIn(3);
+  const uint32_t most_of_tenant_ = teams_ ? 3 + world_.Below(20) : 0;
   const uint32_t odds_;
   const uint32_t keys_;
   const bool breakers_;

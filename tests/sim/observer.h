@@ -16,6 +16,8 @@ class Observer {
  public:
   virtual ~Observer() = default;
 
+  // What to ask of Jobs.Watch, each time that the coordinator starts.
+  virtual std::optional<core::Command> Watch() const { return std::nullopt; }
   // For the round that is about to run.
   virtual std::vector<Request> Questions(bool starting) = 0;
   // What became of that round.

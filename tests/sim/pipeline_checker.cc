@@ -44,6 +44,7 @@ void PipelineChecker::Committed(Round round) {
     for (size_t i = 0; i < asked_.size(); ++i) See(asked_[i], round.answers.at(2 + i));
     if (!round.started_with) CheckSchedules(*As<v1::ListSchedulesResponse>(round.answers[1]));
   }
+  if (teams_) teams_->Check(round_, terms_.config, round.started_with != nullptr);
   for (const auto& [stream, said] : round_.said) {
     if (const auto* response = As<v1::WorkResponse>(said)) {
       for (const v1::Grant& grant : response->grants()) CheckGrant(stream, grant);
@@ -113,6 +114,7 @@ void PipelineChecker::See(uint64_t id, const Said& answer) {
       (IsFinished(now.state()) && now.state() != v1::Job::SUPERSEDED) ||
       (!is_new && FromProto(now.submitted_at()) != FromProto(job.seen.submitted_at()));
   job.seen = now;
+  if (teams_) teams_->See(now);
   if (is_new) SeeNew(now);
 }
 
@@ -168,16 +170,17 @@ void PipelineChecker::CheckGrant(core::CallId stream, const v1::Grant& granted) 
   Grant& grant = grants_[token];
   world_.Count("grants");
   if (worker.types().empty()) return;  // The other checker's runs hold holders to their limits.
-  std::vector<const v1::Grant*> each(granted.batch().pointer_begin(),
-                                     granted.batch().pointer_end());
-  if (each.empty()) each.push_back(&granted);
+  std::vector<const v1::Grant*> each(std::max(1, granted.batch_size()), &granted);
+  std::copy(granted.batch().pointer_begin(), granted.batch().pointer_end(), each.begin());
   const v1::JobSpec& first = each[0]->job();
   grant.claims = terms_.ClaimsOf(first, {});
   for (const v1::Grant* one : each) {
     CheckJob(worker, *one);
     jobs_.at(one->job_id()).token = token;
     grant.jobs.push_back(one->job_id());
-    if (first.type() != "allow") grant.keys.push_back(first.type() + "/" + one->job().key());
+    const std::string scope = terms_.TypeOf(first).dedup_by_tenant() ? first.tenant() : "";
+    if (first.type() == "allow") continue;
+    grant.keys.push_back(fmt::format("{}/{}/{}", first.type(), scope, one->job().key()));
   }
   CheckRoom(token, grant);
   if (each.size() == 1) return;

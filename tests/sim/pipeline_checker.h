@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tests/sim/observer.h"
+#include "tests/sim/team_checker.h"
 #include "tests/sim/terms.h"
 #include "tests/sim/world.h"
 
@@ -17,8 +18,13 @@ namespace weir::sim {
 
 class PipelineChecker final : public Observer {
  public:
-  explicit PipelineChecker(World& world) : world_(world) {}
+  PipelineChecker(World& world, bool teams) : world_(world) {
+    if (teams) teams_.emplace(world);
+  }
 
+  std::optional<core::Command> Watch() const override {
+    return teams_ ? std::optional(teams_->Watch()) : std::nullopt;
+  }
   std::vector<Request> Questions(bool starting) override;
   void Committed(Round round) override;
   void WorkStarted(uint64_t token) override;
@@ -57,6 +63,7 @@ class PipelineChecker final : public Observer {
   World& world_;
   Round round_;  // The one that the next answers are about.
   Terms terms_;
+  std::optional<TeamChecker> teams_;
   std::map<uint64_t, Job> jobs_;
   std::map<uint64_t, Grant> grants_;
   std::set<uint64_t> running_;

@@ -33,6 +33,7 @@ class Run {
     ScatterOperators();
     ScatterFaults();
     if (menu_.pipelines()) ScatterPipelines();
+    if (menu_.teams()) ScatterTeams();
     world_.RunFor(kStorm);
   }
 
@@ -84,20 +85,39 @@ class Run {
     Scatter(world_.Below(15), [this] {
       v1::WaitRequest request;
       request.set_id(RecentJob());
-      host_.Call(request, world_.Between(0s, 20s));
+      host_.Call(request, world_.Between(0s, 20s), menu_.NewCaller());
     });
     for (const bool force : {false, true}) {
       Sometimes(force ? "forced cancels" : "cancels", force ? 4 : 15, [this, force] {
         v1::CancelRequest request;
         request.set_id(RecentJob());
         request.set_force(force);
-        host_.Call(request);
+        host_.Call(request, {}, force ? core::Caller() : menu_.NewCaller());
       });
     }
     Sometimes("retries", 25, [this] {
       v1::RetryRequest request;
       request.set_id(RecentJob());
-      host_.Call(request);
+      host_.Call(request, {}, menu_.NewCaller());
+    });
+  }
+
+  void ScatterTeams() {
+    Scatter(world_.Below(15), [this] {
+      v1::GetRequest request;
+      request.set_id(RecentJob());
+      host_.Call(request, {}, menu_.NewCaller());
+    });
+    Scatter(world_.Below(5), [this] { host_.Call(v1::ListRequest(), {}, menu_.NewCaller()); });
+    Sometimes("bulk cancels", 2, [this] {
+      v1::CancelRequest request;
+      request.mutable_filter()->set_min_id(RecentJob());
+      host_.Call(request, {}, menu_.NewCaller());
+    });
+    Sometimes("bulk retries", 2, [this] {
+      v1::RetryRequest request;
+      request.mutable_filter()->set_min_id(RecentJob());
+      host_.Call(request, {}, menu_.NewCaller());
     });
   }
 
@@ -205,7 +225,8 @@ class Run {
       if (world_.OneIn(3)) jobs[i].add_after(RecentJob());
       jobs[i].set_even_if_failed(world_.OneIn(2));
     }
-    host_.Submit(std::move(jobs), world_.OneIn(20) ? 2 * kMaxUncommittedBytes : 0);
+    host_.Submit(std::move(jobs), world_.OneIn(20) ? 2 * kMaxUncommittedBytes : 0,
+                 menu_.NewCaller());
   }
 
   void Hold() {
@@ -221,6 +242,7 @@ class Run {
       for (const char* type : kTypes) {
         if (&worker == &fleet_.front() || world_.OneIn(2)) hello.add_types(type);
       }
+      if (menu_.teams() && &worker == &fleet_.front()) hello.add_types(kReportType);
       if (hello.types().empty()) hello.add_types(world_.Pick(kTypes));
       if (menu_.pipelines() && (&worker == &fleet_.front() || world_.OneIn(2))) {
         *hello.mutable_waiting_types() = hello.types();
@@ -260,8 +282,9 @@ class Run {
   Menu menu_{world_, /*pipelines=*/world_.OneIn(3)};
   const Duration pace_ = world_.Between(50ms, 800ms);
   const std::unique_ptr<Observer> checker_ =
-      menu_.pipelines() ? std::unique_ptr<Observer>(std::make_unique<PipelineChecker>(world_))
-                        : std::make_unique<Checker>(world_);
+      menu_.pipelines()
+          ? std::unique_ptr<Observer>(std::make_unique<PipelineChecker>(world_, menu_.teams()))
+          : std::make_unique<Checker>(world_);
   Host host_{world_, *checker_, menu_.NewConfig()};
   std::deque<Worker> workers_;
   std::vector<Worker*> fleet_ = std::vector<Worker*>(1 + world_.Below(3));

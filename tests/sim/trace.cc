@@ -23,6 +23,9 @@ std::string Text(const core::Renew& request) {
          FormatDuration(request.heard_length);
 }
 std::string Text(const core::Reports& /*request*/) { return "Reports"; }
+std::string Text(const core::Watch& request) { return Text(request.message); }
+std::string Text(const core::Written& /*request*/) { return "Written"; }
+std::string Text(const core::Deed& request) { return request.action; }
 std::string Text(const core::Hangup& /*request*/) { return "Hangup"; }
 std::string Text(const core::Reload& request) { return Text(*request.config); }
 std::string Text(const core::PrepareStop& /*request*/) { return "PrepareStop"; }
@@ -46,6 +49,7 @@ void TraceCommands(const World& world, const Round& round) {
     if (const auto jobs = round.submitted.find(command.from); jobs != round.submitted.end()) {
       for (const v1::JobSpec& job : jobs->second) text += " " + Text(job);
     }
+    if (command.caller.key) text += " as " + command.caller.key->name();
     world.Trace("#{} > {}", command.from, text);
   }
 }

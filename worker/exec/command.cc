@@ -81,7 +81,8 @@ void DescribeJob(const v1::Grant& grant, std::vector<std::string>& environment) 
   const v1::JobSpec& job = first.job();
   environment.insert(environment.end(),
                      {fmt::format("WEIR_JOB_ID={}", first.job_id()), "WEIR_TYPE=" + job.type(),
-                      "WEIR_KEY=" + job.key(), "WEIR_TENANT=" + job.tenant(), fmt::format("WEIR_ATTEMPT={}", first.attempt()),
+                      "WEIR_KEY=" + job.key(), "WEIR_TENANT=" + job.tenant(),
+                      fmt::format("WEIR_ATTEMPT={}", first.attempt()),
                       fmt::format("WEIR_FENCE={}", grant.token())});
   if (!job.traceparent().empty()) environment.push_back("TRACEPARENT=" + job.traceparent());
   if (!job.has_at()) return;

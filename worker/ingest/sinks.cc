@@ -18,8 +18,8 @@ namespace {
 std::string KindOf(const FileEvent& event) { return event.deleted ? "delete" : "upsert"; }
 
 std::string PercentEncoded(const std::string& path) {
-  const std::unique_ptr<char, void (*)(void*)> encoded(curl_easy_escape(nullptr, path.c_str(), static_cast<int>(path.size())),
-                                                       curl_free);
+  const std::unique_ptr<char, void (*)(void*)> encoded(
+      curl_easy_escape(nullptr, path.c_str(), static_cast<int>(path.size())), curl_free);
   return absl::StrReplaceAll(encoded.get(), {{"%2F", "/"}});
 }
 
@@ -32,8 +32,10 @@ HttpRequest PostOf(const std::string& url, const Delivery& delivery, const Inges
                                   {"weir-job-id", std::to_string(first.job_id())},
                                   {"weir-fence", std::to_string(delivery.grant.token())}},
                       .body = ingestion == nullptr ? delivery.input : ""};
-  if (!first.job().tenant().empty()) request.headers["weir-tenant"] = PercentEncoded(first.job().tenant());
-  if (!first.job().traceparent().empty()) request.headers["traceparent"] = first.job().traceparent();
+  if (!first.job().tenant().empty())
+    request.headers["weir-tenant"] = PercentEncoded(first.job().tenant());
+  if (!first.job().traceparent().empty())
+    request.headers["traceparent"] = first.job().traceparent();
   if (ingestion == nullptr) return request;
   request.headers.insert({{"weir-root", PercentEncoded(ingestion->event.root)},
                           {"weir-path", PercentEncoded(ingestion->event.path)},

@@ -58,8 +58,8 @@ class Client {
                     const std::function<bool(const v1::Job&)>& visit) const;
   // Of all its pages.
   absl::StatusOr<v1::CountResponse> Count(const v1::Filter& filter) const;
-  // Passes on the responses to `request`, which has a filter or ids, until `visit` returns false or the
-  // ids have all finished. It goes on through restarts of the coordinator.
+  // Passes on the responses to `request`, which has a filter or ids, until `visit` returns false or
+  // the ids have all finished. It goes on through restarts of the coordinator.
   absl::Status Watch(v1::WatchRequest request,
                      const std::function<bool(const v1::WatchResponse&)>& visit) const;
   absl::Status ListKeys(const std::string& type, const std::string& prefix,

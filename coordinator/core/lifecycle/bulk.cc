@@ -32,7 +32,8 @@ void AuditPage(Context& c, const Caller& caller, const char* action, const v1::F
 // Newest first, so that none starts in the place of one that has just been cancelled.
 absl::StatusOr<v1::CancelResponse> CancelMany(Context& c, const Caller& caller,
                                               const v1::CancelRequest& request) {
-  if (request.id() != 0 || request.force()) return Invalid("filter: goes with neither id nor force");
+  if (request.id() != 0 || request.force())
+    return Invalid("filter: goes with neither id nor force");
   if (IsFinished(request.filter().state())) {
     return Invalid("filter.state: only unfinished jobs can be cancelled");
   }

@@ -58,7 +58,9 @@ absl::StatusOr<v1::CancelResponse> Execute(Context& c, const Caller& caller,
   if (job != nullptr) CancelByHand(c, caller, *job);
   Grant* left = request.force() ? c.grants.LeftBy(id) : nullptr;
   if (job != nullptr || left != nullptr) {
-    Audit(c, caller, DeedOnJob(c, left != nullptr ? "cancel --force" : "cancel", id));
+    Deed deed = DeedOnJob(c, left != nullptr ? "cancel --force" : "cancel", id);
+    deed.jobs = job != nullptr ? 1 : 0;
+    Audit(c, caller, std::move(deed));
   }
   if (left != nullptr) ReleaseByForce(c, *left);
   v1::CancelResponse response;
@@ -86,7 +88,8 @@ absl::StatusOr<v1::ReleaseResponse> Execute(Context& c, const Caller& caller,
     Deed deed = DeedOnJob(c, request.force() ? "release --force" : "release", response.job_id());
     deed.what = fmt::format("token {}, of {}", grant->token(),
                             grant->jobs().empty() ? "holder " + response.worker() : deed.what);
-    deed.jobs = grant->IsRunning() ? std::ranges::count(grant->jobs(), false, &Covered::dropped) : 0;
+    deed.jobs =
+        grant->IsRunning() ? std::ranges::count(grant->jobs(), false, &Covered::dropped) : 0;
     Audit(c, caller, std::move(deed));
   }
   if (grant->IsRunning()) {

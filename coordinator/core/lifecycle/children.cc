@@ -47,7 +47,8 @@ class Linker {
     const v1::JobSpec parent = c_.jobs.Spec(parent_.id()).value();
     bytes_ += parent.ByteSizeLong() + part.ByteSizeLong();
     steps_ += part.jobs_size();
-    Intake intake(c_, c_.config, {.on_demand = true, .parent = true, .key = &wait_.record().confinement()});
+    Intake intake(c_, c_.config,
+                  {.on_demand = true, .parent = true, .key = &wait_.record().confinement()});
     std::vector<absl::StatusOr<Submission>> children;
     children.reserve(part.jobs_size());
     for (v1::JobSpec& spec : *part.mutable_jobs()) {
@@ -68,7 +69,8 @@ class Linker {
     if (spec.traceparent().empty() && !parent.traceparent().empty())
       spec.set_traceparent(parent.traceparent());
     spec.set_failure_of(parent.failure_of());
-    WEIR_RETURN_IF_ERROR(Confine(parent.confinement(), spec, "the API key that submitted its parent"));
+    WEIR_RETURN_IF_ERROR(
+        Confine(parent.confinement(), spec, "the API key that submitted its parent"));
     WEIR_RETURN_IF_ERROR(CheckWithin(wait_.record().confinement(), spec, "the worker's API key"));
     return Prepare(spec, *c_.config);
   }
@@ -111,6 +113,11 @@ class Linker {
     if (state != v1::Job::FAILED && state != v1::Job::CANCELLED) return Link(id);
     const v1::JobSpec spec = c_.jobs.Spec(id).value();
     bytes_ += spec.ByteSizeLong();
+    // Another tenant's job, which it shares, is not its to retry.
+    if (spec.tenant() != parent_.needs().TenantName() &&
+        HasTenants(c_.jobs.Spec(parent_.id()).value().confinement())) {
+      return Link(id);
+    }
     if (IsKeyOfAncestor(DigestOfKey(KeyNameUnder(*c_.config, spec)))) return;
     v1::Answer answer;
     const Sender sender{.on_demand = child->progress.on_demand, .parent = wait_.number() > 0};
@@ -142,7 +149,8 @@ class Linker {
 
 }  // namespace
 
-absl::StatusOr<v1::SaveResponse> Execute(Context& c, const Caller& caller, v1::SaveRequest& request) {
+absl::StatusOr<v1::SaveResponse> Execute(Context& c, const Caller& caller,
+                                         v1::SaveRequest& request) {
   Grant* grant = c.grants.Find(request.token());
   if (grant == nullptr || !grant->IsRunning() ||
       grant->worker()->instance() != request.instance() || !Owns(c, caller.confinement(), *grant)) {
@@ -184,7 +192,8 @@ void AwaitChildren(Context& c, const Grant& grant, WaitId id, v1::Children& chil
   store::WaitRecord terms;
   terms.set_size(grant.saves().children + children.jobs_size());
   terms.set_token(grant.token());
-  if (const v1::Confinement& key = grant.worker()->connection().caller.confinement(); IsConfined(key))
+  if (const v1::Confinement& key = grant.worker()->connection().caller.confinement();
+      IsConfined(key))
     *terms.mutable_confinement() = key;
   terms.set_parts(grant.saves().parts + (children.jobs().empty() ? 0 : 1));
   if (children.has_timeout()) {

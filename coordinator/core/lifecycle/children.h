@@ -5,7 +5,8 @@
 
 namespace weir::core {
 
-absl::StatusOr<v1::SaveResponse> Execute(Context& c, const Caller& caller, v1::SaveRequest& request);
+absl::StatusOr<v1::SaveResponse> Execute(Context& c, const Caller& caller,
+                                         v1::SaveRequest& request);
 
 // Stores the wait that a grant's Ack asks for. That is the one fact from which SpawnChildren, now
 // or after any restart, spawns each child once.

@@ -66,7 +66,8 @@ bool ChangesLanes(const Context& c, const v1::Config& next) {
     return KeyRules(was) != KeyRules(is) || !std::ranges::equal(was.pools(), is.pools());
   };
   return std::ranges::any_of(c.pools.all(), changes_keying) ||
-         std::ranges::any_of(c.types.all(), changes_claims) || OwnWorkersIn(*c.config) != OwnWorkersIn(next);
+         std::ranges::any_of(c.types.all(), changes_claims) ||
+         OwnWorkersIn(*c.config) != OwnWorkersIn(next);
 }
 
 absl::Status CheckSteersPool(const Caller& caller, const std::string& name) {
@@ -205,7 +206,8 @@ absl::Status ResetPool(Context& c, const Caller& caller, const v1::ResetPoolRequ
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::SetPausedResponse> Execute(Context& c, const Caller& caller, const v1::SetPausedRequest& request) {
+absl::StatusOr<v1::SetPausedResponse> Execute(Context& c, const Caller& caller,
+                                              const v1::SetPausedRequest& request) {
   const std::string_view verb = request.paused() ? "paused" : "resumed";
   if (request.has_pool()) {
     WEIR_RETURN_IF_ERROR(CheckSteersPool(caller, request.pool()));

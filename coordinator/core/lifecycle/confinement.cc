@@ -53,9 +53,10 @@ absl::Status CheckSteers(const v1::Confinement& key, const Names& list, const ch
                          const std::string& name) {
   if (!HasTenants(key) && std::ranges::count(list, name) > 0) return absl::OkStatus();
   if (!IsConfined(key)) return absl::OkStatus();
-  return Error(Code::kPermissionDenied,
-               "{} {} is shared; a confined API key may change it only if it lists it, and no tenants",
-               kind, Quote(name));
+  return Error(
+      Code::kPermissionDenied,
+      "{} {} is shared; a confined API key may change it only if it lists it, and no tenants", kind,
+      Quote(name));
 }
 
 }  // namespace weir::core

@@ -201,10 +201,11 @@ class Arrival {
     return SetAnswer(Answer::DUPLICATE, job);
   }
 
-  // A checkpoint and a wait belong to the payload that they were made for. Where tenants share keys on
-  // purpose, a job also stays its tenant's, who could otherwise no longer see it.
+  // A checkpoint and a wait belong to the payload that they were made for. Where tenants share keys
+  // on purpose, a job also stays its tenant's, who could otherwise no longer see it.
   bool CanReplace(const Job& job) const {
-    if (settings_.dedup_by_tenant.has_value() && job.needs().tenant() != needs_->tenant()) return false;
+    if (settings_.dedup_by_tenant.has_value() && job.needs().tenant() != needs_->tenant())
+      return false;
     return !job.progress().InPipeline() && !HasAfter() && !earlier_.InPipeline();
   }
 

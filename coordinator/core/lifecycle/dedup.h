@@ -12,7 +12,8 @@ namespace weir::core {
 struct Sender {
   bool on_demand = false;  // It wants the job only while it waits for it.
   bool parent = false;     // It needs an outcome, so the job can't just be skipped.
-  // One that applies beside the job's own: that of the worker which spawns it, or of who retries it.
+  // One that applies beside the job's own: that of the worker which spawns it, or of who retries
+  // it.
   const v1::Confinement* key = &v1::Confinement::default_instance();
 };
 

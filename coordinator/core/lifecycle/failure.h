@@ -5,8 +5,8 @@
 
 namespace weir::core {
 
-// For a job that has just failed. Its report waits in `c.failures`, because a job may end in the middle
-// of any story.
+// For a job that has just failed. Its report waits in `c.failures`, because a job may end in the
+// middle of any story.
 void NoteFailure(Context& c, uint64_t id);
 // Returns whether there were any.
 bool SubmitFailures(Context& c);

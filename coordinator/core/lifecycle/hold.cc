@@ -34,7 +34,8 @@ Holdings HeldAround(const Context& c, const std::vector<Worker*>& holders) {
     for (const uint64_t token : RequestOf(holder).within) {
       const Grant* grant = c.grants.Find(token);
       if (grant == nullptr || !grant->IsRunning() ||
-          !Owns(c, holder->connection().caller.confinement(), *grant) || !seen.insert(token).second) {
+          !Owns(c, holder->connection().caller.confinement(), *grant) ||
+          !seen.insert(token).second) {
         continue;
       }
       for (const Permit& permit : c.permits.Of(token)) {
@@ -91,7 +92,8 @@ void TakeOverReservations(Context& c, const std::vector<Worker*>& waiting) {
 
 }  // namespace
 
-absl::StatusOr<PermitRequest> RequestOf(Context& c, const v1::Confinement& key, const v1::PermitSpec& spec) {
+absl::StatusOr<PermitRequest> RequestOf(Context& c, const v1::Confinement& key,
+                                        const v1::PermitSpec& spec) {
   if (spec.pools().empty()) return Invalid("pools: at least one claim is required");
   WEIR_RETURN_IF_ERROR(At("tenant", CheckText(spec.tenant(), kMaxNameBytes)));
   if (std::cmp_greater(spec.within_size(), kMaxNesting)) {

@@ -126,7 +126,8 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
   // The key of an `on_failure` job is the coordinator's, and no other job has it.
   submission.confined_to_tenant =
       !spec.confinement().tenants().empty() && (spec.failure_of() == 0 || spec.depth() > 0);
-  if (!spec.cooldown_key().empty()) submission.cooldown_name = NameOf(type, spec, spec.cooldown_key());
+  if (!spec.cooldown_key().empty())
+    submission.cooldown_name = NameOf(type, spec, spec.cooldown_key());
   if (spec.has_expires()) submission.expires = FromProto(spec.expires());
   // The result of a job with `after` depends on more than its payload.
   const bool cached = type.has_cache_for() && !HasAfter(spec);

@@ -93,7 +93,8 @@ absl::StatusOr<v1::SetScheduleResponse> Execute(Context& c, const Caller& caller
   WEIR_RETURN_IF_ERROR(At("job", CheckJob(c, request.config().job())));
   if (const Schedule* old = c.schedules.Find(request.name());
       old != nullptr && !Allows(caller.confinement(), old->config().job())) {
-    return Error(Code::kPermissionDenied, "name: {} is taken; choose another", Quote(request.name()));
+    return Error(Code::kPermissionDenied, "name: {} is taken; choose another",
+                 Quote(request.name()));
   }
   if (c.schedules.Find(request.name()) == nullptr && c.schedules.all().size() >= kMaxSchedules) {
     return Error(Code::kResourceExhausted, "there are {} schedules, the limit", kMaxSchedules);
@@ -110,7 +111,8 @@ absl::StatusOr<v1::SetScheduleResponse> Execute(Context& c, const Caller& caller
   return response;
 }
 
-absl::StatusOr<v1::ControlScheduleResponse> Execute(Context& c, const Caller& caller, const Control& request) {
+absl::StatusOr<v1::ControlScheduleResponse> Execute(Context& c, const Caller& caller,
+                                                    const Control& request) {
   Schedule* schedule = c.schedules.Find(request.name());
   const auto is_there = [&] {
     return schedule != nullptr && Allows(caller.confinement(), schedule->config().job());

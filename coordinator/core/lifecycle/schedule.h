@@ -9,7 +9,8 @@ namespace weir::core {
 // same commit as its job.
 void RunTicks(Context& c);
 
-absl::StatusOr<v1::SetScheduleResponse> Execute(Context& c, const Caller& caller, v1::SetScheduleRequest& request);
+absl::StatusOr<v1::SetScheduleResponse> Execute(Context& c, const Caller& caller,
+                                                v1::SetScheduleRequest& request);
 absl::StatusOr<v1::ControlScheduleResponse> Execute(Context& c, const Caller& caller,
                                                     const v1::ControlScheduleRequest& request);
 

@@ -26,7 +26,8 @@ bool HasInUrl(const v1::JobSpec& spec, const std::string& text) {
 
 absl::StatusOr<Bookmark> Bookmark::Of(const Context& c, const std::string& page_token) {
   Bookmark mark{.began = c.now()};
-  const std::pair<std::string, std::string> parts = absl::StrSplit(page_token, absl::MaxSplits('.', 1));
+  const std::pair<std::string, std::string> parts =
+      absl::StrSplit(page_token, absl::MaxSplits('.', 1));
   int64_t began = ToMicros(c.now());
   if (!page_token.empty() && (!absl::SimpleAtoi(parts.first, &mark.below) ||
                               (!parts.second.empty() && !absl::SimpleAtoi(parts.second, &began)))) {
@@ -137,7 +138,8 @@ std::optional<v1::Job::State> Selection::Match(uint64_t id, const Job* job) cons
 
 bool Selection::MayMatch(const StateChange& change) const {
   return WantsState(change.state) && change.job_id >= min_id_ && change.job_id <= max_id_ &&
-         WantsOwner(change.type->name(), change.tenant ? change.tenant->name() : std::string_view());
+         WantsOwner(change.type->name(),
+                    change.tenant ? change.tenant->name() : std::string_view());
 }
 
 bool Selection::MatchesRest(const v1::Job* job) const {

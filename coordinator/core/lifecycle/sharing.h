@@ -13,7 +13,8 @@ absl::Status CheckSharingIsSettled(const Type& type);
 // Empty if the job has been swept.
 std::optional<std::string> TenantOfJob(const Context& c, uint64_t id);
 
-// A submission with these needs has been answered with another tenant's job, or has taken its place.
+// A submission with these needs has been answered with another tenant's job, or has taken its
+// place.
 void WarnOfCrossing(Context& c, const Needs& needs, uint64_t id, v1::Answer& answer);
 
 }  // namespace weir::core

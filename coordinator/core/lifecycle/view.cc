@@ -15,7 +15,8 @@ bool IsWithin(const Names& inner, const Names& outer) {
 
 absl::Status NoSuchJob(uint64_t id) {
   return Error(Code::kNotFound,
-               "there is no job {} for this API key; it may have finished and passed its retention", id);
+               "there is no job {} for this API key; it may have finished and passed its retention",
+               id);
 }
 
 bool Owns(const Context& c, const v1::Confinement& key, uint64_t id) {
@@ -56,7 +57,8 @@ bool Sees(const Context& c, const v1::Confinement& key, uint64_t id) {
   if (!c.jobs.Exists(id)) return false;
   if (Owns(c, key, id)) return true;
   const auto is_guest = [&](const std::string& tenant) { return c.guests.Has(id, tenant); };
-  return std::ranges::any_of(key.tenants(), is_guest) && Allows(key.types(), c.jobs.Spec(id)->type());
+  return std::ranges::any_of(key.tenants(), is_guest) &&
+         Allows(key.types(), c.jobs.Spec(id)->type());
 }
 
 absl::StatusOr<v1::Job> Show(const Context& c, const v1::Confinement& key, uint64_t id,

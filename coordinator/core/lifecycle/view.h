@@ -1,4 +1,5 @@
-// What a confined API key may see. To it, a job that it may not see is like one that has been swept.
+// What a confined API key may see. To it, a job that it may not see is like one that has been
+// swept.
 #pragma once
 
 #include "coordinator/core/lifecycle/confinement.h"

@@ -31,12 +31,13 @@ absl::StatusOr<Cursor> ParseCursor(const std::string& text) {
   return Invalid("cursor: {} is not from an earlier response", Quote(text));
 }
 
-absl::Status Open(Context& c, CallId stream, const Caller& caller, const v1::WatchRequest& request) {
+absl::Status Open(Context& c, CallId stream, const Caller& caller,
+                  const v1::WatchRequest& request) {
   if (c.watchers.size() >= kMaxWatchers ||
       (request.has_filter() && c.watchers.filters() >= kMaxFilterWatchers)) {
     return Error(Code::kResourceExhausted,
-                 "the limit is {} Watch streams, {} of them with filters; retry later", kMaxWatchers,
-                 kMaxFilterWatchers);
+                 "the limit is {} Watch streams, {} of them with filters; retry later",
+                 kMaxWatchers, kMaxFilterWatchers);
   }
   if (!request.has_filter()) {
     if (!request.cursor().empty()) return Invalid("cursor: needs a filter");
@@ -120,8 +121,8 @@ class Teller {
       if (!due) return true;
       effort_.Spend(Effort::kRead / 10);
       const bool hidden = due->job_id == 0 && IsConfined(key_) && !Sees(c_, key_, due->id);
-      absl::StatusOr<v1::Job> job = hidden ? NoSuchJob(due->id)
-                                           : Read(due->job_id == 0 ? due->id : due->job_id);
+      absl::StatusOr<v1::Job> job =
+          hidden ? NoSuchJob(due->id) : Read(due->job_id == 0 ? due->id : due->job_id);
       while (job.ok() && job->superseded_by() != 0) job = Read(job->superseded_by());
       if (!job.ok() || IsFinished(job->state())) {
         c_.watchers.Forget(watcher_, due->id);

@@ -35,10 +35,11 @@ absl::Status CheckMayServe(const Context& c, const v1::Confinement& key, const s
   WEIR_RETURN_IF_ERROR(CheckAllows(key.types(), "hello.types", type));
   for (const std::string& tenant : key.tenants()) {
     if (HasOwnWorkers(*c.config, tenant, type)) continue;
-    return Error(Code::kPermissionDenied,
-                 "hello.types: an API key that is confined to tenants can't serve {} until the config "
-                 "lists that in tenants.{}.own_workers",
-                 Quote(type), tenant);
+    return Error(
+        Code::kPermissionDenied,
+        "hello.types: an API key that is confined to tenants can't serve {} until the config "
+        "lists that in tenants.{}.own_workers",
+        Quote(type), tenant);
   }
   return absl::OkStatus();
 }
@@ -69,7 +70,8 @@ absl::Status CheckHello(const Context& c, const v1::Confinement& key, const Conn
   }
   const Worker* known = c.workers.Find(hello.instance());
   if (known != nullptr && !MayActFor(c, key, *known)) {
-    return absl::PermissionDeniedError("hello.instance: is in use by a worker with another API key");
+    return absl::PermissionDeniedError(
+        "hello.instance: is in use by a worker with another API key");
   }
   if (known != nullptr && hello.stream_number() < known->stream_number()) {
     return absl::AbortedError(kNewerStream);
@@ -80,8 +82,10 @@ absl::Status CheckHello(const Context& c, const v1::Confinement& key, const Conn
                kMaxWorkers);
 }
 
-absl::StatusOr<Connection> ConnectionOf(Context& c, CallId stream, const Caller& caller, const Connect& request) {
-  Connection connection{.stream = stream, .caller = caller, .allowed_lease = c.workers.usual_lease()};
+absl::StatusOr<Connection> ConnectionOf(Context& c, CallId stream, const Caller& caller,
+                                        const Connect& request) {
+  Connection connection{
+      .stream = stream, .caller = caller, .allowed_lease = c.workers.usual_lease()};
   if (request.permit) {
     WEIR_ASSIGN_OR_RETURN(connection.request, RequestOf(c, caller.confinement(), *request.permit));
   }
@@ -127,7 +131,8 @@ void PrefetchKeys(const Context& c, const Acknowledge& request) {
 
 void Execute(Context& c, CallId from, const Caller& caller, const Connect& request) {
   const v1::Hello& hello = request.hello;
-  if (absl::Status status = CheckHello(c, caller.confinement(), request); !status.ok()) return c.out.Close(from, status);
+  if (absl::Status status = CheckHello(c, caller.confinement(), request); !status.ok())
+    return c.out.Close(from, status);
   Worker& worker = c.workers.Add(hello.instance());
   if (worker.connected()) {
     c.out.Close(worker.connection().stream, absl::AbortedError(kNewerStream));

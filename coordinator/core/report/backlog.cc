@@ -82,7 +82,8 @@ void Sample(const Context& c, const Type* type, const Route::Part& part, size_t 
 
 std::string NameOf(const TypeSlots& slots) {
   const auto& [type, tenant] = slots.key();
-  return tenant.empty() ? "type " + type : fmt::format("type {} for tenant {}", type, Escape(tenant));
+  return tenant.empty() ? "type " + type
+                        : fmt::format("type {} for tenant {}", type, Escape(tenant));
 }
 
 std::vector<Backlog> Survey(const Context& c) {

@@ -20,7 +20,8 @@ bool KeepAllowed(const Names& list, Names& names) {
 }
 
 // For a key that sees every tenant's jobs of its types.
-void AddForTeam(const v1::Confinement& key, const v1::StatsResponse& whole, v1::StatsResponse& own) {
+void AddForTeam(const v1::Confinement& key, const v1::StatsResponse& whole,
+                v1::StatsResponse& own) {
   for (const v1::PoolStats& pool : whole.pools()) {
     if (Allows(key.pools(), pool.name())) *own.add_pools() = pool;
   }
@@ -51,7 +52,8 @@ void AddPoolsForTenants(const Context& c, const v1::Confinement& key,
   for (const Backlog& backlog : backlogs) {
     const Lane& lane = *backlog.lane;
     if (!Allows(key, backlog.type == nullptr ? "" : backlog.type->name(), lane.tenant())) continue;
-    for (const Claim& claim : lane.claims()) queued[claim.bucket->pool().name()] += lane.tickets().size();
+    for (const Claim& claim : lane.claims())
+      queued[claim.bucket->pool().name()] += lane.tickets().size();
   }
   for (const v1::PoolStats& all : whole.pools()) {
     if (!Allows(key.pools(), all.name())) continue;
@@ -75,8 +77,8 @@ void Add(const Account& account, v1::TypeStats& type) {
   AddCounts(account.finished, *v1::Job::State_descriptor(), *type.mutable_finished());
 }
 
-void AddTypesForTenants(const Context& c, const v1::Confinement& key, const v1::StatsResponse& whole,
-                        v1::StatsResponse& own) {
+void AddTypesForTenants(const Context& c, const v1::Confinement& key,
+                        const v1::StatsResponse& whole, v1::StatsResponse& own) {
   for (const v1::TypeStats& all : whole.types()) {
     if (!Allows(key.types(), all.name())) continue;
     v1::TypeStats type;
@@ -98,7 +100,8 @@ void AddTypesForTenants(const Context& c, const v1::Confinement& key, const v1::
 }  // namespace
 
 v1::StatsResponse ConfinedStats(const Context& c, const v1::Confinement& key,
-                                const std::vector<Backlog>& backlogs, const v1::StatsResponse& whole) {
+                                const std::vector<Backlog>& backlogs,
+                                const v1::StatsResponse& whole) {
   v1::StatsResponse own;
   if (HasTenants(key)) {
     AddPoolsForTenants(c, key, backlogs, whole, own);

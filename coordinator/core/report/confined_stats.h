@@ -5,8 +5,10 @@
 
 namespace weir::core {
 
-// It starts from nothing and copies from `whole`, so that a new field is hidden until it is added here.
+// It starts from nothing and copies from `whole`, so that a new field is hidden until it is added
+// here.
 v1::StatsResponse ConfinedStats(const Context& c, const v1::Confinement& key,
-                                const std::vector<Backlog>& backlogs, const v1::StatsResponse& whole);
+                                const std::vector<Backlog>& backlogs,
+                                const v1::StatsResponse& whole);
 
 }  // namespace weir::core

@@ -70,7 +70,8 @@ std::string WhoHolds(const Context& c, const Bucket& bucket) {
 // Counts the tickets that outrank `own` among those that claim `bucket`, or without one, among
 // those of its type. Other tenants' tickets of the same priority take turns with it, so they are
 // not ahead.
-std::string Ahead(const Context& c, const v1::Confinement& key, const LaneTicket& own, const Bucket* bucket) {
+std::string Ahead(const Context& c, const v1::Confinement& key, const LaneTicket& own,
+                  const Bucket* bucket) {
   size_t ahead = 0;
   size_t lanes = 0;
   const auto count = [&](const Lane& lane) {
@@ -102,8 +103,8 @@ std::string Ahead(const Context& c, const v1::Confinement& key, const LaneTicket
                     : fmt::format("; {}{} ahead", whole ? "" : "at least ", Count(ahead, "job"));
 }
 
-std::string ExplainRefusal(const Context& c, const v1::Confinement& key, const LaneTicket& own, const Claim& claim,
-                           Refusal refusal) {
+std::string ExplainRefusal(const Context& c, const v1::Confinement& key, const LaneTicket& own,
+                           const Claim& claim, Refusal refusal) {
   const Bucket& bucket = *claim.bucket;
   const std::string name = bucket.Name();
   const uint32_t limit = bucket.settings().limit;
@@ -151,7 +152,8 @@ void ExplainStore(const Context& c, Reasons& reasons) {
                     When(c, *c.meta.grants_resume_at()));
 }
 
-void ExplainClaims(const Context& c, const v1::Confinement& key, const LaneTicket& own, Reasons& reasons) {
+void ExplainClaims(const Context& c, const v1::Confinement& key, const LaneTicket& own,
+                   Reasons& reasons) {
   for (const Claim& claim : own.lane->claims()) {
     if (const Refusal refusal = claim.bucket->Check(claim.weight, own.ticket.id)) {
       reasons.push_back(ExplainRefusal(c, key, own, claim, refusal));
@@ -185,7 +187,8 @@ void ExplainTimes(const Context& c, const Progress& job, const v1::Job& describe
   if (job.cool_at > c.now()) reasons.push_back("in its cooldown until " + When(c, job.cool_at));
 }
 
-std::string ExplainKey(const Context& c, const v1::Confinement& key, const Job& job, const Grant& grant) {
+std::string ExplainKey(const Context& c, const v1::Confinement& key, const Job& job,
+                       const Grant& grant) {
   if (!Owns(c, key, grant)) return "waiting for its key";
   const uint64_t holder = grant.Covering(job.key()).job_id;
   return fmt::format("waiting for its key, held by {}, which is {}{}",
@@ -194,17 +197,19 @@ std::string ExplainKey(const Context& c, const v1::Confinement& key, const Job& 
                      grant.worker() == nullptr ? "" : " on " + Escape(grant.worker()->name()));
 }
 
-void ExplainWaiting(const Context& c, const v1::Confinement& key, const Job& job, Reasons& reasons) {
+void ExplainWaiting(const Context& c, const v1::Confinement& key, const Job& job,
+                    Reasons& reasons) {
   ExplainStore(c, reasons);
-  if (const Grant* grant = c.keys.Of(job.key()).grant) reasons.push_back(ExplainKey(c, key, job, *grant));
+  if (const Grant* grant = c.keys.Of(job.key()).grant)
+    reasons.push_back(ExplainKey(c, key, job, *grant));
   const LaneTicket own{&LaneOf(job), TicketOf(job)};
   const TypeSlots& type = *own.lane->type();
   if (type.paused()) reasons.push_back(fmt::format("type {} is paused", job.type().name()));
   if (type.workers() == 0) reasons.push_back("no worker serves " + NameOf(type));
   const bool served = type.workers(own.lane->waits()) > 0;
   if (type.workers() > 0 && !served) {
-    reasons.push_back(fmt::format("no worker of {} takes resumed jobs and files; upgrade them",
-                                  NameOf(type)));
+    reasons.push_back(
+        fmt::format("no worker of {} takes resumed jobs and files; upgrade them", NameOf(type)));
   }
   if (job.stage() == Stage::kGathering) {
     reasons.push_back(fmt::format("waiting up to {} for others to share a batch with",
@@ -293,13 +298,15 @@ std::string ExplainFinished(const v1::Job& job) {
     case v1::Job::SUPERSEDED:
       return fmt::format("job {} took its place", job.superseded_by());
     default:
-      return job.cancelled_by().empty() ? "was cancelled" : "was cancelled by " + job.cancelled_by();
+      return job.cancelled_by().empty() ? "was cancelled"
+                                        : "was cancelled by " + job.cancelled_by();
   }
 }
 
 }  // namespace
 
-absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::Confinement& key, const v1::ExplainRequest& request) {
+absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::Confinement& key,
+                                         const v1::ExplainRequest& request) {
   WEIR_ASSIGN_OR_RETURN(const v1::Job described, Show(c, key, request.id(), Detail::kResult));
   const bool owned = Allows(key, described.spec());
   Reasons reasons;
@@ -331,7 +338,8 @@ absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::Confinement
   return response;
 }
 
-absl::StatusOr<v1::ExplainHoldResponse> Read(const Context& c, const v1::Confinement& key, const v1::ExplainHoldRequest& request) {
+absl::StatusOr<v1::ExplainHoldResponse> Read(const Context& c, const v1::Confinement& key,
+                                             const v1::ExplainHoldRequest& request) {
   const Worker* holder = c.workers.Find(request.instance());
   if (holder == nullptr || !holder->connection().request || !c.grants.TokensOf(*holder).empty() ||
       !MayActFor(c, key, *holder)) {

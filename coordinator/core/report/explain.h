@@ -5,7 +5,9 @@
 
 namespace weir::core {
 
-absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::Confinement& key, const v1::ExplainRequest& request);
-absl::StatusOr<v1::ExplainHoldResponse> Read(const Context& c, const v1::Confinement& key, const v1::ExplainHoldRequest& request);
+absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::Confinement& key,
+                                         const v1::ExplainRequest& request);
+absl::StatusOr<v1::ExplainHoldResponse> Read(const Context& c, const v1::Confinement& key,
+                                             const v1::ExplainHoldRequest& request);
 
 }  // namespace weir::core

@@ -13,19 +13,22 @@ namespace {
 bool IsShown(const v1::Confinement& key, const v1::AuditEntry& entry) {
   if (!IsConfined(key)) return true;
   if (entry.pool().empty()) {
-    return Allows(key, entry.type(), entry.tenant()) && !(entry.type().empty() && entry.tenant().empty());
+    return Allows(key, entry.type(), entry.tenant()) &&
+           !(entry.type().empty() && entry.tenant().empty());
   }
   return !HasTenants(key) && std::ranges::count(key.pools(), entry.pool()) > 0;
 }
 
 bool Mentions(const v1::AuditEntry& entry, const std::string& text) {
-  return std::ranges::any_of(std::array{&entry.who(), &entry.action(), &entry.what(), &entry.tenant()},
-                             [&](const std::string* field) { return ContainsAnyCase(*field, text); });
+  return std::ranges::any_of(
+      std::array{&entry.who(), &entry.action(), &entry.what(), &entry.tenant()},
+      [&](const std::string* field) { return ContainsAnyCase(*field, text); });
 }
 
 }  // namespace
 
-absl::StatusOr<v1::GetResponse> Read(const Context& c, const v1::Confinement& key, const v1::GetRequest& request) {
+absl::StatusOr<v1::GetResponse> Read(const Context& c, const v1::Confinement& key,
+                                     const v1::GetRequest& request) {
   v1::GetResponse response;
   WEIR_ASSIGN_OR_RETURN(*response.mutable_job(), Show(c, key, request.id(), Detail::kPayload));
   auto& above = *response.mutable_job()->mutable_awaited_by();
@@ -37,7 +40,8 @@ absl::StatusOr<v1::GetResponse> Read(const Context& c, const v1::Confinement& ke
   return response;
 }
 
-absl::StatusOr<v1::ListResponse> Read(const Context& c, const v1::Confinement& key, const v1::ListRequest& request) {
+absl::StatusOr<v1::ListResponse> Read(const Context& c, const v1::Confinement& key,
+                                      const v1::ListRequest& request) {
   if (request.page_size() > kMaxPageSize) {
     return Invalid("page_size: {} is over the limit of {}", request.page_size(), kMaxPageSize);
   }
@@ -89,14 +93,16 @@ absl::StatusOr<v1::ListAuditResponse> Read(const Context& c, const v1::Confineme
       if (IsConfined(key)) entry.clear_from();
       *response.add_entries() = std::move(entry);
     }
-    if (++steps < kMaxScanRows && std::cmp_less(response.entries_size(), kDefaultPageSize)) return true;
+    if (++steps < kMaxScanRows && std::cmp_less(response.entries_size(), kDefaultPageSize))
+      return true;
     response.set_next_page_token(std::to_string(number));
     return false;
   });
   return response;
 }
 
-absl::StatusOr<v1::ListKeysResponse> Read(const Context& c, const v1::Confinement& key, const v1::ListKeysRequest& request) {
+absl::StatusOr<v1::ListKeysResponse> Read(const Context& c, const v1::Confinement& key,
+                                          const v1::ListKeysRequest& request) {
   WEIR_RETURN_IF_ERROR(At("type", CheckName(request.type())));
   WEIR_RETURN_IF_ERROR(CheckAllows(key.types(), "type", request.type()));
   const std::string& tenant = TenantFor(key, request.tenant());

@@ -43,7 +43,8 @@ size_t SwapResultForJob(const Context& c, const v1::Confinement& key, v1::Outcom
 
 }  // namespace
 
-absl::StatusOr<v1::ListOutcomesResponse> Read(const Context& c, const v1::Confinement& key, const v1::ListOutcomesRequest& request) {
+absl::StatusOr<v1::ListOutcomesResponse> Read(const Context& c, const v1::Confinement& key,
+                                              const v1::ListOutcomesRequest& request) {
   WEIR_RETURN_IF_ERROR(CheckOwns(c, key, request.id()));
   WEIR_ASSIGN_OR_RETURN(const v1::Job job, Describe(c, request.id(), Detail::kResult));
   const uint32_t number = request.has_wait() ? request.wait() : job.waits();
@@ -74,7 +75,8 @@ absl::StatusOr<v1::ListOutcomesResponse> Read(const Context& c, const v1::Confin
   return response;
 }
 
-absl::StatusOr<v1::GetLogResponse> Read(const Context& c, const v1::Confinement& key, const v1::GetLogRequest& request) {
+absl::StatusOr<v1::GetLogResponse> Read(const Context& c, const v1::Confinement& key,
+                                        const v1::GetLogRequest& request) {
   WEIR_RETURN_IF_ERROR(CheckOwns(c, key, request.id()));
   WEIR_ASSIGN_OR_RETURN(const v1::Job job, Describe(c, request.id(), Detail::kResult));
   v1::GetLogResponse response;
@@ -89,7 +91,8 @@ absl::StatusOr<v1::GetLogResponse> Read(const Context& c, const v1::Confinement&
   return response;
 }
 
-v1::ListSchedulesResponse Read(const Context& c, const v1::Confinement& key, const v1::ListSchedulesRequest& request) {
+v1::ListSchedulesResponse Read(const Context& c, const v1::Confinement& key,
+                               const v1::ListSchedulesRequest& request) {
   v1::ListSchedulesResponse response;
   size_t bytes = 0;
   for (auto next = c.schedules.all().lower_bound(request.page_token());

@@ -17,7 +17,8 @@ Holding::State ShownState(GrantState state) {
   return state == GrantState::kStopping ? Holding::STOPPING : Holding::LINGERING;
 }
 
-void AddHoldings(const Context& c, const v1::Confinement& key, const Pool& pool, v1::GetPoolResponse& response) {
+void AddHoldings(const Context& c, const v1::Confinement& key, const Pool& pool,
+                 v1::GetPoolResponse& response) {
   if (pool.used() == 0) return;
   VisitHoldings(c, [&](const Grant& grant, const Permit& permit) {
     if (&permit.bucket->pool() != &pool || !Owns(c, key, grant)) return true;
@@ -53,7 +54,8 @@ void AddBusiestKeys(const Context& c, const Pool& pool, v1::GetPoolResponse& res
 
 }  // namespace
 
-absl::StatusOr<v1::GetPoolResponse> Read(const Context& c, const v1::Confinement& key, const v1::GetPoolRequest& request) {
+absl::StatusOr<v1::GetPoolResponse> Read(const Context& c, const v1::Confinement& key,
+                                         const v1::GetPoolRequest& request) {
   WEIR_RETURN_IF_ERROR(CheckAllows(key.pools(), "name", request.name()));
   WEIR_ASSIGN_OR_RETURN(const Pool* const pool, c.pools.Find(request.name()));
   v1::GetPoolResponse response;
@@ -64,7 +66,8 @@ absl::StatusOr<v1::GetPoolResponse> Read(const Context& c, const v1::Confinement
   return response;
 }
 
-absl::StatusOr<v1::GetHistoryResponse> Read(const Context& c, const v1::Confinement& key, const v1::GetHistoryRequest& request) {
+absl::StatusOr<v1::GetHistoryResponse> Read(const Context& c, const v1::Confinement& key,
+                                            const v1::GetHistoryRequest& request) {
   if (HasTenants(key)) {
     return absl::PermissionDeniedError("the history counts every tenant's jobs");
   }

@@ -28,9 +28,10 @@ struct Queues {
       const bool shared = backlog.type == nullptr || backlog.lane->type()->key().tenant.empty();
       of_type.startable += shared ? backlog.startable : 0;
       of_type.oldest_wait = std::max(of_type.oldest_wait, backlog.oldest_wait);
-      of_type.contends |= shared && std::ranges::all_of(backlog.blocks, [](Block block) {
-        return block == Block::kNone || block == Block::kProbing || IsContention(block);
-      });
+      of_type.contends |=
+          shared && std::ranges::all_of(backlog.blocks, [](Block block) {
+            return block == Block::kNone || block == Block::kProbing || IsContention(block);
+          });
       for (size_t i = 0; i < backlog.blocks.size(); ++i) {
         Queue& of_pool = pools[&backlog.lane->claims()[i].bucket->pool()];
         of_pool.oldest_wait = std::max(of_pool.oldest_wait, backlog.oldest_wait);

@@ -101,7 +101,8 @@ void Scheduler::OnGrant(const LaneTicket& granted, uint32_t weight) {
     }
     // The tenant has had its turn wherever it competes for the same things.
     Lane& other = *route->Best().lane;
-    if (other.tenant() == lane.tenant() && AreRivals(granted, other)) route->CountGrantTo(other, weight);
+    if (other.tenant() == lane.tenant() && AreRivals(granted, other))
+      route->CountGrantTo(other, weight);
   }
   own.CountGrantTo(lane, weight);
 }

@@ -10,11 +10,12 @@ namespace weir::core {
 
 void AuditLog::Load() {
   for (const bool backwards : {false, true}) {
-    records_.Scan(Table::kAudit, {.backwards = backwards}, [&](std::string_view row, std::string_view) {
-      last_ = NumberOf(row);
-      if (!backwards) first_ = last_;
-      return false;
-    });
+    records_.Scan(Table::kAudit, {.backwards = backwards},
+                  [&](std::string_view row, std::string_view) {
+                    last_ = NumberOf(row);
+                    if (!backwards) first_ = last_;
+                    return false;
+                  });
   }
 }
 

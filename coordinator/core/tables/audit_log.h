@@ -16,8 +16,8 @@ class AuditLog {
   void Load();
   void SetRetention(Duration retention) { retention_ = retention; }
 
-  // One that `carries_on` is for a later page of a bulk action. It is added to the last entry if that is
-  // for the same.
+  // One that `carries_on` is for a later page of a bulk action. It is added to the last entry if
+  // that is for the same.
   void Add(v1::AuditEntry entry, bool carries_on = false);
   // Newest first, for as long as `visit` returns true.
   void VisitBelow(uint64_t number, absl::FunctionRef<bool(uint64_t, v1::AuditEntry)> visit) const;

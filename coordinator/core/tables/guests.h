@@ -7,8 +7,9 @@
 
 namespace weir::core {
 
-// A *guest* is a tenant whose confined key was answered with another tenant's job, because their type
-// shares its keys. It may learn how that job ends. Guests are only on the disk, and outlast their job.
+// A *guest* is a tenant whose confined key was answered with another tenant's job, because their
+// type shares its keys. It may learn how that job ends. Guests are only on the disk, and outlast
+// their job.
 class Guests {
  public:
   Guests(Records& records, Retention& retention) : records_(records), retention_(retention) {}

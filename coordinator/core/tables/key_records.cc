@@ -113,10 +113,12 @@ std::optional<KeyMemory> KeyRecords::Read(const Type& type, const std::string& n
 }
 
 void KeyRecords::Visit(const std::string& type, const TypeSettings& settings,
-                       const std::string& tenant, const std::string& prefix, const std::string& first,
+                       const std::string& tenant, const std::string& prefix,
+                       const std::string& first,
                        absl::FunctionRef<bool(std::string key, KeyMemory memory)> visit) const {
   // No UTF-8 has the byte 0xff.
-  const Range rows{KeyName(type, tenant, std::max(prefix, first)), KeyName(type, tenant, prefix + '\xff')};
+  const Range rows{KeyName(type, tenant, std::max(prefix, first)),
+                   KeyName(type, tenant, prefix + '\xff')};
   const size_t before_key = KeyName(type, tenant, "").size();
   if (rows.begin >= rows.end) return;
   records_.Scan(Table::kKeys, rows, [&](std::string_view row, std::string_view value) {

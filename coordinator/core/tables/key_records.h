@@ -11,9 +11,10 @@
 
 namespace weir::core {
 
-// The row of a key or a cooldown key. `tenant` is empty unless the key is that tenant's own. It is set
-// off by bytes that no UTF-8 has, so no key can pass for another's.
-inline std::string KeyName(std::string_view type, const std::string& tenant, const std::string& key) {
+// The row of a key or a cooldown key. `tenant` is empty unless the key is that tenant's own. It is
+// set off by bytes that no UTF-8 has, so no key can pass for another's.
+inline std::string KeyName(std::string_view type, const std::string& tenant,
+                           const std::string& key) {
   return tenant.empty() ? ScopedRow(type, key) : ScopedRow(type, '\xff' + tenant + '\xfe' + key);
 }
 

@@ -98,7 +98,8 @@ void TenantIndex::IndexSome() {
                   const std::string tenant = Parse<v1::JobSpec>(spec).tenant();
                   Set(id, tenant);
                   // A salvaged store may have the one row without the other.
-                  if (!tenant.empty()) records_.Put(Table::kTenantPages, PageRow(tenant, PageOf(id)), "");
+                  if (!tenant.empty())
+                    records_.Put(Table::kTenantPages, PageRow(tenant, PageOf(id)), "");
                   bytes += spec.size();
                   if (++steps < kMaxBackgroundSteps && bytes < kMaxBackgroundBytes) return true;
                   floor = id;

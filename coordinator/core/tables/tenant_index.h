@@ -11,8 +11,8 @@
 
 namespace weir::core {
 
-// Whose each stored job is, and which jobs each tenant has, on the disk alone. A tenant has one row for
-// each page of ids in which it has a job, so a batch takes few writes.
+// Whose each stored job is, and which jobs each tenant has, on the disk alone. A tenant has one row
+// for each page of ids in which it has a job, so a batch takes few writes.
 //
 // It follows from the specs. Release 0.1.0 does not keep it, so after that has had the store it is
 // built again, newest job first and some each round.
@@ -31,8 +31,8 @@ class TenantIndex {
   // Empty if the job has none, is gone, or is not indexed yet.
   std::string_view TenantOf(uint64_t id) const;
 
-  // Their jobs below `id`, newest first, for as long as `visit` returns true. It leaves out those below
-  // unindexed_below().
+  // Their jobs below `id`, newest first, for as long as `visit` returns true. It leaves out those
+  // below unindexed_below().
   void VisitBelow(uint64_t id, std::span<const std::string> tenants,
                   absl::FunctionRef<bool(uint64_t)> visit) const;
 
@@ -42,7 +42,7 @@ class TenantIndex {
  private:
   Records& records_;
   Meta& meta_;
-  bool used_ = false;  // Until then it costs nothing.
+  bool used_ = false;                                // Until then it costs nothing.
   std::set<std::pair<uint64_t, std::string>> left_;  // Pages, and tenants that may have left them.
 };
 

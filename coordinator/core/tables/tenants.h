@@ -49,8 +49,8 @@ class Tenant : public Counted {
   std::list<Tenant>::iterator place_;
 };
 
-// The tenants that have jobs or requests, and some that have had. Nothing here is stored, and nothing
-// takes time in proportion to their number.
+// The tenants that have jobs or requests, and some that have had. Nothing here is stored, and
+// nothing takes time in proportion to their number.
 class Tenants {
  public:
   void Configure(ConfigPtr config);
@@ -58,8 +58,8 @@ class Tenants {
   // Null for an empty name.
   Handle<Tenant> Use(const std::string& name);
   const Tenant* Find(const std::string& name) const;
-  // The `most` with the most unfinished jobs. One that is left out may have up to twice as many as one
-  // that is not.
+  // The `most` with the most unfinished jobs. One that is left out may have up to twice as many as
+  // one that is not.
   std::vector<const Tenant*> Largest(size_t most) const;
 
   uint64_t refusals = 0;  // For a tenant's `max_queued`.

@@ -37,7 +37,8 @@ class Watcher {
   std::optional<v1::Filter> filter;
   Cursor cursor;
   bool greeted = false;
-  // While it catches up from the stored jobs: the id that it has come down to, and where it then goes on.
+  // While it catches up from the stored jobs: the id that it has come down to, and where it then
+  // goes on.
   uint64_t catch_up_below = 0;
   Cursor caught_up;
 
@@ -54,9 +55,9 @@ class Watcher {
   bool woken_ = false;
 };
 
-// The Watch streams, and which ids each wants. A change to a job only makes its id *due*: what to say
-// is worked out when the stream has room, so a slow reader takes no more memory than its ids. Nothing
-// here is stored.
+// The Watch streams, and which ids each wants. A change to a job only makes its id *due*: what to
+// say is worked out when the stream has room, so a slow reader takes no more memory than its ids.
+// Nothing here is stored.
 class Watchers {
  public:
   // An id that was asked for, and the job that stands for it.

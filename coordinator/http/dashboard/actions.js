@@ -1,8 +1,8 @@
 // Everything that changes the coordinator.
 import { call } from './api.js';
-import { ask, perform, toast } from './dialog.js';
+import { ask, perform } from './dialog.js';
 import { h } from './dom.js';
-import { count, number, words } from './format.js';
+import { number, words } from './format.js';
 import { button } from './parts.js';
 
 const MAX_LIMIT = 1_000_000_000;
@@ -132,24 +132,6 @@ export function jobButton({ id, state, finished_at }) {
     ['FAILED', 'CANCELLED'].includes(state) &&
     button('Retry', () => perform(() => retry(id)), `job ${id}`)
   );
-}
-
-/** @param {Filter} filter */
-export function retryAllFailed({ type, key }) {
-  const which = `${type ? `of type ${type}` : 'of every type'}${key ? ' with this key' : ''}`;
-  const content = h('p', {}, `Each failed job ${which} is queued again, with fresh attempts.`);
-  ask({ title: 'Retry all failed jobs?', content, verb: 'Retry them' }, async () => {
-    let [queued, skipped, page_token] = [0, 0, ''];
-    do {
-      const page = await call('Jobs/Retry', { filter: { type, key, state: 'FAILED' }, page_token });
-      for (const { outcome } of page.answers)
-        ['CREATED', 'REPLACED'].includes(outcome) ? queued++ : skipped++;
-      page_token = page.next_page_token;
-      toast(`Retrying: ${count(queued, 'job')} so far…`, 'busy');
-    } while (page_token);
-    const rest = skipped > 0 ? ` Skipped ${number(skipped)}; retry one by itself to see why.` : '';
-    return `Queued ${count(queued, 'job')} again.${rest}`;
-  });
 }
 
 /** @param {Schedule} schedule */

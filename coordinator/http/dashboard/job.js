@@ -14,6 +14,7 @@ import {
   section,
   stateBadge,
   table,
+  tenantLink,
   when,
 } from './parts.js';
 import { tree } from './tree.js';
@@ -78,7 +79,9 @@ function details({ spec, ...job }) {
     ],
     ['Progress', progressOf({ spec, ...job })],
     ['Version', spec.version],
-    ['Tenant', spec.tenant],
+    ['Tenant', tenantLink(spec.tenant)],
+    ['About the failure of', spec.failure_of !== '0' && jobLink(spec.failure_of)],
+    ['Trace', spec.traceparent && h('code', {}, spec.traceparent)],
     ['Priority', spec.priority !== 0 && number(spec.priority)],
     ['Extra claims', spec.pools.join(', ')],
     ['Timeout', spec.timeout && duration(spec.timeout)],
@@ -113,7 +116,8 @@ export async function* job(query) {
     call('Jobs/Get', { id }),
     call('Jobs/Explain', { id }),
     call('Admin/Stats'),
-    call('Jobs/GetLog', { id }),
+    // A job that is shared with another tenant has no log for this key.
+    call('Jobs/GetLog', { id }).catch(() => ({ log: undefined })),
   ]);
   const { json, raw = '' } = shown.spec;
   const title = `Job ${shown.id}`;
@@ -138,7 +142,7 @@ export async function* job(query) {
       details(shown),
     ),
     await tree(shown),
-    log.text &&
+    log?.text &&
       section(
         log.offset === '0' ? 'Log' : 'The end of its log',
         h('div.log.card', { tabindex: 0 }, h('pre', {}, log.text)),

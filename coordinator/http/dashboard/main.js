@@ -1,5 +1,6 @@
 // Shows the page that the address names, and keeps it up to date.
 import { Refusal, apiKey } from './api.js';
+import { audit } from './audit.js';
 import { find, form, h, patch } from './dom.js';
 import { capital, clock } from './format.js';
 import { job } from './job.js';
@@ -20,6 +21,7 @@ const ROUTES = new Map([
   ['/job', { view: job, tab: '#/jobs' }],
   ['/schedules', { view: schedules, tab: '#/schedules' }],
   ['/workers', { view: workers, tab: '#/workers' }],
+  ['/audit', { view: audit, tab: '#/audit' }],
 ]);
 
 const main = find('main');

@@ -7,6 +7,7 @@ import { charts } from './history.js';
 import { badge, heading, href, section, table } from './parts.js';
 import { poolRow } from './pool-row.js';
 import { labelOf, notice, suggestionFor, verdictOn } from './suggestions.js';
+import { hasTenants, isConfined, tenantSection } from './tenants.js';
 
 const MOST_POOLS = 12;
 const DEDUPLICATED = ['DUPLICATE', 'REPLACED', 'UNCHANGED', 'CACHED', 'COOLDOWN'];
@@ -28,9 +29,10 @@ const firstSteps = () =>
 
 /**
  * @param {Stats} stats
- * @param {Steps} history
+ * @param {Steps | undefined} history Undefined for a tenant's key, which sees no workers either.
  */
-function totals({ types, workers }, { steps, step_length }) {
+function totals({ types, workers }, history) {
+  const { steps = [], step_length = '' } = history ?? {};
   const all = (/** @type {(type: TypeStats) => number | Uint64} */ of) => sum(types, of);
   const recent = steps.slice(-7, -1);
   const pace = sum(recent, (step) => step.succeeded) / (recent.length * parseFloat(step_length));
@@ -41,10 +43,11 @@ function totals({ types, workers }, { steps, step_length }) {
     [
       'Running',
       number(all((type) => type.running)),
-      `${count(serving.length, 'worker')}, ${count(
-        sum(serving, (worker) => worker.slots),
-        'slot',
-      )}`,
+      history &&
+        `${count(serving.length, 'worker')}, ${count(
+          sum(serving, (worker) => worker.slots),
+          'slot',
+        )}`,
     ],
     [
       'Queued',
@@ -54,7 +57,7 @@ function totals({ types, workers }, { steps, step_length }) {
     [
       'Succeeded',
       number(all((type) => type.finished.SUCCEEDED ?? 0)),
-      `${rough(pace || 0)} a second lately`,
+      history && `${rough(pace || 0)} a second lately`,
     ],
     [
       'Failed',
@@ -90,7 +93,8 @@ function typeTable(types) {
     ],
     'Running.number': jobs('RUNNING', (type) => type.running),
     'Queued.number': jobs('QUEUED', (type) => type.queued),
-    'Oldest.number.extra': (type) => (Number(type.queued) > 0 ? duration(type.oldest_wait) : '–'),
+    'Oldest.number.extra': (type) =>
+      Number(type.queued) > 0 && type.oldest_wait ? duration(type.oldest_wait) : '–',
     'Waiting.number.extra': jobs('WAITING', (type) => type.waiting),
     'Scheduled.number.extra': jobs('SCHEDULED', (type) => type.scheduled),
     'Succeeded.number.extra': jobs('SUCCEEDED', (type) => type.finished.SUCCEEDED),
@@ -116,37 +120,49 @@ function byUrgency(stats) {
 
 /** @type {View} */
 export async function* overview(query) {
-  const { store, version, started_at } = await call('Admin/GetCoordinator');
+  const coordinator = await call('Admin/GetCoordinator');
+  const { store, version, started_at, key } = coordinator;
   if (store.stalled) throw new Refusal('UNAVAILABLE', 'the coordinator’s disk is not answering');
-  const [stats, history] = await Promise.all([call('Admin/Stats'), call('Admin/GetHistory')]);
+  const [stats, history] = await Promise.all([
+    call('Admin/Stats'),
+    hasTenants(coordinator) ? undefined : call('Admin/GetHistory'),
+  ]);
   const pools = byUrgency(stats).slice(0, query.has('all') ? undefined : MOST_POOLS);
   const limited =
     pools.find((pool) => pool.working_limit && total(pool.attempts) > 0) ??
     pools.find((pool) => pool.limit > 0);
-  const limits = limited && {
-    name: limited.name,
-    ...(await call('Admin/GetHistory', { pool: limited.name })),
-  };
+  const limits = history &&
+    limited && {
+      name: limited.name,
+      ...(await call('Admin/GetHistory', { pool: limited.name })),
+    };
   const unused =
     stats.types.every((type) => total(type.submissions) === 0) &&
     (await call('Jobs/List', { page_size: 1 })).jobs.length === 0;
 
   const onRows = new Set(pools.map((pool) => suggestionFor(pool, stats)));
-  const verdict = store.low_on_disk ? 'The disk is nearly full' : verdictOn(stats.suggestions);
+  const verdict = store.low_on_disk
+    ? 'The disk is nearly full'
+    : history
+      ? verdictOn(stats.suggestions)
+      : 'Your jobs';
   const body = [
     heading(
       verdict,
       h(
         'small',
         {},
-        `Weir ${version}, started ${relative(started_at)}. The store takes ${bytes(store.size_bytes)}, with ${bytes(store.free_bytes)} free.`,
+        `Weir ${version}, started ${relative(started_at)}. `,
+        isConfined(coordinator)
+          ? `This is only what the key ${key?.name} may see.`
+          : `The store takes ${bytes(store.size_bytes)}, with ${bytes(store.free_bytes)} free.`,
       ),
     ),
     store.low_on_disk &&
       notice(
         'bad',
         'Low disk',
-        `The disk has only ${bytes(store.free_bytes)} free, so submissions are refused${store.grants_held ? ' and grants are held' : ''}. Free some space, or shorten retention.`,
+        `The disk has ${isConfined(coordinator) ? 'little' : `only ${bytes(store.free_bytes)}`} free, so submissions are refused${store.grants_held ? ' and grants are held' : ''}. Free some space, or shorten retention.`,
       ),
     +stats.schedules.failing > 0 &&
       notice(
@@ -154,6 +170,15 @@ export async function* overview(query) {
         'Schedules',
         `The job of ${count(stats.schedules.failing, 'schedule')} is being refused. The Schedules page says why.`,
       ),
+    stats.types.map(
+      ({ name, crossed_tenants }) =>
+        +crossed_tenants > 0 &&
+        notice(
+          'warn',
+          'Shared keys',
+          `Type ${name} has answered one tenant with another’s job. To keep them apart, set \`dedup_by_tenant: true\` in its config; to go on sharing, \`false\`.`,
+        ),
+    ),
     stats.suggestions.map((each) => !onRows.has(each) && notice(...labelOf(each), each.text)),
     unused ? firstSteps() : totals(stats, history),
     section(
@@ -174,7 +199,7 @@ export async function* overview(query) {
           ),
         ),
     ),
-    charts(history, limits),
+    history && charts(history, limits),
     section(
       'Types',
       typeTable(stats.types),
@@ -184,6 +209,7 @@ export async function* overview(query) {
         h('small', {}, 'Succeeded, failed and saved count from when the coordinator started.'),
       ),
     ),
+    tenantSection(stats),
   ];
   yield { title: verdict, body, live: true };
 }

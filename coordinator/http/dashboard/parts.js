@@ -11,6 +11,15 @@ export function href(page, query = {}) {
   return `#/${page}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`;
 }
 
+/** @param {string} hash */
+export function go(hash) {
+  if (hash === location.hash) dispatchEvent(new Event('changed'));
+  location.hash = hash;
+}
+
+/** @param {string} tenant */
+export const tenantLink = (tenant) => tenant && h('a', { href: href('jobs', { tenant }) }, tenant);
+
 /** @param {Uint64} id */
 export const jobLink = (id) => h('a', { href: href('job', { id }) }, id);
 

@@ -66,7 +66,7 @@ export function poolRow(pool, stats) {
     h('div.title', {}, h('h3', {}, poolLink(pool.name)), badge(tone, label)),
     facts([
       ['Queued', number(pool.queued)],
-      ['Oldest', Number(pool.queued) > 0 ? duration(pool.oldest_wait) : '–'],
+      ['Oldest', Number(pool.queued) > 0 && pool.oldest_wait ? duration(pool.oldest_wait) : '–'],
       ['Working limit', pool.working_limit !== undefined && number(pool.working_limit)],
       ['Keys', pool.per_key && number(pool.keys)],
       [

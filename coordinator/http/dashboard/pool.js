@@ -16,6 +16,7 @@ import {
   table,
 } from './parts.js';
 import { poolRow } from './pool-row.js';
+import { isTenantsKey } from './tenants.js';
 
 /**
  * @param {Holding[]} holdings
@@ -65,15 +66,17 @@ export async function* pool(query) {
   const [{ holdings, keys }, stats, history] = await Promise.all([
     call('Admin/GetPool', { name }),
     call('Admin/Stats'),
-    call('Admin/GetHistory', { pool: name }),
+    isTenantsKey().then((hidden) =>
+      hidden ? undefined : call('Admin/GetHistory', { pool: name }),
+    ),
   ]);
   const body = stats.pools
     .filter((each) => each.name === name)
     .map((shown) => [
       heading(`Pool ${name}`, shown.overridden && button('Reset limit', () => resetLimit(shown))),
       h('div.pools.card', {}, poolRow(shown, stats)),
-      charts(history, shown.limit > 0 ? { name, ...history } : undefined),
-      shown.per_key && section('Busiest keys', busiest(keys)),
+      history && charts(history, shown.limit > 0 ? { name, ...history } : undefined),
+      history && shown.per_key && section('Busiest keys', busiest(keys)),
       section('Holders, oldest first', holders(holdings, shown, stats)),
     ]);
   yield { title: `Pool ${name}`, body, live: true };

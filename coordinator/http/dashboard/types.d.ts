@@ -17,7 +17,7 @@ interface PoolStats {
   open_until?: string;
   open_breakers: Uint64;
   saturated: boolean;
-  oldest_wait: string;
+  oldest_wait?: string;
   attempts: Counts;
 }
 interface TypeStats {
@@ -32,7 +32,15 @@ interface TypeStats {
   finished: Counts;
   slots: Uint64;
   usable_slots: Uint64;
-  oldest_wait: string;
+  oldest_wait?: string;
+  crossed_tenants: Uint64;
+}
+interface TenantStats {
+  name: string;
+  unfinished: Uint64;
+  running: Uint64;
+  max_queued: Uint64;
+  weight: number;
 }
 interface WorkerStats {
   name: string;
@@ -57,6 +65,7 @@ interface Stats {
   stuck_grants: { job_id: Uint64; worker: string; token: Uint64 }[];
   suggestions: Suggestion[];
   schedules: { failing: Uint64 };
+  tenants: TenantStats[];
 }
 interface Holding {
   token: Uint64;
@@ -97,6 +106,7 @@ interface Coordinator {
     grants_held: boolean;
     stalled: boolean;
   };
+  key?: { name: string; confinement?: { types: string[]; tenants: string[]; pools: string[] } };
 }
 interface Attempt {
   number: number;
@@ -119,6 +129,7 @@ interface Job {
   progress?: { done: Uint64; total: Uint64; message: string };
   waits: number;
   awaited_by: Uint64[];
+  cancelled_by: string;
   spec: {
     type: string;
     json?: string;
@@ -134,6 +145,8 @@ interface Job {
     parent: Uint64;
     at?: string;
     deadline?: string;
+    traceparent: string;
+    failure_of: Uint64;
   };
 }
 interface Outcome {
@@ -172,6 +185,23 @@ interface Filter {
   type?: string;
   state?: string;
   key?: string;
+  tenant?: string;
+  text?: string;
+  parent?: Uint64;
+  min_id?: Uint64;
+  max_id?: Uint64;
+  since?: string;
+  until?: string;
+  unfinished?: boolean;
+}
+interface AuditEntry {
+  at: string;
+  who: string;
+  from: string;
+  action: string;
+  what: string;
+  jobs: Uint64;
+  tenant: string;
 }
 
 /** The response of each method. */
@@ -187,11 +217,13 @@ interface Responses {
   'Jobs/Get': { job: Job };
   'Jobs/List': { jobs: Job[]; next_page_token: string };
   'Jobs/Explain': { reasons: string[] };
-  'Jobs/Cancel': { job: Job };
+  'Jobs/Count': { count: Uint64; next_page_token: string; start_token: string };
+  'Jobs/Cancel': { job: Job; count: Uint64; next_page_token: string };
   'Jobs/Retry': { answers: Answer[]; next_page_token: string };
   'Jobs/ListOutcomes': { outcomes: Outcomes };
   'Jobs/GetLog': { log: { offset: Uint64; text: string } };
   'Admin/ListSchedules': { schedules: Schedule[]; next_page_token: string };
+  'Admin/ListAudit': { entries: AuditEntry[]; next_page_token: string };
   'Admin/ControlSchedule': { schedule: Schedule };
 }
 

@@ -3,6 +3,7 @@ import { call } from './api.js';
 import { h } from './dom.js';
 import { count, number } from './format.js';
 import { badge, heading, meter, nothing, section, table } from './parts.js';
+import { isTenantsKey } from './tenants.js';
 
 const MOST_WORKERS = 500;
 
@@ -51,6 +52,14 @@ function workerTable(stats) {
 
 /** @type {View} */
 export async function* workers() {
+  if (await isTenantsKey()) {
+    const body = [
+      heading('Workers'),
+      nothing('A key that is confined to tenants is not shown them.'),
+    ];
+    yield { title: 'Workers', body, live: false };
+    return;
+  }
   const stats = await call('Admin/Stats');
   const active = stats.types.filter((type) => type.workers > 0 || +type.usable_slots > 0);
   const body = [

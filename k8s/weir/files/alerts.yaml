@@ -17,6 +17,13 @@ groups:
           summary: More than 10 attempts of type {{ $labels.type }} timed out in 5 minutes.
           description: Look at the upstream. Lower the pool's limit, or raise the type's timeout.
 
+      - alert: WeirJobsFailing
+        expr: sum without (state) (increase(weir_finished_jobs_total{state="failed"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Jobs of type {{ $labels.type }} have failed for good.
+          description: "`weir list --state failed` shows them, and `weir retry` queues them again."
+
       - alert: WeirLongWait
         expr: weir_type_oldest_wait_seconds > 600
         labels: {severity: warning}

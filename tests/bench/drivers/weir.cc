@@ -14,6 +14,12 @@ namespace {
 
 using test::Must;
 
+Endpoint EndpointOf(const Load& load) {
+  Endpoint endpoint(load.address);
+  endpoint.api_key = load.api_key;
+  return endpoint;
+}
+
 v1::JobSpec JobOf(const Load& load, size_t number) {
   if (load.distinct > 0) number %= load.distinct;
   if (load.shape == Shape::kDerived || load.shape == Shape::kWide) {
@@ -21,6 +27,7 @@ v1::JobSpec JobOf(const Load& load, size_t number) {
   }
   v1::JobSpec job = RawJob("bench", Payload(load, number));
   job.set_key(std::to_string(number));
+  if (load.tenants > 0) job.set_tenant(std::to_string(number % load.tenants));
   if (load.shape == Shape::kVersioned) job.set_version("1");
   if (load.shape == Shape::kUrgent) {
     job.set_priority(1);
@@ -32,7 +39,7 @@ v1::JobSpec JobOf(const Load& load, size_t number) {
 class Submitter {
  public:
   explicit Submitter(const Load& load)
-      : load_(load), client_(load.address), unfinished_before_(Unfinished()) {
+      : load_(load), client_(EndpointOf(load)), unfinished_before_(Unfinished()) {
     WEIR_CHECK(v1::Answer::Outcome_Parse(load.outcome, &outcome_));
   }
 
@@ -110,7 +117,7 @@ void Work(const Load& load, Ledger& ledger) {
   const auto serve = [&](const std::stop_token& stop) {
     std::once_flag once;
     Worker worker(
-        {.endpoint = load.address,
+        {.endpoint = EndpointOf(load),
          .slots = static_cast<uint32_t>(load.limit),
          .on_lease = [&](auto) { std::call_once(once, [&] { connected.count_down(); }); }});
     worker.Handle("bench", [&](const v1::Grant& grant, const std::stop_token&) {

@@ -144,3 +144,20 @@ plant(tick_lost ${core}/lifecycle/schedule.cc
 plant(batch_too_large ${core}/lifecycle/batch.cc
   "batch.size() == most"
   "batch.size() > most")
+
+# Teams.
+plant(keys_shared_between_tenants ${core}/lifecycle/prepare.cc
+  "type.dedup_by_tenant() ? spec.tenant() : std::string()"
+  "std::string()")
+plant(others_job_cancelled ${core}/lifecycle/view.cc
+  "return Owns(key, *job);"
+  "return true;")
+plant(child_leaves_its_tenant ${core}/lifecycle/children.cc
+  "Confine(parent.confinement(),"
+  "Confine(v1::Confinement(),")
+plant(failure_reports_loop ${core}/lifecycle/failure.cc
+  "if (failed.failure_of() != 0) return;"
+  "")
+plant(change_not_told ${core}/lifecycle/watch.cc
+  "finished_at < watcher_.cursor.since"
+  "finished_at <= c_.now()")

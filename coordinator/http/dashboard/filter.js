@@ -1,0 +1,77 @@
+// The form that selects jobs. Its fields are kept in the page's address.
+import { Refusal } from './api.js';
+import { form, h } from './dom.js';
+import { words } from './format.js';
+import { go, href } from './parts.js';
+
+const UNFINISHED = ['WAITING', 'SCHEDULED', 'QUEUED', 'RUNNING'];
+const STATES = ['UNFINISHED', ...UNFINISHED, 'SUCCEEDED', 'FAILED', 'CANCELLED', 'SUPERSEDED'];
+const NAMES = 'type state tenant text key parent min_id max_id since until'.split(' ');
+const ID = { inputmode: 'numeric', pattern: '[0-9]{1,19}', size: 9 };
+const TIME = { type: 'datetime-local', step: 1 };
+
+/** @param {URLSearchParams} query */
+export const fieldsIn = (query) =>
+  Object.fromEntries([...query].filter(([name, value]) => NAMES.includes(name) && value));
+
+/**
+ * @param {Record<string, string>} fields
+ * @returns {Filter}
+ */
+export function filterOf({ state, since, until, ...rest }) {
+  const time = (/** @type {string | undefined} */ local) => {
+    if (local === undefined) return undefined;
+    if (Number.isNaN(Date.parse(local)))
+      throw new Refusal('INVALID_ARGUMENT', `${local} is not a time`);
+    return new Date(local).toISOString();
+  };
+  const states = state === 'UNFINISHED' ? { unfinished: true } : { state };
+  return { ...rest, ...states, since: time(since), until: time(until) };
+}
+
+/** @param {Filter} filter */
+export const mayBeUnfinished = ({ state }) => !state || UNFINISHED.includes(state);
+
+/**
+ * @param {Record<string, string>} fields
+ * @param {string[]} types
+ */
+export function filterForm(fields, types) {
+  /** @type {(name: string, values: string[], label: (value: string) => string) => Child} */
+  const choice = (name, values, label) => {
+    const options = [...new Set(['', ...values, fields[name] ?? ''])].map((value) =>
+      h('option', { value, selected: value === fields[name] }, value ? label(value) : 'Any'),
+    );
+    const onchange = (/** @type {{target: HTMLSelectElement}} */ event) =>
+      event.target.form?.requestSubmit();
+    return h('label', {}, words(name), h('select', { name, onchange }, options));
+  };
+  /** @type {(tag: string, label: string, name: string, more: object) => Child} */
+  const input = (tag, label, name, more) =>
+    h(tag, {}, label, h('input', { name, value: fields[name], spellcheck: 'false', ...more }));
+  return h(
+    'div.filters',
+    {},
+    form(
+      'form.search',
+      (given) => go(href('jobs', given)),
+      choice('type', types, String),
+      choice('state', STATES, words),
+      input('label', 'Tenant', 'tenant', {}),
+      input('label.wide', 'Contains', 'text', { placeholder: 'Part of a key or a URL' }),
+      input('label.wide', 'Key', 'key', { placeholder: 'The whole key' }),
+      input('label', 'Parent', 'parent', ID),
+      input('label', 'From id', 'min_id', ID),
+      input('label', 'To id', 'max_id', ID),
+      input('label.time', 'Submitted since', 'since', TIME),
+      input('label.time', 'Submitted before', 'until', TIME),
+      h('button', {}, 'Search'),
+    ),
+    form(
+      'form.open',
+      (given) => go(href('job', given)),
+      input('label', 'Job', 'id', { ...ID, required: true, placeholder: 'Its id' }),
+      h('button', {}, 'Open'),
+    ),
+  );
+}
