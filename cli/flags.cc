@@ -108,7 +108,7 @@ CLI::Option* AddOption(CLI::App& app, const std::string& name, T& target, const 
   if constexpr (std::is_same_v<T, bool>) {
     return app.add_flag(name, target, help);
   } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-    return app.add_option(name, target, help)->allow_extra_args(false);
+    return app.add_option(name, target, help)->allow_extra_args(!name.starts_with('-'));
   } else {
     const auto take = [&target, name](const std::string& text) {
       target = Read<Value>(name.substr(0, name.find(',')), text);

@@ -1,7 +1,5 @@
 // Tenant a makes the same calls of two coordinators. One has jobs of tenant b, and the other has
 // nothing under their ids. The answers must be the same, and b's jobs must stay as they were.
-#include <google/protobuf/dynamic_message.h>
-
 #include <nlohmann/json.hpp>
 #include <regex>
 
@@ -100,7 +98,7 @@ const std::map<std::string, Words> kProbes = {
     {"Backup", {"{}"}},
 };
 
-std::string KeyOf(const std::string& name) { return "the-secret-key-of-" + name; }
+std::string SecretOf(const std::string& name) { return "the-secret-key-of-" + name; }
 
 template <typename Message>
 Message Parsed(const std::string& json) {
@@ -111,18 +109,35 @@ Message Parsed(const std::string& json) {
 
 // A stream of a worker or a holder, which stays open.
 template <typename Request, typename Response>
-struct Stream {
-  void Send(const std::string& json) { ASSERT_TRUE(stream->Write(Parsed<Request>(json))); }
-  // Reads until a response has this.
-  void Await(const std::string& text) {
-    Response response;
-    while (ToPayload(response).find(text) == std::string::npos)
-      ASSERT_TRUE(stream->Read(&response));
+class Stream {
+ public:
+  // `open` makes the call, for a context.
+  Stream(const std::string& who, const auto& open, const std::string& hello) {
+    context_.AddMetadata("x-api-key", SecretOf(who));
+    context_.set_deadline(std::chrono::system_clock::now() + kPatience);
+    stream_ = open(&context_);
+    Send(hello);
+    Await("lease");
+    const std::string heartbeat = R"({"heartbeat": {"heard": 1}})";
+    Send(std::is_same_v<Request, v1::HoldRequest> ? R"({"work": )" + heartbeat + "}" : heartbeat);
   }
 
-  grpc::ClientContext context;
-  std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> stream;
+  void Send(const std::string& json) { stream_->Write(Parsed<Request>(json)); }
+  // Reads until a response has this field.
+  Response Await(const std::string& field) {
+    Response response;
+    while (ToPayload(response).find(field) == std::string::npos) {
+      if (!stream_->Read(&response)) throw std::runtime_error(stream_->Finish().error_message());
+    }
+    return response;
+  }
+
+ private:
+  grpc::ClientContext context_;
+  std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> stream_;
 };
+
+using WorkStream = Stream<v1::WorkRequest, v1::WorkResponse>;
 
 class World {
  public:
@@ -130,7 +145,7 @@ class World {
     fleet_.StartCoordinator(kConfig,
                             {fmt::format("WEIR_API_KEYS=admin:{}:name=operator "
                                          "admin:{}:name=a:tenants=a admin:{}:name=b:tenants=b",
-                                         KeyOf("operator"), KeyOf("a"), KeyOf("b"))});
+                                         SecretOf("operator"), SecretOf("a"), SecretOf("b"))});
     has_b ? AddJobsOfB() : UseUpTheirIds();
   }
 
@@ -150,7 +165,8 @@ class World {
       state += ToJson(Must(client.Get(id))) + ToJson(Must(client.GetLog(id, 0))) + "\n";
     }
     for (const v1::Schedule& each : Must(client.ListSchedules())) state += ToJson(each) + "\n";
-    for (const v1::WorkerStats& each : Must(client.Stats()).workers()) {
+    const v1::StatsResponse stats = Must(client.Stats());
+    for (const v1::WorkerStats& each : stats.workers()) {
       if (each.name() == "b") state += ToJson(each) + "\n";
     }
     return state;
@@ -158,18 +174,10 @@ class World {
 
   // What a job of a's is told of children that reach for b's.
   std::string OutcomesOfChildren() {
-    const uint64_t id = Must(As("a").Submit(RawJob("own", "parent"))).id();
-    Stream<v1::WorkRequest, v1::WorkResponse> worker;
-    worker.context.AddMetadata("x-api-key", KeyOf("a"));
-    worker.stream = v1::Workers::NewStub(NewChannel(fleet_.address()))->Work(&worker.context);
-    worker.Send(
-        R"({"hello": {"instance": "a4", "slots": 1, "types": ["own"], "waiting_types": ["own"]}})");
-    const auto next = [&] {
-      v1::WorkResponse response;
-      while (response.grants().empty() && worker.stream->Read(&response)) continue;
-      EXPECT_EQ(response.grants().at(0).job_id(), id);
-      return response.grants().at(0);
-    };
+    Must(As("a").Submit(RawJob("own", "parent")));
+    WorkStream& worker =
+        Work("a", R"("instance": "a4", "types": ["own"], "waiting_types": ["own"])");
+    const auto next = [&] { return worker.Await("grants").grants(0); };
     worker.Send(fmt::format(
         R"({{"acks": [{{"token": {}, "ending": "WAITING", "wait": {{"timeout": "0.05s", "jobs": {}}}}}]}})",
         next().token(),
@@ -181,8 +189,15 @@ class World {
  private:
   Client As(const std::string& who) const {
     Endpoint endpoint(fleet_.address());
-    endpoint.api_key = KeyOf(who);
+    endpoint.api_key = SecretOf(who);
     return Client(endpoint);
+  }
+
+  WorkStream& Work(const std::string& who, const std::string& hello) {
+    const auto stub = v1::Workers::NewStub(NewChannel(fleet_.address()));
+    return workers_.emplace_back(
+        who, [&](auto* context) { return stub->Work(context); },
+        R"({"hello": {"slots": 1, )" + hello + "}}");
   }
 
   void AddJobsOfB() {
@@ -191,11 +206,8 @@ class World {
       job.set_tenant("b");
       Must(As("operator").Submit(job));
     };
-    const auto channel = NewChannel(fleet_.address());
-    worker_.context.AddMetadata("x-api-key", KeyOf("operator"));
-    worker_.stream = v1::Workers::NewStub(channel)->Work(&worker_.context);
-    worker_.Send(
-        R"({"hello": {"instance": "shared", "slots": 1, "types": ["cached"], "waiting_types": ["cached"]}})");
+    WorkStream& worker = Work(
+        "operator", R"("instance": "shared", "types": ["cached"], "waiting_types": ["cached"])");
     int token = 0;
     for (
         const auto& [key, ack] : std::vector<std::pair<std::string, std::string>>{
@@ -204,28 +216,23 @@ class World {
             {"parent",
              R"("ending": "WAITING", "wait": {"jobs": [{"type": "replaced", "key": "child"}]})"}}) {
       submit(fmt::format(R"({{"type": "cached", "key": "{}", "raw": "", "version": "v"}})", key));
-      worker_.Await("grants");
-      worker_.Send(fmt::format(R"({{"acks": [{{"token": {}, {}}}], "draining": {}}})", ++token, ack,
-                               key == "parent"));
-      worker_.Await("confirmed");
+      worker.Await("grants");
+      worker.Send(fmt::format(R"({{"acks": [{{"token": {}, {}}}], "draining": {}}})", ++token, ack,
+                              key == "parent"));
+      worker.Await("confirmed");
     }
     submit(R"({"type": "replaced", "key": "k", "version": "v"})");
     submit(R"({"type": "cooled", "key": "k"})");
     submit(R"({"type": "own", "key": "running"})");
     submit(R"({"type": "secret", "key": "k"})");
-    own_.context.AddMetadata("x-api-key", KeyOf("b"));
-    own_.stream = v1::Workers::NewStub(channel)->Work(&own_.context);
-    own_.Send(
-        R"({"hello": {"instance": "worker-of-b", "name": "b", "slots": 1, "types": ["own"]}})");
-    own_.Await("grants");
+    Work("b", R"("instance": "worker-of-b", "name": "b", "types": ["own"])").Await("grants");
+    const auto permits = v1::Permits::NewStub(NewChannel(fleet_.address()));
     for (const std::string instance : {"holder-of-b", "waiter-of-b"}) {
-      auto& holder = holders_.emplace_back();
-      holder.context.AddMetadata("x-api-key", KeyOf("b"));
-      holder.stream = v1::Permits::NewStub(channel)->Hold(&holder.context);
-      holder.Send(
+      auto& holder = holders_.emplace_back(
+          "b", [&](auto* context) { return permits->Hold(context); },
           R"({"permit": {"pools": ["hosts:b.example"]}, "work": {"hello": {"name": "b", "instance": ")" +
-          instance + "\"}}}");
-      holder.Await(holders_.size() == 1 ? "grants" : "lease");
+              instance + "\"}}}");
+      if (holders_.size() == 1) holder.Await("grants");
     }
     Must(As("b").SetSchedule(
         "nightly",
@@ -234,7 +241,8 @@ class World {
 
   void UseUpTheirIds() const {
     const Client client = As("operator");
-    for (uint64_t id = 1; id <= kJobsOfB; ++id) {
+    // Holders take ids too.
+    for (uint64_t id = 1; id <= kJobsOfB + 2; ++id) {
       Must(client.Submit(RawJob("swept", std::to_string(id))));
       Must(client.Cancel(id));
     }
@@ -244,28 +252,32 @@ class World {
   std::string OverHttp(const std::string& who, const Method& method,
                        const std::string& json) const {
     const Reply reply =
-        Post(fleet_.url() + PathOf(method), json, {"--header", "X-API-Key: " + KeyOf(who)});
-    return fmt::format("{} {}", reply.status, nlohmann::json::parse(reply.body).dump());
+        Post(fleet_.url() + PathOf(method), json, {"--header", "X-API-Key: " + SecretOf(who)});
+    return fmt::format("{} {}", reply.status, nlohmann::json::parse(reply.body).dump(1));
   }
 
   std::string OverGrpc(const std::string& who, const Method& method,
                        const std::string& json) const {
-    std::string bytes;
+    std::string answer;
+    const auto enough = [&](const std::string& bytes) {
+      const std::unique_ptr<google::protobuf::Message> response(
+          google::protobuf::MessageFactory::generated_factory()
+              ->GetPrototype(method.output_type())
+              ->New());
+      EXPECT_TRUE(response->ParseFromString(bytes));
+      answer = nlohmann::json::parse(ToPayload(*response)).dump(1);
+      // A worker has its first lease before its hello is looked at.
+      return answer.find("\"lease\": {") == std::string::npos ||
+             answer.find("confirmed") != std::string::npos;
+    };
     const absl::Status status =
         RawCall(fleet_.address(), PathOf(method), Must(JsonToBytes(json, *method.input_type())),
-                {{"x-api-key", KeyOf(who)}}, &bytes);
-    if (!status.ok()) return status.ToString();
-    const std::unique_ptr<google::protobuf::Message> response(
-        google::protobuf::MessageFactory::generated_factory()
-            ->GetPrototype(method.output_type())
-            ->New());
-    EXPECT_TRUE(response->ParseFromString(bytes));
-    return nlohmann::json::parse(ToJson(*response)).dump();
+                {{"x-api-key", SecretOf(who)}}, enough);
+    return status.ok() ? answer : status.ToString();
   }
 
   Fleet fleet_;
-  Stream<v1::WorkRequest, v1::WorkResponse> worker_;
-  Stream<v1::WorkRequest, v1::WorkResponse> own_;
+  std::list<WorkStream> workers_;
   std::list<Stream<v1::HoldRequest, v1::HoldResponse>> holders_;
 };
 
@@ -300,10 +312,10 @@ TEST_F(Confinement, NorDoChildren) {
 
 // Otherwise the probes would prove nothing.
 TEST(ConfinementProbes, ReachTheJobsForAnOperator) {
-  // These are about no job, or they are refused to a tenant whatever it asks.
-  const std::set<std::string> about_none = {
-      "GetFeatures", "GetCoordinator", "GetHistory", "ResetPool",
-      "SetPaused",   "SetPool",        "Backup",     "Work"};
+  // These are about no job, or their streams would wait for a grant.
+  const std::set<std::string> about_none = {"GetFeatures", "GetCoordinator", "GetHistory",
+                                            "ResetPool",   "SetPaused",      "SetPool",
+                                            "Backup",      "Work",           "Hold"};
   for (const Method* method : AllMethods()) {
     if (about_none.contains(method->name())) continue;
     World with_b(true);

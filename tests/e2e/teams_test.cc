@@ -21,7 +21,7 @@ class Teams : public EndToEnd {
 
   void SubmitMany(const std::string& tenant, int count) {
     std::vector<v1::JobSpec> jobs;
-    for (const std::string& name : Names(tenant, count)) {
+    for (const std::string& name : Names(tenant + "/", count)) {
       jobs.push_back(RawJob("t", name));
       jobs.back().set_tenant(tenant);
     }
@@ -195,8 +195,8 @@ TEST_F(Teams, AFailureIsPostedWithItsTraceAndAFailedPostIsNotReportedAgain) {
       fmt::format("types: {{t: {{on_failure: {{type: fetch, url: '{0}'}}}}, fetch: {{on_failure: "
                   "{{type: fetch, url: '{0}'}}}}}}",
                   hook.Url("/failed")));
-  fleet.StartWorker("t", Shell("echo $WEIR_TENANT $TRACEPARENT >&2; exit 65"),
-                    Words{"--type", "fetch"} + kAllowLoopback);
+  fleet.StartWorker("t", Shell("echo $WEIR_TENANT $TRACEPARENT >&2; exit 65"));
+  fleet.Start(Words{"worker", "--type", "fetch"} + kAllowLoopback);
   Script(fmt::format("TRACEPARENT={} weir submit t 1 --tenant acme", kTrace));
   EXPECT_EQ(fleet.Finished(1).state(), v1::Job::FAILED);
   EXPECT_EQ(fleet.Finished(2).state(), v1::Job::FAILED);

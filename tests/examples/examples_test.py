@@ -1,4 +1,4 @@
-"""Runs the commands of examples/README.md and docs/recipes.md, and puts the workers through faults."""
+"""Runs the commands of examples/README.md and of the docs' walks, and puts the workers through faults."""
 
 import json
 import os
@@ -126,6 +126,28 @@ class Recipes(Example):
                          ["CREATED", "COOLDOWN", "CREATED", "CREATED", "CREATED", "REPLACED"])
         self.assertEqual([answer["state"] for answer in answers[3:]],
                          ["SUCCEEDED", "SCHEDULED", "SCHEDULED"])
+
+
+class Security(Example):
+    def test_two_tenants_and_an_operator(self):
+        """Each command with a comment must print that, and each other must succeed."""
+        script, expected = [], []
+        for line in commands_in("docs/security.md", "Two tenants and an operator"):
+            command, _, comment = line.partition("  # ")
+            if line.startswith("weir coordinator"):
+                script += [line.replace("&", "--listen 127.0.0.1:0 --http 127.0.0.1:0 2>log &"),
+                           "until grep -qs 'is ready' log; do sleep 0.01; done",
+                           r"export WEIR_ADDRESS=$(grep -oP 'is ready address=\K\S+' log)"]
+            elif comment:
+                script.append(f"{{ {command}; }} >{len(expected)}.out 2>&1 || true")
+                expected.append(comment)
+            else:
+                script.append(line)
+        walk = self.start("bash -ec \"$WALK\"", WALK="\n".join(["cd", *script, "echo walked", "wait"]))
+        walk.expect("walked")
+        self.assertEqual(len(expected), 10)
+        for number, comment in enumerate(expected):
+            self.assertRegex((self.home / f"{number}.out").read_text(), rf"\b{comment}\b")
 
 
 class Faults:

@@ -2,19 +2,19 @@
 
 #include <grpcpp/generic/generic_stub.h>
 
+#include <functional>
 #include <string>
-#include <utility>
 
 #include "common/client/channel.h"
 
 namespace weir::test {
 
 // Sends these bytes to any method, whether or not it streams, and returns how the call ends.
-// With `first`, it hangs up once it has a response to put there.
+// With `enough`, it leaves a stream open until that says true of a response, which counts as OK.
 inline absl::Status RawCall(const Endpoint& endpoint, const std::string& path,
                             const std::string& bytes,
                             const std::multimap<std::string, std::string>& headers = {},
-                            std::string* first = nullptr) {
+                            const std::function<bool(const std::string&)>& enough = {}) {
   grpc::ClientContext context;
   for (const auto& [name, value] : headers) context.AddMetadata(name, value);
   grpc::CompletionQueue queue;
@@ -27,15 +27,17 @@ inline absl::Status RawCall(const Endpoint& endpoint, const std::string& path,
   call->StartCall(&queue);
   done();
   const grpc::Slice slice(bytes);
-  call->WriteLast(grpc::ByteBuffer(&slice, 1), {}, &queue);
+  grpc::WriteOptions options;
+  if (!enough) options.set_last_message();
+  call->Write(grpc::ByteBuffer(&slice, 1), options, &queue);
   done();
   grpc::ByteBuffer response;
   bool answered = false;
   for (call->Read(&response, &queue); done(); call->Read(&response, &queue)) {
-    if (first == nullptr || std::exchange(answered, true)) continue;
     grpc::Slice whole;
-    if (response.DumpToSingleSlice(&whole).ok()) first->assign(whole.begin(), whole.end());
-    context.TryCancel();
+    if (!enough || answered || !response.DumpToSingleSlice(&whole).ok()) continue;
+    answered = enough(std::string(whole.begin(), whole.end()));
+    if (answered) context.TryCancel();
   }
   grpc::Status status;
   call->Finish(&status, &queue);

@@ -77,8 +77,23 @@ void Add(const Account& account, v1::TypeStats& type) {
   AddCounts(account.finished, *v1::Job::State_descriptor(), *type.mutable_finished());
 }
 
+// By type, and without other tenants' own.
+std::map<std::string_view, uint32_t> CountWorkers(const Context& c, const v1::Confinement& key) {
+  std::map<std::string_view, uint32_t> counts;
+  for (const auto& [instance, worker] : c.workers.all()) {
+    const Connection& connection = worker->connection();
+    const auto serves = [&](const std::string& tenant) {
+      return Allows(connection.caller.confinement().tenants(), tenant);
+    };
+    if (connection.draining || std::ranges::none_of(key.tenants(), serves)) continue;
+    for (const Handle<Type>& type : connection.types) ++counts[type->name()];
+  }
+  return counts;
+}
+
 void AddTypesForTenants(const Context& c, const v1::Confinement& key,
                         const v1::StatsResponse& whole, v1::StatsResponse& own) {
+  std::map<std::string_view, uint32_t> workers = CountWorkers(c, key);
   for (const v1::TypeStats& all : whole.types()) {
     if (!Allows(key.types(), all.name())) continue;
     v1::TypeStats type;
@@ -92,7 +107,7 @@ void AddTypesForTenants(const Context& c, const v1::Confinement& key,
     if (!shown) continue;
     type.set_name(all.name());
     type.set_paused(all.paused());
-    type.set_workers(all.workers());
+    type.set_workers(workers[all.name()]);
     *own.add_types() = std::move(type);
   }
 }
