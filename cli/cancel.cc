@@ -68,7 +68,7 @@ class CancelCommand : public Command {
     bar.Clear();
     std::string text = "cancelled " + Count(all.count(), "job");
     if (status.ok() && all.count() < count.count()) {
-      text += fmt::format("; {} had meanwhile ended, or been submitted again",
+      text += fmt::format("; {} had meanwhile ended, gone with their parents, or been submitted again",
                           count.count() - all.count());
     }
     PrintAs(globals.json, all, text);

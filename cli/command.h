@@ -64,6 +64,8 @@ std::unique_ptr<Command> NewAudit();
 std::unique_ptr<Command> NewBackup();
 std::unique_ptr<Command> NewCancel();
 std::unique_ptr<Command> NewConfigCheck();
+std::unique_ptr<Command> NewConfigShow();
+std::unique_ptr<Command> NewConfigForget();
 std::unique_ptr<Command> NewCoordinator();
 std::unique_ptr<Command> NewCount();
 std::unique_ptr<Command> NewDev();

@@ -59,6 +59,7 @@ absl::StatusOr<v1::Filter> FilterFlags::Read() const {
   WEIR_RETURN_IF_ERROR(At("--key", CheckText(filter.key(), kMaxKeyBytes)));
   WEIR_RETURN_IF_ERROR(At("--tenant", CheckText(tenant_.value_or(""), kMaxNameBytes)));
   WEIR_RETURN_IF_ERROR(At("--text", CheckText(text_.value_or(""), kMaxKeyBytes)));
+  if (text_ == "") return Invalid("--text: is empty");
   const std::string named = state_.value_or("");
   if (parent_ == 0U) return Invalid("--parent: ids count from 1");
   v1::Job::State state = v1::Job::STATE_UNSPECIFIED;
@@ -87,7 +88,7 @@ absl::StatusOr<v1::Filter> FilterFlags::Read() const {
 
 absl::Status FilterFlags::CheckNoneEmpty() const {
   for (const auto& [flag, value] :
-       {std::pair("--type", type_), {"--state", state_}, {"--key", key_}, {"--text", text_}}) {
+       {std::pair("--type", type_), {"--state", state_}, {"--key", key_}}) {
     if (value == "") return Invalid("{}: is empty", flag);
   }
   return absl::OkStatus();
@@ -99,7 +100,8 @@ std::string CountText(const v1::CountResponse& count) {
        std::map<std::string, uint64_t>(count.by_state().begin(), count.by_state().end())) {
     parts.push_back(fmt::format("{} {}", jobs, Prose(state)));
   }
-  return fmt::format("{} ({})", Count(count.count(), "job"), absl::StrJoin(parts, ", "));
+  return fmt::format("{} ({}){}", Count(count.count(), "job"), absl::StrJoin(parts, ", "),
+                     count.by_state().contains("WAITING") ? " and any children" : "");
 }
 
 bool CanAsk() { return isatty(STDIN_FILENO) == 1; }

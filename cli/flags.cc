@@ -74,6 +74,8 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"Commands", "pool", "reset", NewPoolReset, "Go back to the config's limit and rate"},
     {"Operation", "", "config", nullptr, "Check a config file"},
     {"Commands", "config", "check", NewConfigCheck, "Check a config file, without a coordinator"},
+    {"Commands", "config", "show", NewConfigShow, "Print the config in force"},
+    {"Commands", "config", "forget", NewConfigForget, "Remove what an app has declared"},
 });
 
 template <typename T>

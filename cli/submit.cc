@@ -21,6 +21,7 @@ class SubmitCommand : public Command {
     spec_.Declare(flags);
     spec_.DeclareTimesAndFile(flags);
     flags.Add("--wait", wait_, "Print the result, and exit non-zero unless the job succeeds")
+        .Add("--request-id", request_id_, "Makes it safe to run this again within 10 minutes")
         .Coordinator()
         .Json()
         .Notes(R"(For example: weir submit embed '{"doc": 7}' --priority 5 --wait)");
@@ -28,6 +29,7 @@ class SubmitCommand : public Command {
 
   Exit Run(const Globals& globals) override {
     WEIR_ASSIGN_OR_RETURN(model_, spec_.Read());
+    if (spec_.file() && !request_id_.empty()) return Invalid("--request-id: is for one job");
     client_ = Client(globals.endpoint);
     JoinAmbientTrace(model_, &*client_);
     print_json_ = globals.json;
@@ -70,7 +72,7 @@ class SubmitCommand : public Command {
   }
 
   absl::Status Flush() {
-    const absl::StatusOr<v1::SubmitResponse> response = client_->Submit(std::exchange(batch_, {}));
+    const absl::StatusOr<v1::SubmitResponse> response = client_->Submit(std::exchange(batch_, {}), kSubmitPatience, request_id_);
     if (!response.ok())
       return counts_.empty() ? response.status()
                              : At(places_.at(0) + " and after", response.status());
@@ -141,6 +143,7 @@ class SubmitCommand : public Command {
 
   v1::JobSpec model_;
   SpecFlags spec_;
+  std::string request_id_;
   bool wait_ = false;
   bool print_json_ = false;
 

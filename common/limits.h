@@ -56,6 +56,10 @@ inline constexpr uint32_t kMaxTenantWeight = 1'000;
 inline constexpr size_t kMaxIdleTenants = 10'000;  // Past this, one with no job loses its counters.
 inline constexpr std::chrono::minutes kRepeatTenantWarning{10};
 
+// Request ids.
+inline constexpr std::chrono::minutes kKeepRequestIdsFor{10};
+inline constexpr size_t kMaxRequestIds = 500'000;
+
 // Watch.
 inline constexpr size_t kMaxWatchers = 10'000;
 inline constexpr size_t kMaxFilterWatchers = 1'000;

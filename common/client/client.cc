@@ -168,12 +168,23 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs)
 
 absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
                                                   std::chrono::milliseconds patience) const {
+  return Submit(std::move(jobs), patience, "");
+}
+
+absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
+                                                  std::chrono::milliseconds patience,
+                                                  const std::string& request_id) const {
   WEIR_RETURN_IF_ERROR(CheckFeaturesOf(*connection_, jobs));
+  WEIR_RETURN_IF_ERROR(At("request_id", CheckText(request_id, kMaxNameBytes)));
+  WEIR_RETURN_IF_ERROR(request_id.empty() ? absl::OkStatus() : Require(v1::APPS));
   v1::SubmitResponse all;
   for (auto next = jobs.begin(); next != jobs.end();) {
     // The request borrows the jobs. It is on an arena so that it does not delete them.
     google::protobuf::Arena arena;
     auto& request = NewOn<v1::SubmitRequest>(arena);
+    if (!request_id.empty()) {
+      request.set_request_id(next == jobs.begin() ? request_id : fmt::format("{}+{}", request_id, next - jobs.begin()));
+    }
     std::vector<absl::Status> checks;
     for (size_t bytes = 0;
          next != jobs.end() && checks.size() < kMaxJobsPerRequest && bytes < kMaxRequestBytes / 2;
@@ -441,6 +452,10 @@ absl::StatusOr<v1::ControlScheduleResponse> Client::ControlSchedule(
   request.set_name(name);
   request.set_action(action);
   return Invoke(*connection_, &Admin::ControlSchedule, request);
+}
+
+absl::StatusOr<v1::DeclareResponse> Client::Declare(const v1::DeclareRequest& request) const {
+  return Invoke(*connection_, &Admin::Declare, request);
 }
 
 absl::Status Client::ListAudit(const std::string& text,

@@ -64,18 +64,21 @@ absl::Status Api::Reauthorize(std::string_view key, Roles enough, const Access& 
   return absl::UnavailableError("the API key's confinement has changed; connect again");
 }
 
-void Api::Start(const Method& method, const Call& call, core::CallId id,
-                loop::Recipient& recipient) {
-  absl::StatusOr<Prepared> prepared = method.prepare({call, inbox.config(), vitals});
-  if (!prepared.ok()) return recipient.End(prepared.status());
-  if (auto* response = std::get_if<core::Response>(&*prepared))
-    return recipient.Respond(std::move(*response));
-  auto& [command, bytes] = std::get<Pending>(*prepared);
+absl::StatusOr<core::Response> Api::Offer(const Method& method, const Call& call, core::CallId id) {
+  WEIR_ASSIGN_OR_RETURN(Prepared prepared, method.prepare({call, inbox.config(), vitals}));
+  if (auto* response = std::get_if<core::Response>(&prepared)) return std::move(*response);
+  auto& [command, bytes] = std::get<Pending>(prepared);
   command.from = id;
   command.caller = {call.access.key, call.address};
-  if (absl::Status status = inbox.Offer(std::move(command), kCallBytes + bytes); !status.ok()) {
-    recipient.End(status);
-  }
+  WEIR_RETURN_IF_ERROR(inbox.Offer(std::move(command), kCallBytes + bytes));
+  return nullptr;
+}
+
+void Api::Start(const Method& method, const Call& call, core::CallId id,
+                loop::Recipient& recipient) {
+  absl::StatusOr<core::Response> response = Offer(method, call, id);
+  if (!response.ok()) return recipient.End(response.status());
+  if (*response) recipient.Respond(*std::move(response));
 }
 
 absl::StatusOr<core::Response> Api::Ask(const Method& method, const Call& call) {

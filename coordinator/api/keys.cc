@@ -21,7 +21,7 @@ namespace weir::api {
 namespace {
 
 // In the order of their bits.
-constexpr std::array<std::string_view, 4> kNames = {"submit", "work", "read", "admin"};
+constexpr std::array<std::string_view, 5> kNames = {"submit", "work", "read", "declare", "admin"};
 
 Sha256::Sum Hash(std::string_view key) {
   thread_local Sha256 sha;
@@ -29,7 +29,7 @@ Sha256::Sum Hash(std::string_view key) {
 }
 
 constexpr const char* kForm =
-    "write ROLE[,ROLE...]:KEY with no spaces, where a role is submit, work, read or admin; it may "
+    "write ROLE[,ROLE...]:KEY with no spaces, where a role is submit, work, read, declare or admin; it may "
     "go "
     "on with :name=NAME, :tenants=A,B, :types=A,B and :pools=A,B";
 

@@ -18,7 +18,8 @@ using Roles = unsigned;
 inline constexpr Roles kSubmit = 1;
 inline constexpr Roles kWork = 2;
 inline constexpr Roles kRead = 4;
-inline constexpr Roles kAdmin = 8;  // May do everything.
+inline constexpr Roles kDeclare = 8;
+inline constexpr Roles kAdmin = 16;  // May do everything.
 
 // Reads "submit,read".
 std::optional<Roles> RolesIn(const std::string& names);

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "absl/strings/str_cat.h"
 #include "common/arena.h"
 #include "common/limits.h"
+#include "common/spec.h"
 #include "common/status.h"
+#include "common/text.h"
 #include "coordinator/api/parse.h"
 #include "coordinator/core/lifecycle/confinement.h"
 
@@ -39,18 +42,46 @@ absl::StatusOr<core::Submission> PrepareSubmitted(v1::JobSpec& spec, const Conte
   return core::Prepare(spec, *context.config);
 }
 
+absl::Status AddPart(v1::SubmitRequest& request, const Context& context, core::Submit& submit) {
+  if (const size_t jobs = submit.jobs.size() + request.jobs_size(); jobs > kMaxJobsPerRequest) {
+    return Invalid("jobs: {} is over the limit of {} in a request", jobs, kMaxJobsPerRequest);
+  }
+  core::Submit::Part& part = submit.parts.emplace_back();
+  part.size = request.jobs_size();
+  if (submit.jobs.empty()) submit.jobs.reserve(part.size);
+  for (v1::JobSpec& spec : *request.mutable_jobs()) {
+    submit.jobs.push_back(PrepareSubmitted(spec, context));
+  }
+  if (request.request_id().empty()) return absl::OkStatus();
+  WEIR_RETURN_IF_ERROR(At("request_id", CheckText(request.request_id(), kMaxNameBytes)));
+  part.id = core::DigestOfKey(request.request_id() + '\0' + context.confinement().SerializeAsString());
+  std::string keys;
+  for (const v1::JobSpec& spec : request.jobs()) {
+    absl::StrAppend(&keys, spec.type(), "\xff", spec.tenant(), "\xff", spec.key(), "\xff");
+  }
+  core::StoreDigest(core::DigestOfKey(keys), part.jobs);
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Prepared> Submit(const Context& context) {
   google::protobuf::Arena arena;
   auto& request = NewOn<v1::SubmitRequest>(arena);
   WEIR_RETURN_IF_ERROR(ParseRequest(context.request, request));
-  if (std::cmp_greater(request.jobs_size(), kMaxJobsPerRequest)) {
-    return Invalid("jobs: {} is over the limit of {} in a request", request.jobs_size(),
-                   kMaxJobsPerRequest);
-  }
   core::Submit submit{.config = context.config};
-  submit.jobs.reserve(request.jobs_size());
-  for (v1::JobSpec& spec : *request.mutable_jobs()) {
-    submit.jobs.push_back(PrepareSubmitted(spec, context));
+  WEIR_RETURN_IF_ERROR(AddPart(request, context, submit));
+  return Submitting(context, std::move(submit));
+}
+
+absl::StatusOr<Prepared> SubmitStreamed(const Context& context) {
+  google::protobuf::Arena arena;
+  auto& message = NewOn<v1::SubmitStreamRequest>(arena);
+  WEIR_RETURN_IF_ERROR(ParseRequest(context.request, message));
+  if (std::cmp_greater(message.requests_size(), kMaxJobsPerRequest)) {
+    return Invalid("requests: a message takes up to {}", kMaxJobsPerRequest);
+  }
+  core::Submit submit{.config = context.config, .streamed = true};
+  for (v1::SubmitRequest& request : *message.mutable_requests()) {
+    WEIR_RETURN_IF_ERROR(AddPart(request, context, submit));
   }
   return Submitting(context, std::move(submit));
 }
@@ -75,6 +106,26 @@ absl::StatusOr<Prepared> Cancel(const Context& context) {
       "force: needs the role admin, because it can take a pool over its limit");
 }
 
+absl::StatusOr<Prepared> Declare(const Context& context) {
+  if (context.request.size() > kMaxConfigBytes) return Invalid("a declaration takes up to {} bytes", kMaxConfigBytes);
+  core::Declare declare{.may_change = (context.access.roles & (kDeclare | kAdmin)) != 0};
+  WEIR_RETURN_IF_ERROR(ParseRequest(context.request, declare.message));
+  declare.message.DiscardUnknownFields();
+  for (const auto& type : declare.message.types()) {
+    WEIR_RETURN_IF_ERROR(core::CheckAllows(context.confinement().types(), "types", type.first));
+  }
+  for (auto& schedule : *declare.message.mutable_schedules()) {
+    v1::JobSpec& job = *schedule.second.mutable_job();
+    if (!declare.message.types().contains(job.type())) {
+      return Invalid("schedules.{}: its type must be declared with it", Shorten(schedule.first, kMaxNameBytes));
+    }
+    job.clear_failure_of();
+    job.clear_confinement();
+    WEIR_RETURN_IF_ERROR(core::CheckClaimsWithin(context.confinement(), job.pools()));
+  }
+  return Pending{{0, std::move(declare)}, context.request.size()};
+}
+
 absl::StatusOr<Prepared> GetCoordinator(const Context& context) {
   v1::GetCoordinatorResponse whole = context.vitals.Describe(*context.config);
   const auto response = std::make_shared<v1::GetCoordinatorResponse>();
@@ -95,6 +146,7 @@ absl::StatusOr<Prepared> GetFeatures(const Context& /*context*/) {
   const auto response = std::make_shared<v1::GetFeaturesResponse>();
   response->add_features(v1::PIPELINES);
   response->add_features(v1::TEAMS);
+  response->add_features(v1::APPS);
   return core::Response(response);
 }
 
@@ -102,6 +154,7 @@ using enum Method::Kind;
 
 constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Jobs/Submit", kSubmit, kQuick, Submit},
+    {"/weir.v1.Jobs/SubmitStream", kSubmit, kStream, SubmitStreamed},
     {"/weir.v1.Jobs/Call", kSubmit, kWaits, SubmitAndWait},
     {"/weir.v1.Jobs/Cancel", kSubmit, kQuick, Cancel},
     {"/weir.v1.Jobs/Retry", kSubmit, kQuick, Forward<v1::RetryRequest>},
@@ -134,6 +187,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Admin/ListSchedules", kRead, kQuick, Forward<v1::ListSchedulesRequest>},
     {"/weir.v1.Admin/SetSchedule", kAdmin, kQuick, Forward<v1::SetScheduleRequest>},
     {"/weir.v1.Admin/ControlSchedule", kAdmin, kQuick, Forward<v1::ControlScheduleRequest>},
+    {"/weir.v1.Admin/Declare", kSubmit | kWork | kDeclare, kQuick, Declare},
     {"/weir.v1.Admin/ListAudit", kRead, kQuick, Forward<v1::ListAuditRequest>},
     {"/weir.v1.Admin/Backup", kAdmin, kStream},
 });

@@ -45,12 +45,12 @@ struct Method {
   const google::protobuf::MethodDescriptor& descriptor() const;
   // Whether its requests carry jobs.
   bool Submits() const;
-  bool MayBeAudited() const { return (roles & (kRead | kWork)) == 0 && !Submits(); }
+  bool MayBeAudited() const { return (roles & kDeclare) != 0 || ((roles & (kRead | kWork)) == 0 && !Submits()); }
 
   const char* path;  // Such as "/weir.v1.Jobs/Submit".
   Roles roles;       // Any one of them is enough.
   Kind kind;
-  absl::StatusOr<Prepared> (*prepare)(const Context&) = nullptr;  // Unless it is a stream.
+  absl::StatusOr<Prepared> (*prepare)(const Context&) = nullptr;  // Null for most streams.
 };
 
 std::span<const Method> Methods();

@@ -9,6 +9,7 @@
 #include "coordinator/core/lifecycle/children.h"
 #include "coordinator/core/lifecycle/configure.h"
 #include "coordinator/core/lifecycle/confinement.h"
+#include "coordinator/core/lifecycle/declare.h"
 #include "coordinator/core/lifecycle/failure.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/grant.h"
@@ -149,7 +150,7 @@ Time Core::NextDeadline() const {
   return c.meta.ToSteady(
       std::min({work_left ? c.now() : kNever, c.workers.NextLeaseEnd(), c.grants.timers.Next(),
                 c.jobs.timers.Next(), c.pools.NextDeadline(), c.slots.NextDeadline(),
-                c.retention.NextDeadline(), c.audit_log.NextDeadline(), c.waits.timers.Next(),
+                c.retention.NextDeadline(), c.audit_log.NextDeadline(), c.requests.NextDeadline(), c.waits.timers.Next(),
                 c.stopping ? kNever : c.schedules.NextDeadline(),
                 c.doubted.empty() ? kNever : c.doubted.begin()->first, c.check_waits_at,
                 c.meta.grants_resume_at().value_or(kNever)}));

@@ -16,9 +16,9 @@
 #include "common/net/tls_copies.h"
 #include "common/status.h"
 #include "coordinator/core/lifecycle/confinement.h"
+#include "coordinator/rpc/message_stream.h"
 #include "coordinator/rpc/stream.h"
 #include "coordinator/rpc/unary.h"
-#include "coordinator/rpc/watch_stream.h"
 #include "coordinator/rpc/wire.h"
 #include "coordinator/store/backup.h"
 #include "weir/v1/admin.grpc.pb.h"
@@ -62,7 +62,8 @@ class Calls {
     return unary_.Start(method, context, request, response);
   }
 
-  auto* Stream(const api::Method& method, const grpc::CallbackServerContext& context) {
+  Reactor* Stream(const api::Method& method, const grpc::CallbackServerContext& context) {
+    if (method.prepare != nullptr) return StartSubmitStream(api_, method, unread_, context);
     const bool watches = method.descriptor().input_type() == v1::WatchRequest::descriptor();
     return watches ? StartWatch(api_, method, unread_, context)
                    : StartStream(api_, method, context);
@@ -140,7 +141,7 @@ struct JobsService final
              v1::Jobs::WithRawCallbackMethod_ListKeys, v1::Jobs::WithRawCallbackMethod_Get,
              v1::Jobs::WithRawCallbackMethod_List, v1::Jobs::WithRawCallbackMethod_ListOutcomes,
              v1::Jobs::WithRawCallbackMethod_GetLog, v1::Jobs::WithRawCallbackMethod_GetFeatures,
-             v1::Jobs::WithRawCallbackMethod_Count, v1::Jobs::WithRawCallbackMethod_Watch> {
+             v1::Jobs::WithRawCallbackMethod_Count, v1::Jobs::WithRawCallbackMethod_Watch, v1::Jobs::WithRawCallbackMethod_SubmitStream> {
   using Served::Served;
   WEIR_UNARY(Submit)
   WEIR_UNARY(Call)
@@ -156,6 +157,7 @@ struct JobsService final
   WEIR_UNARY(GetFeatures)
   WEIR_UNARY(Count)
   WEIR_STREAM(Watch)
+  WEIR_STREAM(SubmitStream)
 };
 
 struct WorkersService final
@@ -183,7 +185,7 @@ struct AdminService final
              v1::Admin::WithRawCallbackMethod_SetSchedule,
              v1::Admin::WithRawCallbackMethod_ListSchedules,
              v1::Admin::WithRawCallbackMethod_ControlSchedule,
-             v1::Admin::WithRawCallbackMethod_ListAudit> {
+             v1::Admin::WithRawCallbackMethod_ListAudit, v1::Admin::WithRawCallbackMethod_Declare> {
   using Served::Served;
   WEIR_UNARY(Stats)
   WEIR_UNARY(GetPool)
@@ -197,6 +199,7 @@ struct AdminService final
   WEIR_UNARY(ListSchedules)
   WEIR_UNARY(ControlSchedule)
   WEIR_UNARY(ListAudit)
+  WEIR_UNARY(Declare)
 
   const api::Method& backup = Serve("Backup");
   grpc::Status Backup(grpc::ServerContext* context, const v1::BackupRequest* /*request*/,

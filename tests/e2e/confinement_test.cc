@@ -41,6 +41,10 @@ const std::map<std::string, Words> kProbes = {
       R"({"jobs": [{"type": "replaced", "key": "k", "tenant": "b"}]})",
       R"({"jobs": [{"type": "secret", "key": "k"}]})",
       R"({"jobs": [{"type": "cached", "parent": 3, "confinement": {"tenants": ["b"]}}]})"}},
+    {"SubmitStream",
+     {R"({"requests": [{"request_id": "of-b", "jobs": [{"type": "own", "after": [7]}]}]})",
+      R"({"requests": [{"request_id": "of-b", "jobs": [{"type": "cooled", "key": "k"}]}]})"}},
+    {"Declare", {R"({"types": {"secret": {"max_attempts": 1}}})", R"({"types": {"secret": {}}})", R"({"pools": {"gpu": {"limit": 1}}})"}},
     {"Call",
      {R"({"job": {"type": "own", "after": [2]}})",
       R"({"job": {"type": "cached", "key": "k", "tenant": "b"}})"}},
@@ -222,7 +226,7 @@ class World {
       worker.Await("confirmed");
     }
     submit(R"({"type": "replaced", "key": "k", "version": "v"})");
-    submit(R"({"type": "cooled", "key": "k"})");
+    Must(As("b").Submit({Parsed<v1::JobSpec>(R"({"type": "cooled", "key": "k"})")}, 0s, "of-b"));
     submit(R"({"type": "own", "key": "running"})");
     submit(R"({"type": "secret", "key": "k"})");
     Work("b", R"("instance": "worker-of-b", "name": "b", "types": ["own"])").Await("grants");
@@ -315,7 +319,7 @@ TEST(ConfinementProbes, ReachTheJobsForAnOperator) {
   // These are about no job, or their streams would wait for a grant.
   const std::set<std::string> about_none = {"GetFeatures", "GetCoordinator", "GetHistory",
                                             "ResetPool",   "SetPaused",      "SetPool",
-                                            "Backup",      "Work",           "Hold"};
+                                            "Backup",      "Work",           "Hold", "Declare"};
   for (const Method* method : AllMethods()) {
     if (about_none.contains(method->name())) continue;
     World with_b(true);

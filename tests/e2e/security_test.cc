@@ -15,13 +15,15 @@ namespace {
 
 using Roles = std::set<std::string>;
 
-const Words kRoles = {"submit", "work", "read", "admin"};
+const Words kRoles = {"submit", "work", "read", "declare", "admin"};
 
 std::string KeyOf(const std::string& role) { return "secret-key-for-" + role + "-role"; }
 
 // Who may call what, beside admin.
 const std::map<std::string, Roles> kRpcs = {
     {"/weir.v1.Jobs/Submit", {"submit"}},
+    {"/weir.v1.Jobs/SubmitStream", {"submit"}},
+    {"/weir.v1.Admin/Declare", {"submit", "work", "declare"}},
     {"/weir.v1.Jobs/Call", {"submit"}},
     {"/weir.v1.Jobs/Cancel", {"submit"}},
     {"/weir.v1.Jobs/Retry", {"submit"}},

@@ -44,6 +44,11 @@ class Client {
   absl::StatusOr<v1::SubmitResponse> Submit(std::vector<v1::JobSpec> jobs) const;
   absl::StatusOr<v1::SubmitResponse> Submit(std::vector<v1::JobSpec> jobs,
                                             std::chrono::milliseconds patience) const;
+  // Within 10 minutes, the same jobs under the same `request_id` get the same answers. So it is safe to
+  // call again after UNAVAILABLE.
+  absl::StatusOr<v1::SubmitResponse> Submit(std::vector<v1::JobSpec> jobs,
+                                            std::chrono::milliseconds patience,
+                                            const std::string& request_id) const;
 
   // Submits and waits. A job that has not started within the timeout expires.
   absl::StatusOr<v1::CallResponse> Call(v1::JobSpec job, Timeout timeout = {}) const;
@@ -97,6 +102,7 @@ class Client {
   absl::StatusOr<std::vector<v1::Schedule>> ListSchedules() const;
   absl::StatusOr<v1::ControlScheduleResponse> ControlSchedule(
       const std::string& name, v1::ControlScheduleRequest::Action action) const;
+  absl::StatusOr<v1::DeclareResponse> Declare(const v1::DeclareRequest& request) const;
   // Visits the entries that have this text, newest first, until `visit` returns false.
   absl::Status ListAudit(const std::string& text,
                          const std::function<bool(const v1::AuditEntry&)>& visit) const;

@@ -25,12 +25,26 @@ namespace weir::core {
 
 // Answered by a SubmitResponse, or with `wait` by a CallResponse for its one job.
 struct Submit {
+  // One SubmitRequest's part of the jobs. The digests are those of store::Request.
+  struct Part {
+    size_t size = 0;
+    std::optional<Digest> id;
+    std::string jobs;
+  };
+
   ConfigPtr config;  // What the jobs were prepared under.
   std::vector<absl::StatusOr<Submission>> jobs;
   bool wait = false;
   // A Call's deadline. It stands apart from the job, which a reload may cause to be prepared again.
   std::optional<Duration> default_expires;
   bool cancel_if_abandoned = false;
+  std::vector<Part> parts;  // None stands for one, with no id.
+  bool streamed = false;    // It is answered by a SubmitStreamResponse.
+};
+
+struct Declare {
+  v1::DeclareRequest message;
+  bool may_change = false;
 };
 
 // Opens a worker's or a holder's stream. Answered by AllowLease, or by a status that ends it.
@@ -100,7 +114,7 @@ struct Command {
                v1::SetPausedRequest, v1::ReleaseRequest, v1::ExplainHoldRequest, Reports,
                v1::SaveRequest, v1::ListOutcomesRequest, v1::GetLogRequest, v1::SetScheduleRequest,
                v1::ListSchedulesRequest, v1::ControlScheduleRequest, v1::CountRequest,
-               v1::ListAuditRequest, Watch, Written, Deed>
+               v1::ListAuditRequest, Watch, Written, Deed, Declare>
       request;
   Caller caller;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 
+#include "common/config_rules.h"
+#include "common/declared.h"
 #include "common/limits.h"
 #include "common/text.h"
 #include "coordinator/core/lifecycle/audit.h"
@@ -86,10 +88,13 @@ void MoveRequests(Context& c) {
 
 }  // namespace
 
-void SetConfig(Context& c, ConfigPtr file) {
-  c.config = c.config_file = std::move(file);
-  if (c.overrides.file_types().empty()) return;
-  const auto config = std::make_shared<v1::Config>(*c.config_file);
+absl::StatusOr<ConfigPtr> ConfigInForce(const Context& c, const ConfigPtr& file, const v1::Config& declared) {
+  const bool has_declared = declared.ByteSizeLong() > 0;
+  if (!has_declared && c.overrides.file_types().empty()) return file;
+  const auto config = std::make_shared<v1::Config>(WithDeclared(*file, declared));
+  if (const std::optional<Fault> fault = has_declared ? FindFault(*config) : std::nullopt) {
+    return Invalid("{}: {} (in the config together with what apps declare)", fault->field, fault->cause);
+  }
   for (const std::string& name : c.overrides.file_types()) {
     v1::TypeConfig& type = (*config->mutable_types())[name];
     if (type.on_duplicate() == v1::TypeConfig::ON_DUPLICATE_UNSPECIFIED) {
@@ -97,7 +102,26 @@ void SetConfig(Context& c, ConfigPtr file) {
     }
     if (!type.has_remember_for()) *type.mutable_remember_for() = ToProto(kForever);
   }
-  c.config = config;
+  return config;
+}
+
+absl::Status ChangeConfig(Context& c, ConfigPtr file, const v1::Config* declared) {
+  WEIR_ASSIGN_OR_RETURN(ConfigPtr next,
+                        ConfigInForce(c, file, declared != nullptr ? *declared : c.overrides.declared()));
+  for (const auto& [name, pool] : c.pools.all()) {
+    if (pool->spec().overridden || next->pools().contains(name)) continue;
+    WEIR_RETURN_IF_ERROR(CheckRemovable(c, *pool));
+  }
+  const bool changes_lanes = ChangesLanes(c, *next);
+  if (declared != nullptr) c.overrides.SetDeclared(*declared);
+  c.config_file = std::move(file);
+  c.config = std::move(next);
+  Configure(c);
+  if (changes_lanes) {
+    c.lanes.MarkAllOutdated();
+    MoveRequests(c);
+  }
+  return absl::OkStatus();
 }
 
 absl::Status TakeFiles(Context& c, const std::string& type) {
@@ -112,9 +136,7 @@ absl::Status TakeFiles(Context& c, const std::string& type) {
     return Invalid("file: {} types take files, the limit; use one of those", kMaxFileTypes);
   }
   c.overrides.AddFileType(type);
-  SetConfig(c, c.config_file);
-  Configure(c);
-  return absl::OkStatus();
+  return ChangeConfig(c, c.config_file);
 }
 
 void Configure(Context& c) {
@@ -126,7 +148,7 @@ void Configure(Context& c) {
   c.pools.Configure(PoolSpecsOf(c));
   c.retention.Configure(c.config);
   c.key_records.Configure(c.config);
-  c.schedules.Configure(c.config_file);
+  c.schedules.Configure(c.config);
   // A pause goes with its pool, or a later pool of that name would start out paused.
   for (const std::string& name : Overrides::Names(c.overrides.paused_pools())) {
     if (!c.pools.all().contains(name)) c.overrides.SetPoolPaused(name, false);
@@ -135,19 +157,9 @@ void Configure(Context& c) {
 }
 
 void Execute(Context& c, CallId /*from*/, const Reload& request) {
-  for (const auto& [name, pool] : c.pools.all()) {
-    if (pool->spec().overridden || request.config->pools().contains(name)) continue;
-    if (const absl::Status status = CheckRemovable(c, *pool); !status.ok()) {
-      return c.out.Log(Level::kError, "config refused; the old one stays in force",
-                       {{"error", MessageOf(status)}});
-    }
-  }
-  const bool changes_lanes = ChangesLanes(c, *request.config);
-  SetConfig(c, request.config);
-  Configure(c);
-  if (changes_lanes) {
-    c.lanes.MarkAllOutdated();
-    MoveRequests(c);
+  if (const absl::Status status = ChangeConfig(c, request.config); !status.ok()) {
+    return c.out.Log(Level::kError, "config refused; the old one stays in force",
+                     {{"error", MessageOf(status)}});
   }
   c.out.Log(Level::kInfo, "config reloaded", {});
   Audit(c, {}, {.action = "reload", .what = "the config"});

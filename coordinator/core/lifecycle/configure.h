@@ -5,8 +5,10 @@
 
 namespace weir::core {
 
-// Makes `c.config` from the file.
-void SetConfig(Context& c, ConfigPtr file);
+// What `c.config` would be.
+absl::StatusOr<ConfigPtr> ConfigInForce(const Context& c, const ConfigPtr& file, const v1::Config& declared);
+// Takes up another file, or with `declared` other declarations. If it fails, nothing changes.
+absl::Status ChangeConfig(Context& c, ConfigPtr file, const v1::Config* declared = nullptr);
 // A job with `file` has come for this type, which may change `c.config`.
 absl::Status TakeFiles(Context& c, const std::string& type);
 // Puts `c.config` and the overrides into force.

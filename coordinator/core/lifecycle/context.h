@@ -16,6 +16,7 @@
 #include "coordinator/core/tables/live_logs.h"
 #include "coordinator/core/tables/overrides.h"
 #include "coordinator/core/tables/recent_changes.h"
+#include "coordinator/core/tables/requests.h"
 #include "coordinator/core/tables/schedules.h"
 #include "coordinator/core/tables/space.h"
 #include "coordinator/core/tables/waiters.h"
@@ -49,7 +50,7 @@ class Context {
   Effects TakeEffects();
 
   ConfigPtr config_file;
-  ConfigPtr config;  // That, with the defaults of the types that take files.
+  ConfigPtr config;  // That, with what apps have declared and the defaults of types that take files.
   std::mt19937_64 random;
   const bool debug;              // Whether debug lines are wanted.
   bool stopping = false;         // Nothing more is granted.
@@ -65,6 +66,7 @@ class Context {
   Retention retention{records_, meta, now()};
   BucketStates bucket_states{records_};
   AuditLog audit_log{records_, now()};
+  Requests requests{records_, now()};
   Types types;
   Tenants tenants;
   TenantIndex tenant_index{records_, meta};

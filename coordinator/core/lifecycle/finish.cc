@@ -76,6 +76,7 @@ void SweepFinished(Context& c) {
   c.key_records.ListSome();
   c.tenant_index.IndexSome();
   c.audit_log.Sweep();
+  c.requests.Sweep();
   c.waits.SweepSome();
   if (c.waits.HasFinished()) return;  // Their outcomes are still to be copied.
   c.retention.Sweep([&](const std::string& type, Retention::Kind kind, const store::Expiry& due) {

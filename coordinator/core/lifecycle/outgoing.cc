@@ -2,6 +2,8 @@
 
 #include <google/protobuf/unknown_field_set.h>
 
+#include <algorithm>
+
 #include "coordinator/core/tables/records.h"
 
 namespace weir::core {
@@ -17,6 +19,7 @@ void FillAllButSpec(const Granted& granted, v1::Grant& grant) {
   grant.set_token(granted.token);
   grant.set_job_id(granted.job_id);
   grant.set_attempt(granted.attempt);
+  grant.set_waited_micros(std::max<int64_t>(0, granted.waited.count()));
   granted.memo.empty() ? grant.clear_memo() : grant.set_memo(granted.memo);
   grant.set_redirectable(granted.redirectable);
   granted.redirect ? grant.mutable_redirect()->CopyFrom(*granted.redirect) : grant.clear_redirect();

@@ -15,6 +15,7 @@ struct Granted {
   uint64_t token = 0;
   uint64_t job_id = 0;
   uint32_t attempt = 0;
+  Duration waited{};
   std::optional<Duration> timeout;
   std::string memo;
   bool redirectable = false;

@@ -67,11 +67,12 @@ Time FirstTimerOf(const Context& c, const Grant& grant) {
 absl::Status Load(Context& c, Now now) {
   WEIR_RETURN_IF_ERROR(c.meta.Load(now));
   c.overrides.Load();
-  SetConfig(c, c.config_file);
+  WEIR_ASSIGN_OR_RETURN(c.config, ConfigInForce(c, c.config_file, c.overrides.declared()));
   c.key_records.Load();
   c.schedules.Load();
   c.tenant_index.Load();
   c.audit_log.Load();
+  c.requests.Load();
   Configure(c);
   c.pools.Load();
   c.retention.Load();

@@ -137,6 +137,7 @@ void AddTenants(const Context& c, v1::StatsResponse& response) {
   for (const Tenant* tenant : c.tenants.Largest(kMaxShown)) names.insert(tenant->name());
   for (const std::string& name : names) *response.add_tenants() = core::StatsOf(c, name);
   response.set_tenant_refusals(c.tenants.refusals);
+  response.set_repeated_requests(c.requests.repeats);
 }
 
 void AddStuck(const Context& c, v1::StatsResponse& response) {

@@ -50,6 +50,7 @@ enum class Table : uint8_t {
   kTenants,      // job id: its tenant, if it has one
   kTenantPages,  // size of a tenant's name, the name, first id of a page of kTenants: nothing
   kAudit,        // time: v1.AuditEntry
+  kRequests,     // serial number: Request
 };
 
 inline constexpr std::array kTableNames = {"default",   "specs",   "unfinished", "finished",
@@ -58,7 +59,7 @@ inline constexpr std::array kTableNames = {"default",   "specs",   "unfinished",
 
 inline constexpr std::array kInnerPrefixes = {"links/",        "waits/",     "live/",   "staged/",
                                               "checkpoints/",  "schedules/", "guests/", "tenants/",
-                                              "tenant-pages/", "audit/"};
+                                              "tenant-pages/", "audit/", "requests/"};
 inline constexpr size_t kTables = kTableNames.size() + kInnerPrefixes.size();
 
 constexpr bool IsInner(Table table) { return table >= Table::kLinks; }
@@ -66,7 +67,7 @@ constexpr bool NeedsFormat2(Table table) { return IsInner(table) && table < Tabl
 // Whether its rows are numbers, which Records keeps in pages.
 constexpr bool IsNumbered(Table table) {
   return (table >= Table::kSpecs && table <= Table::kGrants) || table == Table::kLinks ||
-         table == Table::kTenants;
+         table == Table::kTenants || table == Table::kRequests;
 }
 
 inline constexpr const char* kFormatRow = "format";        // The version, in decimal.

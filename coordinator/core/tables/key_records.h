@@ -46,6 +46,7 @@ class KeyRecords {
   void Load();
   void Configure(const ConfigPtr& config);
 
+  bool MayHave(const std::string& type) const { return types_.contains(type); }
   bool IsListing() const { return !listing_.empty(); }
   void ListSome();
 

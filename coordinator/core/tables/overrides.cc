@@ -25,6 +25,12 @@ void Overrides::Reset(const std::string& pool) {
   records_.Write(Table::kMeta, kOverridesRow, row_);
 }
 
+void Overrides::SetDeclared(const v1::Config& declared) {
+  records_.RaiseFormat();
+  *row_.mutable_declared() = declared;
+  records_.Write(Table::kMeta, kOverridesRow, row_);
+}
+
 void Overrides::AddFileType(const std::string& type) {
   records_.RaiseFormat();
   SetMember(*row_.mutable_file_types(), type, true);

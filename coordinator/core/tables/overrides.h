@@ -9,8 +9,8 @@
 
 namespace weir::core {
 
-// What operators have changed at run time: limits, rates and pauses; and which types take files.
-// They outlast restarts and reloads.
+// What operators have changed at run time: limits, rates and pauses; which types take files; and what
+// apps have declared. They outlast restarts and reloads.
 class Overrides {
  public:
   using Names = google::protobuf::RepeatedPtrField<std::string>;
@@ -21,6 +21,7 @@ class Overrides {
 
   const google::protobuf::Map<std::string, uint32_t>& limits() const { return row_.limits(); }
   const google::protobuf::Map<std::string, std::string>& rates() const { return row_.rates(); }
+  const v1::Config& declared() const { return row_.declared(); }
   const Names& file_types() const { return row_.file_types(); }
   const Names& paused_pools() const { return row_.paused_pools(); }
   const Names& paused_types() const { return row_.paused_types(); }
@@ -29,6 +30,7 @@ class Overrides {
   void SetRate(const std::string& pool, const std::string& rate);
   // The pool goes back to the config's limit and rate.
   void Reset(const std::string& pool);
+  void SetDeclared(const v1::Config& declared);
   void AddFileType(const std::string& type);
   void SetPoolPaused(const std::string& pool, bool paused);
   void SetTypePaused(const std::string& type, bool paused);

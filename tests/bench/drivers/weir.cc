@@ -127,7 +127,9 @@ void Work(const Load& load, Ledger& ledger) {
     if (load.children > 0) {
       worker.HandleJobs("parent", [&](RunningJob& job) { return RunParent(load, job); });
     }
-    worker.Handle("ingest", [](const v1::Grant&, const std::stop_token&) { return Succeed(); });
+    if (load.api_key.empty()) {
+      worker.Handle("ingest", [](const v1::Grant&, const std::stop_token&) { return Succeed(); });
+    }
     WEIR_CHECK(worker.Run(stop).ok());
   };
   std::vector<std::jthread> workers(load.connections);
