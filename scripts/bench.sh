@@ -18,7 +18,7 @@ install_servers() {
   "${as_root[@]}" apt-get update -qq
   servers=(nats-server redis-server redis-tools "$(depends postgresql)")
   mapfile -t packages < <(depends "${servers[@]}" | grep '^lib')
-  packages+=(libnats-dev python3 tzdata)
+  packages+=(libnats-dev python3 python3-{celery,grpcio,protobuf,pydantic,redis,rq} tzdata)
   command -v npm >/dev/null || packages+=(nodejs npm)
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends --no-upgrade "${packages[@]}" >/dev/null
@@ -40,6 +40,7 @@ fi
 if [[ ! $drivers/node_modules/.package-lock.json -nt $drivers/package-lock.json ]]; then
   npm ci --prefix "$drivers" --ignore-scripts --silent
 fi
+npm ci --prefix sdk/typescript --silent
 
 cmake --build "$build" --target weir_bench weir_bench_jetstream
 exec "$build/weir_bench" "$@"

@@ -66,6 +66,10 @@ void BulkCancel();
 void Awaited();
 void Confined();
 
+// sdks.cc
+void PythonSdk();
+void TypeScriptSdk();
+
 // linear.cc
 void Linear();
 

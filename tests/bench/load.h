@@ -25,6 +25,7 @@ struct Load {
   size_t batch = 500;
   size_t callers = 1;   // Each has one batch on its way at a time.
   size_t pause_ms = 0;  // After each batch.
+  bool awaits = false;  // Each submission also waits for its result. For the SDKs and their peers.
 
   size_t limit = 256;
   size_t workers = 1;  // Processes. With none, the timing ends at the last answer.

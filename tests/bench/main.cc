@@ -56,6 +56,8 @@ constexpr Benchmark kBenchmarks[] = {
     {"bulk-cancel", BulkCancel},
     {"awaited", Awaited},
     {"confined", Confined},
+    {"python", PythonSdk},
+    {"typescript", TypeScriptSdk},
 };
 
 // So that a job which never ends does not hang the run.

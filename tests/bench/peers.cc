@@ -35,7 +35,11 @@ JetStream::JetStream() : System({WEIR_BUILD "/weir_bench_jetstream"}) {
               "Server is ready");
 }
 
-BullMq::BullMq() : System({"node", WEIR_DRIVERS "/bullmq.js"}) {
+Words PythonDriver(const std::string& file) {
+  return {"env", "PYTHONPATH=" WEIR_DRIVERS "/../../../sdk/python", "/usr/bin/python3", "-B", WEIR_DRIVERS "/" + file};
+}
+
+OnRedis::OnRedis(Words driver) : System(std::move(driver)) {
   StartServer({Installed("redis-server"), "--dir", fleet().Path(""), "--bind", "127.0.0.1",
                "--port", ChoosePort(), "--appendonly", "yes", "--appendfsync", "always", "--save",
                "", "--auto-aof-rewrite-percentage", "0", "--maxmemory-policy", "noeviction"},

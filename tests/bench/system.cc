@@ -71,8 +71,8 @@ std::string PlainConfig(size_t limit) {
   return fmt::format("pools: {{work: {}}}\ntypes: {{bench: {{pools: [work]}}}}\n", limit);
 }
 
-Weir::Weir(std::string config, Words environment)
-    : System({WEIR_BUILD "/weir_bench_weir"}),
+Weir::Weir(std::string config, Words environment, Words driver)
+    : System(std::move(driver)),
       config_(std::move(config)),
       environment_(std::move(environment)) {
   fleet().StartCoordinator(config_, environment_);

@@ -53,7 +53,7 @@ std::string PlainConfig(size_t limit = Load().limit);
 
 class Weir : public System {
  public:
-  explicit Weir(std::string config = PlainConfig(), Words environment = {});
+  explicit Weir(std::string config = PlainConfig(), Words environment = {}, Words driver = {WEIR_BUILD "/weir_bench_weir"});
   // Stops the coordinator with this signal, and returns the seconds until a new one has answered a
   // request that passes through its commit loop.
   double Restart(int signal);
@@ -73,8 +73,14 @@ struct JetStream : System {
   JetStream();
 };
 
-struct BullMq : System {
-  BullMq();
+Words PythonDriver(const std::string& file);
+
+struct OnRedis : System {
+  explicit OnRedis(Words driver);
+};
+
+struct BullMq : OnRedis {
+  BullMq() : OnRedis({"node", WEIR_DRIVERS "/bullmq.js"}) {}
 };
 
 struct Graphile : System {

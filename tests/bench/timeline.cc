@@ -102,6 +102,14 @@ double Timeline::Latency(double share) const {
   return Nth(waits, static_cast<size_t>(share * (waits.size() - 1)));
 }
 
+double Timeline::MedianAnswer() const {
+  std::vector<double> times;
+  for (const Span& submission : submissions_) {
+    if (submission.number < load_.end()) times.push_back(submission.end - submission.start);
+  }
+  return Nth(times, times.size() / 2);
+}
+
 double Timeline::Busy() const {
   double working = 0;
   for (const Span& run : runs_) working += run.end - run.start;

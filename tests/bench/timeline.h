@@ -25,6 +25,8 @@ class Timeline {
   double LastTenthRate() const;
   // The seconds from submission to start that this share of jobs stayed within. For batches of one.
   double Latency(double share) const;
+  // The median of the seconds that a submission took.
+  double MedianAnswer() const;
   // The share of the limit that handlers used, from the first one's start to the last one's end.
   double Busy() const;
 

@@ -1,15 +1,14 @@
-"""Runs the commands of examples/README.md and of the docs' walks, and puts the workers through faults."""
+"""Runs the commands of examples/README.md and of the docs' walks."""
 
 import json
 import os
 import shutil
-import socket
 import tempfile
 import unittest
 from pathlib import Path
 
-from tests.examples.peers import Proxy, Upstream
-from tests.harness.processes import PATIENCE, ROOT, Process, commands_in, main, run
+from tests.harness.peers import Upstream
+from tests.harness.processes import ROOT, Process, commands_in, main, run
 
 BUILD = Path(os.environ["WEIR"]).parent
 README = "examples/README.md"
@@ -18,11 +17,10 @@ COPY = Path(tempfile.mkdtemp())
 
 def setUpModule():
     unittest.addModuleCleanup(shutil.rmtree, COPY)
-    for folder in "examples", "protos", "tests/examples":
-        shutil.copytree(ROOT / folder, COPY / folder, ignore=shutil.ignore_patterns("node_modules"))
+    for folder in "examples", "protos":
+        shutil.copytree(ROOT / folder, COPY / folder)
     (COPY / "build").symlink_to(BUILD)
-    for language in "Python", "Node":
-        run("bash", "-c", commands_in(README, language)[0], cwd=COPY)
+    run("bash", "-c", commands_in(README, "The protocol")[0], cwd=COPY)
 
 
 class Example(unittest.TestCase):
@@ -69,11 +67,8 @@ class Readme(Example):
         self.start_coordinator()
         self.assertEqual([output.strip() for output in self.follow(commands)], ["HELLO"])
 
-    def test_python(self):
-        self.shout(commands_in(README, "Python")[1:])
-
-    def test_node(self):
-        self.shout(commands_in(README, "Node")[1:])
+    def test_protocol(self):
+        self.shout(commands_in(README, "The protocol")[1:])
 
     def test_cpp(self):
         self.shout(commands_in(README, "C++"))
@@ -89,8 +84,7 @@ class Readme(Example):
         self.assertIn(("embed", "1"), [(each["name"], each.get("queued")) for each in stats["types"]])
 
     def test_types(self):
-        run("mypy", cwd=COPY / "examples/python")
-        run("bash", "-c", "npm ci && npm run check", cwd=COPY / "examples/node")
+        run("/usr/bin/mypy", cwd=COPY / "examples/protocol")
 
 
 class Recipes(Example):
@@ -148,112 +142,6 @@ class Security(Example):
         self.assertEqual(len(expected), 10)
         for number, comment in enumerate(expected):
             self.assertRegex((self.home / f"{number}.out").read_text(), rf"\b{comment}\b")
-
-
-class Faults:
-    """A job's work is a connection to the test, which so sees when it really starts and ends."""
-
-    def setUp(self):
-        super().setUp()
-        self.listener = self.enterContext(socket.create_server(("127.0.0.1", 0)))
-        self.listener.settimeout(PATIENCE)
-
-    def start_coordinator(self, lease="15s"):
-        # With no backoff, a retry starts the moment that the permit is free.
-        (self.home / "weir.yaml").write_text(
-            f"{{lease: {lease}, pools: {{one: 1}}, "
-            "types: {held: {on_duplicate: allow, backoff: {initial: 1ms}}}}")
-        super().start_coordinator("weir coordinator --data .weir --config ~/weir.yaml")
-
-    def start_worker(self, address=None):
-        return self.start(self.worker, PYTHONPATH="examples/python", WEIR_ADDRESS=address or self.address)
-
-    def start_worker_behind_proxy(self):
-        proxy = Proxy(self.address)
-        self.enterContext(proxy.listener)
-        self.start_worker(proxy.address)
-        return proxy
-
-    def submit(self, flags=""):
-        self.sh(f"weir submit held --raw {self.listener.getsockname()[1]} {flags}")
-
-    def work(self):
-        connection = self.enterContext(self.listener.accept()[0])
-        connection.settimeout(PATIENCE)
-        return connection
-
-    def finish(self, work):
-        work.sendall(b"done\n")
-        self.assertEqual(work.recv(1), b"")
-
-    def assert_ended_already(self, work):
-        work.setblocking(False)
-        self.assertEqual(work.recv(1), b"")
-
-    def assert_succeeds(self, job, after=()):
-        self.assertEqual(self.sh(f"weir wait {job}"), "done\n")
-        job = json.loads(self.sh(f"weir get {job} --json"))
-        self.assertEqual([error["ending"] for error in job.get("errors", [])], list(after))
-
-    def test_outcomes_and_running_work_outlast_a_crash(self):
-        self.start_coordinator()
-        worker = self.start_worker()
-        self.submit()
-        first = self.work()
-        self.submit()
-        second = self.work()
-        self.coordinator.kill()
-        worker.expect("reconnecting")
-        self.finish(first)
-        self.start_coordinator()
-        self.assert_succeeds(1)
-        self.finish(second)
-        self.assert_succeeds(2)
-
-    def test_work_outlasts_its_first_lease_and_a_silent_connection(self):
-        self.start_coordinator(lease="5s")
-        proxy = self.start_worker_behind_proxy()
-        self.submit()
-        work = self.work()
-        proxy.silence(new_ones_too=False)
-        self.submit("--delay 8s")
-        self.work()
-        self.finish(work)
-        self.assert_succeeds(1)
-
-    def test_it_stops_itself_before_its_permit_goes_to_another(self):
-        self.start_coordinator(lease="4s")
-        proxy = self.start_worker_behind_proxy()
-        self.submit("--pool one")
-        cut_off = self.work()
-        self.start_worker()
-        self.coordinator.expect("worker connected", times=2)
-        proxy.silence(new_ones_too=True)
-        retry = self.work()
-        self.assert_ended_already(cut_off)
-        self.finish(retry)
-        self.assert_succeeds(1, after=["LOST"])
-
-    def test_a_cancel_ends_the_work_and_a_failure_is_retried(self):
-        self.start_coordinator()
-        self.start_worker()
-        self.submit("--pool one")
-        cancelled = self.work()
-        self.submit("--pool one")
-        self.sh("weir cancel 1")
-        failing = self.work()
-        self.assert_ended_already(cancelled)
-        failing.close()
-        self.finish(self.work())
-        self.assert_succeeds(2, after=["FAILED"])
-
-
-class Python(Faults, Example):
-    worker = "/usr/bin/python3 tests/examples/held.py"
-
-
-class Node(Faults, Example):
-    worker = "node tests/examples/held.mjs"
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 #include "tests/scenarios/story.h"
 
+#include "common/yaml_reader.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -43,6 +45,8 @@ std::string Story::Run(std::string_view command) {
   const std::string verb = words.Next();
   if (verb == "submit") {
     Submit(command.substr(verb.size()));
+  } else if (verb == "declare") {
+    Declare(command.substr(verb.size()));
   } else if (RunConfig(verb, words) || RunMachine(verb, words) || RunClient(verb, words) ||
              RunWorker(verb, words) || RunAck(verb, words) || RunAdmin(verb, words) ||
              RunPipeline(verb, words) || RunSchedule(verb, words) || RunTeams(verb, words)) {
@@ -178,15 +182,38 @@ std::vector<v1::JobSpec> Story::ReadJobs(Words& words) {
 void Story::Submit(std::string_view arguments) {
   std::vector<v1::JobSpec> jobs;
   bool unserved = false;
+  std::string id;
   for (const auto part : absl::StrSplit(std::string(arguments), " | ")) {
     Words words({part.data(), part.size()});
     unserved |= words.Flag("--unserved");
+    id += words.Text("request_id");
     std::ranges::move(ReadJobs(words), std::back_inserter(jobs));
     words.CheckAllUsed();
   }
-  Ask<v1::SubmitResponse>(rig().Prepare(std::move(jobs)), [&](const auto& response) {
+  core::Submit submit = rig().Prepare(std::move(jobs));
+  if (!id.empty()) submit.parts = {{submit.jobs.size(), core::DigestOfKey(id), std::string(arguments)}};
+  Ask<v1::SubmitResponse>(std::move(submit), [&](const auto& response) {
     Say(Render(response.answers()));
     if (unserved) Say({fmt::format("unserved=[{}]", fmt::join(response.unserved_types(), ", "))});
+  });
+}
+
+void Story::Declare(std::string_view arguments) {
+  const size_t yaml = std::min(arguments.find('{'), arguments.size());
+  v1::Config config;
+  WEIR_CHECK(YamlReader("").Merge(std::string(arguments.substr(yaml)), config).ok());
+  Words words(arguments.substr(0, yaml));
+  core::Declare declare{.may_change = !words.Flag("--no-role")};
+  v1::DeclareRequest& request = declare.message;
+  request.set_only_if_new(words.Flag("--if-new"));
+  for (const std::string& name : words.List("forget_pools")) request.add_forget_pools(name);
+  for (const std::string& name : words.List("forget_types")) request.add_forget_types(name);
+  words.CheckAllUsed();
+  *request.mutable_pools() = config.pools();
+  *request.mutable_types() = config.types();
+  *request.mutable_schedules() = config.schedules();
+  Ask<v1::DeclareResponse>(std::move(declare), [&](const auto& response) {
+    for (const std::string& field : response.overruled()) Say({field + " is overruled"});
   });
 }
 

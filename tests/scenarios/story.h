@@ -41,6 +41,7 @@ class Story {
   std::vector<std::string> OwnTypes();
   void PowerOn(Duration loading = {});
   void Submit(std::string_view arguments);
+  void Declare(std::string_view arguments);
   std::vector<v1::JobSpec> ReadJobs(Words& words);
   void List(Words& words);
   void Connect(Words& words, bool holder);

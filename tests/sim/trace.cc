@@ -24,6 +24,7 @@ std::string Text(const core::Renew& request) {
 }
 std::string Text(const core::Reports& /*request*/) { return "Reports"; }
 std::string Text(const core::Watch& request) { return Text(request.message); }
+std::string Text(const core::Declare& request) { return Text(request.message); }
 std::string Text(const core::Written& /*request*/) { return "Written"; }
 std::string Text(const core::Deed& request) { return request.action; }
 std::string Text(const core::Hangup& /*request*/) { return "Hangup"; }

@@ -1,4 +1,4 @@
-import { FlowProducer, Queue, Worker } from "bullmq";
+import { FlowProducer, Queue, QueueEvents, Worker } from "bullmq";
 
 import { drive, load } from "./driver.js";
 
@@ -10,6 +10,8 @@ await drive(
     const queue = new Queue("bench", { connection });
     await queue.setGlobalConcurrency(load.limit);
     const flows = new FlowProducer({ connection });
+    const events = load.awaits ? new QueueEvents("bench", { connection }) : undefined;
+    await events?.waitUntilReady();
     return {
       submit(payloads) {
         const jobs = payloads.map((data) => ({ name: "job", data, opts: { jobId: `k${data.n}` } }));
@@ -23,6 +25,7 @@ await drive(
           return flows.addBulk(parents);
         }
         const [{ name, data, opts }] = jobs;
+        if (events) return queue.add(name, data, opts).then((job) => job.waitUntilFinished(events));
         return jobs.length === 1 ? queue.add(name, data, opts) : queue.addBulk(jobs);
       },
       drained: async () => (await queue.getJobCountByTypes("waiting", "active", "waiting-children")) === 0,

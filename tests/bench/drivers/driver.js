@@ -15,6 +15,7 @@ import { setTimeout as sleep } from "node:timers/promises";
  * @property {number} workers
  * @property {number} work_ms
  * @property {number} children
+ * @property {boolean} awaits
  * @property {number} customers
  * @property {string} address
  * @property {string} ledger
@@ -27,7 +28,7 @@ import { setTimeout as sleep } from "node:timers/promises";
  */
 
 /** @type {Load} */
-export const load = JSON.parse(process.argv[3]);
+export const load = JSON.parse(process.env.BENCH_LOAD ?? process.argv[3]);
 
 const NOISE_BYTES = 1 << 20;
 const noise = randomBytes(NOISE_BYTES).toString("hex");
@@ -46,7 +47,7 @@ function payloadOf(n) {
 }
 
 /** @param {Payload} payload */
-async function run(payload) {
+export async function run(payload) {
   const start = now();
   if (load.work_ms > 0) await sleep(load.work_ms);
   spans.push(payload.n, start, now());
@@ -68,18 +69,20 @@ async function produce(producer, first, end) {
   while (load.workers > 0 && !(await producer.drained())) await sleep(5);
 }
 
+export const saveLedger = () => writeFileSync(load.ledger, Float64Array.from(spans));
+
 function finish() {
-  writeFileSync(load.ledger, Float64Array.from(spans));
+  saveLedger();
   process.exit(0);
 }
 
 /**
  * @param {() => Promise<Producer>} connect
- * @param {(handler: typeof run) => Promise<unknown>} work Resolves once the worker is ready.
+ * @param {(handler: typeof run) => Promise<unknown>} [work] Resolves once the worker is ready.
  */
 export async function drive(connect, work) {
   if (process.argv[2] === "work") {
-    await work(run);
+    await work?.(run);
     process.on("SIGTERM", finish);
     console.error("ready");
     return;

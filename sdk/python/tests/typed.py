@@ -1,0 +1,50 @@
+"""For mypy alone: what an app's types come to. An ignore that is not needed is an error."""
+
+from dataclasses import dataclass
+
+from typing_extensions import assert_type
+
+import weir
+
+app = weir.App()
+
+
+@dataclass
+class Doc:
+    path: str
+
+
+@app.resource
+async def model() -> float:
+    return 1
+
+
+@app.task(pools=["gpu"], batch=32, cache_for="7d")
+def embed(chunks: list[str]) -> list[list[float]]:
+    return [[model()] for _ in chunks]
+
+
+@app.task
+def split(doc: Doc) -> list[str]:
+    return [doc.path]
+
+
+@app.task(on_duplicate="replace", pools=lambda doc: [f"host:{doc.path}"])
+async def index(doc: Doc, job: weir.Job) -> int:
+    chunks = await job.step("split", doc.path.split)
+    vectors = await job.gather(embed.call(chunk) for chunk in chunks)
+    assert_type(vectors, list[list[float]])
+    return len(vectors)
+
+
+@app.task
+async def nightly(job: weir.Job) -> None:
+    assert_type(await (await index.asubmit(Doc("a"))).result(), int)
+
+
+app.schedule(nightly, cron="30 2 * * *")
+assert_type(nightly.submit().result(), None)
+assert_type(split.submit(Doc("a"), key="a").result(), list[str])
+assert_type(app.client.submit(weir.call("other", 1, returns=Doc)).result(), Doc)
+index.submit("a")  # type: ignore[arg-type]
+index.submit(Doc("a"), priorty=1)  # type: ignore[call-arg]

@@ -1,0 +1,89 @@
+"""The command `weir-worker`."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from urllib.parse import urlsplit
+
+from ._options import seconds
+from ._session import TICK
+from ._worker import probes
+from ._worker.supervisor import LOG_FORMAT, Worker
+
+log = logging.getLogger("weir")
+
+
+def duration(text: str) -> float:
+    return seconds(text)
+
+
+def address(text: str) -> tuple[str, int]:
+    url = urlsplit(f"//{text}")
+    if url.port is None:
+        raise ValueError(text)
+    return url.hostname or "", url.port
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "weir-worker",
+        description="Runs an app's tasks. It finds the coordinator as the app does: by WEIR_ADDRESS and WEIR_API_KEY.",
+    )
+    add = parser.add_argument
+    add("app", metavar="MODULE[:NAME]", help="where the weir.App is, such as tasks:app")
+    slots = os.environ.get("SOURCE_POOL_WORKERS") or "4"
+    add("--slots", type=int, default=slots, metavar="N", help="jobs at once in each process (%(default)s)")
+    add("--processes", type=int, default=1, metavar="N", help="each loads the resources for itself (%(default)s)")
+    add("--drain", type=duration, default="25s", help="how long jobs may go on after SIGTERM (%(default)s)")
+    add("--grace", type=duration, default="5s", help="how long a job has to stop, before its process is killed (%(default)s)")
+    add("--root", action="append", default=[], metavar="[WATCHED=]DIR", help="where a watched folder is on this host")
+    add("--http", type=address, metavar="HOST:PORT", help="serve /healthz, /readyz and /metrics")
+    add("--name", default="", help="what stats and errors call it (HOST:PID)")
+    add("--log-level", type=str.upper, default="INFO", choices=["DEBUG", "INFO", "WARNING", "ERROR"])
+    flags = parser.parse_args()
+    for name, most in ("slots", 10_000), ("processes", 256):
+        if not 1 <= getattr(flags, name) <= most:
+            parser.error(f"--{name}: must be from 1 to {most}")
+    flags.roots = {watched.rstrip("/"): folder for watched, _, folder in (each.rpartition("=") for each in flags.root)}
+    for folder in flags.roots.values():
+        if not os.path.isdir(folder):
+            parser.error(f"--root: {folder!r} is not a folder")
+    return flags
+
+
+def main() -> None:
+    flags = _parse()
+    logging.basicConfig(level=flags.log_level, format=LOG_FORMAT)
+    worker = Worker(flags.app, flags.name, flags.slots, flags.roots, flags.grace, flags.log_level)
+    if flags.http:
+        try:
+            log.info("serving probes on port %d", probes.serve(worker, *flags.http))
+        except OSError as error:
+            sys.exit(f"weir-worker: --http: {error}")
+
+    def on_signal(*_: object) -> None:
+        worker.kill_now = worker.drain_until is not None
+        worker.drain_until = time.monotonic() + flags.drain
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, on_signal)
+    threads = [threading.Thread(target=worker.keep_one_running) for _ in range(flags.processes)]
+    for thread in threads:
+        thread.start()
+    while worker.drain_until is None and all(thread.is_alive() for thread in threads):
+        time.sleep(TICK)
+    if worker.drain_until is None:
+        worker.fail("the supervisor has failed")
+    elif not worker.failed:
+        log.info("draining; a second signal ends it at once")
+    while any(thread.is_alive() for thread in threads):
+        time.sleep(TICK)
+    sys.exit(1 if worker.failed else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,232 @@
+from __future__ import annotations
+
+import contextlib
+import functools
+import inspect
+import logging
+import re
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, overload
+
+from ._async_client import AsyncClient
+from ._client import Path
+from ._connection import Connection
+from ._errors import NotAllowed
+from ._job import Job
+from ._options import Duration, PoolOptions, ScheduleOptions, TaskOptions, fill
+from ._spec import Call
+from ._task import Task
+from .v1.admin_pb2 import DeclareRequest, DeclareResponse
+from .v1.config_pb2 import PoolConfig, ScheduleConfig, TypeConfig
+from .v1.job_pb2 import APPS
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+P = TypeVar("P")
+R = TypeVar("R")
+
+Pools = Sequence[str] | Callable[[Any], Sequence[str]]
+
+log = logging.getLogger("weir")
+
+
+class _Decorator(Protocol):
+    @overload
+    def __call__(self, function: Callable[[], Awaitable[R]] | Callable[[Job], Awaitable[R]], /) -> Task[None, R]: ...
+    @overload
+    def __call__(self, function: Callable[[P], Awaitable[R]] | Callable[[P, Job], Awaitable[R]], /) -> Task[P, R]: ...
+    @overload
+    def __call__(self, function: Callable[[], R] | Callable[[Job], R], /) -> Task[None, R]: ...
+    @overload
+    def __call__(self, function: Callable[[P], R] | Callable[[P, Job], R], /) -> Task[P, R]: ...
+
+
+_Results = Sequence[R | Exception]
+
+
+class _BatchDecorator(Protocol):
+    @overload
+    def __call__(
+        self, function: Callable[[list[P]], Awaitable[_Results[R]]] | Callable[[list[P], Job], Awaitable[_Results[R]]], /
+    ) -> Task[P, R]: ...
+    @overload
+    def __call__(self, function: Callable[[list[P]], _Results[R]] | Callable[[list[P], Job], _Results[R]], /) -> Task[P, R]: ...
+
+
+class Resource(Generic[R]):
+    """Call it for its value."""
+
+    def __init__(self, load: Callable[[], Any]) -> None:
+        functools.update_wrapper(self, load)
+        self._load = load
+        self._lock = threading.Lock()
+        self._value: list[R] = []
+
+    def __call__(self) -> R:
+        if not self._value:
+            if inspect.iscoroutinefunction(self._load):
+                raise RuntimeError(f"the resource {self._load.__name__} is async, so only a worker loads it")
+            with self._lock:
+                self._value = self._value or [self._load()]
+        return self._value[0]
+
+    async def _prepare(self) -> None:
+        if not self._value and inspect.iscoroutinefunction(self._load):
+            self._value = [await self._load()]
+        self()
+
+
+class App:
+    """A set of tasks, with their pools, resources and schedules. `weir-worker MODULE:app` runs it.
+
+    It takes the arguments of `Client`. Its settings are declared to the coordinator when a worker
+    starts, and by the first submission if they are not there yet.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        api_key: str | None = None,
+        tls_ca: Path | None = None,
+        tls_cert: Path | None = None,
+        tls_key: Path | None = None,
+        patience: Duration = 30,
+    ) -> None:
+        self.async_client = AsyncClient(
+            address, api_key=api_key, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key, patience=patience
+        )
+        self.client = self.async_client._blocking
+        self.tasks: dict[str, Task[Any, Any]] = {}
+        self._resources: list[Resource[Any]] = []
+        self._settings = DeclareRequest()
+        self._schedules: dict[str, tuple[Task[Any, Any] | Call[Any], ScheduleConfig]] = {}
+
+    def pool(self, name: str, **options: Unpack[PoolOptions]) -> None:
+        """Declares something scarce. Its limit holds across all workers.
+
+            app.pool("gpu", limit=1)
+            app.pool("tokens", rate="90000/1m", burst=8000)
+        """
+        _check_name("pool", name, self._settings.pools)
+        config = fill(PoolConfig(), options, PoolOptions)
+        if not config.limit and not config.rate:
+            raise ValueError(f"pool {name}: needs a limit or a rate")
+        self._settings.pools[name].CopyFrom(config)
+
+    @overload
+    def task(self, function: Callable[[], Awaitable[R]] | Callable[[Job], Awaitable[R]], /) -> Task[None, R]: ...
+    @overload
+    def task(self, function: Callable[[P], Awaitable[R]] | Callable[[P, Job], Awaitable[R]], /) -> Task[P, R]: ...
+    @overload
+    def task(self, function: Callable[[], R] | Callable[[Job], R], /) -> Task[None, R]: ...
+    @overload
+    def task(self, function: Callable[[P], R] | Callable[[P, Job], R], /) -> Task[P, R]: ...
+    @overload
+    def task(self, *, name: str = "", pools: Pools = (), **options: Unpack[TaskOptions]) -> _Decorator: ...
+    @overload
+    def task(
+        self, *, batch: int, batch_wait: Duration = 0, name: str = "", pools: Pools = (), **options: Unpack[TaskOptions]
+    ) -> _BatchDecorator: ...
+    def task(
+        self,
+        function: Callable[..., Any] | None = None,
+        /,
+        *,
+        name: str = "",
+        pools: Pools = (),
+        batch: int | None = None,
+        batch_wait: Duration | None = None,
+        **options: Unpack[TaskOptions],
+    ) -> Any:
+        """Makes a function a task. It takes a payload, and optionally `job: weir.Job`.
+
+            @app.task(pools=["gpu"], timeout="5m")
+            def caption(path: str) -> str: ...
+
+        The payload and the result travel as JSON, and are checked against the type hints.
+
+        name: The job type. The default is the function's name.
+        pools: What each job needs, or a function from the payload to that.
+        batch: The function takes a list of up to this many payloads, and returns a list of results.
+            An exception in that list fails just its job.
+        batch_wait: How long a job may be held back for others to join its batch.
+        """
+        config = fill(TypeConfig(), options, TaskOptions)
+        if not callable(pools):
+            fill(config, {"pools": pools})
+        if batch is not None:
+            fill(config, {"batch": {"max": batch, "wait": batch_wait}})
+        elif batch_wait is not None:
+            raise TypeError("batch_wait: goes with batch")
+
+        def add(function: Callable[..., Any]) -> Task[Any, Any]:
+            type = name or function.__name__
+            _check_name("task", type, self.tasks)
+            self.tasks[type] = Task(self, type, function, batch is not None, pools if callable(pools) else None)
+            self._settings.types[type].CopyFrom(config)
+            return self.tasks[type]
+
+        return add(function) if function else add
+
+    @overload
+    def resource(self, load: Callable[[], Awaitable[R]]) -> Resource[R]: ...
+    @overload
+    def resource(self, load: Callable[[], R]) -> Resource[R]: ...
+    def resource(self, load: Callable[[], Any]) -> Resource[Any]:
+        """Has each worker process call this once, before it takes jobs. Later calls return that value.
+
+            @app.resource
+            def model() -> Model: ...
+        """
+        self._resources.append(Resource(load))
+        return self._resources[-1]
+
+    def schedule(self, job: Task[Any, Any] | Call[Any], *, name: str = "", **when: Unpack[ScheduleOptions]) -> None:
+        """Runs one of this app's tasks again and again. For a payload, give `task.call(payload)`.
+
+            app.schedule(reindex, cron="30 2 * * *", zone="Europe/Rome")
+
+        `name` defaults to the task's. The coordinator keeps the time, so no other process is needed.
+        """
+        type = job.name if isinstance(job, Task) else job.spec.type
+        if type not in self.tasks:
+            raise ValueError(f"{type} is not a task of this app")
+        _check_name("schedule", name or type, self._schedules)
+        if ("cron" in when) == ("every" in when):
+            raise TypeError("a schedule needs either `cron` or `every`")
+        self._schedules[name or type] = job, fill(ScheduleConfig(), when, ScheduleOptions)
+
+    def _declaration(self) -> DeclareRequest:
+        request = DeclareRequest()
+        request.CopyFrom(self._settings)
+        for name, (job, when) in self._schedules.items():
+            request.schedules[name].CopyFrom(when)
+            request.schedules[name].job.CopyFrom((job.call() if isinstance(job, Task) else job).spec)
+        return request
+
+    def _declare_if_new(self, connection: Connection) -> None:
+        request = self._declaration()
+        request.only_if_new = True
+        # Then it is for the workers to declare, and they take no job until that is done.
+        with contextlib.suppress(NotAllowed):
+            declare(connection, request)
+
+
+def declare(connection: Connection, request: DeclareRequest) -> None:
+    if request.pools or request.schedules or any(each.ByteSize() for each in request.types.values()):
+        connection.require(APPS, "an app's pools, schedules and task settings")
+    elif not connection.has(APPS):
+        return
+    overruled = connection.call("Admin/Declare", request, DeclareResponse).overruled
+    if overruled and not request.only_if_new:
+        log.warning("the coordinator keeps its own value for %s", ", ".join(overruled))
+
+
+def _check_name(kind: str, name: str, taken: Any) -> None:
+    if not re.fullmatch(r"[\w.-]{1,128}", name, re.ASCII):
+        raise ValueError(f"{kind} {name!r}: a name is 1 to 128 letters, digits, '_', '-' or '.'")
+    if name in taken:
+        raise ValueError(f"this app already has a {kind} named {name!r}")

@@ -1,0 +1,182 @@
+from __future__ import annotations
+
+import asyncio
+import itertools
+from collections.abc import AsyncIterator, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any, overload
+
+from . import _tracing
+from ._client import Client, Handle, Path
+from ._codec import codec_for
+from ._errors import SomeRefused
+from ._info import JobInfo, Progress, ScheduleInfo
+from ._link import Submitted, endings, submitted, too_late, value_of
+from ._options import Duration, Filter, ScheduleOptions, seconds
+from ._permit import Permit
+from ._spec import Call, R, R_co
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+
+class AsyncHandle(Submitted[R_co]):
+    """A `Handle` for async code."""
+
+    def __init__(self, client: AsyncClient, *fields: Any) -> None:
+        super().__init__(*fields)
+        self._client = client
+
+    async def result(self, timeout: Duration | None = None) -> R_co:
+        """Waits for the result. Raises JobFailed, or TimeoutError while the job goes on."""
+        return (await self._client.results([self], timeout))[0]
+
+    async def info(self) -> JobInfo:
+        """Its state, progress and last error."""
+        return await asyncio.to_thread(self._blocking().info)
+
+    async def progress(self) -> Progress | None:
+        """What it last reported."""
+        return (await self.info()).progress
+
+    async def explain(self) -> list[str]:
+        """Sentences that say what it is waiting for."""
+        return await asyncio.to_thread(self._blocking().explain)
+
+    async def log(self) -> str:
+        """The last 16 KiB that its handler has logged."""
+        return await asyncio.to_thread(self._blocking().log)
+
+    async def cancel(self) -> bool:
+        """Stops it, and its children. Returns False if it has already succeeded or failed."""
+        return await asyncio.to_thread(self._blocking().cancel)
+
+    async def retry(self) -> AsyncHandle[R_co]:
+        """Queues a failed or cancelled job again, with fresh attempts."""
+        handle = await asyncio.to_thread(self._blocking().retry)
+        return AsyncHandle(self._client, handle.id, None, self._returns)
+
+    def _blocking(self) -> Handle[Any]:
+        return self._client._blocking.handle(self.id)
+
+
+class AsyncClient:
+    """A `Client` for async code, with the same arguments. It belongs to no one event loop."""
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        api_key: str | None = None,
+        tls_ca: Path | None = None,
+        tls_cert: Path | None = None,
+        tls_key: Path | None = None,
+        patience: Duration = 30,
+    ) -> None:
+        self._blocking = Client(
+            address, api_key=api_key, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key, patience=patience
+        )
+
+    async def submit(self, call: Call[R], *, request_id: str = "") -> AsyncHandle[R]:
+        """Submits a job, and returns once it is on disk. `task.asubmit(payload)` is short for this."""
+        try:
+            return (await self.submit_many([call], request_id=request_id))[0]
+        except SomeRefused as refused:
+            raise refused.answers[0] from None
+
+    async def submit_many(self, calls: Iterable[Call[R]], *, request_id: str = "") -> list[AsyncHandle[R]]:
+        """Submits many jobs at little more than the cost of one. It may raise SomeRefused."""
+        if not (calls := list(calls)):
+            return []
+        link = self._blocking._link
+        with _tracing.submitting(calls[0].spec.type, len(calls)):
+            if not link.is_ready_for(calls):
+                await asyncio.to_thread(link.prepare, calls, request_id)
+            sent = link.send(calls, request_id)
+            await asyncio.gather(*(asyncio.wrap_future(each) for _, each in sent), return_exceptions=True)
+            return submitted(calls, sent, partial(AsyncHandle, self))
+
+    async def results(self, handles: Iterable[AsyncHandle[R]], timeout: Duration | None = None) -> list[R]:
+        """Waits for many jobs at once, and raises as `AsyncHandle.result` does."""
+        handles = list(handles)
+        futures = endings(self._blocking._link, handles)
+        values: list[R] = []
+
+        async def collect() -> None:
+            for handle, future in zip(handles, futures, strict=True):
+                job = future.result() if future.done() else await asyncio.wrap_future(future)
+                values.append(value_of(handle, job))
+
+        try:
+            await asyncio.wait_for(collect(), None if timeout is None else seconds(timeout))
+        except asyncio.TimeoutError:
+            raise too_late(handles[len(values)]) from None
+        finally:
+            for future in futures[len(values) :]:
+                future.cancel()
+        return values
+
+    @overload
+    def handle(self, id: int, returns: type[R]) -> AsyncHandle[R]: ...
+    @overload
+    def handle(self, id: int) -> AsyncHandle[Any]: ...
+    def handle(self, id: int, returns: Any = Any) -> AsyncHandle[Any]:
+        """The job with this id."""
+        return AsyncHandle(self, id, None, codec_for(returns))
+
+    async def jobs(self, **filter: Unpack[Filter]) -> AsyncIterator[JobInfo]:
+        """The jobs that match, newest first. Use it with `async for`."""
+        jobs = await asyncio.to_thread(self._blocking.jobs, **filter)
+        while some := await asyncio.to_thread(lambda: list(itertools.islice(jobs, 100))):
+            for job in some:
+                yield job
+
+    async def count(self, **filter: Unpack[Filter]) -> int:
+        """How many jobs match."""
+        return await asyncio.to_thread(self._blocking.count, **filter)
+
+    async def cancel_all(self, **filter: Unpack[Filter]) -> int:
+        """Cancels the unfinished jobs that match, and returns how many."""
+        return await asyncio.to_thread(self._blocking.cancel_all, **filter)
+
+    async def retry_all(self, **filter: Unpack[Filter]) -> int:
+        """Retries the failed jobs that match, and returns how many."""
+        return await asyncio.to_thread(self._blocking.retry_all, **filter)
+
+    def permit(self, *pools: str, priority: int = 0, tenant: str = "", timeout: Duration | None = None) -> Permit:
+        """As `weir.permit`, on this client's coordinator. Use it with `async with`."""
+        return self._blocking.permit(*pools, priority=priority, tenant=tenant, timeout=timeout)
+
+    async def set_schedule(self, name: str, call: Call[Any], **when: Unpack[ScheduleOptions]) -> ScheduleInfo:
+        """Adds or changes a schedule at run time, which needs the role admin."""
+        return await asyncio.to_thread(self._blocking.set_schedule, name, call, **when)
+
+    async def schedules(self) -> list[ScheduleInfo]:
+        """All of them, in order of name."""
+        return await asyncio.to_thread(self._blocking.schedules)
+
+    async def pause_schedule(self, name: str) -> None:
+        """It submits nothing until it is resumed."""
+        await asyncio.to_thread(self._blocking.pause_schedule, name)
+
+    async def resume_schedule(self, name: str) -> None:
+        """Undoes `pause_schedule`."""
+        await asyncio.to_thread(self._blocking.resume_schedule, name)
+
+    async def run_schedule(self, name: str) -> AsyncHandle[Any]:
+        """Submits its job now."""
+        return self.handle((await asyncio.to_thread(self._blocking.run_schedule, name)).id)
+
+    async def remove_schedule(self, name: str) -> None:
+        """Undoes `set_schedule`."""
+        await asyncio.to_thread(self._blocking.remove_schedule, name)
+
+    async def close(self) -> None:
+        """Ends its calls and waits. If it is used again, it connects again."""
+        await asyncio.to_thread(self._blocking.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

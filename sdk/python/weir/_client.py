@@ -1,0 +1,257 @@
+from __future__ import annotations
+
+import concurrent.futures
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any, overload
+
+from . import _tracing
+from ._codec import codec_for
+from ._connection import Connection, Endpoint
+from ._errors import SomeRefused
+from ._info import JobInfo, Progress, ScheduleInfo, info_of, schedule_info_of
+from ._link import Link, Submitted, endings, submitted, too_late, value_of
+from ._options import Duration, Filter, ScheduleOptions, fill, seconds
+from ._permit import Permit
+from ._spec import Call, R, R_co
+from .v1 import admin_pb2 as admin
+from .v1 import jobs_pb2 as jobs
+from .v1.config_pb2 import ScheduleConfig
+from .v1.job_pb2 import PIPELINES, TEAMS
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+Path = str | os.PathLike[str]
+
+_NEVER_EMPTY = ("type", "key", "text", "parent")
+_clients: weakref.WeakSet[Client] = weakref.WeakSet()
+
+
+class Handle(Submitted[R_co]):
+    """A job that has been submitted. Keep its `id` to find it again with `client.handle(id)`."""
+
+    def __init__(self, client: Client, *fields: Any) -> None:
+        super().__init__(*fields)
+        self._client = client
+
+    def result(self, timeout: Duration | None = None) -> R_co:
+        """Waits for the result, through restarts of the coordinator.
+
+        Raises JobFailed if the job fails or is cancelled. After `timeout` it raises TimeoutError,
+        and the job goes on.
+        """
+        return self._client.results([self], timeout)[0]
+
+    def info(self) -> JobInfo:
+        """Its state, progress and last error."""
+        return info_of(self._call("Get", jobs.GetRequest, jobs.GetResponse).job)
+
+    def progress(self) -> Progress | None:
+        """What it last reported."""
+        return self.info().progress
+
+    def explain(self) -> list[str]:
+        """Sentences that say what it is waiting for."""
+        return list(self._call("Explain", jobs.ExplainRequest, jobs.ExplainResponse).reasons)
+
+    def log(self) -> str:
+        """The last 16 KiB that its handler has logged."""
+        return str(self._call("GetLog", jobs.GetLogRequest, jobs.GetLogResponse).log.text)
+
+    def cancel(self) -> bool:
+        """Stops it, and its children. Returns False if it has already succeeded or failed."""
+        job = self._call("Cancel", jobs.CancelRequest, jobs.CancelResponse).job
+        return info_of(job).state == "cancelled"
+
+    def retry(self) -> Handle[R_co]:
+        """Queues a failed or cancelled job again, with fresh attempts."""
+        request = jobs.RetryRequest(id=self.id)
+        response = self._client._connection.once("Jobs/Retry", request, jobs.RetryResponse)
+        return Handle(self._client, response.answers[0].id, None, self._returns)
+
+    def _call(self, method: str, request: Any, response: Any) -> Any:
+        return self._client._connection.call(f"Jobs/{method}", request(id=self.id), response)
+
+
+class Client:
+    """Submits jobs and follows them. One is enough for a process, and threads may share it.
+
+    What is not given comes from WEIR_ADDRESS, WEIR_API_KEY, WEIR_TLS_CA, WEIR_TLS_CERT and
+    WEIR_TLS_KEY. The last three are paths of PEM files. `patience` is how long a call goes on
+    trying while the coordinator is away, up to 5 minutes.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        api_key: str | None = None,
+        tls_ca: Path | None = None,
+        tls_cert: Path | None = None,
+        tls_key: Path | None = None,
+        patience: Duration = 30,
+    ) -> None:
+        self._given = dict(address=address, api_key=api_key, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key)
+        self._patience = seconds(patience)
+        if self._patience > 300:  # The coordinator remembers a request for twice that.
+            raise ValueError("patience: the most is 5 minutes")
+        self._lock = threading.Lock()
+        self._made: Link | None = None
+        _clients.add(self)
+
+    def submit(self, call: Call[R], *, request_id: str = "") -> Handle[R]:
+        """Submits a job, and returns once it is on disk. `task.submit(payload)` is short for this.
+
+        It is sent again while the coordinator restarts, which never makes a second job. To be as
+        safe when your own code repeats it within 10 minutes, give a `request_id`.
+        """
+        try:
+            return self.submit_many([call], request_id=request_id)[0]
+        except SomeRefused as refused:
+            raise refused.answers[0] from None
+
+    def submit_many(self, calls: Iterable[Call[R]], *, request_id: str = "") -> list[Handle[R]]:
+        """Submits many jobs at little more than the cost of one. It may raise SomeRefused."""
+        if not (calls := list(calls)):
+            return []
+        link = self._link
+        with _tracing.submitting(calls[0].spec.type, len(calls)):
+            link.prepare(calls, request_id)
+            return submitted(calls, link.send(calls, request_id), partial(Handle, self))
+
+    def results(self, handles: Iterable[Handle[R]], timeout: Duration | None = None) -> list[R]:
+        """Waits for many jobs at once, and raises as `Handle.result` does."""
+        handles = list(handles)
+        give_up_at = None if timeout is None else time.monotonic() + seconds(timeout)
+        futures = endings(self._link, handles)
+        values: list[R] = []
+        try:
+            for handle, future in zip(handles, futures, strict=True):
+                left = None if give_up_at is None else max(0, give_up_at - time.monotonic())
+                values.append(value_of(handle, future.result(left)))
+        except concurrent.futures.TimeoutError:
+            raise too_late(handles[len(values)]) from None
+        finally:
+            for future in futures[len(values) :]:
+                future.cancel()
+        return values
+
+    @overload
+    def handle(self, id: int, returns: type[R]) -> Handle[R]: ...
+    @overload
+    def handle(self, id: int) -> Handle[Any]: ...
+    def handle(self, id: int, returns: Any = Any) -> Handle[Any]:
+        """The job with this id."""
+        return Handle(self, id, None, codec_for(returns))
+
+    def jobs(self, **filter: Unpack[Filter]) -> Iterator[JobInfo]:
+        """The jobs that match, newest first."""
+        request = jobs.ListRequest(filter=self._filter(filter))
+        pages = self._connection.pages("Jobs/List", request, jobs.ListResponse)
+        return (info_of(job) for page in pages for job in page.jobs)
+
+    def count(self, **filter: Unpack[Filter]) -> int:
+        """How many jobs match."""
+        request = jobs.CountRequest(filter=self._filter(filter))
+        pages = self._connection.pages("Jobs/Count", request, jobs.CountResponse)
+        return sum(page.count for page in pages)
+
+    def cancel_all(self, **filter: Unpack[Filter]) -> int:
+        """Cancels the unfinished jobs that match, and returns how many. Later ones are left alone."""
+        self._connection.require(TEAMS, "cancelling by a filter")
+        request = jobs.CancelRequest(filter=self._filter(filter))
+        pages = self._connection.pages("Jobs/Cancel", request, jobs.CancelResponse)
+        return sum(page.count for page in pages)
+
+    def retry_all(self, **filter: Unpack[Filter]) -> int:
+        """Retries the failed jobs that match, or those of `state="cancelled"`. Returns how many."""
+        request = jobs.RetryRequest(filter=self._filter(filter))
+        pages = self._connection.pages("Jobs/Retry", request, jobs.RetryResponse)
+        return sum(each.outcome != jobs.Answer.REFUSED for page in pages for each in page.answers)
+
+    def permit(self, *pools: str, priority: int = 0, tenant: str = "", timeout: Duration | None = None) -> Permit:
+        """As `weir.permit`, on this client's coordinator."""
+        return Permit(self._endpoint(), pools, priority, tenant, timeout)
+
+    def set_schedule(self, name: str, call: Call[Any], **when: Unpack[ScheduleOptions]) -> ScheduleInfo:
+        """Adds or changes a schedule at run time, which needs the role admin."""
+        self._link.prepare([call], "")
+        config = fill(ScheduleConfig(job=call.spec), when, ScheduleOptions)
+        request = admin.SetScheduleRequest(name=name, config=config)
+        response = self._connection.call("Admin/SetSchedule", request, admin.SetScheduleResponse)
+        return schedule_info_of(response.schedule)
+
+    def schedules(self) -> list[ScheduleInfo]:
+        """All of them, in order of name."""
+        request = admin.ListSchedulesRequest()
+        pages = self._connection.pages("Admin/ListSchedules", request, admin.ListSchedulesResponse)
+        return [schedule_info_of(each) for page in pages for each in page.schedules]
+
+    def pause_schedule(self, name: str) -> None:
+        """It submits nothing until it is resumed."""
+        self._control(name, "PAUSE")
+
+    def resume_schedule(self, name: str) -> None:
+        """Undoes `pause_schedule`."""
+        self._control(name, "RESUME")
+
+    def run_schedule(self, name: str) -> Handle[Any]:
+        """Submits its job now."""
+        return self.handle(self._control(name, "RUN").last.id)
+
+    def remove_schedule(self, name: str) -> None:
+        """Undoes `set_schedule`."""
+        self._control(name, "REMOVE")
+
+    def close(self) -> None:
+        """Ends its calls and waits. If it is used again, it connects again."""
+        with self._lock:
+            link, self._made = self._made, None
+        if link and link.pid == os.getpid():
+            link.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _endpoint(self) -> Endpoint:
+        return Endpoint.of(**self._given)
+
+    @property
+    def _link(self) -> Link:
+        with self._lock:
+            if self._made is None or self._made.pid != os.getpid():
+                self._made = Link(self._endpoint(), self._patience)
+            return self._made
+
+    @property
+    def _connection(self) -> Connection:
+        return self._link.connection
+
+    def _control(self, name: str, action: str) -> admin.Schedule:
+        request = admin.ControlScheduleRequest(name=name, action=action)
+        return self._connection.once("Admin/ControlSchedule", request, admin.ControlScheduleResponse).schedule
+
+    def _filter(self, filter: Mapping[str, Any]) -> Any:
+        # A variable that is not set must not widen a cancel.
+        for name, value in filter.items():
+            if value is None or (name in _NEVER_EMPTY and not value):
+                raise ValueError(f"{name}: is {value!r}; leave it out to select all")
+        if filter.keys() - {"type", "state", "key"}:
+            self._connection.require(TEAMS, "this filter")
+        elif filter.get("state") == "waiting":
+            self._connection.require(PIPELINES, "this filter")
+        return fill(jobs.Filter(), filter, Filter)
+
+
+def close_all() -> None:
+    """Then each reads WEIR_ADDRESS again."""
+    for client in list(_clients):
+        client.close()

@@ -1,0 +1,53 @@
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+
+from ._codec import Codec, codec_for
+from ._errors import WeirError
+from ._options import JobOptions, fill
+from .v1.job_pb2 import JobSpec
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+R = TypeVar("R")
+R_co = TypeVar("R_co", covariant=True)
+
+
+@dataclass(frozen=True)
+class Call(Generic[R_co]):
+    """A job that has not been submitted. `task.call(payload)` makes one."""
+
+    spec: JobSpec
+    _returns: Codec
+    # Has the coordinator take its task's settings, given a Connection.
+    _declare: Callable[[Any], None] | None = None
+
+
+def spec_of(type: str, payload: str | bytes, options: Mapping[str, Any]) -> JobSpec:
+    spec = JobSpec(type=type, json=payload) if isinstance(payload, str) else JobSpec(type=type, raw=payload)
+    return fill(spec, options, JobOptions) if options else spec
+
+
+def result_of(returns: Codec, id: int, data: bytes) -> Any:
+    try:
+        return returns.decode(data)
+    except ValueError as error:
+        hint = "; for a result that is not JSON, give returns=bytes" if returns.hint is Any else ""
+        raise WeirError(f"the result of job {id}: {error}{hint}") from None
+
+
+@overload
+def call(type: str, payload: Any = None, *, returns: type[R], **options: Unpack[JobOptions]) -> Call[R]: ...
+@overload
+def call(type: str, payload: Any = None, **options: Unpack[JobOptions]) -> Call[Any]: ...
+def call(type: str, payload: Any = None, *, returns: Any = Any, **options: Any) -> Call[Any]:
+    """A job of a type that has no task here, such as one that another language runs.
+
+        client.submit(weir.call("resize", {"path": "a.png"}, returns=Size))
+
+    A payload of bytes is sent as it is, and any other as JSON.
+    """
+    return Call(spec_of(type, codec_for(Any).encode(payload), options), codec_for(returns))

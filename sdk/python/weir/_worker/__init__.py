@@ -1,0 +1,1 @@
+"""`weir-worker`: a supervisor that keeps the lease, a runner for handlers, and a guardian."""

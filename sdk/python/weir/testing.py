@@ -1,0 +1,199 @@
+"""For the tests of an app.
+
+`run` needs no coordinator. `Coordinator` starts a real one, and pytest has that as the fixture
+`weir_coordinator`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import contextlib
+import contextvars
+import itertools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, TypeVar
+from unittest import mock
+
+from ._app import App
+from ._attempt import Attempt, Threads
+from ._client import Client, close_all
+from ._connection import Endpoint
+from ._files import File
+from ._job import Job
+from ._options import JobOptions
+from ._spec import result_of
+from ._task import Task
+from .v1 import job_pb2
+from .v1.ingest_pb2 import IngestPayload
+from .v1.workers_pb2 import Grant, SaveRequest
+
+if TYPE_CHECKING:
+    from typing_extensions import Self, Unpack
+
+__all__ = ["Coordinator", "run"]
+
+P = TypeVar("P")
+R = TypeVar("R")
+
+_NO_PAYLOAD: Any = None
+
+
+def run(task: Task[P, R], payload: P = _NO_PAYLOAD, *, apps: Iterable[App] = (), **options: Unpack[JobOptions]) -> R:
+    """Runs one attempt of a task here, and returns its result or raises its exception.
+
+        assert weir.testing.run(index, Doc(path="a.md")) == 3
+
+    Values pass through JSON, and the handler runs again after each wait, as they would on a worker.
+    Children run one by one, and sleeps are skipped. `apps` has any other apps that they belong to.
+    """
+    if isinstance(payload, File):
+        event = IngestPayload.Event.Name(IngestPayload.DELETE if payload.deleted else IngestPayload.UPSERT)
+        root = str(payload.path.absolute()).removesuffix(payload.name)
+        spec = task.call({"root": root, "path": payload.name, "event": event}, **options).spec  # type: ignore[arg-type]
+    else:
+        spec = task.call(payload, **options).spec
+
+    async def main() -> job_pb2.Outcome | BaseException:
+        asyncio.get_running_loop().set_default_executor(Threads())
+        every = [task.app, *apps]
+        for resource in (resource for app in every for resource in app._resources):
+            await resource._prepare()
+        outcome, error = await _Local({name: each for app in every for name, each in app.tasks.items()}).run(spec)
+        return error or outcome
+
+    # In a thread, so that an async test can call it too.
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        outcome = pool.submit(asyncio.run, main()).result()
+    if isinstance(outcome, BaseException):
+        raise outcome
+    result: R = result_of(task._result, outcome.job_id, outcome.result)
+    return result
+
+
+class _Local:
+    """Stands in for the coordinator."""
+
+    def __init__(self, tasks: dict[str, Task[Any, Any]]) -> None:
+        self._tasks = tasks
+        self._numbers = itertools.count(1)
+        self._staged: dict[int, list[job_pb2.JobSpec]] = {}
+        self._waits: dict[tuple[int, int], job_pb2.Outcomes] = {}
+
+    async def run(self, spec: job_pb2.JobSpec) -> tuple[job_pb2.Outcome, BaseException | None]:
+        if spec.type not in self._tasks:
+            raise LookupError(f"no app here has the task {spec.type!r}; give its app in `apps`")
+        task, grant = self._tasks[spec.type], Grant(job_id=next(self._numbers), attempt=1, job=spec)
+        while True:
+            grant.token = next(self._numbers)
+            attempt = Attempt(task, grant, self, {})
+            if task._is_async:
+                ack = await asyncio.create_task(attempt.run_async())
+            else:
+                ack = await asyncio.to_thread(contextvars.Context().run, attempt.run)
+            if ack.ending != job_pb2.Attempt.WAITING:
+                succeeded = ack.ending == job_pb2.Attempt.SUCCEEDED
+                state = job_pb2.Job.SUCCEEDED if succeeded else job_pb2.Job.FAILED
+                outcome = job_pb2.Outcome(job_id=grant.job_id, state=state, result=ack.result, error=ack.error)
+                return outcome, None if succeeded else attempt.error
+            children = [*self._staged.pop(grant.token, []), *ack.wait.jobs]
+            outcomes = job_pb2.Outcomes(wait=grant.outcomes.wait + 1, size=len(children), next_position=len(children))
+            for position, child in enumerate(children):
+                child.tenant = child.tenant or spec.tenant
+                outcomes.page.append((await self.run(child))[0])
+                outcomes.page[-1].position = position
+            self._waits[grant.job_id, outcomes.wait] = outcomes
+            grant.outcomes.CopyFrom(outcomes)
+            grant.checkpoint = ack.wait.checkpoint
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return Endpoint.of()
+
+    def require_pipelines(self) -> None:
+        """It has them."""
+
+    def save(self, job: Job, request: SaveRequest) -> None:
+        self._staged.setdefault(request.token, []).extend(request.children)
+
+    def outcomes(self, job: Job, wait: int, position: int) -> job_pb2.Outcomes:
+        return self._waits[job.id, wait]
+
+    def report(self, job: Job, text: str = "", progress: job_pb2.Progress | None = None) -> None:
+        """Nobody reads progress here."""
+
+
+class Coordinator:
+    """A real coordinator on a free port, with a temporary folder, for a `with` block.
+
+        with weir.testing.Coordinator() as coordinator:
+            coordinator.start_worker("tasks:app")
+            assert tasks.add.submit([1, 2]).result() == 3
+
+    It runs the program that WEIR_BINARY names, or `weir`. Inside the block WEIR_ADDRESS points to it.
+    `config` is the text of a config file.
+    """
+
+    address: str
+    client: Client
+
+    def __init__(self, config: str = "") -> None:
+        self._config = config
+        self._cleanup = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        binary = shutil.which(os.environ.get("WEIR_BINARY", "weir"))
+        if not binary:
+            raise FileNotFoundError("there is no `weir` in PATH; install it, or set WEIR_BINARY")
+        with contextlib.ExitStack() as self._cleanup:
+            folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()))
+            (folder / "weir.yaml").write_text(self._config, "utf-8")
+            self._cleanup.enter_context(mock.patch.dict(os.environ))
+            for name in "API_KEY", "API_KEYS", "TLS_CA", "TLS_CERT", "TLS_KEY":
+                os.environ.pop(f"WEIR_{name}", None)
+            flags = ["--data", str(folder / "data"), "--config", str(folder / "weir.yaml")]
+            ports = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
+            self.address = self._start([binary, "coordinator", *flags, *ports], r"is ready address=(\S+)")
+            os.environ["WEIR_ADDRESS"] = self.address
+            self.client = Client()
+            close_all()
+            self._cleanup.callback(close_all)
+            self._cleanup = self._cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def start_worker(self, app: str, *flags: str) -> None:
+        """Runs `weir-worker` until the block ends, and returns once it has connected."""
+        self._start([sys.executable, "-m", "weir", app, "--drain", "0s", *flags], r"(connected) to the coordinator")
+
+    def _start(self, command: list[str], ready: str) -> str:
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        process = subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, encoding="utf-8", errors="replace")
+        self._cleanup.callback(process.wait)
+        self._cleanup.callback(process.terminate)
+        lines = process.stderr
+        assert lines
+        said = ""
+        for line in lines:
+            said += line
+            if found := re.search(ready, line):
+                threading.Thread(target=_pass_on, args=(lines,), daemon=True).start()
+                return found[1]
+        lines.close()
+        raise RuntimeError(f"{' '.join(command)} did not start:\n{said}")
+
+
+def _pass_on(lines: IO[str]) -> None:
+    with lines:
+        for line in lines:
+            sys.stderr.write(line)

@@ -1,0 +1,1 @@
+"""The messages of the API. scripts/python-stubs.sh generates them."""

@@ -1,0 +1,174 @@
+import { Call } from './call.js';
+import { Client, type ClientOptions } from './client.js';
+import type { Schema } from './codec.js';
+import type { Connection } from './connection.js';
+import { NotAllowed } from './errors.js';
+import type { WatchedFile } from './files.js';
+import type { Job } from './job.js';
+import { type Duration, messageFrom, type PoolOptions, type ScheduleOptions, type TaskOptions } from './options.js';
+import { type Definition, Task } from './task.js';
+import type { DeclareRequest } from './wire.js';
+
+type Handler<P, R> = (payload: P, job: Job) => R | Promise<R>;
+
+interface Schemas<In, P, R> {
+  /** Checks each payload on the worker. One that doesn't fit is rejected, with the field's name. */
+  payload?: Schema<In, P>;
+  /** Checks the result where it is read. */
+  result?: Schema<unknown, R>;
+}
+
+interface Batching {
+  /** The most payloads in one call of the handler. */
+  batch: number;
+  /** How long a job may be held back for others to join its batch. */
+  batchWait?: Duration;
+}
+
+/** A set of tasks, with their pools, resources and schedules. `weir-worker FILE` runs it. */
+export class App {
+  readonly client: Client;
+  /** @internal */
+  readonly tasks = new Map<string, Task<never>>();
+  readonly #pools = new Map<string, object>();
+  readonly #types = new Map<string, object>();
+  readonly #schedules = new Map<string, object>();
+  readonly #resources: (() => Promise<void>)[] = [];
+
+  /**
+   * Its settings are declared to the coordinator when a worker starts, and by the first submission if
+   * they are not there yet.
+   */
+  constructor(options?: ClientOptions) {
+    this.client = new Client(options);
+  }
+
+  /**
+   * Declares something scarce. Its limit holds across all workers.
+   *
+   * ```ts
+   * app.pool('gpu', { limit: 1 });
+   * app.pool('tokens', { rate: '90000/1m', burst: 8000 });
+   * ```
+   */
+  pool(name: string, options: PoolOptions): void {
+    const config = messageFrom<object>('PoolConfig', options);
+    if (!options.limit && !options.rate) throw new TypeError(`pool ${name}: needs a limit or a rate`);
+    add('pool', this.#pools, name, config);
+  }
+
+  /**
+   * Makes a task. Its payload and result travel as JSON.
+   *
+   * ```ts
+   * const caption = app.task('caption', { pools: ['gpu'], payload: z.string() }, async (path, job) => '...');
+   * ```
+   */
+  task<P = void, R = void, In = P>(name: string, options: TaskOptions<NoInfer<In>> & Schemas<In, P, R>, handler: Handler<P, R>): Task<In, R>;
+  task<P = void, R = void>(name: string, handler: Handler<P, R>): Task<P, R>;
+  task(name: string, options: object, handler?: Handler<never, unknown>) {
+    return handler ? this.#add('plain', name, options, handler) : this.#add('plain', name, {}, options as Handler<never, unknown>);
+  }
+
+  /**
+   * Makes a task whose handler takes many jobs at a time, and returns a result for each. An Error among
+   * them fails just its job. Jobs are still submitted one by one.
+   */
+  batchTask<P, R, In = P>(
+    name: string,
+    { batch, batchWait, ...options }: Batching & TaskOptions<NoInfer<In>> & Schemas<In, P, R>,
+    handler: Handler<P[], (R | Error)[]>,
+  ): Task<In, R> {
+    return this.#add('batch', name, { ...options, batch: { max: batch, wait: batchWait } }, handler);
+  }
+
+  /**
+   * Makes a task for the files of `weir watch --type NAME`. It is not run for a file whose content is
+   * what it last succeeded with.
+   */
+  fileTask<R = void>(name: string, options: TaskOptions, handler: Handler<WatchedFile, R>): Task<WatchedFile, R> {
+    return this.#add('file', name, options, handler);
+  }
+
+  /**
+   * Has each worker process call `load` once, before it takes jobs. Returns a function that gives
+   * that value.
+   *
+   * ```ts
+   * const model = app.resource(() => loadModel());
+   * ```
+   */
+  resource<T>(load: () => T | Promise<T>): () => T {
+    let loaded: [T] | undefined;
+    this.#resources.push(async () => void (loaded ??= [await load()]));
+    return () => {
+      if (!loaded) throw new Error('a resource is loaded only by a worker, or by `run` of weir-sdk/testing');
+      return loaded[0];
+    };
+  }
+
+  /**
+   * Runs one of this app's tasks again and again. For a payload, give `task.call(payload)`. The
+   * coordinator keeps the time, so no other process is needed. `name` defaults to the task's.
+   *
+   * ```ts
+   * app.schedule(reindex, { cron: '30 2 * * *', zone: 'Europe/Rome' });
+   * ```
+   */
+  schedule(job: Task<void> | Call, { name, ...when }: ScheduleOptions & { name?: string }): void {
+    const { spec } = job instanceof Call ? job : job.call();
+    if (!this.tasks.has(spec.type!)) throw new TypeError(`${spec.type} is not a task of this app`);
+    if (!when.cron === !when.every) throw new TypeError('a schedule needs either `cron` or `every`');
+    add('schedule', this.#schedules, name ?? spec.type!, { ...messageFrom<object>('ScheduleConfig', when), job: spec });
+  }
+
+  /** @internal */
+  async loadResources() {
+    for (const load of this.#resources) await load();
+  }
+
+  /** @internal */
+  get declaration(): DeclareRequest {
+    const [pools, types, schedules] = [this.#pools, this.#types, this.#schedules].map((each) => Object.fromEntries(each));
+    return { pools, types, schedules };
+  }
+
+  /** @internal */
+  readonly declareIfNew = async (connection: Connection) => {
+    try {
+      await declare(connection, { ...this.declaration, onlyIfNew: true });
+    } catch (error) {
+      // Then it is for the workers to declare, and they take no job until that is done.
+      if (!(error instanceof NotAllowed)) throw error;
+    }
+  };
+
+  #add<P, R>(kind: Definition['kind'], name: string, options: object, handler: Definition['handler']) {
+    const { payload, result, pools, ...rest } = options as Partial<Definition>;
+    const isComputed = typeof pools === 'function';
+    if (typeof handler !== 'function') throw new TypeError(`task ${name}: needs a handler`);
+    if (kind !== 'batch' && 'batch' in rest) throw new TypeError('batch: is for app.batchTask()');
+    add('task', this.#types, name, messageFrom('TypeConfig', isComputed ? rest : { ...rest, pools }));
+    const task = new Task<P, R>(this, name, { kind, handler, payload, result, pools: isComputed ? pools : undefined });
+    this.tasks.set(name, task);
+    return task;
+  }
+}
+
+function add(kind: string, all: Map<string, object>, name: string, config: object) {
+  if (!/^[\w.-]{1,128}$/.test(name)) {
+    throw new TypeError(`${kind} "${name}": a name is 1 to 128 letters, digits, '_', '-' or '.'`);
+  }
+  if (all.has(name)) throw new TypeError(`this app already has a ${kind} named "${name}"`);
+  all.set(name, config);
+}
+
+/** Returns the fields for which the coordinator keeps its own value. @internal */
+export async function declare(connection: Connection, request: DeclareRequest): Promise<string[]> {
+  const { pools = {}, schedules = {}, types = {} } = request;
+  if ([pools, schedules, ...Object.values(types)].some((each) => Object.keys(each).length > 0)) {
+    await connection.require('APPS', "an app's pools, schedules and task settings");
+  }
+  if (!(await connection.has('APPS'))) return [];
+  return (await connection.call<{ overruled: string[] }>('Admin/Declare', request)).overruled;
+}

@@ -1,0 +1,2 @@
+// One copy of each class, whether it is imported or required.
+export * from './index.js';

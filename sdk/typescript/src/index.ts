@@ -1,0 +1,45 @@
+/**
+ * Tasks, pipelines and fleet-wide limits, on a Weir coordinator.
+ *
+ * ```ts
+ * export const app = new App();
+ * app.pool('gpu', { limit: 1 });
+ * const caption = app.task('caption', { pools: ['gpu'] }, async (path: string) => '...');
+ * ```
+ *
+ * `weir-worker FILE` runs the tasks.
+ * @module
+ */
+export { App } from './app.js';
+export { call, type Call } from './call.js';
+export { Client, Handle, permit, type ClientOptions } from './client.js';
+export { bytes, type Schema } from './codec.js';
+export {
+  Invalid,
+  JobFailed,
+  NoRoom,
+  NotAllowed,
+  NotFound,
+  Overloaded,
+  PermitLost,
+  Reject,
+  SomeRefused,
+  TimedOut,
+  TooOld,
+  Unavailable,
+  WeirError,
+} from './errors.js';
+export type { WatchedFile } from './files.js';
+export type { JobInfo, Progress, ScheduleInfo } from './info.js';
+export type { Job } from './job.js';
+export type {
+  Duration,
+  Filter,
+  JobOptions,
+  PoolOptions,
+  ScheduleOptions,
+  State,
+  TaskOptions,
+} from './options.js';
+export type { Permit, PermitOptions } from './permit.js';
+export type { Task } from './task.js';

@@ -1,0 +1,61 @@
+// What the coordinator says of jobs and schedules.
+import type { State } from './options.js';
+import { type JobRead, millisecondsOf, type ScheduleRead } from './wire.js';
+
+/** What a job last gave to `job.progress`. `total` is 0 if it is not known. */
+export interface Progress {
+  done: number;
+  total: number;
+  message: string;
+}
+
+/** A job at one moment. */
+export interface JobInfo {
+  id: number;
+  type: string;
+  state: State;
+  key: string;
+  tenant: string;
+  attempts: number;
+  progress?: Progress;
+  /** That of the last attempt which did not succeed. */
+  error: string;
+  submittedAt: Date;
+  finishedAt?: Date;
+}
+
+/** A schedule at one moment. */
+export interface ScheduleInfo {
+  name: string;
+  type: string;
+  paused: boolean;
+  /** Its next three runs. */
+  next: Date[];
+  /** Why its job is being refused, if it is. */
+  error: string;
+}
+
+/** @internal */
+export const dateOf = (time: { seconds: number; nanos: number }) => new Date(millisecondsOf(time));
+
+/** @internal */
+export function infoOf(job: JobRead): JobInfo {
+  const { type, key, tenant } = job.spec!;
+  return {
+    id: job.id,
+    type,
+    state: job.state.toLowerCase() as State,
+    key,
+    tenant,
+    attempts: job.attempts,
+    progress: job.progress ?? undefined,
+    error: job.errors.at(-1)?.error ?? '',
+    submittedAt: dateOf(job.submittedAt!),
+    finishedAt: job.finishedAt ? dateOf(job.finishedAt) : undefined,
+  };
+}
+
+/** @internal */
+export function scheduleInfoOf({ name, config, paused, next, error }: ScheduleRead): ScheduleInfo {
+  return { name, type: config!.job!.type, paused, next: next.map(dateOf), error };
+}

@@ -1,0 +1,163 @@
+/**
+ * For the tests of an app. `run` needs no coordinator, and `startCoordinator` starts a real one.
+ * @module
+ */
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+
+import type { App } from './app.js';
+import { Attempt } from './attempt.js';
+import { resultOf } from './call.js';
+import { Client, closeAll } from './client.js';
+import { completed } from './connection.js';
+import type { WatchedFile } from './files.js';
+import type { Host, Job } from './job.js';
+import type { JobOptions } from './options.js';
+import type { Task } from './task.js';
+import { decode, encode, type GrantRead, type JobSpec, type OutcomesRead, type SaveRequest, typeOf } from './wire.js';
+
+const GRANT = typeOf('Grant');
+
+/** Stands in for the coordinator. */
+class Local implements Host {
+  readonly endpoint = completed({});
+  private last = 0;
+  private readonly staged = new Map<number, JobSpec[]>();
+  private readonly waits = new Map<string, OutcomesRead>();
+
+  constructor(private readonly apps: App[]) {}
+
+  async run(job: JobSpec) {
+    const task = this.apps.map((app) => app.tasks.get(job.type!)).find(Boolean);
+    if (!task) throw new Error(`no app here has the task "${job.type}"; give its app in \`apps\``);
+    const jobId = ++this.last;
+    for (let number = 1, resumed = {}; ; number++) {
+      const grant = decode<GrantRead>(GRANT, encode(GRANT, { token: ++this.last, jobId, attempt: 1, job, ...resumed }));
+      const attempt = new Attempt(task.definition, grant, this, {});
+      const { ending, result = '', error = '', wait } = (await attempt.run()).ack;
+      if (!wait) {
+        const state = ending === 'SUCCEEDED' ? ending : 'FAILED';
+        return { outcome: { jobId, state, result: Buffer.from(result), error }, thrown: attempt.error };
+      }
+      const page = [];
+      for (const child of [...(this.staged.get(grant.token) ?? []), ...wait.jobs!]) {
+        page.push({ ...(await this.run({ tenant: job.tenant, ...child })).outcome, position: page.length });
+      }
+      const outcomes = { wait: number, size: page.length, page } as OutcomesRead;
+      this.waits.set(`${jobId}/${number}`, outcomes);
+      resumed = { outcomes, checkpoint: wait.checkpoint };
+    }
+  }
+
+  async requirePipelines() {}
+
+  async save(job: Job, { children = [] }: SaveRequest) {
+    this.staged.set(job.fence, [...(this.staged.get(job.fence) ?? []), ...children]);
+  }
+
+  async outcomes(job: Job, wait: number) {
+    return this.waits.get(`${job.id}/${wait}`)!;
+  }
+
+  report() {}
+}
+
+/**
+ * Runs one attempt of a task here, and returns its result or throws its error.
+ *
+ * ```ts
+ * assert.equal(await run(index, { path: 'a.md' }), 3);
+ * ```
+ *
+ * Values pass through JSON, and the handler runs again after each wait, as they would on a worker.
+ * Children run one by one, and sleeps are skipped. `apps` has any other apps that they belong to.
+ */
+export async function run<P, R>(task: Task<P, R>, payload: P, { apps = [], ...options }: JobOptions & { apps?: App[] } = {}): Promise<R> {
+  if (task.definition.kind === 'file') {
+    const { path, name, deleted } = payload as WatchedFile;
+    payload = { root: resolve(path).slice(0, -name.length), path: name, event: deleted ? 'DELETE' : 'UPSERT' } as P;
+  }
+  const call = task.call(payload, options);
+  for (const app of [task.app, ...apps]) await app.loadResources();
+  const { outcome, thrown } = await new Local([task.app, ...apps]).run(call.spec);
+  if (outcome.state !== 'SUCCEEDED') throw thrown;
+  return resultOf(outcome.jobId, outcome.result, call.result);
+}
+
+/** A real coordinator, for a test. */
+export interface Coordinator {
+  readonly address: string;
+  readonly client: Client;
+  /** Runs `weir-worker` until `stop`, and returns once it has connected. */
+  startWorker(file: string, ...flags: string[]): Promise<void>;
+  stop(): Promise<void>;
+}
+
+/**
+ * Starts the program that WEIR_BINARY names, or `weir`, on a free port and with a temporary folder.
+ * Until it is stopped, WEIR_ADDRESS points to it. `config` is the text of a config file.
+ *
+ * ```ts
+ * const coordinator = await startCoordinator();
+ * t.after(() => coordinator.stop());
+ * await coordinator.startWorker('tasks.js');
+ * ```
+ */
+export async function startCoordinator(config = ''): Promise<Coordinator> {
+  const folder = await mkdtemp(join(tmpdir(), 'weir-'));
+  const children: ChildProcess[] = [];
+  const names = ['ADDRESS', 'API_KEY', 'API_KEYS', 'TLS_CA', 'TLS_CERT', 'TLS_KEY'].map((name) => `WEIR_${name}`);
+  const before = Object.entries(process.env).filter(([name]) => names.includes(name));
+  const reset = () => {
+    for (const name of names) delete process.env[name];
+    closeAll();
+  };
+
+  const start = (command: string, words: string[], ready: RegExp) =>
+    new Promise<string>((resolve, reject) => {
+      const child = spawn(command, words, { stdio: ['ignore', 'inherit', 'pipe'] });
+      let said: string | undefined = '';
+      child.on('spawn', () => children.unshift(child));
+      child.on('error', (cause) => reject(new Error(`cannot run ${command}; install it, or set WEIR_BINARY`, { cause })));
+      child.on('close', () => reject(new Error(`${words.join(' ')} did not start:\n${said}`)));
+      child.stderr.setEncoding('utf8').on('data', (text: string) => {
+        if (said === undefined) return void process.stderr.write(text);
+        const found = ready.exec((said += text));
+        if (!found) return;
+        said = undefined;
+        resolve(found[1]!);
+      });
+    });
+
+  async function stop() {
+    reset();
+    Object.assign(process.env, Object.fromEntries(before));
+    for (const child of children.splice(0)) {
+      if (child.kill()) await once(child, 'exit');
+    }
+    await rm(folder, { recursive: true, force: true });
+  }
+
+  reset();
+  try {
+    await writeFile(join(folder, 'weir.yaml'), config);
+    const flags = ['--data', join(folder, 'data'), '--config', join(folder, 'weir.yaml')];
+    const words = ['coordinator', ...flags, '--listen', '127.0.0.1:0', '--http', '127.0.0.1:0'];
+    process.env.WEIR_ADDRESS = await start(process.env.WEIR_BINARY || 'weir', words, /is ready address=(\S+)\s/);
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+  return {
+    address: process.env.WEIR_ADDRESS,
+    client: new Client(),
+    async startWorker(file, ...flags) {
+      const words = [join(__dirname, 'worker', 'cli.js'), file, '--drain', '0s', ...flags];
+      await start(process.execPath, words, /(connected) to the coordinator/);
+    },
+    stop,
+  };
+}

@@ -1,0 +1,36 @@
+// What the supervisor, a runner and its guardian say to each other.
+import type { Endpoint } from '../connection.js';
+import type { Ending, Finished } from '../session.js';
+import type { DeclareRequest, GrantRead, WorkRequest } from '../wire.js';
+
+export interface ToRunner {
+  /** In the first message. */
+  start?: { app: string; instance: string; roots: Record<string, string> };
+  grants?: GrantRead[];
+  stop?: { token: number; reason: Ending };
+}
+
+export interface Ready {
+  endpoint: Required<Endpoint>;
+  types: string[];
+  batchTypes: string[];
+  declaration: DeclareRequest;
+}
+
+export interface FromRunner {
+  /** Once its resources are loaded. */
+  ready?: Ready;
+  finished?: Finished[];
+  reports?: WorkRequest['reports'];
+}
+
+/** Each message adds to what the guardian knows. */
+export interface ToGuardian {
+  pid?: number;
+  killAt?: number;
+  leave?: { endpoint: Required<Endpoint>; instance: string };
+}
+
+export function log(level: 'info' | 'warn' | 'error', message: string) {
+  process.stderr.write(`${new Date().toISOString()} ${level.toUpperCase()} weir: ${message}\n`);
+}

@@ -1,0 +1,38 @@
+// /healthz, /readyz and /metrics, as `weir worker` has them.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
+
+import type { Ending } from '../session.js';
+import { typeOf } from '../wire.js';
+import type { Worker } from './supervisor.js';
+
+const ENDINGS = Object.keys(typeOf('Attempt').getEnum('Ending')).slice(1) as Ending[];
+
+function answer(worker: Worker, path?: string): [number, string] {
+  const sessions = [...worker.sessions];
+  const connected = sessions.some((each) => each.connected);
+  if (path === '/healthz') return [200, 'ok'];
+  if (path === '/readyz') return connected && !worker.isDraining ? [200, 'ok'] : [503, 'not taking jobs'];
+  if (path !== '/metrics') return [404, 'there are /healthz, /readyz and /metrics'];
+  const lines = [
+    `weir_worker_connected ${Number(connected)}`,
+    `weir_worker_slots ${worker.settings.slots * sessions.length}`,
+    `weir_worker_running ${sessions.reduce((sum, each) => sum + each.running.size, 0)}`,
+    '# TYPE weir_worker_attempts_total counter',
+    ...ENDINGS.map((each) => `weir_worker_attempts_total{ending="${each.toLowerCase()}"} ${worker.attempts.get(each) ?? 0}`),
+  ];
+  return [200, lines.join('\n')];
+}
+
+/** Returns the port. */
+export async function serveProbes(worker: Worker, address: string) {
+  const [, host, port] = /^\[?(.*?)\]?:(\d+)$/.exec(address) ?? [];
+  if (!port) throw new Error(`write "${address}" as HOST:PORT`);
+  const server = createServer((request, response) => {
+    const [status, text] = answer(worker, request.url?.split('?')[0]);
+    response.writeHead(status, { 'content-type': 'text/plain; version=0.0.4' }).end(`${text}\n`);
+  });
+  await once(server.listen(Number(port), host || undefined), 'listening');
+  return (server.address() as AddressInfo).port;
+}

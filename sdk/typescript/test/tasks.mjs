@@ -1,0 +1,91 @@
+// The app that the tests run. What has really happened is noted in the folder of NOTES.
+import { appendFileSync, existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+import { App, bytes, call, JobFailed, Overloaded, permit, Reject } from 'weir-sdk';
+import { z } from 'zod';
+
+export const app = new App();
+app.pool('gpu', { limit: 1 });
+app.pool('one', { limit: 1 });
+app.pool('tokens', { rate: '100/1d', burst: 100 });
+
+export function notes(name) {
+  const path = join(process.env.NOTES, name);
+  return existsSync(path) ? readFileSync(path, 'utf8').split('\n').slice(0, -1) : [];
+}
+
+export function note(name, text = 'x') {
+  appendFileSync(join(process.env.NOTES, name), `${text}\n`);
+  return notes(name);
+}
+
+const model = app.resource(async () => note(`model-${process.pid}`).length);
+export const resources = app.task('resources', () => model());
+
+export const echo = app.task('echo', { onDuplicate: 'allow' }, (payload) => payload);
+
+const Order = z.object({ id: z.bigint(), lines: z.array(z.object({ count: z.number(), at: z.coerce.date() })) });
+export const nextOrder = app.task('nextOrder', { payload: Order, result: Order }, (order) => ({ ...order, id: order.id + 1n }));
+
+export const reverse = app.task('reverse', { payload: bytes, result: bytes }, (data) => data.reverse());
+
+export const end = app.task('end', { maxAttempts: 2, backoff: { initial: 1 } }, (how, job) => {
+  if (how === 'reject') throw new Reject('no such invoice');
+  if (how === 'overload') throw new Overloaded({ retryAfter: '3600' });
+  if (how === 'crash' && job.attempt === 1) process.kill(process.pid, 'SIGKILL');
+  if (how === 'odd') throw 'half a pair: \ud800';
+  return how === 'throw' ? how.missing.field : how;
+});
+
+export const chatty = app.task('chatty', { pools: ['one'] }, async (name, job) => {
+  console.log('hello %s', name);
+  job.progress(1, 4, 'reading');
+  await sleep(600_000, undefined, { signal: job.signal });
+});
+
+export const noting = app.task('noting', { pools: ['one'] }, (name) => note(name, 'next'));
+
+export const embed = app.batchTask('embed', { pools: ['gpu'], batch: 8, batchWait: 200, cacheFor: '1h', payload: z.string() }, (chunks) => {
+  note('batches', chunks.length);
+  return chunks.map((chunk) => chunk.length || new Reject('empty'));
+});
+
+export const index = app.task('index', { backoff: { initial: 1 } }, async (text, job) => {
+  const words = await job.step('split', () => note(`split-${text}`) && text.split(' '));
+  if (text.startsWith('flaky') && job.attempt === 1) throw new Error('once');
+  const first = await job.gather(words.map((word) => embed.call(word)));
+  await job.sleep(1);
+  return [first, ...(await Promise.all([job.gather([echo.call(7)]), job.gather([echo.call(8)])]))].flat();
+});
+
+export const lenient = app.task('lenient', async (chunks, job) => {
+  const results = await job.gatherSettled([...chunks.map((chunk) => embed.call(chunk)), call('nobodys')], { timeout: '2s' });
+  return results.map((each) => (each instanceof JobFailed ? each.state : each));
+});
+
+export const wide = app.task('wide', async (length, job) => {
+  const results = await job.gather(Array.from({ length }, () => echo.call('x'.repeat(1000))));
+  return results.join('').length;
+});
+
+export const fickle = app.task('fickle', async (name, job) => {
+  await job.step(`run ${note(name).length}`, () => {});
+  await job.sleep(0);
+});
+
+export const spend = app.task('spend', { pools: (ask) => [`tokens=${ask}`], onDuplicate: 'allow' }, (_, job) => job.used({ tokens: 1 }));
+
+export const greedy = app.task('greedy', { pools: ['gpu'] }, () => permit('gpu', () => {}));
+
+export const holding = app.task('holding', (name, job) => permit('one', () => job.gather([noting.call(name)])));
+
+export const ingestFile = app.fileTask('ingestFile', {}, ({ path, name, deleted }, job) => {
+  const text = deleted ? 'deleted' : readFileSync(path, 'utf8');
+  note('files', `${name} ${text}`);
+  return deleted ? [] : job.gather([embed.call(text)]);
+});
+
+export const tick = app.task('tick', (_, job) => job.at instanceof Date);
+app.schedule(tick, { cron: '30 2 * * *', zone: 'Europe/Rome' });

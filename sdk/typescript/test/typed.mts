@@ -1,0 +1,31 @@
+// For tsc alone: what an app's types come to, through the package's own declarations.
+import { App, bytes, call, Reject } from 'weir-sdk';
+import { run } from 'weir-sdk/testing';
+import { z } from 'zod';
+
+const app = new App();
+const model = app.resource(async () => 1);
+const Doc = z.object({ path: z.string(), pages: z.number().default(1) });
+
+const embed = app.batchTask('embed', { batch: 32, payload: z.string() }, (chunks) =>
+  chunks.map((chunk) => (chunk ? [model()] : new Reject('empty'))),
+);
+const index = app.task('index', { payload: Doc, pools: (doc) => [`host:${doc.path}`] }, async (doc, job) => {
+  const chunks = await job.step('split', () => doc.path.split('/', doc.pages));
+  const vectors: number[][] = await job.gather(chunks.map((chunk) => embed.call(chunk)));
+  return vectors.length;
+});
+const shout = app.task('shout', { timeout: '1m' }, (text: string) => text.toUpperCase());
+const nightly = app.task('nightly', async () => {});
+app.schedule(nightly, { cron: '30 2 * * *' });
+
+(await (await index.submit({ path: 'a' })).result()) satisfies number;
+(await run(shout, 'a')) satisfies string;
+(await (await app.client.submit(call('other', 1, { result: bytes }))).result()) satisfies Buffer;
+await nightly.submit();
+// @ts-expect-error -- The payload is wrong.
+await index.submit('a');
+// @ts-expect-error -- So is this one.
+await shout.submit(1);
+// @ts-expect-error -- There is no such option.
+await index.submit({ path: 'a' }, { priorty: 1 });

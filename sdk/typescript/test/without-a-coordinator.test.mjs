@@ -1,0 +1,46 @@
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { test } from 'node:test';
+
+import { App } from 'weir-sdk';
+import { run } from 'weir-sdk/testing';
+
+import { execute, here, newFolder } from './helpers.mjs';
+import * as tasks from './tasks.mjs';
+
+test('run replays as a worker would', async () => {
+  assert.deepEqual(await run(tasks.index, 'on you'), [2, 3, 7, 8]);
+  assert.deepEqual(tasks.notes('split-on you'), ['x']);
+  assert.equal(await run(tasks.wide, 1500), 1_500_000);
+  const path = `${newFolder()}/a.md`;
+  writeFileSync(path, 'four');
+  assert.deepEqual(await run(tasks.ingestFile, { path, name: 'a.md', deleted: false }), [4]);
+  await assert.rejects(run(tasks.end, 'throw'), TypeError);
+  await assert.rejects(run(tasks.fickle, 'fickle'), /an earlier run/);
+});
+
+test('a mistake fails where it is made', () => {
+  const task = (options) => () => new App().task('a', options, () => {});
+  assert.throws(task({ cache: '1h' }), /no option "cache"/);
+  assert.throws(task({ timeout: '5 minutes' }), /timeout: "5 minutes" is not a duration/);
+  assert.throws(task({ pools: 'gpu' }), /pools: takes an array/);
+  assert.throws(task({ onDuplicate: 'skip' }), /one of join, replace, allow/);
+  assert.throws(task({ batch: 8 }), /batchTask/);
+  assert.throws(() => tasks.app.task('echo', () => {}), /already has a task/);
+  assert.throws(() => new App().pool('gpu', {}), /needs a limit or a rate/);
+  assert.throws(() => tasks.echo.call(1, { priority: 1.5 }), /priority: takes a whole number/);
+  assert.throws(() => tasks.echo.call(1, { key: '\ud800' }), /key: takes text/);
+});
+
+test('an app that cannot start ends the worker', async () => {
+  const path = `${newFolder()}/broken.cjs`;
+  const app = `const app = (exports.app = new (require(${JSON.stringify(here('..'))}).App)());`;
+  for (const [source, message] of [
+    ['', /exports no App named "app"/],
+    [app, /has no tasks/],
+    [`${app} app.task('a', () => {}); app.resource(() => Promise.reject(new Error('no GPU')));`, /no GPU/],
+  ]) {
+    writeFileSync(path, source);
+    await assert.rejects(execute(process.execPath, [here('../dist/worker/cli.js'), path]), { code: 1, stderr: message });
+  }
+});
