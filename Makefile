@@ -7,12 +7,16 @@ FOR ?= 5m
 # The first spares each miss a run of the preprocessor. The second allows precompiled headers.
 CCACHE = env;CCACHE_DEPEND=1;CCACHE_SLOPPINESS=pch_defines,time_macros;ccache
 
-.PHONY: build run test test-integrations test-k8s test-packages sanitize fuzz planted-bugs soak \
+.PHONY: build sdks run test test-sdks test-integrations test-k8s test-packages sanitize fuzz planted-bugs soak \
   lint format bench package setup configure
 .NOTPARALLEL:
 
 build: configure
 	@cmake --build $(BUILD) --target weir
+
+sdks:
+	@scripts/setup.sh sdks
+	@scripts/sdks.sh $(BUILD)
 
 run: build
 	$(BUILD)/weir dev --data $(BUILD)/dev-data --watch "$(DIR)" -- examples/count-words.sh
@@ -20,6 +24,10 @@ run: build
 test: configure
 	@cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure --parallel 2
+
+test-sdks: build sdks
+	@scripts/setup.sh sdk-tests
+	tests/sdk/run.sh $(BUILD)
 
 test-integrations: build
 	@scripts/setup.sh integrations
@@ -63,6 +71,7 @@ lint: setup
 format:
 	@scripts/setup.sh lint
 	git ls-files -co --exclude-standard '*.cc' '*.h' | xargs clang-format-19 -i
+	$(BUILD)/python-new/bin/ruff check --quiet --select I --fix && $(BUILD)/python-new/bin/ruff format --quiet
 	npm ci --silent && npm run --silent format
 
 bench: configure

@@ -68,8 +68,9 @@ class CancelCommand : public Command {
     bar.Clear();
     std::string text = "cancelled " + Count(all.count(), "job");
     if (status.ok() && all.count() < count.count()) {
-      text += fmt::format("; {} had meanwhile ended, gone with their parents, or been submitted again",
-                          count.count() - all.count());
+      text +=
+          fmt::format("; {} had meanwhile ended, gone with their parents, or been submitted again",
+                      count.count() - all.count());
     }
     PrintAs(globals.json, all, text);
     WEIR_RETURN_IF_ERROR(status);

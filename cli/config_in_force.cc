@@ -9,13 +9,15 @@ namespace {
 class ConfigShowCommand : public Command {
   void Declare(Flags& flags) override {
     flags.Coordinator().Notes(
-        "It prints JSON: the config file, on top of what apps have declared. `weir schedule list` has "
+        "It prints JSON: the config file, on top of what apps have declared. `weir schedule list` "
+        "has "
         "the\nschedules.");
   }
 
   Exit Run(const Globals& globals) override {
     WEIR_ASSIGN_OR_RETURN(const auto coordinator, Client(globals.endpoint).GetCoordinator());
-    if (!coordinator.has_config()) return absl::PermissionDeniedError("a confined API key can't read the config");
+    if (!coordinator.has_config())
+      return absl::PermissionDeniedError("a confined API key can't read the config");
     PrintResult(ToPayload(coordinator.config()), /*more=*/true);
     return 0;
   }
@@ -26,7 +28,8 @@ class ConfigForgetCommand : public Command {
     flags.Add("--type", types_, "A type, with its schedules")
         .Add("--pool", pools_, "A pool")
         .Coordinator()
-        .Notes("Use it once a task has left your code. A worker that still has it declares it again.");
+        .Notes(
+            "Use it once a task has left your code. A worker that still has it declares it again.");
   }
 
   Exit Run(const Globals& globals) override {

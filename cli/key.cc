@@ -31,7 +31,8 @@ absl::Status AppendTo(const std::string& path, const std::string& entry) {
 class KeyNewCommand : public Command {
   void Declare(Flags& flags) override {
     flags.Require("name", name_, "What the audit log calls it")
-        .Require("--role,--roles", roles_, "submit, work, read, declare or admin; for more, use commas")
+        .Require("--role,--roles", roles_,
+                 "submit, work, read, declare or admin; for more, use commas")
         .Add("--tenant,--tenants", tenants_, "Confine it to these tenants' jobs")
         .Add("--type,--types", types_, "Confine it to jobs of these types")
         .Add("--pool,--pools", pools_, "Confine its claims to these pools")
@@ -48,7 +49,8 @@ The entry holds only the key's hash, so the key can't be shown again. It needs n
     if (getentropy(bytes.data(), bytes.size()) != 0) return SystemError("cannot get random bytes");
     const std::string key = "weir_" + absl::BytesToHexString({bytes.data(), bytes.size()});
     std::string entry = absl::StrJoin(roles_, ",");
-    if (!api::RolesIn(entry)) return Invalid("--role: each must be submit, work, read, declare or admin");
+    if (!api::RolesIn(entry))
+      return Invalid("--role: each must be submit, work, read, declare or admin");
     entry += ":" + api::HashedKey(key);
     for (const auto& [field, values] : {std::pair("name", std::vector{name_}),
                                         {"tenants", tenants_},

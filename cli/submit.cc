@@ -72,7 +72,8 @@ class SubmitCommand : public Command {
   }
 
   absl::Status Flush() {
-    const absl::StatusOr<v1::SubmitResponse> response = client_->Submit(std::exchange(batch_, {}), kSubmitPatience, request_id_);
+    const absl::StatusOr<v1::SubmitResponse> response =
+        client_->Submit(std::exchange(batch_, {}), kSubmitPatience, request_id_);
     if (!response.ok())
       return counts_.empty() ? response.status()
                              : At(places_.at(0) + " and after", response.status());

@@ -55,7 +55,8 @@ v1::Config WithDeclared(v1::Config file, const v1::Config& declared,
   PutUnder(*file.mutable_pools(), declared.pools(), "pools.", fields);
   PutUnder(*file.mutable_types(), declared.types(), "types.", fields);
   for (const auto& entry : declared.schedules()) {
-    if (!file.mutable_schedules()->insert(entry).second) fields.push_back("schedules." + entry.first);
+    if (!file.mutable_schedules()->insert(entry).second)
+      fields.push_back("schedules." + entry.first);
   }
   if (overruled != nullptr) *overruled = std::move(fields);
   return file;

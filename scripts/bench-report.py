@@ -81,13 +81,15 @@ def chart(results: Results) -> str:
                 f'<path d="M{least:.1f} {y - 4.5}H{most:.1f}" stroke="#111" stroke-width="1.5"/>',
                 f'<text x="{most + 8:.1f}" y="{y}">{escape(series["text"])}</text>',
             ]
-    return "\n".join([
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{y + 20}" '
-        'font-family="sans-serif" font-size="13" fill="#111">',
-        '<rect width="100%" height="100%" fill="#fff"/>',
-        *parts,
-        "</svg>\n",
-    ])
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="760" height="{y + 20}" '
+            'font-family="sans-serif" font-size="13" fill="#111">',
+            '<rect width="100%" height="100%" fill="#fff"/>',
+            *parts,
+            "</svg>\n",
+        ]
+    )
 
 
 def main() -> None:

@@ -40,7 +40,7 @@ fi
 if [[ ! $drivers/node_modules/.package-lock.json -nt $drivers/package-lock.json ]]; then
   npm ci --prefix "$drivers" --ignore-scripts --silent
 fi
-npm ci --prefix sdk/typescript --silent
+npm ci --silent # It builds the SDK too.
 
 cmake --build "$build" --target weir_bench weir_bench_jetstream
 exec "$build/weir_bench" "$@"

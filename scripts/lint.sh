@@ -12,9 +12,20 @@ echo "buf breaking"
 scripts/breaking.sh
 echo "shellcheck"
 files '*.sh' '*.bash' .ci/run | xargs -0 shellcheck
-echo "mypy, tsc and prettier"
-mypy --strict --cache-dir "$build/mypy" scripts/bench-report.py
-npm ci --silent && npm run --silent lint
+echo "ruff and mypy"
+python=$(realpath "$build/../python-new/bin")
+"$python/ruff" check --quiet --no-cache
+"$python/ruff" format --quiet --no-cache --check
+mypy=("$python/mypy" --strict --cache-dir "$(realpath "$build")/mypy")
+"${mypy[@]}" scripts/bench-report.py
+(cd sdk/python && "${mypy[@]}")
+echo "the Python SDK's messages"
+mkdir -p "$build/stubs"
+scripts/python-stubs.sh "$build/stubs"
+diff --recursive --brief --exclude '__*' "$build/stubs/weir/v1" sdk/python/weir/v1
+echo "tsc, eslint and prettier"
+npm ci --silent
+npm run --silent lint
 (cd tests/bench/drivers && npm ci --ignore-scripts --silent && npx tsc)
 echo "clang-format"
 files '*.cc' '*.h' | xargs -0 clang-format-19 --dry-run --Werror

@@ -4,6 +4,11 @@
 set -euo pipefail
 
 declare -A tools=() # Each program's packages in conda-forge.
+pythons=()          # Folders in BUILD, each with a Python from conda-forge.
+declare -A in_python=(
+  [python-3.10]='python=3.10'
+  [python-new]='python>=3.14 mypy opentelemetry-sdk ruff types-protobuf'
+)
 case ${1:-build} in
   build)
     packages=(
@@ -16,9 +21,18 @@ case ${1:-build} in
     )
     ;;
   lint)
-    packages=(clang-format-19 git libnats-dev mypy shellcheck)
+    packages=(clang-format-19 git libnats-dev shellcheck)
+    pythons=(python-new)
     # From version 22, clang-tidy skips system headers, and takes a third of the time.
     tools=([buf]=buf [clang-tidy-22]='clang-22 clang-tools=22' [npm]=nodejs)
+    ;;
+  sdks)
+    packages=(python3-build python3-setuptools python3-wheel)
+    tools=([npm]=nodejs)
+    ;;
+  sdk-tests)
+    packages=(git python3-{grpcio,pip,protobuf,pydantic,pytest,venv})
+    pythons=(python-3.10 python-new)
     ;;
   fuzz) packages=(clang-19 libclang-rt-19-dev) ;;
   integrations)
@@ -45,6 +59,14 @@ for program in "${!tools[@]}"; do
   read -ra wanted <<<"${tools[$program]}"
   echo "Installing ${wanted[*]} from conda-forge in $prefix"
   micromamba "$verb" --yes --quiet --prefix "$prefix" --channel conda-forge "${wanted[@]}"
+done
+
+for name in "${pythons[@]}"; do
+  prefix=$(realpath -m "${BUILD:-build}/$name")
+  [[ -x $prefix/bin/python ]] && continue
+  read -ra wanted <<<"${in_python[$name]} grpcio protobuf pydantic pytest"
+  echo "Installing ${wanted[*]} from conda-forge in $prefix"
+  micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "${wanted[@]}"
 done
 
 if ! command -v dpkg-query >/dev/null; then

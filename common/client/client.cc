@@ -183,7 +183,9 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
     google::protobuf::Arena arena;
     auto& request = NewOn<v1::SubmitRequest>(arena);
     if (!request_id.empty()) {
-      request.set_request_id(next == jobs.begin() ? request_id : fmt::format("{}+{}", request_id, next - jobs.begin()));
+      request.set_request_id(next == jobs.begin()
+                                 ? request_id
+                                 : fmt::format("{}+{}", request_id, next - jobs.begin()));
     }
     std::vector<absl::Status> checks;
     for (size_t bytes = 0;

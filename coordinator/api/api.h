@@ -24,7 +24,8 @@ class Api {
   // For a stream, again and again, so that removing or changing its key ends it.
   absl::Status Reauthorize(std::string_view key, Roles enough, const Access& first) const;
 
-  // Passes a call to the core, which answers `id`. Returns the answer if it needs no core, or else null.
+  // Passes a call to the core, which answers `id`. Returns the answer if it needs no core, or else
+  // null.
   absl::StatusOr<core::Response> Offer(const Method& method, const Call& call, core::CallId id);
   // Has `recipient`, which the outbox knows as `id`, answered now or later.
   void Start(const Method& method, const Call& call, core::CallId id, loop::Recipient& recipient);

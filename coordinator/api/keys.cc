@@ -29,7 +29,8 @@ Sha256::Sum Hash(std::string_view key) {
 }
 
 constexpr const char* kForm =
-    "write ROLE[,ROLE...]:KEY with no spaces, where a role is submit, work, read, declare or admin; it may "
+    "write ROLE[,ROLE...]:KEY with no spaces, where a role is submit, work, read, declare or "
+    "admin; it may "
     "go "
     "on with :name=NAME, :tenants=A,B, :types=A,B and :pools=A,B";
 

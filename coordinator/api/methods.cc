@@ -54,7 +54,8 @@ absl::Status AddPart(v1::SubmitRequest& request, const Context& context, core::S
   }
   if (request.request_id().empty()) return absl::OkStatus();
   WEIR_RETURN_IF_ERROR(At("request_id", CheckText(request.request_id(), kMaxNameBytes)));
-  part.id = core::DigestOfKey(request.request_id() + '\0' + context.confinement().SerializeAsString());
+  part.id =
+      core::DigestOfKey(request.request_id() + '\0' + context.confinement().SerializeAsString());
   std::string keys;
   for (const v1::JobSpec& spec : request.jobs()) {
     absl::StrAppend(&keys, spec.type(), "\xff", spec.tenant(), "\xff", spec.key(), "\xff");
@@ -107,7 +108,8 @@ absl::StatusOr<Prepared> Cancel(const Context& context) {
 }
 
 absl::StatusOr<Prepared> Declare(const Context& context) {
-  if (context.request.size() > kMaxConfigBytes) return Invalid("a declaration takes up to {} bytes", kMaxConfigBytes);
+  if (context.request.size() > kMaxConfigBytes)
+    return Invalid("a declaration takes up to {} bytes", kMaxConfigBytes);
   core::Declare declare{.may_change = (context.access.roles & (kDeclare | kAdmin)) != 0};
   WEIR_RETURN_IF_ERROR(ParseRequest(context.request, declare.message));
   declare.message.DiscardUnknownFields();
@@ -117,7 +119,8 @@ absl::StatusOr<Prepared> Declare(const Context& context) {
   for (auto& schedule : *declare.message.mutable_schedules()) {
     v1::JobSpec& job = *schedule.second.mutable_job();
     if (!declare.message.types().contains(job.type())) {
-      return Invalid("schedules.{}: its type must be declared with it", Shorten(schedule.first, kMaxNameBytes));
+      return Invalid("schedules.{}: its type must be declared with it",
+                     Shorten(schedule.first, kMaxNameBytes));
     }
     job.clear_failure_of();
     job.clear_confinement();

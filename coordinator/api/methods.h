@@ -45,7 +45,9 @@ struct Method {
   const google::protobuf::MethodDescriptor& descriptor() const;
   // Whether its requests carry jobs.
   bool Submits() const;
-  bool MayBeAudited() const { return (roles & kDeclare) != 0 || ((roles & (kRead | kWork)) == 0 && !Submits()); }
+  bool MayBeAudited() const {
+    return (roles & kDeclare) != 0 || ((roles & (kRead | kWork)) == 0 && !Submits());
+  }
 
   const char* path;  // Such as "/weir.v1.Jobs/Submit".
   Roles roles;       // Any one of them is enough.

@@ -150,8 +150,8 @@ Time Core::NextDeadline() const {
   return c.meta.ToSteady(
       std::min({work_left ? c.now() : kNever, c.workers.NextLeaseEnd(), c.grants.timers.Next(),
                 c.jobs.timers.Next(), c.pools.NextDeadline(), c.slots.NextDeadline(),
-                c.retention.NextDeadline(), c.audit_log.NextDeadline(), c.requests.NextDeadline(), c.waits.timers.Next(),
-                c.stopping ? kNever : c.schedules.NextDeadline(),
+                c.retention.NextDeadline(), c.audit_log.NextDeadline(), c.requests.NextDeadline(),
+                c.waits.timers.Next(), c.stopping ? kNever : c.schedules.NextDeadline(),
                 c.doubted.empty() ? kNever : c.doubted.begin()->first, c.check_waits_at,
                 c.meta.grants_resume_at().value_or(kNever)}));
 }

@@ -167,7 +167,9 @@ WebResponse MetricsOf(const Snapshot& snapshot) {
     AddTenants(metrics, *snapshot.stats, snapshot.coordinator.config());
     metrics.Gauge("weir_stuck_grants", "Grants that were told to stop over 30 s ago, and have not.")
         .Add(snapshot.stats->stuck_grants_size());
-    metrics.Counter("weir_repeated_requests_total", "Submissions that were sent again, and known by their id.")
+    metrics
+        .Counter("weir_repeated_requests_total",
+                 "Submissions that were sent again, and known by their id.")
         .Add(snapshot.stats->repeated_requests());
     const v1::ScheduleStats& schedules = snapshot.stats->schedules();
     metrics.Gauge("weir_schedules", "Schedules, paused or not.").Add(schedules.count());

@@ -24,7 +24,8 @@ class MessageStream : public Reactor, public loop::Recipient {
   static Reactor* Start(const std::shared_ptr<MessageStream>& stream);
 
  protected:
-  // These two are called with the lock held. `bytes` is nothing once the caller has closed its side.
+  // These two are called with the lock held. `bytes` is nothing once the caller has closed its
+  // side.
   virtual absl::Status Pass(std::optional<std::string_view> bytes) = 0;
   virtual void OnWritten(size_t bytes) = 0;
 

@@ -141,7 +141,8 @@ struct JobsService final
              v1::Jobs::WithRawCallbackMethod_ListKeys, v1::Jobs::WithRawCallbackMethod_Get,
              v1::Jobs::WithRawCallbackMethod_List, v1::Jobs::WithRawCallbackMethod_ListOutcomes,
              v1::Jobs::WithRawCallbackMethod_GetLog, v1::Jobs::WithRawCallbackMethod_GetFeatures,
-             v1::Jobs::WithRawCallbackMethod_Count, v1::Jobs::WithRawCallbackMethod_Watch, v1::Jobs::WithRawCallbackMethod_SubmitStream> {
+             v1::Jobs::WithRawCallbackMethod_Count, v1::Jobs::WithRawCallbackMethod_Watch,
+             v1::Jobs::WithRawCallbackMethod_SubmitStream> {
   using Served::Served;
   WEIR_UNARY(Submit)
   WEIR_UNARY(Call)

@@ -1,6 +1,12 @@
 """The worker protocol on plain stubs. The numbers are those of the rules in workers.proto."""
 
-import asyncio, logging, os, random, socket, time, uuid
+import asyncio
+import logging
+import os
+import random
+import socket
+import time
+import uuid
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from functools import partial
 
@@ -78,8 +84,12 @@ class Worker:
             self.stop_at = lease.sent_at / 1e9 + 0.8 * length
             self.patience = length / 3
             loop.call_later(self.stop_at - time.monotonic() + 0.001, self.check_lease)
-        loop.call_later(length / 8, lambda: outbox.put_nowait(  # 2
-            WorkRequest(heartbeat=Heartbeat(heard=lease.number, sent_at=time.monotonic_ns()))))
+        loop.call_later(
+            length / 8,
+            lambda: outbox.put_nowait(  # 2
+                WorkRequest(heartbeat=Heartbeat(heard=lease.number, sent_at=time.monotonic_ns()))
+            ),
+        )
 
     def check_lease(self) -> None:
         if time.monotonic() >= self.stop_at:

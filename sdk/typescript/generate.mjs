@@ -1,18 +1,25 @@
 // Turns the protos into src/generated: their schema as a module, so that bundlers need no other file,
-// and their types.
+// and their types. The package's manifest is at the root of the repository, as only from there can npm
+// install it by a git URL.
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 
 import protobuf from 'protobufjs';
+
+process.chdir(fileURLToPath(new URL('.', import.meta.url)));
 
 const protos = '../../protos';
 const out = 'src/generated';
 const files = ['admin', 'ingest', 'workers'].map((name) => `weir/v1/${name}.proto`);
 
-for (const folder of [out, 'dist']) rmSync(folder, { recursive: true, force: true });
-mkdirSync(out);
+for (const folder of [out, 'dist']) {
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder);
+}
+copyFileSync('src/package.json', 'dist/package.json');
 
 const root = new protobuf.Root();
 root.resolvePath = (_, file) => (file.startsWith('google/') ? file : join(protos, file));

@@ -9,10 +9,10 @@
 
 namespace weir::bench {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, first, warmup, jobs, bytes, batch, callers, pause_ms, awaits,
-                                   limit, workers, work_ms, children, connections, shape, customers,
-                                   customer_limit, distinct, backlog, tenants, outcome, api_key,
-                                   address, ledger)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, first, warmup, jobs, bytes, batch, callers, pause_ms,
+                                   awaits, limit, workers, work_ms, children, connections, shape,
+                                   customers, customer_limit, distinct, backlog, tenants, outcome,
+                                   api_key, address, ledger)
 
 namespace {
 

@@ -36,7 +36,8 @@ JetStream::JetStream() : System({WEIR_BUILD "/weir_bench_jetstream"}) {
 }
 
 Words PythonDriver(const std::string& file) {
-  return {"env", "PYTHONPATH=" WEIR_DRIVERS "/../../../sdk/python", "/usr/bin/python3", "-B", WEIR_DRIVERS "/" + file};
+  return {"env", "PYTHONPATH=" WEIR_DRIVERS "/../../../sdk/python", "/usr/bin/python3", "-B",
+          WEIR_DRIVERS "/" + file};
 }
 
 OnRedis::OnRedis(Words driver) : System(std::move(driver)) {

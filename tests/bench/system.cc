@@ -72,9 +72,7 @@ std::string PlainConfig(size_t limit) {
 }
 
 Weir::Weir(std::string config, Words environment, Words driver)
-    : System(std::move(driver)),
-      config_(std::move(config)),
-      environment_(std::move(environment)) {
+    : System(std::move(driver)), config_(std::move(config)), environment_(std::move(environment)) {
   fleet().StartCoordinator(config_, environment_);
   address_ = fleet().address();
 }

@@ -53,7 +53,8 @@ std::string PlainConfig(size_t limit = Load().limit);
 
 class Weir : public System {
  public:
-  explicit Weir(std::string config = PlainConfig(), Words environment = {}, Words driver = {WEIR_BUILD "/weir_bench_weir"});
+  explicit Weir(std::string config = PlainConfig(), Words environment = {},
+                Words driver = {WEIR_BUILD "/weir_bench_weir"});
   // Stops the coordinator with this signal, and returns the seconds until a new one has answered a
   // request that passes through its commit loop.
   double Restart(int signal);

@@ -44,7 +44,9 @@ const std::map<std::string, Words> kProbes = {
     {"SubmitStream",
      {R"({"requests": [{"request_id": "of-b", "jobs": [{"type": "own", "after": [7]}]}]})",
       R"({"requests": [{"request_id": "of-b", "jobs": [{"type": "cooled", "key": "k"}]}]})"}},
-    {"Declare", {R"({"types": {"secret": {"max_attempts": 1}}})", R"({"types": {"secret": {}}})", R"({"pools": {"gpu": {"limit": 1}}})"}},
+    {"Declare",
+     {R"({"types": {"secret": {"max_attempts": 1}}})", R"({"types": {"secret": {}}})",
+      R"({"pools": {"gpu": {"limit": 1}}})"}},
     {"Call",
      {R"({"job": {"type": "own", "after": [2]}})",
       R"({"job": {"type": "cached", "key": "k", "tenant": "b"}})"}},
@@ -317,9 +319,9 @@ TEST_F(Confinement, NorDoChildren) {
 // Otherwise the probes would prove nothing.
 TEST(ConfinementProbes, ReachTheJobsForAnOperator) {
   // These are about no job, or their streams would wait for a grant.
-  const std::set<std::string> about_none = {"GetFeatures", "GetCoordinator", "GetHistory",
-                                            "ResetPool",   "SetPaused",      "SetPool",
-                                            "Backup",      "Work",           "Hold", "Declare"};
+  const std::set<std::string> about_none = {
+      "GetFeatures", "GetCoordinator", "GetHistory", "ResetPool", "SetPaused",
+      "SetPool",     "Backup",         "Work",       "Hold",      "Declare"};
   for (const Method* method : AllMethods()) {
     if (about_none.contains(method->name())) continue;
     World with_b(true);

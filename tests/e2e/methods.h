@@ -31,6 +31,7 @@ inline std::string PathOf(const Method& method) {
   return fmt::format("/{}/{}", method.service()->full_name(), method.name());
 }
 
-inline const std::set<std::string> kOnlyGrpc = {"SubmitStream", "Call", "Wait", "Watch", "Work", "Hold", "Backup"};
+inline const std::set<std::string> kOnlyGrpc = {"SubmitStream", "Call", "Wait",  "Watch",
+                                                "Work",         "Hold", "Backup"};
 
 }  // namespace weir::test

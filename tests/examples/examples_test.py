@@ -31,8 +31,16 @@ class Example(unittest.TestCase):
 
     def options(self, **variables):
         path = f"{BUILD}:{os.environ['PATH']}"
-        return {"cwd": COPY, "env": {"PATH": path, "HOME": self.home, "WEIR_ADDRESS": self.address,
-                                     "WEIR_API_KEY": self.key, **variables}}
+        return {
+            "cwd": COPY,
+            "env": {
+                "PATH": path,
+                "HOME": self.home,
+                "WEIR_ADDRESS": self.address,
+                "WEIR_API_KEY": self.key,
+                **variables,
+            },
+        }
 
     def start(self, line, **variables):
         process = Process("bash", "-c", f"exec {line}", **self.options(**variables))
@@ -81,7 +89,9 @@ class Readme(Example):
         self.assertEqual(pool["pool"]["limit"], 1)
         self.assertEqual(submitted["answers"][0]["outcome"], "CREATED")
         self.assertEqual(explained["state"], "QUEUED")
-        self.assertIn(("embed", "1"), [(each["name"], each.get("queued")) for each in stats["types"]])
+        self.assertIn(
+            ("embed", "1"), [(each["name"], each.get("queued")) for each in stats["types"]]
+        )
 
     def test_types(self):
         run("/usr/bin/mypy", cwd=COPY / "examples/protocol")
@@ -114,12 +124,17 @@ class Recipes(Example):
 
     def test_a_cooldown_skips_or_delays(self):
         commands = commands_in("docs/recipes.md", "Regeneration with a cooldown")
-        outputs = self.follow([line.replace("weir submit", "weir --json submit") for line in commands])
+        outputs = self.follow(
+            [line.replace("weir submit", "weir --json submit") for line in commands]
+        )
         answers = [json.loads(output) for output in outputs]
-        self.assertEqual([answer["outcome"] for answer in answers],
-                         ["CREATED", "COOLDOWN", "CREATED", "CREATED", "CREATED", "REPLACED"])
-        self.assertEqual([answer["state"] for answer in answers[3:]],
-                         ["SUCCEEDED", "SCHEDULED", "SCHEDULED"])
+        self.assertEqual(
+            [answer["outcome"] for answer in answers],
+            ["CREATED", "COOLDOWN", "CREATED", "CREATED", "CREATED", "REPLACED"],
+        )
+        self.assertEqual(
+            [answer["state"] for answer in answers[3:]], ["SUCCEEDED", "SCHEDULED", "SCHEDULED"]
+        )
 
 
 class Security(Example):
@@ -129,15 +144,19 @@ class Security(Example):
         for line in commands_in("docs/security.md", "Two tenants and an operator"):
             command, _, comment = line.partition("  # ")
             if line.startswith("weir coordinator"):
-                script += [line.replace("&", "--listen 127.0.0.1:0 --http 127.0.0.1:0 2>log &"),
-                           "until grep -qs 'is ready' log; do sleep 0.01; done",
-                           r"export WEIR_ADDRESS=$(grep -oP 'is ready address=\K\S+' log)"]
+                script += [
+                    line.replace("&", "--listen 127.0.0.1:0 --http 127.0.0.1:0 2>log &"),
+                    "until grep -qs 'is ready' log; do sleep 0.01; done",
+                    r"export WEIR_ADDRESS=$(grep -oP 'is ready address=\K\S+' log)",
+                ]
             elif comment:
                 script.append(f"{{ {command}; }} >{len(expected)}.out 2>&1 || true")
                 expected.append(comment)
             else:
                 script.append(line)
-        walk = self.start("bash -ec \"$WALK\"", WALK="\n".join(["cd", *script, "echo walked", "wait"]))
+        walk = self.start(
+            'bash -ec "$WALK"', WALK="\n".join(["cd", *script, "echo walked", "wait"])
+        )
         walk.expect("walked")
         self.assertEqual(len(expected), 10)
         for number, comment in enumerate(expected):

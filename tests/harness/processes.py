@@ -42,8 +42,14 @@ class Process:
 
     def __init__(self, *command, **options):
         self.child = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-            text=True, start_new_session=True, **options)
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+            **options,
+        )
         self.output = ""
         self.closed = False
         self.changed = threading.Condition()
@@ -62,7 +68,8 @@ class Process:
         """Waits until the output has that many matches, and returns the last of them."""
         with self.changed:
             self.changed.wait_for(
-                lambda: self.closed or len(re.findall(pattern, self.output)) >= times, PATIENCE)
+                lambda: self.closed or len(re.findall(pattern, self.output)) >= times, PATIENCE
+            )
             found = re.findall(pattern, self.output)
         assert len(found) >= times, f"{self.child.args} never said {pattern!r}:\n{self.output}"
         return found[times - 1]

@@ -14,12 +14,16 @@ EVERYTHING = ("--values", "tests/k8s/values.yaml")
 
 def render(*flags, **options):
     text = run("helm", "template", "weir", "k8s/weir", *flags, **options)
-    return {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(text) if each}
+    return {
+        (each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(text) if each
+    }
 
 
 def checked_config(objects):
     text = objects["ConfigMap", "weir-config"]["data"]["weir.yaml"]
-    return json.loads(run(os.environ["WEIR"], "config", "check", "--json", "/dev/stdin", input=text))
+    return json.loads(
+        run(os.environ["WEIR"], "config", "check", "--json", "/dev/stdin", input=text)
+    )
 
 
 class Chart(unittest.TestCase):
@@ -48,17 +52,23 @@ class Chart(unittest.TestCase):
 
     def test_the_alerts_and_the_dashboard_are_carried_unchanged(self):
         objects, files = render(*EVERYTHING), ROOT / "k8s/weir/files"
-        self.assertEqual(objects["PrometheusRule", "weir"]["spec"],
-                         yaml.safe_load((files / "alerts.yaml").read_text()))
-        self.assertEqual(objects["ConfigMap", "weir-grafana"]["data"]["weir.json"],
-                         (files / "grafana.json").read_text())
+        self.assertEqual(
+            objects["PrometheusRule", "weir"]["spec"],
+            yaml.safe_load((files / "alerts.yaml").read_text()),
+        )
+        self.assertEqual(
+            objects["ConfigMap", "weir-grafana"]["data"]["weir.json"],
+            (files / "grafana.json").read_text(),
+        )
 
     def test_no_peers_does_not_mean_everyone(self):
         nobody = "networkPolicy: {clients: [], monitoring: [], keda: []}"
         objects = render(*EVERYTHING, "--values", "-", input=nobody)
         self.assertNotIn("ingress", objects["NetworkPolicy", "weir"]["spec"])
         [rule] = objects["NetworkPolicy", "weir-coordinator"]["spec"]["ingress"]
-        self.assertEqual(rule["from"], [{"podSelector": objects["NetworkPolicy", "weir"]["spec"]["podSelector"]}])
+        self.assertEqual(
+            rule["from"], [{"podSelector": objects["NetworkPolicy", "weir"]["spec"]["podSelector"]}]
+        )
 
     def test_mistakes_are_named(self):
         for values, named in {
@@ -69,7 +79,10 @@ class Chart(unittest.TestCase):
             "workers: [{type: fetch}, {type: fetch}]": r"workers\[1\].name",
             "watcher: {claimName: ''}": "watcher.claimName",
         }.items():
-            with self.subTest(values), self.assertRaisesRegex(AssertionError, f"(?s)Error: .*{named}"):
+            with (
+                self.subTest(values),
+                self.assertRaisesRegex(AssertionError, f"(?s)Error: .*{named}"),
+            ):
                 render(*EVERYTHING, "--values", "-", input=values)
 
 

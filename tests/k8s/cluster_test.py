@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.harness.processes import eventually, main, run
 from tests.k8s import control_plane
-from tests.k8s.control_plane import create, get, kubectl
+from tests.k8s.control_plane import get, kubectl
 from tests.k8s.node import Node, Pod
 
 FOLDER = Path(os.environ["SCRATCH"])
@@ -26,7 +26,9 @@ class Release(unittest.TestCase):
         self.namespace = self._testMethodName.replace("_", "-")[:40].strip("-")
         self.host = f"weir.{self.namespace}.svc"
         kubectl("create", "namespace", self.namespace)
-        kubectl("label", "namespace", self.namespace, "pod-security.kubernetes.io/enforce=restricted")
+        kubectl(
+            "label", "namespace", self.namespace, "pod-security.kubernetes.io/enforce=restricted"
+        )
         kubectl("config", "set-context", "--current", f"--namespace={self.namespace}")
         eventually("it has an account", lambda: get("serviceaccounts")["items"])
 
@@ -35,19 +37,54 @@ class Release(unittest.TestCase):
 
     def install_everything(self, values="{}"):
         if not get("secrets", "--field-selector=metadata.name=weir-tls")["items"]:
-            run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=weir", "-addext",
-                f"subjectAltName=DNS:{self.host}", "-keyout", "tls.key", "-out", "tls.crt", cwd=FOLDER)
-            kubectl("create", "secret", "generic", "weir-tls", "--from-file=tls.key", "--from-file=tls.crt",
-                    "--from-file=ca.crt=tls.crt", cwd=FOLDER)
+            run(
+                "openssl",
+                "req",
+                "-x509",
+                "-newkey",
+                "rsa:2048",
+                "-nodes",
+                "-subj",
+                "/CN=weir",
+                "-addext",
+                f"subjectAltName=DNS:{self.host}",
+                "-keyout",
+                "tls.key",
+                "-out",
+                "tls.crt",
+                cwd=FOLDER,
+            )
+            kubectl(
+                "create",
+                "secret",
+                "generic",
+                "weir-tls",
+                "--from-file=tls.key",
+                "--from-file=tls.crt",
+                "--from-file=ca.crt=tls.crt",
+                cwd=FOLDER,
+            )
         self.helm("--values=tests/k8s/values.yaml", values=values)
 
     def start(self, component):
         selector = f"--selector=app.kubernetes.io/component={component}"
-        pod = Pod(NODE, eventually(f"{component} is admitted", lambda: get("pods", selector)["items"])[0])
+        pod = Pod(
+            NODE, eventually(f"{component} is admitted", lambda: get("pods", selector)["items"])[0]
+        )
         self.addCleanup(pod.process.kill)
         if component == "coordinator":
-            self.assertEqual(len(get("pods", "--selector=" + ",".join(
-                map("=".join, get("service", "weir")["spec"]["selector"].items())))["items"]), 1)
+            self.assertEqual(
+                len(
+                    get(
+                        "pods",
+                        "--selector="
+                        + ",".join(
+                            map("=".join, get("service", "weir")["spec"]["selector"].items())
+                        ),
+                    )["items"]
+                ),
+                1,
+            )
             self.coordinator = pod
             NODE.point(self.host, pod)
         pod.await_probes()
@@ -90,7 +127,10 @@ class Release(unittest.TestCase):
         self.start("coordinator")
         shout = self.start("worker-shout-v1")
         self.assertTrue(shout.environment["WEIR_PORT"].startswith("tcp://"))
-        self.assertEqual(self.weir("submit", "Shout.v1", "--raw", "hi", "--wait").strip(), "HI $$ $(WEIR_API_KEY)")
+        self.assertEqual(
+            self.weir("submit", "Shout.v1", "--raw", "hi", "--wait").strip(),
+            "HI $$ $(WEIR_API_KEY)",
+        )
         self.start("worker-own")
         self.assertEqual(self.weir("submit", "own", "--raw", "hi", "--wait").strip(), "hi")
         self.start("worker-fetch")
@@ -106,15 +146,27 @@ class Release(unittest.TestCase):
         for number in range(5):
             self.weir("submit", "nap", str(number))
         trigger = get("scaledobject", "weir-worker-nap")["spec"]["triggers"][0]["metadata"]
-        answer = run("grpcurl", "-plaintext", "-d", json.dumps({"scaledObjectRef": {"scalerMetadata": trigger}}),
-                     trigger["scalerAddress"], "externalscaler.ExternalScaler/GetMetrics")
+        answer = run(
+            "grpcurl",
+            "-plaintext",
+            "-d",
+            json.dumps({"scaledObjectRef": {"scalerMetadata": trigger}}),
+            trigger["scalerAddress"],
+            "externalscaler.ExternalScaler/GetMetrics",
+        )
         self.assertEqual(json.loads(answer)["metricValues"][0]["metricValue"], "3")
 
         [scrape] = get("servicemonitor", "weir")["spec"]["endpoints"]
         key = scrape["authorization"]["credentials"]
-        metrics = run("curl", "--fail", "--cacert", FOLDER / "tls.crt",
-                      "--oauth2-bearer", self.coordinator.secret(key["name"])[key["key"]],
-                      f"{scrape['scheme']}://{scrape['tlsConfig']['serverName']}:7431/metrics")
+        metrics = run(
+            "curl",
+            "--fail",
+            "--cacert",
+            FOLDER / "tls.crt",
+            "--oauth2-bearer",
+            self.coordinator.secret(key["name"])[key["key"]],
+            f"{scrape['scheme']}://{scrape['tlsConfig']['serverName']}:7431/metrics",
+        )
         self.assertIn('weir_type_usable_slots{type="nap"} 3', metrics)
 
     def test_an_upgrade_keeps_the_keys_and_reloads_the_config(self):
@@ -123,14 +175,23 @@ class Release(unittest.TestCase):
 
         def kept():
             return get("secret", "weir-keys")["data"], [
-                each["spec"] for each in get("statefulsets,deployments")["items"]]
+                each["spec"] for each in get("statefulsets,deployments")["items"]
+            ]
 
         before = kept()
         self.install_everything("config: {pools: {gpu: {limit: 7}}}")
         self.assertEqual(kept(), before)
         self.coordinator.refresh()
-        eventually("the limit changes", lambda: ("gpu", 7) in [
-            (pool["name"], pool["limit"]) for pool in json.loads(self.weir("stats", "--json"))["pools"]])
+        eventually(
+            "the limit changes",
+            lambda: (
+                ("gpu", 7)
+                in [
+                    (pool["name"], pool["limit"])
+                    for pool in json.loads(self.weir("stats", "--json"))["pools"]
+                ]
+            ),
+        )
 
     def test_work_goes_on_when_the_coordinator_moves(self):
         self.install_everything()
@@ -154,7 +215,10 @@ class Release(unittest.TestCase):
         self.start("coordinator")
         worker, job = self.start_napping()
         worker.terminate()
-        eventually("it is not ready", lambda: not worker.passes(worker.container["readinessProbe"]["httpGet"]))
+        eventually(
+            "it is not ready",
+            lambda: not worker.passes(worker.container["readinessProbe"]["httpGet"]),
+        )
         self.wake(worker, job)
         self.assertEqual(worker.exit_code(), 0)
 

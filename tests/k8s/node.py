@@ -33,8 +33,13 @@ class Node:
         run("mount", "--types=tmpfs", "tmpfs", "/run")
         bind(self.hosts, "/etc/hosts", read_only=True)
         (IMAGE / "etc/hosts").touch()
-        run("ip", "-batch", "-", input="link set lo up\nlink add pods type bridge\n"
-            "address add 198.18.0.1/24 dev pods\nlink set pods up\n")
+        run(
+            "ip",
+            "-batch",
+            "-",
+            input="link set lo up\nlink add pods type bridge\n"
+            "address add 198.18.0.1/24 dev pods\nlink set pods up\n",
+        )
 
     def point(self, name, pod):
         self.hosts.write_text(f"127.0.0.1 localhost\n{pod.address} {name}\n")
@@ -51,10 +56,21 @@ class Pod:
         [self.container] = self.spec["containers"]
         number = next(node.numbers)
         self.name, self.address = f"pod{number}", f"198.18.0.{number}"
-        run("ip", "-batch", "-", input=f"netns add {self.name}\n"
-            f"link add {self.name} master pods up type veth peer name eth0 netns {self.name}\n")
-        run("ip", "-netns", self.name, "-batch", "-",
-            input=f"link set lo up\naddress add {self.address}/24 dev eth0\nlink set eth0 up\n")
+        run(
+            "ip",
+            "-batch",
+            "-",
+            input=f"netns add {self.name}\n"
+            f"link add {self.name} master pods up type veth peer name eth0 netns {self.name}\n",
+        )
+        run(
+            "ip",
+            "-netns",
+            self.name,
+            "-batch",
+            "-",
+            input=f"link set lo up\naddress add {self.address}/24 dev eth0\nlink set eth0 up\n",
+        )
 
         self.volumes = {each["name"]: self.make_volume(node, each) for each in self.spec["volumes"]}
         self.refresh()
@@ -69,14 +85,29 @@ class Pod:
             bind(self.volumes[mount["name"]], self.root / path, mount.get("readOnly"))
 
         self.environment = {"PATH": "/usr/sbin:/usr/bin", **self.service_links()}
-        self.environment.update({each["name"]: self.value_of(each) for each in self.container.get("env", [])})
-        self.process = Process(*self.inside(map(self.expand, self.container["command"])), env=self.environment)
+        self.environment.update(
+            {each["name"]: self.value_of(each) for each in self.container.get("env", [])}
+        )
+        self.process = Process(
+            *self.inside(map(self.expand, self.container["command"])), env=self.environment
+        )
 
     def inside(self, command):
         user = self.container["securityContext"]
-        return [shutil.which("ip"), "netns", "exec", self.name, "unshare", "--pid", "--fork", "--mount-proc",
-                f"--root={self.root}", f"--setuid={user['runAsUser']}", f"--setgid={user['runAsGroup']}",
-                *command]
+        return [
+            shutil.which("ip"),
+            "netns",
+            "exec",
+            self.name,
+            "unshare",
+            "--pid",
+            "--fork",
+            "--mount-proc",
+            f"--root={self.root}",
+            f"--setuid={user['runAsUser']}",
+            f"--setgid={user['runAsGroup']}",
+            *command,
+        ]
 
     def exec(self, *command):
         return run(*self.inside(command), env=self.environment)
@@ -128,21 +159,35 @@ class Pod:
         return variable["value"]
 
     def expand(self, word):
-        return re.sub(r"\$\$|\$\((\w+)\)",
-                      lambda match: self.environment.get(match[1], match[0]) if match[1] else "$", word)
+        return re.sub(
+            r"\$\$|\$\((\w+)\)",
+            lambda match: self.environment.get(match[1], match[0]) if match[1] else "$",
+            word,
+        )
 
     def service_links(self):
         """The chart turns these off, but a client's own Pod gets them, so here every Pod does."""
         links = {}
         for service in get("--namespace", self.namespace, "services")["items"]:
-            prefix, host = service["metadata"]["name"].upper().replace("-", "_"), service["spec"]["clusterIP"]
+            prefix, host = (
+                service["metadata"]["name"].upper().replace("-", "_"),
+                service["spec"]["clusterIP"],
+            )
             for each in reversed(service["spec"]["ports"]):
                 port, url = str(each["port"]), f"tcp://{host}:{each['port']}"
-                links |= {f"{prefix}_{name}": value for name, value in {
-                    "SERVICE_HOST": host, "SERVICE_PORT": port, "PORT": url,
-                    f"SERVICE_PORT_{each['name'].upper().replace('-', '_')}": port,
-                    f"PORT_{port}_TCP": url, f"PORT_{port}_TCP_PROTO": "tcp",
-                    f"PORT_{port}_TCP_PORT": port, f"PORT_{port}_TCP_ADDR": host}.items()}
+                links |= {
+                    f"{prefix}_{name}": value
+                    for name, value in {
+                        "SERVICE_HOST": host,
+                        "SERVICE_PORT": port,
+                        "PORT": url,
+                        f"SERVICE_PORT_{each['name'].upper().replace('-', '_')}": port,
+                        f"PORT_{port}_TCP": url,
+                        f"PORT_{port}_TCP_PROTO": "tcp",
+                        f"PORT_{port}_TCP_PORT": port,
+                        f"PORT_{port}_TCP_ADDR": host,
+                    }.items()
+                }
         return links
 
     def passes(self, probe):
@@ -150,7 +195,9 @@ class Pod:
         ports = {port["name"]: port["containerPort"] for port in self.container["ports"]}
         url = f"{probe['scheme'].lower()}://{self.address}:{ports[probe['port']]}{probe['path']}"
         try:  # A kubelet does not check certificates either.
-            urllib.request.urlopen(url, timeout=PATIENCE, context=ssl._create_unverified_context()).close()
+            urllib.request.urlopen(
+                url, timeout=PATIENCE, context=ssl._create_unverified_context()
+            ).close()
         except OSError:
             return False
         return True
@@ -158,4 +205,6 @@ class Pod:
     def await_probes(self):
         for kind in "startupProbe", "livenessProbe", "readinessProbe":
             if kind in self.container:
-                eventually(f"the {kind} passes", lambda: self.passes(self.container[kind]["httpGet"]))
+                eventually(
+                    f"the {kind} passes", lambda: self.passes(self.container[kind]["httpGet"])
+                )

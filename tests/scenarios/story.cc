@@ -1,13 +1,12 @@
 #include "tests/scenarios/story.h"
 
-#include "common/yaml_reader.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <stdexcept>
 
 #include "absl/strings/str_split.h"
+#include "common/yaml_reader.h"
 
 namespace weir::testing {
 namespace {
@@ -191,7 +190,8 @@ void Story::Submit(std::string_view arguments) {
     words.CheckAllUsed();
   }
   core::Submit submit = rig().Prepare(std::move(jobs));
-  if (!id.empty()) submit.parts = {{submit.jobs.size(), core::DigestOfKey(id), std::string(arguments)}};
+  if (!id.empty())
+    submit.parts = {{submit.jobs.size(), core::DigestOfKey(id), std::string(arguments)}};
   Ask<v1::SubmitResponse>(std::move(submit), [&](const auto& response) {
     Say(Render(response.answers()));
     if (unserved) Say({fmt::format("unserved=[{}]", fmt::join(response.unserved_types(), ", "))});

@@ -283,7 +283,9 @@ class Cpp(Product, Rig):
 
 
 class Python(Product, Rig):
-    worker = f"{os.environ.get('PYTHON', '/usr/bin/python3')} -m weir tests.sdk.held --grace 1s {{}}"
+    worker = (
+        f"{os.environ.get('PYTHON', '/usr/bin/python3')} -m weir tests.sdk.held --grace 1s {{}}"
+    )
     variables = {"PYTHONPATH": "sdk/python"}
     shares_a_process = True
 
@@ -301,7 +303,14 @@ class ProtocolExample(Protocol, Rig):
         stubs = cls.enterClassContext(tempfile.TemporaryDirectory())
         plugin = f"--plugin=protoc-gen-grpc={shutil.which('grpc_python_plugin')}"
         protos = (ROOT / "protos/weir/v1").glob("*.proto")
-        run("protoc", f"-I{ROOT}/protos", f"--python_out={stubs}", f"--grpc_out={stubs}", plugin, *protos)
+        run(
+            "protoc",
+            f"-I{ROOT}/protos",
+            f"--python_out={stubs}",
+            f"--grpc_out={stubs}",
+            plugin,
+            *protos,
+        )
         cls.variables = {"PYTHONPATH": f"{stubs}:examples/protocol"}
 
 

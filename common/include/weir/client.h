@@ -44,8 +44,8 @@ class Client {
   absl::StatusOr<v1::SubmitResponse> Submit(std::vector<v1::JobSpec> jobs) const;
   absl::StatusOr<v1::SubmitResponse> Submit(std::vector<v1::JobSpec> jobs,
                                             std::chrono::milliseconds patience) const;
-  // Within 10 minutes, the same jobs under the same `request_id` get the same answers. So it is safe to
-  // call again after UNAVAILABLE.
+  // Within 10 minutes, the same jobs under the same `request_id` get the same answers. So it is
+  // safe to call again after UNAVAILABLE.
   absl::StatusOr<v1::SubmitResponse> Submit(std::vector<v1::JobSpec> jobs,
                                             std::chrono::milliseconds patience,
                                             const std::string& request_id) const;

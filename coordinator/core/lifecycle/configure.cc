@@ -88,12 +88,14 @@ void MoveRequests(Context& c) {
 
 }  // namespace
 
-absl::StatusOr<ConfigPtr> ConfigInForce(const Context& c, const ConfigPtr& file, const v1::Config& declared) {
+absl::StatusOr<ConfigPtr> ConfigInForce(const Context& c, const ConfigPtr& file,
+                                        const v1::Config& declared) {
   const bool has_declared = declared.ByteSizeLong() > 0;
   if (!has_declared && c.overrides.file_types().empty()) return file;
   const auto config = std::make_shared<v1::Config>(WithDeclared(*file, declared));
   if (const std::optional<Fault> fault = has_declared ? FindFault(*config) : std::nullopt) {
-    return Invalid("{}: {} (in the config together with what apps declare)", fault->field, fault->cause);
+    return Invalid("{}: {} (in the config together with what apps declare)", fault->field,
+                   fault->cause);
   }
   for (const std::string& name : c.overrides.file_types()) {
     v1::TypeConfig& type = (*config->mutable_types())[name];
@@ -106,8 +108,9 @@ absl::StatusOr<ConfigPtr> ConfigInForce(const Context& c, const ConfigPtr& file,
 }
 
 absl::Status ChangeConfig(Context& c, ConfigPtr file, const v1::Config* declared) {
-  WEIR_ASSIGN_OR_RETURN(ConfigPtr next,
-                        ConfigInForce(c, file, declared != nullptr ? *declared : c.overrides.declared()));
+  WEIR_ASSIGN_OR_RETURN(
+      ConfigPtr next,
+      ConfigInForce(c, file, declared != nullptr ? *declared : c.overrides.declared()));
   for (const auto& [name, pool] : c.pools.all()) {
     if (pool->spec().overridden || next->pools().contains(name)) continue;
     WEIR_RETURN_IF_ERROR(CheckRemovable(c, *pool));

@@ -6,7 +6,8 @@
 namespace weir::core {
 
 // What `c.config` would be.
-absl::StatusOr<ConfigPtr> ConfigInForce(const Context& c, const ConfigPtr& file, const v1::Config& declared);
+absl::StatusOr<ConfigPtr> ConfigInForce(const Context& c, const ConfigPtr& file,
+                                        const v1::Config& declared);
 // Takes up another file, or with `declared` other declarations. If it fails, nothing changes.
 absl::Status ChangeConfig(Context& c, ConfigPtr file, const v1::Config* declared = nullptr);
 // A job with `file` has come for this type, which may change `c.config`.

@@ -50,7 +50,8 @@ class Context {
   Effects TakeEffects();
 
   ConfigPtr config_file;
-  ConfigPtr config;  // That, with what apps have declared and the defaults of types that take files.
+  ConfigPtr
+      config;  // That, with what apps have declared and the defaults of types that take files.
   std::mt19937_64 random;
   const bool debug;              // Whether debug lines are wanted.
   bool stopping = false;         // Nothing more is granted.

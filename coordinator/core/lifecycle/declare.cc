@@ -90,7 +90,8 @@ v1::Config AfterDeclaring(const Context& c, const v1::DeclareRequest& request, b
 
 // For an entry that changes.
 absl::Status CheckMayChange(const v1::Confinement& key, const std::string& kind,
-                            const std::string& name, const v1::Config& before, const v1::Config& after) {
+                            const std::string& name, const v1::Config& before,
+                            const v1::Config& after) {
   if (kind == "pool") return CheckSteers(key, key.pools(), "pool", name);
   if (kind == "schedule") {
     for (const v1::Config* config : {&before, &after}) {

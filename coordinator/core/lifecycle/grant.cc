@@ -40,8 +40,10 @@ Granted StartJob(Context& c, Grant& grant, Job& job) {
   SetStage(c, job, Stage::kRunning);
   c.keys.SetGrant(job.key(), grant);
 
-  Granted granted{
-      .token = grant.token(), .job_id = job.id(), .attempt = job.progress().attempts + 1, .waited = waited};
+  Granted granted{.token = grant.token(),
+                  .job_id = job.id(),
+                  .attempt = job.progress().attempts + 1,
+                  .waited = waited};
   if (grant.terms().timeout_at != kNever) granted.timeout = grant.terms().timeout_at - c.now();
   if (job.progress().remembered) {
     if (auto key = c.key_records.Read(type, KeyNameOf(c, job))) granted.memo = std::move(key->memo);

@@ -100,7 +100,8 @@ void Execute(Context& c, CallId from, const Caller& caller, Submit& request) {
     TakeAll(Intake(c, request.config, {}), jobs, bytes, response);
     Remember(c, part, response);
   }
-  c.out.Send(from, request.streamed ? Response(arena, &all) : Response(arena, all.mutable_responses(0)));
+  c.out.Send(from,
+             request.streamed ? Response(arena, &all) : Response(arena, all.mutable_responses(0)));
 }
 
 absl::StatusOr<v1::RetryResponse> Execute(Context& c, const Caller& caller,

@@ -57,9 +57,9 @@ inline constexpr std::array kTableNames = {"default",   "specs",   "unfinished",
                                            "failed",    "errors",  "grants",     "keys",
                                            "cooldowns", "buckets", "expiry"};
 
-inline constexpr std::array kInnerPrefixes = {"links/",        "waits/",     "live/",   "staged/",
-                                              "checkpoints/",  "schedules/", "guests/", "tenants/",
-                                              "tenant-pages/", "audit/", "requests/"};
+inline constexpr std::array kInnerPrefixes = {"links/",        "waits/",     "live/",    "staged/",
+                                              "checkpoints/",  "schedules/", "guests/",  "tenants/",
+                                              "tenant-pages/", "audit/",     "requests/"};
 inline constexpr size_t kTables = kTableNames.size() + kInnerPrefixes.size();
 
 constexpr bool IsInner(Table table) { return table >= Table::kLinks; }

@@ -9,8 +9,8 @@
 
 namespace weir::core {
 
-// What operators have changed at run time: limits, rates and pauses; which types take files; and what
-// apps have declared. They outlast restarts and reloads.
+// What operators have changed at run time: limits, rates and pauses; which types take files; and
+// what apps have declared. They outlast restarts and reloads.
 class Overrides {
  public:
   using Names = google::protobuf::RepeatedPtrField<std::string>;

@@ -3,7 +3,6 @@ import subprocess
 import time
 
 import pytest
-
 from weir.testing import Coordinator
 
 
@@ -24,7 +23,9 @@ def served(notes):
 def weir_command():
     def run(*words):
         command = [os.environ.get("WEIR_BINARY", "weir"), *map(str, words)]
-        return subprocess.run(command, check=True, capture_output=True, text=True, timeout=60).stdout
+        return subprocess.run(
+            command, check=True, capture_output=True, text=True, timeout=60
+        ).stdout
 
     return run
 

@@ -10,7 +10,6 @@ from datetime import datetime
 from pathlib import Path
 
 import pydantic
-
 import weir
 
 app = weir.App()

@@ -8,7 +8,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-
 import weir
 from weir.testing import Coordinator
 
@@ -64,7 +63,9 @@ def test_a_request_id_makes_a_repeat_safe(client):
 
 def test_concurrent_submits_are_each_a_request_of_their_own(client):
     with ThreadPoolExecutor(32) as threads:
-        handles = threads.map(lambda n: client.submit(weir.call("cool", n, cooldown_key="ann")), range(200))
+        handles = threads.map(
+            lambda n: client.submit(weir.call("cool", n, cooldown_key="ann")), range(200)
+        )
         assert sorted(each.outcome for each in handles) == ["cooldown"] * 199 + ["created"]
     together = client.submit_many(weir.call("cool", -n, cooldown_key="bob") for n in range(1, 4))
     assert [each.outcome for each in together] == ["created"] * 3
@@ -72,7 +73,13 @@ def test_concurrent_submits_are_each_a_request_of_their_own(client):
 
 def test_refusals_name_their_cause_and_the_other_jobs_go_in(client):
     with pytest.raises(weir.SomeRefused, match="2 of 4 jobs were refused; at 1: ") as refused:
-        client.submit_many([*(weir.call("few", n) for n in range(2)), weir.call("any", "x" * 2**20), weir.call("any")])
+        client.submit_many(
+            [
+                *(weir.call("few", n) for n in range(2)),
+                weir.call("any", "x" * 2**20),
+                weir.call("any"),
+            ]
+        )
     kinds = [weir.Handle, weir.NoRoom, weir.Invalid, weir.Handle]
     assert list(map(type, refused.value.answers)) == kinds
     with pytest.raises(weir.NotFound):
@@ -128,12 +135,23 @@ def test_keys_tls_and_waits_through_a_restart(tmp_path, weir_command, eventually
 
     @contextlib.contextmanager
     def coordinator(port):
-        flags = ["--data", tmp_path / "data", "--listen", f"127.0.0.1:{port}", "--http", "127.0.0.1:0"]
+        flags = [
+            "--data",
+            tmp_path / "data",
+            "--listen",
+            f"127.0.0.1:{port}",
+            "--http",
+            "127.0.0.1:0",
+        ]
         locks = ["--api-keys", keys, "--tls-cert", pem, "--tls-key", key, "--tls-client-ca", pem]
         command = [os.environ.get("WEIR_BINARY", "weir"), "coordinator", *flags, *locks]
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             try:
-                yield next(line for line in process.stderr if "is ready" in line).split("address=127.0.0.1:")[1].split()[0]
+                yield (
+                    next(line for line in process.stderr if "is ready" in line)
+                    .split("address=127.0.0.1:")[1]
+                    .split()[0]
+                )
             finally:
                 process.kill()
 
@@ -148,8 +166,18 @@ def test_keys_tls_and_waits_through_a_restart(tmp_path, weir_command, eventually
                 weir.Client(f"localhost:{port}", patience=0).count()
             # Without the role declare, it must not run jobs under settings that are not in force.
             variables = {f"WEIR_{name.upper()}": str(value) for name, value in tls.items()}
-            variables |= {"WEIR_ADDRESS": f"localhost:{port}", "WEIR_API_KEY": secret, "PYTHONPATH": os.pathsep.join(sys.path)}
-            worker = subprocess.run([sys.executable, "-m", "weir", "tasks"], env=os.environ | variables, capture_output=True, text=True, timeout=60)
+            variables |= {
+                "WEIR_ADDRESS": f"localhost:{port}",
+                "WEIR_API_KEY": secret,
+                "PYTHONPATH": os.pathsep.join(sys.path),
+            }
+            worker = subprocess.run(
+                [sys.executable, "-m", "weir", "tasks"],
+                env=os.environ | variables,
+                capture_output=True,
+                text=True,
+                timeout=60,
+            )
             assert worker.returncode == 1 and "role declare" in worker.stderr
         submitting = threads.submit(client.submit, weir.call("any", 2))
         with coordinator(port):

@@ -3,7 +3,6 @@ from datetime import datetime, timezone
 
 import pytest
 import tasks
-
 import weir
 
 pytestmark = pytest.mark.usefixtures("served")
@@ -16,7 +15,9 @@ def failure_of(handle):
 
 
 def test_values_keep_their_types_and_big_integers():
-    order = tasks.Order(id=2**70 + 1, lines=[tasks.Line(2, datetime(2030, 1, 1, tzinfo=timezone.utc))])
+    order = tasks.Order(
+        id=2**70 + 1, lines=[tasks.Line(2, datetime(2030, 1, 1, tzinfo=timezone.utc))]
+    )
     assert tasks.next_order.submit(order).result(60) == tasks.Order(id=2**70 + 2, lines=order.lines)
     assert tasks.reverse.submit(b"\xff\0a").result(60) == b"a\0\xff"
     values = [None, 0, "", "é\n😀", {"a": [2**53 + 1, 0.1]}]
@@ -72,7 +73,12 @@ def test_a_cancelled_handlers_thread_keeps_its_permit(notes, eventually):
 
 
 def test_each_job_of_a_batch_has_its_own_outcome(served, notes):
-    calls = [tasks.embed.call("a"), weir.call("embed", {}), tasks.embed.call(""), tasks.embed.call("bb")]
+    calls = [
+        tasks.embed.call("a"),
+        weir.call("embed", {}),
+        tasks.embed.call(""),
+        tasks.embed.call("bb"),
+    ]
     first, unfit, empty, last = served.client.submit_many(calls)
     assert (first.result(60), last.result(60), failure_of(empty)) == (1, 2, "empty")
     assert failure_of(unfit).startswith("payload: ")
@@ -101,7 +107,9 @@ def test_more_children_and_results_than_one_message_takes():
 
 def test_a_handler_that_takes_another_path_fails_and_says_so():
     error = failure_of(tasks.fickle.submit("fickle"))
-    assert "asks for the step 'run 2' where an earlier run of this job had the step 'run 1'" in error
+    assert (
+        "asks for the step 'run 2' where an earlier run of this job had the step 'run 1'" in error
+    )
 
 
 def test_what_a_job_did_not_use_of_a_rate_is_given_back():
@@ -113,7 +121,11 @@ def test_a_permit_shares_the_limit_with_jobs(served):
     with weir.permit("one") as permit:
         handle = tasks.noting.submit("held")
         assert "one" in handle.explain()[0] and permit.fence > 0
-        with pytest.raises(TimeoutError), weir.permit("gpu"), served.client.permit("tokens=100", timeout=0.1):
+        with (
+            pytest.raises(TimeoutError),
+            weir.permit("gpu"),
+            served.client.permit("tokens=100", timeout=0.1),
+        ):
             pass
     assert handle.result(60) == ["next"]
     assert "Invalid" in failure_of(tasks.greedy.submit(max_attempts=1))
@@ -149,5 +161,7 @@ def test_settings_and_schedules_are_declared(served, weir_command):
         "batch": {"max": 8, "wait": "0.200s"},
         "dedup_by_tenant": True,
     }
-    assert [(each.name, each.next[0].minute) for each in served.client.schedules()] == [("tick", 30)]
+    assert [(each.name, each.next[0].minute) for each in served.client.schedules()] == [
+        ("tick", 30)
+    ]
     assert served.client.run_schedule("tick").result(60) is True

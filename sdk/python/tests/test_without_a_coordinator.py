@@ -3,7 +3,6 @@ import sys
 
 import pytest
 import tasks
-
 import weir
 from weir.testing import run
 
@@ -51,7 +50,10 @@ def test_a_mistake_fails_where_it_is_made(declare, message):
         ("", "has no weir.App named 'app'"),
         ("import missing", "No module named 'missing'"),
         ("import weir\napp = weir.App()", "has no tasks"),
-        ("import weir\napp = weir.App()\napp.task(name='a')(lambda: 0)\napp.resource(lambda: 1 / 0)", "ZeroDivisionError"),
+        (
+            "import weir\napp = weir.App()\napp.task(name='a')(lambda: 0)\napp.resource(lambda: 1 / 0)",
+            "ZeroDivisionError",
+        ),
     ],
 )
 def test_an_app_that_cannot_start_ends_the_worker(tmp_path, source, message):

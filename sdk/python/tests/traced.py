@@ -9,7 +9,12 @@ from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 
 class Noting(SpanProcessor):
     def on_end(self, span):
-        fields = span.name, span.context.span_id, span.parent and span.parent.span_id, span.status.is_ok
+        fields = (
+            span.name,
+            span.context.span_id,
+            span.parent and span.parent.span_id,
+            span.status.is_ok,
+        )
         tasks.note("spans", json.dumps(fields))
 
 

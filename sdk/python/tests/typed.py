@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from typing_extensions import assert_type
-
 import weir
+from typing_extensions import assert_type
 
 app = weir.App()
 

@@ -36,19 +36,52 @@ def _parse() -> argparse.Namespace:
     add = parser.add_argument
     add("app", metavar="MODULE[:NAME]", help="where the weir.App is, such as tasks:app")
     slots = os.environ.get("SOURCE_POOL_WORKERS") or "4"
-    add("--slots", type=int, default=slots, metavar="N", help="jobs at once in each process (%(default)s)")
-    add("--processes", type=int, default=1, metavar="N", help="each loads the resources for itself (%(default)s)")
-    add("--drain", type=duration, default="25s", help="how long jobs may go on after SIGTERM (%(default)s)")
-    add("--grace", type=duration, default="5s", help="how long a job has to stop, before its process is killed (%(default)s)")
-    add("--root", action="append", default=[], metavar="[WATCHED=]DIR", help="where a watched folder is on this host")
+    add(
+        "--slots",
+        type=int,
+        default=slots,
+        metavar="N",
+        help="jobs at once in each process (%(default)s)",
+    )
+    add(
+        "--processes",
+        type=int,
+        default=1,
+        metavar="N",
+        help="each loads the resources for itself (%(default)s)",
+    )
+    add(
+        "--drain",
+        type=duration,
+        default="25s",
+        help="how long jobs may go on after SIGTERM (%(default)s)",
+    )
+    add(
+        "--grace",
+        type=duration,
+        default="5s",
+        help="how long a job has to stop, before its process is killed (%(default)s)",
+    )
+    add(
+        "--root",
+        action="append",
+        default=[],
+        metavar="[WATCHED=]DIR",
+        help="where a watched folder is on this host",
+    )
     add("--http", type=address, metavar="HOST:PORT", help="serve /healthz, /readyz and /metrics")
     add("--name", default="", help="what stats and errors call it (HOST:PID)")
-    add("--log-level", type=str.upper, default="INFO", choices=["DEBUG", "INFO", "WARNING", "ERROR"])
+    add(
+        "--log-level", type=str.upper, default="INFO", choices=["DEBUG", "INFO", "WARNING", "ERROR"]
+    )
     flags = parser.parse_args()
     for name, most in ("slots", 10_000), ("processes", 256):
         if not 1 <= getattr(flags, name) <= most:
             parser.error(f"--{name}: must be from 1 to {most}")
-    flags.roots = {watched.rstrip("/"): folder for watched, _, folder in (each.rpartition("=") for each in flags.root)}
+    flags.roots = {
+        watched.rstrip("/"): folder
+        for watched, _, folder in (each.rpartition("=") for each in flags.root)
+    }
     for folder in flags.roots.values():
         if not os.path.isdir(folder):
             parser.error(f"--root: {folder!r} is not a folder")

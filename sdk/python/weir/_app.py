@@ -34,9 +34,13 @@ log = logging.getLogger("weir")
 
 class _Decorator(Protocol):
     @overload
-    def __call__(self, function: Callable[[], Awaitable[R]] | Callable[[Job], Awaitable[R]], /) -> Task[None, R]: ...
+    def __call__(
+        self, function: Callable[[], Awaitable[R]] | Callable[[Job], Awaitable[R]], /
+    ) -> Task[None, R]: ...
     @overload
-    def __call__(self, function: Callable[[P], Awaitable[R]] | Callable[[P, Job], Awaitable[R]], /) -> Task[P, R]: ...
+    def __call__(
+        self, function: Callable[[P], Awaitable[R]] | Callable[[P, Job], Awaitable[R]], /
+    ) -> Task[P, R]: ...
     @overload
     def __call__(self, function: Callable[[], R] | Callable[[Job], R], /) -> Task[None, R]: ...
     @overload
@@ -49,10 +53,15 @@ _Results = Sequence[R | Exception]
 class _BatchDecorator(Protocol):
     @overload
     def __call__(
-        self, function: Callable[[list[P]], Awaitable[_Results[R]]] | Callable[[list[P], Job], Awaitable[_Results[R]]], /
+        self,
+        function: Callable[[list[P]], Awaitable[_Results[R]]]
+        | Callable[[list[P], Job], Awaitable[_Results[R]]],
+        /,
     ) -> Task[P, R]: ...
     @overload
-    def __call__(self, function: Callable[[list[P]], _Results[R]] | Callable[[list[P], Job], _Results[R]], /) -> Task[P, R]: ...
+    def __call__(
+        self, function: Callable[[list[P]], _Results[R]] | Callable[[list[P], Job], _Results[R]], /
+    ) -> Task[P, R]: ...
 
 
 class Resource(Generic[R]):
@@ -67,7 +76,9 @@ class Resource(Generic[R]):
     def __call__(self) -> R:
         if not self._value:
             if inspect.iscoroutinefunction(self._load):
-                raise RuntimeError(f"the resource {self._load.__name__} is async, so only a worker loads it")
+                raise RuntimeError(
+                    f"the resource {self._load.__name__} is async, so only a worker loads it"
+                )
             with self._lock:
                 self._value = self._value or [self._load()]
         return self._value[0]
@@ -96,7 +107,12 @@ class App:
         patience: Duration = 30,
     ) -> None:
         self.async_client = AsyncClient(
-            address, api_key=api_key, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key, patience=patience
+            address,
+            api_key=api_key,
+            tls_ca=tls_ca,
+            tls_cert=tls_cert,
+            tls_key=tls_key,
+            patience=patience,
         )
         self.client = self.async_client._blocking
         self.tasks: dict[str, Task[Any, Any]] = {}
@@ -107,8 +123,8 @@ class App:
     def pool(self, name: str, **options: Unpack[PoolOptions]) -> None:
         """Declares something scarce. Its limit holds across all workers.
 
-            app.pool("gpu", limit=1)
-            app.pool("tokens", rate="90000/1m", burst=8000)
+        app.pool("gpu", limit=1)
+        app.pool("tokens", rate="90000/1m", burst=8000)
         """
         _check_name("pool", name, self._settings.pools)
         config = fill(PoolConfig(), options, PoolOptions)
@@ -117,18 +133,30 @@ class App:
         self._settings.pools[name].CopyFrom(config)
 
     @overload
-    def task(self, function: Callable[[], Awaitable[R]] | Callable[[Job], Awaitable[R]], /) -> Task[None, R]: ...
+    def task(
+        self, function: Callable[[], Awaitable[R]] | Callable[[Job], Awaitable[R]], /
+    ) -> Task[None, R]: ...
     @overload
-    def task(self, function: Callable[[P], Awaitable[R]] | Callable[[P, Job], Awaitable[R]], /) -> Task[P, R]: ...
+    def task(
+        self, function: Callable[[P], Awaitable[R]] | Callable[[P, Job], Awaitable[R]], /
+    ) -> Task[P, R]: ...
     @overload
     def task(self, function: Callable[[], R] | Callable[[Job], R], /) -> Task[None, R]: ...
     @overload
     def task(self, function: Callable[[P], R] | Callable[[P, Job], R], /) -> Task[P, R]: ...
     @overload
-    def task(self, *, name: str = "", pools: Pools = (), **options: Unpack[TaskOptions]) -> _Decorator: ...
+    def task(
+        self, *, name: str = "", pools: Pools = (), **options: Unpack[TaskOptions]
+    ) -> _Decorator: ...
     @overload
     def task(
-        self, *, batch: int, batch_wait: Duration = 0, name: str = "", pools: Pools = (), **options: Unpack[TaskOptions]
+        self,
+        *,
+        batch: int,
+        batch_wait: Duration = 0,
+        name: str = "",
+        pools: Pools = (),
+        **options: Unpack[TaskOptions],
     ) -> _BatchDecorator: ...
     def task(
         self,
@@ -165,7 +193,9 @@ class App:
         def add(function: Callable[..., Any]) -> Task[Any, Any]:
             type = name or function.__name__
             _check_name("task", type, self.tasks)
-            self.tasks[type] = Task(self, type, function, batch is not None, pools if callable(pools) else None)
+            self.tasks[type] = Task(
+                self, type, function, batch is not None, pools if callable(pools) else None
+            )
             self._settings.types[type].CopyFrom(config)
             return self.tasks[type]
 
@@ -178,13 +208,15 @@ class App:
     def resource(self, load: Callable[[], Any]) -> Resource[Any]:
         """Has each worker process call this once, before it takes jobs. Later calls return that value.
 
-            @app.resource
-            def model() -> Model: ...
+        @app.resource
+        def model() -> Model: ...
         """
         self._resources.append(Resource(load))
         return self._resources[-1]
 
-    def schedule(self, job: Task[Any, Any] | Call[Any], *, name: str = "", **when: Unpack[ScheduleOptions]) -> None:
+    def schedule(
+        self, job: Task[Any, Any] | Call[Any], *, name: str = "", **when: Unpack[ScheduleOptions]
+    ) -> None:
         """Runs one of this app's tasks again and again. For a payload, give `task.call(payload)`.
 
             app.schedule(reindex, cron="30 2 * * *", zone="Europe/Rome")
@@ -204,7 +236,9 @@ class App:
         request.CopyFrom(self._settings)
         for name, (job, when) in self._schedules.items():
             request.schedules[name].CopyFrom(when)
-            request.schedules[name].job.CopyFrom((job.call() if isinstance(job, Task) else job).spec)
+            request.schedules[name].job.CopyFrom(
+                (job.call() if isinstance(job, Task) else job).spec
+            )
         return request
 
     def _declare_if_new(self, connection: Connection) -> None:
@@ -216,7 +250,11 @@ class App:
 
 
 def declare(connection: Connection, request: DeclareRequest) -> None:
-    if request.pools or request.schedules or any(each.ByteSize() for each in request.types.values()):
+    if (
+        request.pools
+        or request.schedules
+        or any(each.ByteSize() for each in request.types.values())
+    ):
         connection.require(APPS, "an app's pools, schedules and task settings")
     elif not connection.has(APPS):
         return

@@ -74,7 +74,12 @@ class AsyncClient:
         patience: Duration = 30,
     ) -> None:
         self._blocking = Client(
-            address, api_key=api_key, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key, patience=patience
+            address,
+            api_key=api_key,
+            tls_ca=tls_ca,
+            tls_cert=tls_cert,
+            tls_key=tls_key,
+            patience=patience,
         )
 
     async def submit(self, call: Call[R], *, request_id: str = "") -> AsyncHandle[R]:
@@ -84,7 +89,9 @@ class AsyncClient:
         except SomeRefused as refused:
             raise refused.answers[0] from None
 
-    async def submit_many(self, calls: Iterable[Call[R]], *, request_id: str = "") -> list[AsyncHandle[R]]:
+    async def submit_many(
+        self, calls: Iterable[Call[R]], *, request_id: str = ""
+    ) -> list[AsyncHandle[R]]:
         """Submits many jobs at little more than the cost of one. It may raise SomeRefused."""
         if not (calls := list(calls)):
             return []
@@ -93,10 +100,14 @@ class AsyncClient:
             if not link.is_ready_for(calls):
                 await asyncio.to_thread(link.prepare, calls, request_id)
             sent = link.send(calls, request_id)
-            await asyncio.gather(*(asyncio.wrap_future(each) for _, each in sent), return_exceptions=True)
+            await asyncio.gather(
+                *(asyncio.wrap_future(each) for _, each in sent), return_exceptions=True
+            )
             return submitted(calls, sent, partial(AsyncHandle, self))
 
-    async def results(self, handles: Iterable[AsyncHandle[R]], timeout: Duration | None = None) -> list[R]:
+    async def results(
+        self, handles: Iterable[AsyncHandle[R]], timeout: Duration | None = None
+    ) -> list[R]:
         """Waits for many jobs at once, and raises as `AsyncHandle.result` does."""
         handles = list(handles)
         futures = endings(self._blocking._link, handles)
@@ -143,11 +154,15 @@ class AsyncClient:
         """Retries the failed jobs that match, and returns how many."""
         return await asyncio.to_thread(self._blocking.retry_all, **filter)
 
-    def permit(self, *pools: str, priority: int = 0, tenant: str = "", timeout: Duration | None = None) -> Permit:
+    def permit(
+        self, *pools: str, priority: int = 0, tenant: str = "", timeout: Duration | None = None
+    ) -> Permit:
         """As `weir.permit`, on this client's coordinator. Use it with `async with`."""
         return self._blocking.permit(*pools, priority=priority, tenant=tenant, timeout=timeout)
 
-    async def set_schedule(self, name: str, call: Call[Any], **when: Unpack[ScheduleOptions]) -> ScheduleInfo:
+    async def set_schedule(
+        self, name: str, call: Call[Any], **when: Unpack[ScheduleOptions]
+    ) -> ScheduleInfo:
         """Adds or changes a schedule at run time, which needs the role admin."""
         return await asyncio.to_thread(self._blocking.set_schedule, name, call, **when)
 

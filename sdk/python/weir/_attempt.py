@@ -37,7 +37,9 @@ class Threads(ThreadPoolExecutor):
 
 
 class Attempt:
-    def __init__(self, task: Task[Any, Any], grant: Grant, host: Host, roots: Mapping[str, str]) -> None:
+    def __init__(
+        self, task: Task[Any, Any], grant: Grant, host: Host, roots: Mapping[str, str]
+    ) -> None:
         self.task = task
         self.job = Job(grant, host, task._is_batch)
         self.error: BaseException | None = None
@@ -71,7 +73,9 @@ class Attempt:
             self._running = asyncio.current_task()
             with _tracing.running(self._grants):
                 arguments = await asyncio.to_thread(self._arguments) if files else self._arguments()
-                ack = self._success(None if arguments is None else await self.task.function(**arguments))
+                ack = self._success(
+                    None if arguments is None else await self.task.function(**arguments)
+                )
         except BaseException as error:
             ack = self._failure(error)
         self._running = None
@@ -123,8 +127,13 @@ class Attempt:
         wanted = len(self._grants) - len(self._refused)
         values = list(value) if wanted else []
         if len(values) != wanted:
-            raise ValueError(f"a batch of {wanted} payloads needs as many results, not {len(values)}")
-        acks = [self._failure(each) if isinstance(each, Exception) else self._result(each) for each in values]
+            raise ValueError(
+                f"a batch of {wanted} payloads needs as many results, not {len(values)}"
+            )
+        acks = [
+            self._failure(each) if isinstance(each, Exception) else self._result(each)
+            for each in values
+        ]
         for position, ack in self._refused.items():
             acks.insert(position, ack)
         if sum(ack.ByteSize() + 8 for ack in acks) > _MAX_BATCH_BYTES:
@@ -137,7 +146,9 @@ class Attempt:
         except (TypeError, ValueError) as error:
             return self._failure(Reject(f"result: can't be sent as JSON: {error}"))
         if len(data) > _MAX_RESULT_BYTES:
-            return self._failure(Reject(f"result: {len(data)} bytes is over the limit of {_MAX_RESULT_BYTES}"))
+            return self._failure(
+                Reject(f"result: {len(data)} bytes is over the limit of {_MAX_RESULT_BYTES}")
+            )
         return Ack(ending=Ending.SUCCEEDED, result=data)
 
     def _failure(self, error: BaseException) -> Ack:
@@ -160,7 +171,9 @@ class Attempt:
             text = _traceback_of(error)
         # The cause is at the end.
         data = text.encode(errors="backslashreplace")
-        ack.error = ("…" if len(data) > _MAX_ERROR_BYTES else "") + data[-_MAX_ERROR_BYTES:].decode(errors="ignore")
+        ack.error = ("…" if len(data) > _MAX_ERROR_BYTES else "") + data[-_MAX_ERROR_BYTES:].decode(
+            errors="ignore"
+        )
         return ack
 
     def _complete(self, ack: Ack) -> Ack:
@@ -186,6 +199,10 @@ def _seconds_in(value: Any) -> float:
 def _traceback_of(error: BaseException) -> str:
     """Without the frames that led to the handler."""
     frames = error.__traceback__
-    while frames and frames.tb_next and frames.tb_frame.f_code.co_filename.startswith(os.path.dirname(__file__)):
+    while (
+        frames
+        and frames.tb_next
+        and frames.tb_frame.f_code.co_filename.startswith(os.path.dirname(__file__))
+    ):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames)).rstrip()

@@ -96,7 +96,9 @@ class Client:
         tls_key: Path | None = None,
         patience: Duration = 30,
     ) -> None:
-        self._given = dict(address=address, api_key=api_key, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key)
+        self._given = dict(
+            address=address, api_key=api_key, tls_ca=tls_ca, tls_cert=tls_cert, tls_key=tls_key
+        )
         self._patience = seconds(patience)
         if self._patience > 300:  # The coordinator remembers a request for twice that.
             raise ValueError("patience: the most is 5 minutes")
@@ -174,11 +176,15 @@ class Client:
         pages = self._connection.pages("Jobs/Retry", request, jobs.RetryResponse)
         return sum(each.outcome != jobs.Answer.REFUSED for page in pages for each in page.answers)
 
-    def permit(self, *pools: str, priority: int = 0, tenant: str = "", timeout: Duration | None = None) -> Permit:
+    def permit(
+        self, *pools: str, priority: int = 0, tenant: str = "", timeout: Duration | None = None
+    ) -> Permit:
         """As `weir.permit`, on this client's coordinator."""
         return Permit(self._endpoint(), pools, priority, tenant, timeout)
 
-    def set_schedule(self, name: str, call: Call[Any], **when: Unpack[ScheduleOptions]) -> ScheduleInfo:
+    def set_schedule(
+        self, name: str, call: Call[Any], **when: Unpack[ScheduleOptions]
+    ) -> ScheduleInfo:
         """Adds or changes a schedule at run time, which needs the role admin."""
         self._link.prepare([call], "")
         config = fill(ScheduleConfig(job=call.spec), when, ScheduleOptions)
@@ -237,7 +243,9 @@ class Client:
 
     def _control(self, name: str, action: str) -> admin.Schedule:
         request = admin.ControlScheduleRequest(name=name, action=action)
-        return self._connection.once("Admin/ControlSchedule", request, admin.ControlScheduleResponse).schedule
+        return self._connection.once(
+            "Admin/ControlSchedule", request, admin.ControlScheduleResponse
+        ).schedule
 
     def _filter(self, filter: Mapping[str, Any]) -> Any:
         # A variable that is not set must not widen a cancel.

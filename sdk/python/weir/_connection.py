@@ -190,7 +190,9 @@ def merged(outbox: "queue.SimpleQueue[bytes | None]") -> Iterable[bytes]:
 class Stream(Generic[M]):
     """A call with messages both ways. Sending never blocks."""
 
-    def __init__(self, connection: Connection, method: str, kind: type[M], merge: bool = False) -> None:
+    def __init__(
+        self, connection: Connection, method: str, kind: type[M], merge: bool = False
+    ) -> None:
         if connection.closed:
             raise WeirError("the client is closed")
         self._connection, self._kind = connection, kind

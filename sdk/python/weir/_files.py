@@ -50,7 +50,13 @@ class FileRun:
         root = roots.get(payload.root, roots.get("")) if roots else payload.root
         if root is None:
             raise Reject(f"this worker has no --root for {payload.root!r}")
-        if not name or not root or "\0" in name or name.startswith("/") or ".." in PurePosixPath(name).parts:
+        if (
+            not name
+            or not root
+            or "\0" in name
+            or name.startswith("/")
+            or ".." in PurePosixPath(name).parts
+        ):
             raise Reject(f"payload: path {name!r} must name a file below the root")
         path = Path(root).resolve() / name
         if path.resolve() != path:
@@ -59,7 +65,10 @@ class FileRun:
         self._before: os.stat_result | None
         self._before, self._hash = (None, b"") if self.file.deleted else self._look()
         grant = job._grant
-        self.is_unchanged = not (self.file.deleted or payload.force or grant.checkpoint) and self._hash == grant.memo
+        self.is_unchanged = (
+            not (self.file.deleted or payload.force or grant.checkpoint)
+            and self._hash == grant.memo
+        )
         try:
             saved = FileCheckpoint.FromString(grant.checkpoint)
         except DecodeError:
@@ -80,7 +89,9 @@ class FileRun:
         try:
             info = path.stat()
         except FileNotFoundError:
-            raise MissingFile(f"cannot open {path}; if its folder is elsewhere here, give --root") from None
+            raise MissingFile(
+                f"cannot open {path}; if its folder is elsewhere here, give --root"
+            ) from None
         if not stat.S_ISREG(info.st_mode):
             raise Reject(f"{path} is not a regular file")
         with path.open("rb") as file:
@@ -104,7 +115,11 @@ class FileRun:
         # the handler that touches it.
         doubtful = self._hash + b"?"
         written = after.st_mtime_ns != self._before.st_mtime_ns
-        return doubtful if written and self._job._grant.memo not in (self._hash, doubtful) else self._hash
+        return (
+            doubtful
+            if written and self._job._grant.memo not in (self._hash, doubtful)
+            else self._hash
+        )
 
 
 def _fingerprint(info: os.stat_result) -> tuple[int, ...]:

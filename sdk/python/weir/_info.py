@@ -55,7 +55,9 @@ def time_of(stamp: Timestamp) -> datetime:
 
 
 def state_name(state: int) -> State:
-    return cast(State, Job.DESCRIPTOR.enum_types_by_name["State"].values_by_number[state].name.lower())
+    return cast(
+        State, Job.DESCRIPTOR.enum_types_by_name["State"].values_by_number[state].name.lower()
+    )
 
 
 def info_of(job: Job) -> JobInfo:
@@ -76,4 +78,6 @@ def info_of(job: Job) -> JobInfo:
 
 def schedule_info_of(schedule: Schedule) -> ScheduleInfo:
     ticks = [time_of(each) for each in schedule.next]
-    return ScheduleInfo(schedule.name, schedule.config.job.type, schedule.paused, ticks, schedule.error)
+    return ScheduleInfo(
+        schedule.name, schedule.config.job.type, schedule.paused, ticks, schedule.error
+    )

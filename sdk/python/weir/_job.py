@@ -46,7 +46,9 @@ class Host(Protocol):
 
     def outcomes(self, job: Job, wait: int, position: int) -> job_pb2.Outcomes: ...
 
-    def report(self, job: Job, text: str = "", progress: job_pb2.Progress | None = None) -> None: ...
+    def report(
+        self, job: Job, text: str = "", progress: job_pb2.Progress | None = None
+    ) -> None: ...
 
 
 class Job:
@@ -127,10 +129,16 @@ class Job:
         self._used += [Use(pool=pool, weight=weight) for pool, weight in pools.items()]
 
     @overload
-    def step(self, name: str, function: Callable[P, Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]: ...
+    def step(
+        self, name: str, function: Callable[P, Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Awaitable[R]: ...
     @overload
-    def step(self, name: str, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Awaitable[R]: ...
-    def step(self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Awaitable[Any]:
+    def step(
+        self, name: str, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> Awaitable[R]: ...
+    def step(
+        self, name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any
+    ) -> Awaitable[Any]:
         """Calls a function and stores what it returns, so that a retry or a resume skips it.
 
             chunks = await job.step("split", split, doc)
@@ -159,13 +167,23 @@ class Job:
         return run()
 
     @overload
-    def gather(self, calls: Iterable[Call[R]], *, timeout: Duration | None = None) -> Awaitable[list[R]]: ...
+    def gather(
+        self, calls: Iterable[Call[R]], *, timeout: Duration | None = None
+    ) -> Awaitable[list[R]]: ...
     @overload
     def gather(
-        self, calls: Iterable[Call[R]], *, timeout: Duration | None = None, return_exceptions: Literal[True]
+        self,
+        calls: Iterable[Call[R]],
+        *,
+        timeout: Duration | None = None,
+        return_exceptions: Literal[True],
     ) -> Awaitable[list[R | JobFailed]]: ...
     def gather(
-        self, calls: Iterable[Call[Any]], *, timeout: Duration | None = None, return_exceptions: bool = False
+        self,
+        calls: Iterable[Call[Any]],
+        *,
+        timeout: Duration | None = None,
+        return_exceptions: bool = False,
     ) -> Awaitable[list[Any]]:
         """Runs other jobs, as its children, and returns their results in order.
 
@@ -225,7 +243,9 @@ class Job:
         try:
             asyncio.get_running_loop()
         except RuntimeError:
-            raise Reject(f"{what} needs a handler that is `async def`, and must be awaited") from None
+            raise Reject(
+                f"{what} needs a handler that is `async def`, and must be awaited"
+            ) from None
         return self._journal.take(what, digest)
 
     async def _save(self, request: SaveRequest) -> None:
@@ -233,7 +253,14 @@ class Job:
         request.token, request.number = self.fence, self._saves
         await asyncio.to_thread(self._host.save, self, request)
 
-    async def _suspend(self, position: str, what: str, digest: str, calls: list[Call[Any]], timeout: Duration | None) -> None:
+    async def _suspend(
+        self,
+        position: str,
+        what: str,
+        digest: str,
+        calls: list[Call[Any]],
+        timeout: Duration | None,
+    ) -> None:
         """Of waits that are made at the same time, the others are made by later runs."""
         async with self._saving:
             if self._wait:
@@ -278,7 +305,9 @@ def _codec_of_result(function: Callable[..., Any]) -> Codec:
     if isinstance(function, type):
         return codec_for(function)
     plain = inspect.isfunction(function) or inspect.ismethod(function)
-    return codec_for(typing.get_type_hints(function, include_extras=True).get("return", Any) if plain else Any)
+    return codec_for(
+        typing.get_type_hints(function, include_extras=True).get("return", Any) if plain else Any
+    )
 
 
 def _text_of(codec: Codec, value: Any) -> str:

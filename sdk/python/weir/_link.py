@@ -59,12 +59,19 @@ class Link:
         if request_id:
             self.connection.require(APPS, "request ids")
         for spec in (call.spec for call in calls):
-            if spec.after or spec.even_if_failed or spec.HasField("at") or spec.HasField("deadline"):
+            if (
+                spec.after
+                or spec.even_if_failed
+                or spec.HasField("at")
+                or spec.HasField("deadline")
+            ):
                 self.connection.require(PIPELINES, "`after`, `at` and `deadline`")
             if spec.traceparent:
                 self.connection.require(TEAMS, "traces")
 
-    def send(self, calls: Sequence[Call[Any]], request_id: str) -> list[tuple[int, "Future[SubmitResponse]"]]:
+    def send(
+        self, calls: Sequence[Call[Any]], request_id: str
+    ) -> list[tuple[int, "Future[SubmitResponse]"]]:
         """Returns each request's number of jobs, and its response."""
         trace = _tracing.traceparent() if _tracing.ENABLED and self.connection.knows(TEAMS) else ""
         sent = []
@@ -121,7 +128,9 @@ def submitted(
                 refused = True
                 continue
             cached = answer.result if answer.HasField("result") else None
-            answers.append(make(answer.id, _OUTCOMES[answer.outcome], calls[len(answers)]._returns, cached))
+            answers.append(
+                make(answer.id, _OUTCOMES[answer.outcome], calls[len(answers)]._returns, cached)
+            )
     if refused:
         raise SomeRefused(answers)
     return answers
@@ -145,4 +154,6 @@ def value_of(handle: Submitted[Any], job: Job) -> Any:
 
 
 def too_late(handle: Submitted[Any]) -> TimeoutError:
-    return TimeoutError(f"job {handle.id} has not finished, and goes on; `weir explain {handle.id}` says why")
+    return TimeoutError(
+        f"job {handle.id} has not finished, and goes on; `weir explain {handle.id}` says why"
+    )

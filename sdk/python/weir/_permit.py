@@ -34,7 +34,14 @@ class Permit:
     lost: threading.Event
     """Set if the permit is being taken back. End the work then."""
 
-    def __init__(self, endpoint: Endpoint, pools: Sequence[str], priority: int, tenant: str, timeout: Duration | None) -> None:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        pools: Sequence[str],
+        priority: int,
+        tenant: str,
+        timeout: Duration | None,
+    ) -> None:
         self.fence = 0
         self.lost = threading.Event()
         self._endpoint = endpoint
@@ -94,7 +101,9 @@ class Permit:
 
     def _raise_if(self, lost: bool) -> None:
         if lost:
-            raise PermitLost(f"the permit for {', '.join(self._spec.pools)} ended before its block did")
+            raise PermitLost(
+                f"the permit for {', '.join(self._spec.pools)} ended before its block did"
+            )
 
     def _keep(self) -> None:
         session, began = self._session, time.monotonic()
@@ -117,7 +126,11 @@ class Permit:
                 with contextlib.suppress(InvalidStateError):
                     self._granted.set_exception(error)
         session.drain()
-        session.finish(WorkRequest(acks=[Ack(token=self.fence, ending=Attempt.SUCCEEDED)] if self.fence else []))
+        session.finish(
+            WorkRequest(
+                acks=[Ack(token=self.fence, ending=Attempt.SUCCEEDED)] if self.fence else []
+            )
+        )
         session.close()
         self._released.set_result(None)
 
@@ -137,7 +150,9 @@ class _Holder:
             self._permit._granted.set_result(None)
 
 
-def permit(*pools: str, priority: int = 0, tenant: str = "", timeout: Duration | None = None) -> Permit:
+def permit(
+    *pools: str, priority: int = 0, tenant: str = "", timeout: Duration | None = None
+) -> Permit:
     """Lets any code share a pool's limit with the jobs that use it.
 
         with weir.permit("gpu"):

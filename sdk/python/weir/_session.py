@@ -66,7 +66,12 @@ class Session:
         self.outage: WeirError | None = None  # Why its last stream ended.
         self.connected = False
         self.draining = False
-        self._endpoint, self._listener, self._permit, self._on_connect = endpoint, listener, permit, on_connect
+        self._endpoint, self._listener, self._permit, self._on_connect = (
+            endpoint,
+            listener,
+            permit,
+            on_connect,
+        )
         self._unconfirmed: dict[int, Ack] = {}
         self._connection: Connection | None = None
         self._stream: Stream[Any] | None = None
@@ -102,9 +107,18 @@ class Session:
                 self.running.remove(ack.token)
                 # Work that was told to stop may claim success without having done its job.
                 if stop := self.stopping.pop(ack.token, None):
-                    error = "the worker could not renew its lease" if stop[0] == Attempt.LOST else ""
+                    error = (
+                        "the worker could not renew its lease" if stop[0] == Attempt.LOST else ""
+                    )
                     ack.CopyFrom(
-                        Ack(token=ack.token, ending=stop[0], error=error, interrupted=True, used=ack.used, log=ack.log)
+                        Ack(
+                            token=ack.token,
+                            ending=stop[0],
+                            error=error,
+                            interrupted=True,
+                            used=ack.used,
+                            log=ack.log,
+                        )
                     )
                 self._unconfirmed[ack.token] = ack
             self._send(request)
@@ -123,7 +137,9 @@ class Session:
     def close(self, has_time: Callable[[], bool] = lambda: False) -> None:
         """Its work has ended. It waits a little for its last acks to be confirmed, or while it has time."""
         give_up_at = time.monotonic() + _PARTING_SECONDS
-        while self._unconfirmed and not self.error and (time.monotonic() < give_up_at or has_time()):
+        while (
+            self._unconfirmed and not self.error and (time.monotonic() < give_up_at or has_time())
+        ):
             self.tick()
             with self.changed:
                 self.changed.wait_for(lambda: not self._unconfirmed, TICK)
@@ -237,7 +253,9 @@ class Session:
         self._heartbeat_at = math.inf
         # A stream's first answer waits for the disk, so it gets longer.
         self._silent_at = now + max(min(self._length / 4, 10), 1 if self.connected else 5)
-        self._send(WorkRequest(heartbeat=Heartbeat(heard=self._lease.number, sent_at=int(now * 1e6))))
+        self._send(
+            WorkRequest(heartbeat=Heartbeat(heard=self._lease.number, sent_at=int(now * 1e6)))
+        )
 
     def _check_lease(self, now: float) -> None:
         if now >= self._stop_at and len(self.stopping) < len(self.running):

@@ -27,7 +27,11 @@ class Call(Generic[R_co]):
 
 
 def spec_of(type: str, payload: str | bytes, options: Mapping[str, Any]) -> JobSpec:
-    spec = JobSpec(type=type, json=payload) if isinstance(payload, str) else JobSpec(type=type, raw=payload)
+    spec = (
+        JobSpec(type=type, json=payload)
+        if isinstance(payload, str)
+        else JobSpec(type=type, raw=payload)
+    )
     return fill(spec, options, JobOptions) if options else spec
 
 
@@ -40,7 +44,9 @@ def result_of(returns: Codec, id: int, data: bytes) -> Any:
 
 
 @overload
-def call(type: str, payload: Any = None, *, returns: type[R], **options: Unpack[JobOptions]) -> Call[R]: ...
+def call(
+    type: str, payload: Any = None, *, returns: type[R], **options: Unpack[JobOptions]
+) -> Call[R]: ...
 @overload
 def call(type: str, payload: Any = None, **options: Unpack[JobOptions]) -> Call[Any]: ...
 def call(type: str, payload: Any = None, *, returns: Any = Any, **options: Any) -> Call[Any]:

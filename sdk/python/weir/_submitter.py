@@ -91,7 +91,9 @@ class Submitter:
     def _send_without_id(self, each: _Pending) -> None:
         """An older coordinator knows no ids, so this is not sent again."""
         try:
-            each.answer.set_result(self._connection.once("Jobs/Submit", each.request, SubmitResponse))
+            each.answer.set_result(
+                self._connection.once("Jobs/Submit", each.request, SubmitResponse)
+            )
         except WeirError as error:
             each.answer.set_exception(error)
 

@@ -29,7 +29,12 @@ class Task(Generic[P, R]):
     """A function that workers run. `@app.task` makes one. Calling it just calls the function."""
 
     def __init__(
-        self, app: App, name: str, function: Callable[..., Any], is_batch: bool, pools: Callable[[P], Sequence[str]] | None
+        self,
+        app: App,
+        name: str,
+        function: Callable[..., Any],
+        is_batch: bool,
+        pools: Callable[[P], Sequence[str]] | None,
     ) -> None:
         functools.update_wrapper(self, function)
         self.app, self.name, self.function = app, name, function
@@ -59,7 +64,9 @@ class Task(Generic[P, R]):
 
     def call(self, payload: P = _NO_PAYLOAD, **options: Unpack[JobOptions]) -> Call[R]:
         """A job for `job.gather` or `client.submit_many`. This submits nothing."""
-        spec = spec_of(self.name, self._payload.encode(payload) if self._payload_name else b"", options)
+        spec = spec_of(
+            self.name, self._payload.encode(payload) if self._payload_name else b"", options
+        )
         if self._pools:
             spec.pools.extend(self._pools(payload))
         return Call(spec, self._result, self.app._declare_if_new)
@@ -67,7 +74,7 @@ class Task(Generic[P, R]):
     def submit(self, payload: P = _NO_PAYLOAD, **options: Unpack[JobOptions]) -> Handle[R]:
         """Submits a job, and returns once it is on disk.
 
-            caption.submit("cat.png", priority=5).result(timeout=60)
+        caption.submit("cat.png", priority=5).result(timeout=60)
         """
         return self.app.client.submit(self.call(payload, **options))
 
@@ -75,13 +82,19 @@ class Task(Generic[P, R]):
         """Submits a job for each payload, at little more than the cost of one."""
         return self.app.client.submit_many(self.call(each, **options) for each in payloads)
 
-    async def asubmit(self, payload: P = _NO_PAYLOAD, **options: Unpack[JobOptions]) -> AsyncHandle[R]:
+    async def asubmit(
+        self, payload: P = _NO_PAYLOAD, **options: Unpack[JobOptions]
+    ) -> AsyncHandle[R]:
         """`submit`, for async code."""
         return await self.app.async_client.submit(self.call(payload, **options))
 
-    async def asubmit_many(self, payloads: Iterable[P], **options: Unpack[JobOptions]) -> list[AsyncHandle[R]]:
+    async def asubmit_many(
+        self, payloads: Iterable[P], **options: Unpack[JobOptions]
+    ) -> list[AsyncHandle[R]]:
         """`submit_many`, for async code."""
-        return await self.app.async_client.submit_many(self.call(each, **options) for each in payloads)
+        return await self.app.async_client.submit_many(
+            self.call(each, **options) for each in payloads
+        )
 
     def handle(self, id: int) -> Handle[R]:
         """The job of this task that has this id."""
@@ -107,5 +120,7 @@ class Task(Generic[P, R]):
             return hint
         item = (typing.get_args(hint) or (Any,))[0]
         choices = typing.get_args(item)
-        values = [each for each in choices if not (isinstance(each, type) and issubclass(each, Exception))]
+        values = [
+            each for each in choices if not (isinstance(each, type) and issubclass(each, Exception))
+        ]
         return item if len(values) == len(choices) else functools.reduce(lambda a, b: a | b, values)

@@ -8,7 +8,9 @@ from typing import Any
 
 from .v1.workers_pb2 import Grant
 
-ENABLED = bool(importlib.util.find_spec("opentelemetry") and importlib.util.find_spec("opentelemetry.trace"))
+ENABLED = bool(
+    importlib.util.find_spec("opentelemetry") and importlib.util.find_spec("opentelemetry.trace")
+)
 if ENABLED:
     from opentelemetry import trace
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -28,7 +30,11 @@ def traceparent() -> str:
 
 
 def _attributes(type: str, count: int) -> dict[str, Any]:
-    return {"messaging.system": "weir", "messaging.destination.name": type, "messaging.batch.message_count": count}
+    return {
+        "messaging.system": "weir",
+        "messaging.destination.name": type,
+        "messaging.batch.message_count": count,
+    }
 
 
 def submitting(type: str, count: int) -> contextlib.AbstractContextManager[Any]:

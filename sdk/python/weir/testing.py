@@ -47,7 +47,13 @@ R = TypeVar("R")
 _NO_PAYLOAD: Any = None
 
 
-def run(task: Task[P, R], payload: P = _NO_PAYLOAD, *, apps: Iterable[App] = (), **options: Unpack[JobOptions]) -> R:
+def run(
+    task: Task[P, R],
+    payload: P = _NO_PAYLOAD,
+    *,
+    apps: Iterable[App] = (),
+    **options: Unpack[JobOptions],
+) -> R:
     """Runs one attempt of a task here, and returns its result or raises its exception.
 
         assert weir.testing.run(index, Doc(path="a.md")) == 3
@@ -56,7 +62,9 @@ def run(task: Task[P, R], payload: P = _NO_PAYLOAD, *, apps: Iterable[App] = (),
     Children run one by one, and sleeps are skipped. `apps` has any other apps that they belong to.
     """
     if isinstance(payload, File):
-        event = IngestPayload.Event.Name(IngestPayload.DELETE if payload.deleted else IngestPayload.UPSERT)
+        event = IngestPayload.Event.Name(
+            IngestPayload.DELETE if payload.deleted else IngestPayload.UPSERT
+        )
         root = str(payload.path.absolute()).removesuffix(payload.name)
         spec = task.call({"root": root, "path": payload.name, "event": event}, **options).spec  # type: ignore[arg-type]
     else:
@@ -67,7 +75,9 @@ def run(task: Task[P, R], payload: P = _NO_PAYLOAD, *, apps: Iterable[App] = (),
         every = [task.app, *apps]
         for resource in (resource for app in every for resource in app._resources):
             await resource._prepare()
-        outcome, error = await _Local({name: each for app in every for name, each in app.tasks.items()}).run(spec)
+        outcome, error = await _Local(
+            {name: each for app in every for name, each in app.tasks.items()}
+        ).run(spec)
         return error or outcome
 
     # In a thread, so that an async test can call it too.
@@ -102,10 +112,14 @@ class _Local:
             if ack.ending != job_pb2.Attempt.WAITING:
                 succeeded = ack.ending == job_pb2.Attempt.SUCCEEDED
                 state = job_pb2.Job.SUCCEEDED if succeeded else job_pb2.Job.FAILED
-                outcome = job_pb2.Outcome(job_id=grant.job_id, state=state, result=ack.result, error=ack.error)
+                outcome = job_pb2.Outcome(
+                    job_id=grant.job_id, state=state, result=ack.result, error=ack.error
+                )
                 return outcome, None if succeeded else attempt.error
             children = [*self._staged.pop(grant.token, []), *ack.wait.jobs]
-            outcomes = job_pb2.Outcomes(wait=grant.outcomes.wait + 1, size=len(children), next_position=len(children))
+            outcomes = job_pb2.Outcomes(
+                wait=grant.outcomes.wait + 1, size=len(children), next_position=len(children)
+            )
             for position, child in enumerate(children):
                 child.tenant = child.tenant or spec.tenant
                 outcomes.page.append((await self.run(child))[0])
@@ -161,7 +175,9 @@ class Coordinator:
                 os.environ.pop(f"WEIR_{name}", None)
             flags = ["--data", str(folder / "data"), "--config", str(folder / "weir.yaml")]
             ports = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
-            self.address = self._start([binary, "coordinator", *flags, *ports], r"is ready address=(\S+)")
+            self.address = self._start(
+                [binary, "coordinator", *flags, *ports], r"is ready address=(\S+)"
+            )
             os.environ["WEIR_ADDRESS"] = self.address
             self.client = Client()
             close_all()
@@ -174,11 +190,16 @@ class Coordinator:
 
     def start_worker(self, app: str, *flags: str) -> None:
         """Runs `weir-worker` until the block ends, and returns once it has connected."""
-        self._start([sys.executable, "-m", "weir", app, "--drain", "0s", *flags], r"(connected) to the coordinator")
+        self._start(
+            [sys.executable, "-m", "weir", app, "--drain", "0s", *flags],
+            r"(connected) to the coordinator",
+        )
 
     def _start(self, command: list[str], ready: str) -> str:
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        process = subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, encoding="utf-8", errors="replace")
+        process = subprocess.Popen(
+            command, env=environment, stderr=subprocess.PIPE, encoding="utf-8", errors="replace"
+        )
         self._cleanup.callback(process.wait)
         self._cleanup.callback(process.terminate)
         lines = process.stderr

@@ -5,7 +5,13 @@ import type { Connection } from './connection.js';
 import { NotAllowed } from './errors.js';
 import type { WatchedFile } from './files.js';
 import type { Job } from './job.js';
-import { type Duration, messageFrom, type PoolOptions, type ScheduleOptions, type TaskOptions } from './options.js';
+import {
+  type Duration,
+  messageFrom,
+  type PoolOptions,
+  type ScheduleOptions,
+  type TaskOptions,
+} from './options.js';
 import { type Definition, Task } from './task.js';
 import type { DeclareRequest } from './wire.js';
 
@@ -53,7 +59,8 @@ export class App {
    */
   pool(name: string, options: PoolOptions): void {
     const config = messageFrom<object>('PoolConfig', options);
-    if (!options.limit && !options.rate) throw new TypeError(`pool ${name}: needs a limit or a rate`);
+    if (!options.limit && !options.rate)
+      throw new TypeError(`pool ${name}: needs a limit or a rate`);
     add('pool', this.#pools, name, config);
   }
 
@@ -64,10 +71,16 @@ export class App {
    * const caption = app.task('caption', { pools: ['gpu'], payload: z.string() }, async (path, job) => '...');
    * ```
    */
-  task<P = void, R = void, In = P>(name: string, options: TaskOptions<NoInfer<In>> & Schemas<In, P, R>, handler: Handler<P, R>): Task<In, R>;
+  task<P = void, R = void, In = P>(
+    name: string,
+    options: TaskOptions<NoInfer<In>> & Schemas<In, P, R>,
+    handler: Handler<P, R>,
+  ): Task<In, R>;
   task<P = void, R = void>(name: string, handler: Handler<P, R>): Task<P, R>;
   task(name: string, options: object, handler?: Handler<never, unknown>) {
-    return handler ? this.#add('plain', name, options, handler) : this.#add('plain', name, {}, options as Handler<never, unknown>);
+    return handler
+      ? this.#add('plain', name, options, handler)
+      : this.#add('plain', name, {}, options as Handler<never, unknown>);
   }
 
   /**
@@ -79,14 +92,23 @@ export class App {
     { batch, batchWait, ...options }: Batching & TaskOptions<NoInfer<In>> & Schemas<In, P, R>,
     handler: Handler<P[], (R | Error)[]>,
   ): Task<In, R> {
-    return this.#add('batch', name, { ...options, batch: { max: batch, wait: batchWait } }, handler);
+    return this.#add(
+      'batch',
+      name,
+      { ...options, batch: { max: batch, wait: batchWait } },
+      handler,
+    );
   }
 
   /**
    * Makes a task for the files of `weir watch --type NAME`. It is not run for a file whose content is
    * what it last succeeded with.
    */
-  fileTask<R = void>(name: string, options: TaskOptions, handler: Handler<WatchedFile, R>): Task<WatchedFile, R> {
+  fileTask<R = void>(
+    name: string,
+    options: TaskOptions,
+    handler: Handler<WatchedFile, R>,
+  ): Task<WatchedFile, R> {
     return this.#add('file', name, options, handler);
   }
 
@@ -102,7 +124,8 @@ export class App {
     let loaded: [T] | undefined;
     this.#resources.push(async () => void (loaded ??= [await load()]));
     return () => {
-      if (!loaded) throw new Error('a resource is loaded only by a worker, or by `run` of weir-sdk/testing');
+      if (!loaded)
+        throw new Error('a resource is loaded only by a worker, or by `run` of weir-sdk/testing');
       return loaded[0];
     };
   }
@@ -118,8 +141,12 @@ export class App {
   schedule(job: Task<void> | Call, { name, ...when }: ScheduleOptions & { name?: string }): void {
     const { spec } = job instanceof Call ? job : job.call();
     if (!this.tasks.has(spec.type!)) throw new TypeError(`${spec.type} is not a task of this app`);
-    if (!when.cron === !when.every) throw new TypeError('a schedule needs either `cron` or `every`');
-    add('schedule', this.#schedules, name ?? spec.type!, { ...messageFrom<object>('ScheduleConfig', when), job: spec });
+    if (!when.cron === !when.every)
+      throw new TypeError('a schedule needs either `cron` or `every`');
+    add('schedule', this.#schedules, name ?? spec.type!, {
+      ...messageFrom<object>('ScheduleConfig', when),
+      job: spec,
+    });
   }
 
   /** @internal */
@@ -129,7 +156,9 @@ export class App {
 
   /** @internal */
   get declaration(): DeclareRequest {
-    const [pools, types, schedules] = [this.#pools, this.#types, this.#schedules].map((each) => Object.fromEntries(each));
+    const [pools, types, schedules] = [this.#pools, this.#types, this.#schedules].map((each) =>
+      Object.fromEntries(each),
+    );
     return { pools, types, schedules };
   }
 
@@ -143,13 +172,29 @@ export class App {
     }
   };
 
-  #add<P, R>(kind: Definition['kind'], name: string, options: object, handler: Definition['handler']) {
+  #add<P, R>(
+    kind: Definition['kind'],
+    name: string,
+    options: object,
+    handler: Definition['handler'],
+  ) {
     const { payload, result, pools, ...rest } = options as Partial<Definition>;
     const isComputed = typeof pools === 'function';
     if (typeof handler !== 'function') throw new TypeError(`task ${name}: needs a handler`);
     if (kind !== 'batch' && 'batch' in rest) throw new TypeError('batch: is for app.batchTask()');
-    add('task', this.#types, name, messageFrom('TypeConfig', isComputed ? rest : { ...rest, pools }));
-    const task = new Task<P, R>(this, name, { kind, handler, payload, result, pools: isComputed ? pools : undefined });
+    add(
+      'task',
+      this.#types,
+      name,
+      messageFrom('TypeConfig', isComputed ? rest : { ...rest, pools }),
+    );
+    const task = new Task<P, R>(this, name, {
+      kind,
+      handler,
+      payload,
+      result,
+      pools: isComputed ? pools : undefined,
+    });
     this.tasks.set(name, task);
     return task;
   }

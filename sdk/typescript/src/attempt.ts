@@ -18,7 +18,10 @@ const MAX_ERROR_LENGTH = 4000;
 type Ended = Ack & { ending: Ending };
 
 const sizeOf = (ack: Ack): number =>
-  20 + (ack.result?.length ?? 0) + 3 * (ack.error?.length ?? 0) + (ack.wait ? MAX_RESULT_BYTES : 0) +
+  20 +
+  (ack.result?.length ?? 0) +
+  3 * (ack.error?.length ?? 0) +
+  (ack.wait ? MAX_RESULT_BYTES : 0) +
   (ack.batch?.reduce((sum, each) => sum + sizeOf(each), 0) ?? 0);
 
 export class Attempt {
@@ -76,7 +79,9 @@ export class Attempt {
     const payloads = read.flatMap((each) => (each.status === 'fulfilled' ? [each.value] : []));
     const values = payloads.length > 0 ? await this.task.handler(payloads as never, this.job) : [];
     if (!Array.isArray(values) || values.length !== payloads.length) {
-      throw new TypeError(`a batch of ${payloads.length} payloads needs an array of as many results`);
+      throw new TypeError(
+        `a batch of ${payloads.length} payloads needs an array of as many results`,
+      );
     }
     let next = 0;
     const batch = read
@@ -102,7 +107,9 @@ export class Attempt {
     try {
       const result = Buffer.from(encode(value));
       if (result.length <= MAX_RESULT_BYTES) return { ending: 'SUCCEEDED', result };
-      return this.failure(new Reject(`result: ${result.length} bytes is over the limit of ${MAX_RESULT_BYTES}`));
+      return this.failure(
+        new Reject(`result: ${result.length} bytes is over the limit of ${MAX_RESULT_BYTES}`),
+      );
     } catch (error) {
       return this.failure(new Reject(`result: can't be sent as JSON: ${messageOf(error)}`));
     }

@@ -29,7 +29,9 @@ export class Call<R = unknown> {
     else if (data) spec.raw = data;
     const texts = [spec.key, spec.version, spec.cooldownKey, ...(spec.pools ?? [])];
     // A request may have only so many fields, and each id in `after` is one.
-    const rest = 3 * (type.length + texts.join('').length + (spec.tenant?.length ?? 0)) + 200 * (spec.after?.length ?? 0);
+    const rest =
+      3 * (type.length + texts.join('').length + (spec.tenant?.length ?? 0)) +
+      200 * (spec.after?.length ?? 0);
     this.size = Buffer.byteLength(data) + rest + 150;
   }
 }

@@ -5,7 +5,14 @@ import { JobFailed, SomeRefused, TimedOut } from './errors.js';
 import { infoOf, type JobInfo, type Progress, type ScheduleInfo, scheduleInfoOf } from './info.js';
 import { currentJob } from './job.js';
 import { type Answer, Link } from './link.js';
-import { type Duration, type Filter, messageFrom, milliseconds, type ScheduleOptions, timerFor } from './options.js';
+import {
+  type Duration,
+  type Filter,
+  messageFrom,
+  milliseconds,
+  type ScheduleOptions,
+  timerFor,
+} from './options.js';
 import { hold, type Permit, type PermitOptions } from './permit.js';
 import { submitting } from './tracing.js';
 import type { JobRead, ScheduleRead } from './wire.js';
@@ -56,7 +63,8 @@ export class Handle<R = unknown> {
       const abort = () => end(signal?.reason);
       const late = `job ${this.id} has not finished, and goes on; \`weir explain ${this.id}\` says why`;
       const { waiter } = this.#client.link;
-      const timer = timeout === undefined ? undefined : timerFor(timeout, () => end(new TimedOut(late)));
+      const timer =
+        timeout === undefined ? undefined : timerFor(timeout, () => end(new TimedOut(late)));
       const forget = waiter.wait(this.id, (outcome) => end(outcome, !(outcome instanceof Error)));
       signal?.addEventListener('abort', abort);
     });
@@ -135,13 +143,18 @@ export class Client {
   }
 
   /** Submits many jobs at little more than the cost of one. It may throw SomeRefused. */
-  async submitMany<R>(calls: Iterable<Call<R>>, options: { requestId?: string } = {}): Promise<Handle<R>[]> {
+  async submitMany<R>(
+    calls: Iterable<Call<R>>,
+    options: { requestId?: string } = {},
+  ): Promise<Handle<R>[]> {
     const all = [...calls];
     const { requestId } = messageFrom<typeof options>('SubmitRequest', options);
     if (!all[0]) return [];
     return submitting(all[0].spec.type!, all.length, async () => {
       const answers = (await this.link.submit(all, requestId)).map((answer, position) =>
-        answer instanceof Error ? answer : new Handle(this, answer.id, all[position]!.result, answer),
+        answer instanceof Error
+          ? answer
+          : new Handle(this, answer.id, all[position]!.result, answer),
       );
       if (answers.some((each) => each instanceof Error)) throw new SomeRefused(answers);
       return answers as Handle<R>[];
@@ -156,7 +169,8 @@ export class Client {
 
   /** The jobs that match, newest first. Use it with `for await`. */
   async *jobs(filter: Filter = {}): AsyncGenerator<JobInfo> {
-    for await (const page of this.#pages<{ jobs: JobRead[] }>('List', filter)) yield* page.jobs.map(infoOf);
+    for await (const page of this.#pages<{ jobs: JobRead[] }>('List', filter))
+      yield* page.jobs.map(infoOf);
   }
 
   /** How many jobs match. */
@@ -172,12 +186,16 @@ export class Client {
 
   /** Retries the failed jobs that match, or those of `state: 'cancelled'`. Returns how many. */
   retryAll(filter: Filter): Promise<number> {
-    const retried = (page: { answers: Answer[] }) => page.answers.filter((each) => each.outcome !== 'REFUSED').length;
+    const retried = (page: { answers: Answer[] }) =>
+      page.answers.filter((each) => each.outcome !== 'REFUSED').length;
     return this.#sum('Retry', filter, retried);
   }
 
   /** As the function `permit`, on this client's coordinator. */
-  async permit<T>(wanted: string | PermitOptions, work: (permit: Permit) => T | Promise<T>): Promise<T> {
+  async permit<T>(
+    wanted: string | PermitOptions,
+    work: (permit: Permit) => T | Promise<T>,
+  ): Promise<T> {
     return hold(this.endpoint, wanted, work);
   }
 
@@ -185,14 +203,20 @@ export class Client {
   async setSchedule(name: string, call: Call, when: ScheduleOptions): Promise<ScheduleInfo> {
     const config = { ...messageFrom<object>('ScheduleConfig', when), job: call.spec };
     await this.link.prepare([call]);
-    const response = await this.link.connection.call<{ schedule: ScheduleRead }>('Admin/SetSchedule', { name, config });
+    const response = await this.link.connection.call<{ schedule: ScheduleRead }>(
+      'Admin/SetSchedule',
+      { name, config },
+    );
     return scheduleInfoOf(response.schedule);
   }
 
   /** All of them, in order of name. */
   async schedules(): Promise<ScheduleInfo[]> {
     const all = [];
-    const pages = this.link.connection.pages<{ schedules: ScheduleRead[] }>('Admin/ListSchedules', {});
+    const pages = this.link.connection.pages<{ schedules: ScheduleRead[] }>(
+      'Admin/ListSchedules',
+      {},
+    );
     for await (const page of pages) all.push(...page.schedules.map(scheduleInfoOf));
     return all;
   }
@@ -236,7 +260,10 @@ export class Client {
   }
 
   #control(name: string, action: string) {
-    return this.link.connection.once<{ schedule: ScheduleRead }>('Admin/ControlSchedule', { name, action });
+    return this.link.connection.once<{ schedule: ScheduleRead }>('Admin/ControlSchedule', {
+      name,
+      action,
+    });
   }
 
   async #sum<T>(method: string, filter: Filter, count: (page: T) => number) {
@@ -252,7 +279,8 @@ export class Client {
       if (value === undefined || (!value && ['type', 'key', 'text', 'parent'].includes(name))) {
         throw new TypeError(`${name}: is empty; leave it out to select all`);
       }
-      if (!['type', 'state', 'key'].includes(name)) await connection.require('TEAMS', 'this filter');
+      if (!['type', 'state', 'key'].includes(name))
+        await connection.require('TEAMS', 'this filter');
     }
     if (filter.state === 'waiting') await connection.require('PIPELINES', 'this filter');
     yield* connection.pages<T>(`Jobs/${method}`, { filter: messageFrom('Filter', filter) });
@@ -269,6 +297,9 @@ export class Client {
  * It waits its turn, holds the permit until `work` has settled, and needs the role work. If the
  * permit is lost meanwhile, it throws PermitLost.
  */
-export async function permit<T>(wanted: string | PermitOptions, work: (permit: Permit) => T | Promise<T>): Promise<T> {
+export async function permit<T>(
+  wanted: string | PermitOptions,
+  work: (permit: Permit) => T | Promise<T>,
+): Promise<T> {
   return hold(currentJob.getStore()?.host.endpoint ?? completed({}), wanted, work);
 }

@@ -41,7 +41,9 @@ export function decode(data: Buffer | string, schema?: Schema): unknown {
   try {
     value = parseJson(data.toString());
   } catch (error) {
-    throw new TypeError(`is not JSON, so it needs the schema \`bytes\`: ${messageOf(error)}`, { cause: error });
+    throw new TypeError(`is not JSON, so it needs the schema \`bytes\`: ${messageOf(error)}`, {
+      cause: error,
+    });
   }
   return schema ? check(value, schema) : value;
 }

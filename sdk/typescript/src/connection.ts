@@ -57,7 +57,9 @@ export function completed(given: Endpoint): Required<Endpoint> {
 function credentialsOf({ tlsCa, tlsKey, tlsCert }: Required<Endpoint>) {
   if (!tlsCa && !tlsCert) return grpc.credentials.createInsecure();
   try {
-    const [ca, key, cert] = [tlsCa, tlsKey, tlsCert].map((path) => (path ? readFileSync(path) : null));
+    const [ca, key, cert] = [tlsCa, tlsKey, tlsCert].map((path) =>
+      path ? readFileSync(path) : null,
+    );
     return grpc.credentials.createSsl(ca, key, cert);
   } catch (error) {
     throw new Invalid(`cannot read a TLS file: ${messageOf(error)}`);
@@ -101,12 +103,20 @@ export class Connection {
       this.checkOpen();
       const { path, write, read } = methodOf(name);
       const options = { deadline: Date.now() + timeout };
-      const call = this.client.makeUnaryRequest(path, write, read<T>, request, this.metadata, options, (error, response) => {
-        this.calls.delete(call);
-        this.reached ||= !error;
-        if (error) reject(this.explain(error));
-        else resolve(response!);
-      });
+      const call = this.client.makeUnaryRequest(
+        path,
+        write,
+        read<T>,
+        request,
+        this.metadata,
+        options,
+        (error, response) => {
+          this.calls.delete(call);
+          this.reached ||= !error;
+          if (error) reject(this.explain(error));
+          else resolve(response!);
+        },
+      );
       this.calls.add(call);
       signal?.addEventListener('abort', () => call.cancel());
     });
@@ -126,10 +136,15 @@ export class Connection {
     } while (pageToken);
   }
 
-  stream<T>(name: string, onMessage: (message: T) => void, onEnd: (error: WeirError) => void): Stream {
+  stream<T>(
+    name: string,
+    onMessage: (message: T) => void,
+    onEnd: (error: WeirError) => void,
+    read = methodOf(name).read<T>,
+  ): Stream {
     this.checkOpen();
-    const { path, write, read } = methodOf(name);
-    const call = this.client.makeBidiStreamRequest(path, write, read<T>, this.metadata);
+    const { path, write } = methodOf(name);
+    const call = this.client.makeBidiStreamRequest(path, write, read, this.metadata);
     let open = true;
     const end = (error: WeirError) => {
       this.calls.delete(call);
@@ -194,7 +209,9 @@ export class Connection {
   }
 
   private tooOld(what: string) {
-    return new TooOld(`the coordinator at ${this.endpoint.address} is too old for ${what}; upgrade it`);
+    return new TooOld(
+      `the coordinator at ${this.endpoint.address} is too old for ${what}; upgrade it`,
+    );
   }
 
   private explain({ code, details }: grpc.ServiceError) {

@@ -80,8 +80,11 @@ const BY_CODE: Record<number, typeof WeirError> = {
 };
 
 /** `code` is a gRPC status code. */
-export const errorFor = (code: number, message: string) => new (BY_CODE[code] ?? WeirError)(message);
+export const errorFor = (code: number, message: string) =>
+  new (BY_CODE[code] ?? WeirError)(message);
 
-export const isPassing = (error: unknown) => error instanceof Unavailable || error instanceof NoRoom;
+export const isPassing = (error: unknown) =>
+  error instanceof Unavailable || error instanceof NoRoom;
 
-export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
+export const messageOf = (error: unknown) =>
+  error instanceof Error ? error.message : String(error);

@@ -55,7 +55,8 @@ export async function openFile(job: Job, roots: Record<string, string>) {
   const payload = JSON.parse(job.grant.job!.json ?? 'null') ?? {};
   const name: unknown = payload.path;
   if (payload.raw_path ?? payload.rawPath) throw new Reject("the file's name is not UTF-8");
-  if (typeof name !== 'string' || typeof payload.root !== 'string') throw new Reject('payload: is not from `weir watch`');
+  if (typeof name !== 'string' || typeof payload.root !== 'string')
+    throw new Reject('payload: is not from `weir watch`');
   const mapped = new Map(Object.entries(roots));
   const root = mapped.size > 0 ? (mapped.get(payload.root) ?? mapped.get('')) : payload.root;
   if (!root) throw new Reject(`this worker has no --root for "${payload.root}"`);

@@ -32,7 +32,7 @@ function hold(id: number, { endpoint, spec }: NonNullable<Order['ask']>) {
     {},
     {
       onLease: () => (reached = true),
-      onGrants: ([grant]) => tell({ id, fence: grant!.token }),
+      onGrants: ([fence]) => tell({ id, fence }),
       onStop: () => tell({ id, lost: true }),
     },
     spec,
@@ -45,7 +45,9 @@ function hold(id: number, { endpoint, spec }: NonNullable<Order['ask']>) {
   releases.set(id, async () => {
     clearInterval(watch);
     session.drain();
-    session.finish([...session.running].map((token) => ({ ack: { token, ending: 'SUCCEEDED' }, size: 20 })));
+    session.finish(
+      [...session.running].map((token) => ({ ack: { token, ending: 'SUCCEEDED' }, size: 20 })),
+    );
     await session.close();
     releases.delete(id);
     tell({ id, released: true });

@@ -9,7 +9,14 @@ import { dateOf, type Progress } from './info.js';
 import { type Entry, Journal } from './journal.js';
 import { type Duration, messageFrom, milliseconds } from './options.js';
 import { traceparent } from './tracing.js';
-import { type Children, type GrantRead, type JobSpec, type OutcomesRead, type SaveRequest, timeFrom } from './wire.js';
+import {
+  type Children,
+  type GrantRead,
+  type JobSpec,
+  type OutcomesRead,
+  type SaveRequest,
+  timeFrom,
+} from './wire.js';
 
 const MAX_CHILDREN = 100_000;
 const CHILDREN_IN_MESSAGE = 1000;
@@ -111,7 +118,8 @@ export class Job {
 
   /** Says how much of a pool's rate it really used, as in `job.used({ tokens: 812 })`. */
   used(pools: Record<string, number>): void {
-    for (const [pool, weight] of Object.entries(pools)) this.uses.push(messageFrom('Use', { pool, weight }));
+    for (const [pool, weight] of Object.entries(pools))
+      this.uses.push(messageFrom('Use', { pool, weight }));
   }
 
   /**
@@ -131,8 +139,11 @@ export class Job {
     this.#throwIfStopped();
     const step = (async () => {
       const value = encode(await work());
-      if (typeof value !== 'string') throw new Reject(`${what} returns bytes; return text, such as base64`);
-      await this.#save(() => ({ checkpoint: this.wrap(this.#journal!.put(position, { what, digest: '', value })) }));
+      if (typeof value !== 'string')
+        throw new Reject(`${what} returns bytes; return text, such as base64`);
+      await this.#save(() => ({
+        checkpoint: this.wrap(this.#journal!.put(position, { what, digest: '', value })),
+      }));
       return parseJson(value) as T;
     })();
     this.steps.push(step);
@@ -159,11 +170,16 @@ export class Job {
   }
 
   /** As `gather`, with a JobFailed in the place of each result that is missing. */
-  async gatherSettled<R>(calls: Iterable<Call<R>>, { timeout }: { timeout?: Duration } = {}): Promise<(R | JobFailed)[]> {
+  async gatherSettled<R>(
+    calls: Iterable<Call<R>>,
+    { timeout }: { timeout?: Duration } = {},
+  ): Promise<(R | JobFailed)[]> {
     const all = [...calls];
-    if (all.length > MAX_CHILDREN) throw new Reject(`job.gather() takes up to ${MAX_CHILDREN} jobs, not ${all.length}`);
+    if (all.length > MAX_CHILDREN)
+      throw new Reject(`job.gather() takes up to ${MAX_CHILDREN} jobs, not ${all.length}`);
     const hash = createHash('sha256');
-    for (const { spec } of all) hash.update(`${spec.type}\0${spec.key}\0`).update(spec.json ?? spec.raw ?? '');
+    for (const { spec } of all)
+      hash.update(`${spec.type}\0${spec.key}\0`).update(spec.json ?? spec.raw ?? '');
     const [what, digest] = [`a gather of ${all.length}`, hash.digest('hex').slice(0, 32)];
     const [position, entry] = this.#take(what, digest);
     if (all.length === 0) return [];
@@ -174,7 +190,11 @@ export class Job {
     for (; results.length < all.length; page = null) {
       page ??= await this.host.outcomes(this, entry.wait!, results.length);
       for (const { jobId, state, result, error, position } of page.page) {
-        results.push(state === 'SUCCEEDED' ? await resultOf(jobId, result, all[position]!.result) : new JobFailed(jobId, state.toLowerCase(), error));
+        results.push(
+          state === 'SUCCEEDED'
+            ? await resultOf(jobId, result, all[position]!.result)
+            : new JobFailed(jobId, state.toLowerCase(), error),
+        );
       }
     }
     return results;
@@ -183,7 +203,8 @@ export class Job {
   /** Waits, for days if need be, with no slot and no permit. The handler then runs from the top. */
   async sleep(duration: Duration): Promise<void> {
     const [position, entry] = this.#take('a sleep');
-    if (!entry) await this.#suspend(position, { what: 'a sleep', digest: '' }, [], milliseconds(duration));
+    if (!entry)
+      await this.#suspend(position, { what: 'a sleep', digest: '' }, [], milliseconds(duration));
   }
 
   /** @internal */
@@ -211,12 +232,18 @@ export class Job {
 
   /** One at a time, as a request with a lower number than the last is dropped. */
   #save(request: () => SaveRequest) {
-    const send = () => this.host.save(this, { ...request(), token: this.fence, number: ++this.#saves });
+    const send = () =>
+      this.host.save(this, { ...request(), token: this.fence, number: ++this.#saves });
     return (this.#saving = this.#saving.then(send, send));
   }
 
   /** Of waits that are made at the same time, the others are made by later runs. */
-  async #suspend(position: number, entry: Entry, calls: Call[], timeout?: Duration): Promise<never> {
+  async #suspend(
+    position: number,
+    entry: Entry,
+    calls: Call[],
+    timeout?: Duration,
+  ): Promise<never> {
     if (this.#waiting) return never();
     const length = timeout === undefined ? null : timeFrom(Math.max(milliseconds(timeout), 0.001));
     const trace = traceparent();

@@ -23,7 +23,8 @@ export class Journal {
     try {
       if (checkpoint?.length) this.stored = JSON.parse(checkpoint.toString());
       const { steps, lastWait } = this.stored;
-      if (Object.keys(steps).length > 0 && lastWait !== undefined) steps[lastWait]!.wait = lastWaitsNumber;
+      if (Object.keys(steps).length > 0 && lastWait !== undefined)
+        steps[lastWait]!.wait = lastWaitsNumber;
     } catch {
       throw new Reject('its checkpoint was saved by another kind of worker');
     }

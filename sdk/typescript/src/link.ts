@@ -49,11 +49,15 @@ export class Link {
     const trace = this.connection.knows('TEAMS') ? traceparent() : '';
     const parts = partsOf(calls);
     const answers = parts.map(async ({ calls, size }, number) => {
-      const jobs = calls.map(({ spec }) => (trace && !spec.traceparent ? { ...spec, traceparent: trace } : spec));
+      const jobs = calls.map(({ spec }) =>
+        trace && !spec.traceparent ? { ...spec, traceparent: trace } : spec,
+      );
       try {
         const id = requestId && number ? `${requestId}+${number}` : requestId;
         const { answers } = await this.submitter.submit(jobs, size, id);
-        return answers.map((each) => (each.outcome === 'REFUSED' ? errorFor(each.code, each.error) : each));
+        return answers.map((each) =>
+          each.outcome === 'REFUSED' ? errorFor(each.code, each.error) : each,
+        );
       } catch (error) {
         if (parts.length === 1) throw error;
         return calls.map(() => error as Error);

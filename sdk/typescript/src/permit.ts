@@ -3,7 +3,15 @@ import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 
 import type { Endpoint } from './connection.js';
-import { Invalid, NotAllowed, NotFound, PermitLost, TimedOut, Unavailable, WeirError } from './errors.js';
+import {
+  Invalid,
+  NotAllowed,
+  NotFound,
+  PermitLost,
+  TimedOut,
+  Unavailable,
+  WeirError,
+} from './errors.js';
 import type { News, Order } from './holder.js';
 import { currentJob } from './job.js';
 import { type Duration, messageFrom, timerFor } from './options.js';
@@ -31,7 +39,10 @@ let thread: Worker | undefined;
 let lastId = 0;
 
 function order(message: Order) {
-  thread ??= new Worker(join(__dirname, 'holder.js'), { execArgv: [] }).on('message', (news: News) => listeners.get(news.id)?.(news));
+  thread ??= new Worker(join(__dirname, 'holder.js'), { execArgv: [] }).on(
+    'message',
+    (news: News) => listeners.get(news.id)?.(news),
+  );
   thread.ref();
   thread.postMessage(message);
 }
@@ -50,8 +61,15 @@ export async function hold<T>(
   const { timeout, ...options } = typeof wanted === 'string' ? { pools: [wanted] } : wanted;
   const job = currentJob.getStore();
   const outer = held.getStore() ?? [];
-  const spec = { ...messageFrom<object>('PermitSpec', options), within: job ? [...outer, job.fence] : outer };
-  const [id, lost, what] = [++lastId, new AbortController(), `permit for ${options.pools.join(', ')}`];
+  const spec = {
+    ...messageFrom<object>('PermitSpec', options),
+    within: job ? [...outer, job.fence] : outer,
+  };
+  const [id, lost, what] = [
+    ++lastId,
+    new AbortController(),
+    `permit for ${options.pools.join(', ')}`,
+  ];
   let timer: NodeJS.Timeout | undefined;
   let onReleased = () => {};
   let releasing: Promise<void> | undefined;
@@ -66,7 +84,8 @@ export async function hold<T>(
 
   job?.signal.throwIfAborted();
   const granted = new Promise<number>((resolve, reject) => {
-    if (timeout !== undefined) timer = timerFor(timeout, () => reject(new TimedOut(`no ${what} came in time`)));
+    if (timeout !== undefined)
+      timer = timerFor(timeout, () => reject(new TimedOut(`no ${what} came in time`)));
     job?.signal.addEventListener('abort', () => reject(job.signal.reason));
     listeners.set(id, (news) => {
       if (news.fence) resolve(news.fence);

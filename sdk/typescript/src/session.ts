@@ -5,7 +5,17 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import { Connection, type Endpoint, pause, type Stream } from './connection.js';
 import { isPassing, Unavailable } from './errors.js';
-import { type Ack, type GrantRead, type Hello, millisecondsOf, now, type PermitSpec, type WorkRequest, type WorkResponseRead } from './wire.js';
+import {
+  type Ack,
+  decode,
+  type Hello,
+  leanTypeOf,
+  millisecondsOf,
+  now,
+  type PermitSpec,
+  type WorkRequest,
+  type WorkResponseRead,
+} from './wire.js';
 
 export const TICK = 50;
 const PARTING = 2000;
@@ -20,7 +30,8 @@ export interface Finished {
 }
 
 export interface Listener {
-  onGrants(grants: GrantRead[]): void;
+  /** For a worker, `response` is the whole WorkResponse. */
+  onGrants(tokens: number[], response: Buffer): void;
   onStop(token: number, reason: Ending): void;
   /** All work must have ended by then. */
   onLease?(killAt: number): void;
@@ -101,7 +112,10 @@ export class Session {
   async close(hasTime = () => false) {
     const giveUpAt = now() + PARTING;
     while (this.unconfirmed.size > 0 && !this.error && (now() < giveUpAt || hasTime())) {
-      await Promise.race([sleep(TICK), new Promise<void>((resolve) => (this.onConfirmed = resolve))]);
+      await Promise.race([
+        sleep(TICK),
+        new Promise<void>((resolve) => (this.onConfirmed = resolve)),
+      ]);
     }
     this.closed = true;
     clearInterval(this.ticker);
@@ -142,12 +156,22 @@ export class Session {
     await this.listener.onConnect?.(connection);
     return new Promise<Error>((onEnd) => {
       const { permit, draining, running, unconfirmed } = this;
-      this.stream = permit
-        ? connection.stream<{ work: WorkResponseRead }>('Permits/Hold', ({ work }) => this.receive(work), onEnd)
-        : connection.stream<WorkResponseRead>('Workers/Work', (work) => this.receive(work), onEnd);
+      const type = leanTypeOf(permit ? 'HoldResponse' : 'WorkResponse');
+      const receive = (data: Buffer) => {
+        const response = decode<WorkResponseRead & { work?: WorkResponseRead }>(type, data);
+        this.receive(response.work ?? response, data);
+      };
+      this.stream = connection.stream(
+        permit ? 'Permits/Hold' : 'Workers/Work',
+        receive,
+        onEnd,
+        (data) => data,
+      );
       const held = [...running, ...unconfirmed.keys()];
       const work = { hello: { ...this.hello, streamNumber: ++this.streams, held }, draining };
-      this.stream.send(permit ? { work, permit: running.size > 0 || draining ? null : permit } : work);
+      this.stream.send(
+        permit ? { work, permit: running.size > 0 || draining ? null : permit } : work,
+      );
       this.acknowledge([...unconfirmed.values()]);
     });
   }
@@ -164,17 +188,22 @@ export class Session {
     if (acks.length > 0) this.send({ acks });
   }
 
-  private receive({ lease, confirmed, grants, stops }: WorkResponseRead) {
+  private receive({ lease, confirmed, grants, stops }: WorkResponseRead, data: Buffer) {
     this.checkLease();
     if (lease) this.renew(lease);
     for (const token of confirmed) this.unconfirmed.delete(token);
     if (this.unconfirmed.size === 0) this.onConfirmed?.();
     if (grants.length > 0 && (!this.hasLease || this.draining)) {
-      this.acknowledge(grants.map(({ token }) => ({ ack: { token, ending: 'HANDED_BACK' }, size: 20 }))); // 3
+      this.acknowledge(
+        grants.map(({ token }) => ({ ack: { token, ending: 'HANDED_BACK' }, size: 20 })),
+      ); // 3
       if (this.permit && !this.draining) this.stream?.cancel(); // A new stream asks again.
     } else if (grants.length > 0) {
       for (const { token } of grants) this.running.add(token);
-      this.listener.onGrants(grants);
+      this.listener.onGrants(
+        grants.map(({ token }) => token),
+        data,
+      );
     }
     for (const { token, reason } of stops) this.stop(token, reason); // 5
   }
@@ -182,7 +211,8 @@ export class Session {
   private renew({ number, sentAt, length }: NonNullable<WorkResponseRead['lease']>) {
     this.heard = number;
     if (!length) return this.heartbeat(); // 2
-    if (!this.connected) this.listener.log?.('info', `connected to the coordinator at ${this.endpoint.address}`);
+    if (!this.connected)
+      this.listener.log?.('info', `connected to the coordinator at ${this.endpoint.address}`);
     this.connected = true;
     this.length = millisecondsOf(length);
     this.stopAt = sentAt + 0.8 * this.length; // 3
@@ -195,7 +225,8 @@ export class Session {
   private heartbeat() {
     this.heartbeatAt = Infinity;
     // A stream's first answer waits for the disk, so it gets longer.
-    this.silentAt = now() + Math.max(Math.min(this.length / 4, 10_000), this.connected ? 1000 : 5000);
+    this.silentAt =
+      now() + Math.max(Math.min(this.length / 4, 10_000), this.connected ? 1000 : 5000);
     this.send({ heartbeat: { heard: this.heard, sentAt: Math.floor(now()) } });
   }
 

@@ -39,7 +39,7 @@ export class Submitter {
   private async run() {
     this.running = true;
     clearTimeout(this.idle);
-    for (let failures = 0; this.pending.length > 0; ) {
+    for (let failures = 0; this.pending.length > 0;) {
       let batch: Pending[] = [];
       try {
         const features = await this.connection.features();

@@ -31,7 +31,9 @@ export class Task<P = unknown, R = unknown> {
   /** A job for `job.gather` or `client.submitMany`. This submits nothing. */
   call(payload: P, options: JobOptions = {}): Call<R> {
     const { pools, result } = this.definition;
-    const all = pools ? { ...options, pools: [...(options.pools ?? []), ...pools(payload as never)] } : options;
+    const all = pools
+      ? { ...options, pools: [...(options.pools ?? []), ...pools(payload as never)] }
+      : options;
     const call = new Call(this.name, payload, all, result as Schema<unknown, R>);
     call.declare = this.app.declareIfNew;
     return call;

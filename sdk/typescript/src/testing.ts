@@ -17,7 +17,15 @@ import type { WatchedFile } from './files.js';
 import type { Host, Job } from './job.js';
 import type { JobOptions } from './options.js';
 import type { Task } from './task.js';
-import { decode, encode, type GrantRead, type JobSpec, type OutcomesRead, type SaveRequest, typeOf } from './wire.js';
+import {
+  decode,
+  encode,
+  type GrantRead,
+  type JobSpec,
+  type OutcomesRead,
+  type SaveRequest,
+  typeOf,
+} from './wire.js';
 
 const GRANT = typeOf('Grant');
 
@@ -35,16 +43,25 @@ class Local implements Host {
     if (!task) throw new Error(`no app here has the task "${job.type}"; give its app in \`apps\``);
     const jobId = ++this.last;
     for (let number = 1, resumed = {}; ; number++) {
-      const grant = decode<GrantRead>(GRANT, encode(GRANT, { token: ++this.last, jobId, attempt: 1, job, ...resumed }));
+      const grant = decode<GrantRead>(
+        GRANT,
+        encode(GRANT, { token: ++this.last, jobId, attempt: 1, job, ...resumed }),
+      );
       const attempt = new Attempt(task.definition, grant, this, {});
       const { ending, result = '', error = '', wait } = (await attempt.run()).ack;
       if (!wait) {
         const state = ending === 'SUCCEEDED' ? ending : 'FAILED';
-        return { outcome: { jobId, state, result: Buffer.from(result), error }, thrown: attempt.error };
+        return {
+          outcome: { jobId, state, result: Buffer.from(result), error },
+          thrown: attempt.error,
+        };
       }
       const page = [];
       for (const child of [...(this.staged.get(grant.token) ?? []), ...wait.jobs!]) {
-        page.push({ ...(await this.run({ tenant: job.tenant, ...child })).outcome, position: page.length });
+        page.push({
+          ...(await this.run({ tenant: job.tenant, ...child })).outcome,
+          position: page.length,
+        });
       }
       const outcomes = { wait: number, size: page.length, page } as OutcomesRead;
       this.waits.set(`${jobId}/${number}`, outcomes);
@@ -75,10 +92,18 @@ class Local implements Host {
  * Values pass through JSON, and the handler runs again after each wait, as they would on a worker.
  * Children run one by one, and sleeps are skipped. `apps` has any other apps that they belong to.
  */
-export async function run<P, R>(task: Task<P, R>, payload: P, { apps = [], ...options }: JobOptions & { apps?: App[] } = {}): Promise<R> {
+export async function run<P, R>(
+  task: Task<P, R>,
+  payload: P,
+  { apps = [], ...options }: JobOptions & { apps?: App[] } = {},
+): Promise<R> {
   if (task.definition.kind === 'file') {
     const { path, name, deleted } = payload as WatchedFile;
-    payload = { root: resolve(path).slice(0, -name.length), path: name, event: deleted ? 'DELETE' : 'UPSERT' } as P;
+    payload = {
+      root: resolve(path).slice(0, -name.length),
+      path: name,
+      event: deleted ? 'DELETE' : 'UPSERT',
+    } as P;
   }
   const call = task.call(payload, options);
   for (const app of [task.app, ...apps]) await app.loadResources();
@@ -109,7 +134,9 @@ export interface Coordinator {
 export async function startCoordinator(config = ''): Promise<Coordinator> {
   const folder = await mkdtemp(join(tmpdir(), 'weir-'));
   const children: ChildProcess[] = [];
-  const names = ['ADDRESS', 'API_KEY', 'API_KEYS', 'TLS_CA', 'TLS_CERT', 'TLS_KEY'].map((name) => `WEIR_${name}`);
+  const names = ['ADDRESS', 'API_KEY', 'API_KEYS', 'TLS_CA', 'TLS_CERT', 'TLS_KEY'].map(
+    (name) => `WEIR_${name}`,
+  );
   const before = Object.entries(process.env).filter(([name]) => names.includes(name));
   const reset = () => {
     for (const name of names) delete process.env[name];
@@ -121,7 +148,9 @@ export async function startCoordinator(config = ''): Promise<Coordinator> {
       const child = spawn(command, words, { stdio: ['ignore', 'inherit', 'pipe'] });
       let said: string | undefined = '';
       child.on('spawn', () => children.unshift(child));
-      child.on('error', (cause) => reject(new Error(`cannot run ${command}; install it, or set WEIR_BINARY`, { cause })));
+      child.on('error', (cause) =>
+        reject(new Error(`cannot run ${command}; install it, or set WEIR_BINARY`, { cause })),
+      );
       child.on('close', () => reject(new Error(`${words.join(' ')} did not start:\n${said}`)));
       child.stderr.setEncoding('utf8').on('data', (text: string) => {
         if (said === undefined) return void process.stderr.write(text);
@@ -146,7 +175,11 @@ export async function startCoordinator(config = ''): Promise<Coordinator> {
     await writeFile(join(folder, 'weir.yaml'), config);
     const flags = ['--data', join(folder, 'data'), '--config', join(folder, 'weir.yaml')];
     const words = ['coordinator', ...flags, '--listen', '127.0.0.1:0', '--http', '127.0.0.1:0'];
-    process.env.WEIR_ADDRESS = await start(process.env.WEIR_BINARY || 'weir', words, /is ready address=(\S+)\s/);
+    process.env.WEIR_ADDRESS = await start(
+      process.env.WEIR_BINARY || 'weir',
+      words,
+      /is ready address=(\S+)\s/,
+    );
   } catch (error) {
     await stop();
     throw error;

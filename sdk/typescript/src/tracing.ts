@@ -15,6 +15,12 @@ function load(): typeof Api | undefined {
 
 const api = load();
 
+// Until the app has set tracing up, spans would cost time and go nowhere.
+function isOn() {
+  const provider = api?.trace.getTracerProvider() as Partial<Api.ProxyTracerProvider>;
+  return !provider.getDelegateTracer || provider.getDelegateTracer('weir');
+}
+
 /** Of the active span, or empty. */
 export function traceparent(): string {
   const span = api?.trace.getActiveSpan()?.spanContext();
@@ -34,7 +40,12 @@ const attributesOf = (type: string, count: number) => ({
   'messaging.batch.message_count': count,
 });
 
-function within<T>(name: string, options: Api.SpanOptions, parent: Api.Context, work: () => Promise<T>) {
+function within<T>(
+  name: string,
+  options: Api.SpanOptions,
+  parent: Api.Context,
+  work: () => Promise<T>,
+) {
   return api!.trace.getTracer('weir').startActiveSpan(name, options, parent, async (span) => {
     try {
       return await work();
@@ -49,24 +60,33 @@ function within<T>(name: string, options: Api.SpanOptions, parent: Api.Context, 
 }
 
 export function submitting<T>(type: string, count: number, work: () => Promise<T>): Promise<T> {
-  if (!api) return work();
+  if (!api || !isOn()) return work();
   const options = { kind: api.SpanKind.PRODUCER, attributes: attributesOf(type, count) };
   return within(`submit ${type}`, options, api.context.active(), work);
 }
 
 /** A batch runs in its first job's trace, with links to the others. */
 export function running<T>(grants: GrantRead[], work: () => Promise<T>): Promise<T> {
-  if (!api) return work();
+  if (!api || !isOn()) return work();
   const { job, jobId, attempt } = grants[0]!;
   const spans = grants.map(spanOf);
-  const parents = spans.map((span) => (span ? api.trace.setSpanContext(api.ROOT_CONTEXT, span) : api.ROOT_CONTEXT));
+  const parents = spans.map((span) =>
+    span ? api.trace.setSpanContext(api.ROOT_CONTEXT, span) : api.ROOT_CONTEXT,
+  );
   grants.forEach((grant, position) => {
     const startTime = new Date(Date.now() - grant.waitedMicros / 1000);
-    api.trace.getTracer('weir').startSpan(`queue ${job!.type}`, { startTime }, parents[position]).end();
+    api.trace
+      .getTracer('weir')
+      .startSpan(`queue ${job!.type}`, { startTime }, parents[position])
+      .end();
   });
   const options = {
     kind: api.SpanKind.CONSUMER,
-    attributes: { ...attributesOf(job!.type, grants.length), 'messaging.message.id': String(jobId), 'weir.attempt': attempt },
+    attributes: {
+      ...attributesOf(job!.type, grants.length),
+      'messaging.message.id': String(jobId),
+      'weir.attempt': attempt,
+    },
     links: spans.slice(1).flatMap((context) => (context ? [{ context }] : [])),
   };
   return within(`run ${job!.type}`, options, parents[0]!, work);

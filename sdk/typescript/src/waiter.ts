@@ -65,7 +65,7 @@ export class Waiter {
     this.busy = true;
     try {
       const canWatch = await this.connection.has('TEAMS');
-      for (let ids; (ids = this.takeUnsent()).length > 0; ) {
+      for (let ids; (ids = this.takeUnsent()).length > 0;) {
         if (canWatch) this.watch(ids);
         else ids.forEach((id) => void this.callFor(id));
       }
@@ -102,7 +102,11 @@ export class Waiter {
     const call = new AbortController();
     this.calls.set(id, call);
     try {
-      this.settle(id, (await this.connection.once<{ job: JobRead }>('Jobs/Wait', { id }, Infinity, call.signal)).job);
+      this.settle(
+        id,
+        (await this.connection.once<{ job: JobRead }>('Jobs/Wait', { id }, Infinity, call.signal))
+          .job,
+      );
     } catch (error) {
       if (!isPassing(error)) this.settle(id, error as Error);
       else if (!call.signal.aborted) this.unsent.add(id);

@@ -39,6 +39,17 @@ export function methodOf(name: string) {
   };
 }
 
+let lean: protobuf.Root | undefined;
+
+/** Reads only the tokens of grants, as the runner reads the rest. */
+export function leanTypeOf(name: string) {
+  if (!lean) {
+    const grant = (lean = protobuf.Root.fromJSON(schema)).lookupType('weir.v1.Grant');
+    for (const field of grant.fieldsArray.slice(1)) grant.remove(field);
+  }
+  return lean.lookupType(`weir.v1.${name}`);
+}
+
 /** For a Duration or a Timestamp. */
 export function timeFrom(milliseconds: number) {
   const seconds = Math.floor(milliseconds / 1000);

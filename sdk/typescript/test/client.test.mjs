@@ -11,7 +11,9 @@ import { startCoordinator } from 'weir-sdk/testing';
 import { execute, here, newFolder, WEIR, weir } from './helpers.mjs';
 
 async function start(t, more = '') {
-  const coordinator = await startCoordinator(`${more}\ntypes: {any: {on_duplicate: allow}, cool: {cooldown: 1h}, few: {max_queued: 1}}`);
+  const coordinator = await startCoordinator(
+    `${more}\ntypes: {any: {on_duplicate: allow}, cool: {cooldown: 1h}, few: {max_queued: 1}}`,
+  );
   t.after(coordinator.stop);
   return coordinator;
 }
@@ -42,16 +44,29 @@ for (const size of [1, 500_000]) {
 
 test('a request id makes a repeat safe', async (t) => {
   const { client } = await start(t);
-  const handles = await Promise.all([...'aab'].map((requestId) => client.submit(call('any', 1), { requestId })));
-  assert.deepEqual(handles.map(({ id }) => id), [1, 1, 2]);
+  const handles = await Promise.all(
+    [...'aab'].map((requestId) => client.submit(call('any', 1), { requestId })),
+  );
+  assert.deepEqual(
+    handles.map(({ id }) => id),
+    [1, 1, 2],
+  );
   await assert.rejects(client.submit(call('any', 2), { requestId: 'a' }), /used for other jobs/);
 });
 
 test('concurrent submits are each a request of their own', async (t) => {
   const { client } = await start(t);
   const created = (handles) => handles.filter(({ outcome }) => outcome === 'created').length;
-  assert.equal(created(await Promise.all(times(200, (n) => client.submit(call('cool', n, { cooldownKey: 'ann' }))))), 1);
-  assert.equal(created(await client.submitMany(times(3, (n) => call('cool', [n], { cooldownKey: 'bob' })))), 3);
+  assert.equal(
+    created(
+      await Promise.all(times(200, (n) => client.submit(call('cool', n, { cooldownKey: 'ann' })))),
+    ),
+    1,
+  );
+  assert.equal(
+    created(await client.submitMany(times(3, (n) => call('cool', [n], { cooldownKey: 'bob' })))),
+    3,
+  );
 });
 
 test('refusals name their cause, and the other jobs go in', async (t) => {
@@ -59,7 +74,10 @@ test('refusals name their cause, and the other jobs go in', async (t) => {
   const calls = [call('few', 1), call('few', 2), call('any', 'x'.repeat(2 ** 20)), call('any')];
   const { answers, message } = await client.submitMany(calls).catch((error) => error);
   assert.match(message, /^2 of 4 jobs were refused; at 1: /);
-  assert.deepEqual(answers.map((each) => each.constructor.name), ['Handle', 'NoRoom', 'Invalid', 'Handle']);
+  assert.deepEqual(
+    answers.map((each) => each.constructor.name),
+    ['Handle', 'NoRoom', 'Invalid', 'Handle'],
+  );
   await assert.rejects(client.handle(99).result(), NotFound);
 });
 
@@ -70,7 +88,10 @@ test('bulk actions and many waits', async (t) => {
   await assert.rejects(client.cancelAll({ tenant: undefined }), /tenant: is empty/);
   const waits = Promise.all(handles.map((handle) => handle.result().catch((failed) => failed.id)));
   assert.equal(await client.cancelAll({ tenant: 'acme' }), 12_000);
-  assert.deepEqual(await waits, times(12_000, (n) => n + 1));
+  assert.deepEqual(
+    await waits,
+    times(12_000, (n) => n + 1),
+  );
   assert.equal(await client.retryAll({ state: 'cancelled', maxId: 10 }), 10);
   const ids = [];
   for await (const job of client.jobs({ unfinished: true, minId: 10 })) ids.push(job.id);
@@ -99,18 +120,47 @@ test('a CommonJS script exits once it has nothing left to do', async (t) => {
   const script = `const { Client, call, permit } = require('weir-sdk');
     permit('sources', () => new Client().submit(call('any', 1, { expires: 1 })))
       .then((handle) => handle.result()).catch((failed) => console.log(failed.state));`;
-  assert.equal((await execute(process.execPath, ['-e', script], { cwd: here('.'), timeout: 60_000 })).stdout, 'failed\n');
+  assert.equal(
+    (await execute(process.execPath, ['-e', script], { cwd: here('.'), timeout: 60_000 })).stdout,
+    'failed\n',
+  );
 });
 
 test('keys, TLS, and waits through a restart', async (t) => {
   const folder = newFolder();
   const [pem, key, keys] = ['own.pem', 'own.key', 'keys'].map((name) => `${folder}/${name}`);
   const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=own';
-  await execute('openssl', [...request.split(' '), '-addext', 'subjectAltName=DNS:localhost', '-keyout', key, '-out', pem]);
+  await execute('openssl', [
+    ...request.split(' '),
+    '-addext',
+    'subjectAltName=DNS:localhost',
+    '-keyout',
+    key,
+    '-out',
+    pem,
+  ]);
   const apiKey = await weir('key', 'new', 'web', '--role', 'submit,work', '--add-to', keys);
   async function coordinator(port) {
-    const flags = ['--data', `${folder}/data`, '--listen', `127.0.0.1:${port}`, '--http', '127.0.0.1:0'];
-    const child = spawn(WEIR, ['coordinator', ...flags, '--api-keys', keys, '--tls-cert', pem, '--tls-key', key, '--tls-client-ca', pem]);
+    const flags = [
+      '--data',
+      `${folder}/data`,
+      '--listen',
+      `127.0.0.1:${port}`,
+      '--http',
+      '127.0.0.1:0',
+    ];
+    const child = spawn(WEIR, [
+      'coordinator',
+      ...flags,
+      '--api-keys',
+      keys,
+      '--tls-cert',
+      pem,
+      '--tls-key',
+      key,
+      '--tls-client-ca',
+      pem,
+    ]);
     t.after(() => child.kill());
     for await (const line of createInterface(child.stderr)) {
       if (line.includes('is ready')) return { child, port: /address=\S+:(\d+)/.exec(line)[1] };
@@ -122,10 +172,23 @@ test('keys, TLS, and waits through a restart', async (t) => {
   const client = new Client({ ...endpoint, apiKey });
   const waiting = assert.rejects((await client.submit(call('any', 1))).result(), JobFailed);
   await assert.rejects(new Client(endpoint).count(), NotAllowed);
-  await assert.rejects(new Client({ address: endpoint.address, patience: 0 }).count(), /WEIR_TLS_CA/);
+  await assert.rejects(
+    new Client({ address: endpoint.address, patience: 0 }).count(),
+    /WEIR_TLS_CA/,
+  );
   // Without the role declare, it must not run jobs under settings that are not in force.
-  const env = { ...process.env, WEIR_ADDRESS: endpoint.address, WEIR_API_KEY: apiKey, WEIR_TLS_CA: pem, WEIR_TLS_CERT: pem, WEIR_TLS_KEY: key };
-  await assert.rejects(execute(process.execPath, [here('../dist/worker/cli.js'), here('tasks.mjs')], { env }), /role declare/);
+  const env = {
+    ...process.env,
+    WEIR_ADDRESS: endpoint.address,
+    WEIR_API_KEY: apiKey,
+    WEIR_TLS_CA: pem,
+    WEIR_TLS_CERT: pem,
+    WEIR_TLS_KEY: key,
+  };
+  await assert.rejects(
+    execute(process.execPath, [here('../dist/worker/cli.js'), here('tasks.mjs')], { env }),
+    /role declare/,
+  );
 
   child.kill('SIGKILL');
   await once(child, 'exit');

@@ -29,5 +29,6 @@ export async function eventually(probe) {
   assert.fail('it never came');
 }
 
-export const failureOf = async (handle) => (await handle).result().then(assert.fail, (failed) => failed.error);
+export const failureOf = async (handle) =>
+  (await handle).result().then(assert.fail, (failed) => failed.error);
 export const resultOf = async (handle) => (await handle).result({ timeout: '1m' });

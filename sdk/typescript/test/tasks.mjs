@@ -26,10 +26,18 @@ export const resources = app.task('resources', () => model());
 
 export const echo = app.task('echo', { onDuplicate: 'allow' }, (payload) => payload);
 
-const Order = z.object({ id: z.bigint(), lines: z.array(z.object({ count: z.number(), at: z.coerce.date() })) });
-export const nextOrder = app.task('nextOrder', { payload: Order, result: Order }, (order) => ({ ...order, id: order.id + 1n }));
+const Order = z.object({
+  id: z.bigint(),
+  lines: z.array(z.object({ count: z.number(), at: z.coerce.date() })),
+});
+export const nextOrder = app.task('nextOrder', { payload: Order, result: Order }, (order) => ({
+  ...order,
+  id: order.id + 1n,
+}));
 
-export const reverse = app.task('reverse', { payload: bytes, result: bytes }, (data) => data.reverse());
+export const reverse = app.task('reverse', { payload: bytes, result: bytes }, (data) =>
+  data.reverse(),
+);
 
 export const end = app.task('end', { maxAttempts: 2, backoff: { initial: 1 } }, (how, job) => {
   if (how === 'reject') throw new Reject('no such invoice');
@@ -47,21 +55,31 @@ export const chatty = app.task('chatty', { pools: ['one'] }, async (name, job) =
 
 export const noting = app.task('noting', { pools: ['one'] }, (name) => note(name, 'next'));
 
-export const embed = app.batchTask('embed', { pools: ['gpu'], batch: 8, batchWait: 200, cacheFor: '1h', payload: z.string() }, (chunks) => {
-  note('batches', chunks.length);
-  return chunks.map((chunk) => chunk.length || new Reject('empty'));
-});
+export const embed = app.batchTask(
+  'embed',
+  { pools: ['gpu'], batch: 8, batchWait: 200, cacheFor: '1h', payload: z.string() },
+  (chunks) => {
+    note('batches', chunks.length);
+    return chunks.map((chunk) => chunk.length || new Reject('empty'));
+  },
+);
 
 export const index = app.task('index', { backoff: { initial: 1 } }, async (text, job) => {
   const words = await job.step('split', () => note(`split-${text}`) && text.split(' '));
   if (text.startsWith('flaky') && job.attempt === 1) throw new Error('once');
   const first = await job.gather(words.map((word) => embed.call(word)));
   await job.sleep(1);
-  return [first, ...(await Promise.all([job.gather([echo.call(7)]), job.gather([echo.call(8)])]))].flat();
+  return [
+    first,
+    ...(await Promise.all([job.gather([echo.call(7)]), job.gather([echo.call(8)])])),
+  ].flat();
 });
 
 export const lenient = app.task('lenient', async (chunks, job) => {
-  const results = await job.gatherSettled([...chunks.map((chunk) => embed.call(chunk)), call('nobodys')], { timeout: '2s' });
+  const results = await job.gatherSettled(
+    [...chunks.map((chunk) => embed.call(chunk)), call('nobodys')],
+    { timeout: '2s' },
+  );
   return results.map((each) => (each instanceof JobFailed ? each.state : each));
 });
 
@@ -75,11 +93,17 @@ export const fickle = app.task('fickle', async (name, job) => {
   await job.sleep(0);
 });
 
-export const spend = app.task('spend', { pools: (ask) => [`tokens=${ask}`], onDuplicate: 'allow' }, (_, job) => job.used({ tokens: 1 }));
+export const spend = app.task(
+  'spend',
+  { pools: (ask) => [`tokens=${ask}`], onDuplicate: 'allow' },
+  (_, job) => job.used({ tokens: 1 }),
+);
 
 export const greedy = app.task('greedy', { pools: ['gpu'] }, () => permit('gpu', () => {}));
 
-export const holding = app.task('holding', (name, job) => permit('one', () => job.gather([noting.call(name)])));
+export const holding = app.task('holding', (name, job) =>
+  permit('one', () => job.gather([noting.call(name)])),
+);
 
 export const ingestFile = app.fileTask('ingestFile', {}, ({ path, name, deleted }, job) => {
   const text = deleted ? 'deleted' : readFileSync(path, 'utf8');

@@ -16,13 +16,26 @@ await startWorker(here('tasks.mjs'), '--slots', '64');
 test('values keep their types and big integers', async () => {
   const order = { id: 2n ** 70n + 1n, lines: [{ count: 2, at: new Date(0) }] };
   assert.deepEqual(await resultOf(tasks.nextOrder.submit(order)), { ...order, id: order.id + 1n });
-  assert.deepEqual([...(await resultOf(tasks.reverse.submit(Uint8Array.of(255, 0, 1))))], [1, 0, 255]);
-  const values = [undefined, null, 0, '', 'é\n😀', { a: [2n ** 53n + 1n, 0.1] }, JSON.parse('{"__proto__":1}')];
+  assert.deepEqual(
+    [...(await resultOf(tasks.reverse.submit(Uint8Array.of(255, 0, 1))))],
+    [1, 0, 255],
+  );
+  const values = [
+    undefined,
+    null,
+    0,
+    '',
+    'é\n😀',
+    { a: [2n ** 53n + 1n, 0.1] },
+    JSON.parse('{"__proto__":1}'),
+  ];
   assert.deepEqual(await Promise.all((await tasks.echo.submitMany(values)).map(resultOf)), values);
 });
 
 test('a payload that does not fit is rejected by its field', async () => {
-  const handle = await client.submit(call('nextOrder', { id: 2n ** 60n, lines: [{ count: 'many', at: 0 }] }));
+  const handle = await client.submit(
+    call('nextOrder', { id: 2n ** 60n, lines: [{ count: 'many', at: 0 }] }),
+  );
   assert.match(await failureOf(handle), /^payload: lines\.0\.count: /);
   assert.equal((await handle.info()).attempts, 1);
 });
@@ -32,11 +45,19 @@ test('resources are loaded once', async () => {
 });
 
 test('errors become endings', async () => {
-  const [rejected, thrown, overloaded, odd] = await tasks.end.submitMany(['reject', 'throw', 'overload', 'odd']);
+  const [rejected, thrown, overloaded, odd] = await tasks.end.submitMany([
+    'reject',
+    'throw',
+    'overload',
+    'odd',
+  ]);
   assert.equal(await failureOf(rejected), 'no such invoice');
   assert.match(await failureOf(thrown), /^TypeError: .*\n.*tasks\.mjs/);
   assert.deepEqual([(await rejected.info()).attempts, (await thrown.info()).attempts], [1, 2]);
-  assert.equal(await eventually(async () => (await overloaded.info()).error), 'the upstream is overloaded');
+  assert.equal(
+    await eventually(async () => (await overloaded.info()).error),
+    'the upstream is overloaded',
+  );
   assert.match(await failureOf(odd), /half a pair/);
 });
 
@@ -48,17 +69,26 @@ test('a crash of the process is one lost attempt', async () => {
 
 test('logs and progress show while it runs, and a cancel ends it', async () => {
   const handle = await tasks.chatty.submit('you');
-  assert.deepEqual(await eventually(() => handle.progress()), { done: 1, total: 4, message: 'reading' });
+  assert.deepEqual(await eventually(() => handle.progress()), {
+    done: 1,
+    total: 4,
+    message: 'reading',
+  });
   assert.equal(await handle.log(), 'hello you\n');
   await assert.rejects(handle.result({ timeout: 10 }), TimedOut);
-  await assert.rejects(handle.result({ signal: AbortSignal.timeout(10) }), { name: 'TimeoutError' });
+  await assert.rejects(handle.result({ signal: AbortSignal.timeout(10) }), {
+    name: 'TimeoutError',
+  });
   assert.ok(await handle.cancel());
   await assert.rejects(handle.result(), /was cancelled/);
 });
 
 test('each job of a batch has its own outcome', async () => {
   const [first, unfit, empty, last] = await tasks.embed.submitMany(['a', {}, '', 'bb']);
-  assert.deepEqual([await resultOf(first), await resultOf(last), await failureOf(empty)], [1, 2, 'empty']);
+  assert.deepEqual(
+    [await resultOf(first), await resultOf(last), await failureOf(empty)],
+    [1, 2, 'empty'],
+  );
   assert.match(await failureOf(unfit), /^payload: /);
   assert.equal(tasks.notes('batches').at(-1), '3');
   const again = await tasks.embed.submit('bb');
@@ -83,7 +113,10 @@ test('more children and results than one message takes', async () => {
 });
 
 test('a handler that takes another path fails, and says so', async () => {
-  assert.match(await failureOf(tasks.fickle.submit('fickle')), /asks for the step "run 2" where an earlier run/);
+  assert.match(
+    await failureOf(tasks.fickle.submit('fickle')),
+    /asks for the step "run 2" where an earlier run/,
+  );
 });
 
 test('what a job did not use of a rate is given back', async () => {
@@ -92,7 +125,10 @@ test('what a job did not use of a rate is given back', async () => {
 
 test('a permit shares the limit with jobs', async () => {
   const handle = await permit('one', async () => {
-    await assert.rejects(client.permit({ pools: ['tokens=100'], timeout: 100 }, assert.fail), TimedOut);
+    await assert.rejects(
+      client.permit({ pools: ['tokens=100'], timeout: 100 }, assert.fail),
+      TimedOut,
+    );
     const handle = await tasks.noting.submit('held');
     assert.match((await handle.explain())[0], /one/);
     return handle;
@@ -119,7 +155,10 @@ test('files run only when their content changes', async () => {
   rmSync(`${folder}/a.md`);
   await watch();
   // The handler runs before its wait and after it.
-  assert.deepEqual(tasks.notes('files').slice(2), ['first', 'first', 'second', 'second', 'deleted'].map((text) => `a.md ${text}`));
+  assert.deepEqual(
+    tasks.notes('files').slice(2),
+    ['first', 'first', 'second', 'second', 'deleted'].map((text) => `a.md ${text}`),
+  );
 });
 
 test('settings and schedules are declared', async () => {

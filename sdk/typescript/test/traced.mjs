@@ -6,7 +6,10 @@ import { note } from './tasks.mjs';
 const exporter = {
   export(spans, done) {
     for (const span of spans) {
-      note('spans', JSON.stringify([span.name, span.spanContext().spanId, span.parentSpanContext?.spanId]));
+      note(
+        'spans',
+        JSON.stringify([span.name, span.spanContext().spanId, span.parentSpanContext?.spanId]),
+      );
     }
     done({ code: 0 });
   },

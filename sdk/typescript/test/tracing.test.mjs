@@ -16,6 +16,12 @@ test('spans are linked through children', async (t) => {
   const names = new Map(spans.map(([name, id]) => [id, name]));
   assert.deepEqual(
     new Set(spans.map(([name, , parent]) => `${name} < ${names.get(parent)}`)),
-    new Set(['submit wide < undefined', 'queue wide < submit wide', 'run wide < submit wide', 'queue echo < run wide', 'run echo < run wide']),
+    new Set([
+      'submit wide < undefined',
+      'queue wide < submit wide',
+      'run wide < submit wide',
+      'queue echo < run wide',
+      'run echo < run wide',
+    ]),
   );
 });

@@ -10,11 +10,15 @@ const Doc = z.object({ path: z.string(), pages: z.number().default(1) });
 const embed = app.batchTask('embed', { batch: 32, payload: z.string() }, (chunks) =>
   chunks.map((chunk) => (chunk ? [model()] : new Reject('empty'))),
 );
-const index = app.task('index', { payload: Doc, pools: (doc) => [`host:${doc.path}`] }, async (doc, job) => {
-  const chunks = await job.step('split', () => doc.path.split('/', doc.pages));
-  const vectors: number[][] = await job.gather(chunks.map((chunk) => embed.call(chunk)));
-  return vectors.length;
-});
+const index = app.task(
+  'index',
+  { payload: Doc, pools: (doc) => [`host:${doc.path}`] },
+  async (doc, job) => {
+    const chunks = await job.step('split', () => doc.path.split('/', doc.pages));
+    const vectors: number[][] = await job.gather(chunks.map((chunk) => embed.call(chunk)));
+    return vectors.length;
+  },
+);
 const shout = app.task('shout', { timeout: '1m' }, (text: string) => text.toUpperCase());
 const nightly = app.task('nightly', async () => {});
 app.schedule(nightly, { cron: '30 2 * * *' });

@@ -34,13 +34,19 @@ test('a mistake fails where it is made', () => {
 
 test('an app that cannot start ends the worker', async () => {
   const path = `${newFolder()}/broken.cjs`;
-  const app = `const app = (exports.app = new (require(${JSON.stringify(here('..'))}).App)());`;
+  const app = `const app = (exports.app = new (require(${JSON.stringify(here('../dist'))}).App)());`;
   for (const [source, message] of [
     ['', /exports no App named "app"/],
     [app, /has no tasks/],
-    [`${app} app.task('a', () => {}); app.resource(() => Promise.reject(new Error('no GPU')));`, /no GPU/],
+    [
+      `${app} app.task('a', () => {}); app.resource(() => Promise.reject(new Error('no GPU')));`,
+      /no GPU/,
+    ],
   ]) {
     writeFileSync(path, source);
-    await assert.rejects(execute(process.execPath, [here('../dist/worker/cli.js'), path]), { code: 1, stderr: message });
+    await assert.rejects(execute(process.execPath, [here('../dist/worker/cli.js'), path]), {
+      code: 1,
+      stderr: message,
+    });
   }
 });

@@ -41,10 +41,16 @@ def say_ready() -> None:
 def become(*command: str) -> None:
     """Runs a module of Python's as the worker."""
     os.chdir(os.path.dirname(__file__))
-    os.execve(sys.executable, [sys.executable, "-B", "-m", *command], os.environ | {"BENCH_LOAD": sys.argv[2]})
+    os.execve(
+        sys.executable,
+        [sys.executable, "-B", "-m", *command],
+        os.environ | {"BENCH_LOAD": sys.argv[2]},
+    )
 
 
 def produce(submit: Callable[[list[Payload]], object], drained: Callable[[], bool]) -> None:
+    # A job that is between two of a peer's lists is in neither, so runs are counted too.
+    runs = os.path.join(os.path.dirname(load["ledger"]), "0")
     timed = load["first"] + load["warmup"]
     for first, end in (load["first"], timed), (timed, timed + load["jobs"]):
         for n in range(first, end, load["batch"]):
@@ -52,6 +58,6 @@ def produce(submit: Callable[[list[Payload]], object], drained: Callable[[], boo
             submit([_payload_of(each) for each in range(n, min(end, n + load["batch"]))])
             _note(n, start)
             time.sleep(load["pause_ms"] / 1000)
-        while not drained():
+        while not drained() or os.path.getsize(runs) < end * struct.calcsize("ddd"):
             time.sleep(0.005)
     _note(timed + load["jobs"], time.monotonic())

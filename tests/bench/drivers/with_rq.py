@@ -10,11 +10,13 @@ queue = rq.Queue(connection=server)
 
 
 def submit(payloads: list[Payload]) -> None:
-    queue.enqueue_many([queue.prepare_data(driver.run, (each,), job_id=f"k{each['n']}") for each in payloads])
+    queue.enqueue_many(
+        [queue.prepare_data(driver.run, (each,), job_id=f"k{each['n']}") for each in payloads]
+    )
 
 
 def drained() -> bool:
-    return bool(server.zcard(queue.finished_job_registry.key) in (load["warmup"], load["warmup"] + load["jobs"]) and not queue.count and not queue.started_job_registry.count)
+    return not queue.count and not server.zcard(queue.started_job_registry.key)
 
 
 if sys.argv[1] == "work":

@@ -1,9 +1,8 @@
 import sys
 
 import driver
-from driver import Payload, load
-
 import weir
+from driver import Payload, load
 
 app = weir.App(load["address"])
 app.resource(driver.say_ready)

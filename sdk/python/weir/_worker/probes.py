@@ -17,7 +17,9 @@ def _metrics(worker: Worker) -> str:
         "# TYPE weir_worker_attempts_total counter",
     ]
     for name, number in Attempt.Ending.items()[1:]:
-        lines.append(f'weir_worker_attempts_total{{ending="{name.lower()}"}} {worker.attempts[number]}')
+        lines.append(
+            f'weir_worker_attempts_total{{ending="{name.lower()}"}} {worker.attempts[number]}'
+        )
     return "\n".join(lines)
 
 
@@ -28,7 +30,9 @@ def serve(worker: Worker, host: str, port: int) -> int:
         timeout = 30
 
         def do_GET(self) -> None:
-            ready = worker.drain_until is None and any(each.connected for each in list(worker.sessions))
+            ready = worker.drain_until is None and any(
+                each.connected for each in list(worker.sessions)
+            )
             status, text = {
                 "/healthz": (200, "ok"),
                 "/readyz": (200, "ok") if ready else (503, "not taking jobs"),

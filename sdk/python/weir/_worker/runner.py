@@ -31,7 +31,6 @@ from .guardian import outlast_signals
 from .reports import Reports
 from .supervisor import LOG_FORMAT
 
-
 _REPORT_EVERY = 0.2
 
 log = logging.getLogger("weir")
@@ -52,7 +51,9 @@ class Runner:
         self._loop.set_default_executor(Threads(self._settings["slots"] + 32))
         logging.getLogger().addHandler(self._reports)
         ended = threading.Event()
-        threading.Thread(target=self._report, args=(ended,), name="weir-report", daemon=True).start()
+        threading.Thread(
+            target=self._report, args=(ended,), name="weir-report", daemon=True
+        ).start()
         await asyncio.to_thread(self._read, messages)
         ended.set()
 
@@ -78,7 +79,9 @@ class Runner:
 
     def outcomes(self, job: Job, wait: int, position: int) -> job_pb2.Outcomes:
         request = ListOutcomesRequest(id=job.id, wait=wait, position=position)
-        response: ListOutcomesResponse = self._call(job, "Jobs/ListOutcomes", request, ListOutcomesResponse)
+        response: ListOutcomesResponse = self._call(
+            job, "Jobs/ListOutcomes", request, ListOutcomesResponse
+        )
         return response.outcomes
 
     def report(self, job: Job, text: str = "", progress: job_pb2.Progress | None = None) -> None:
@@ -102,7 +105,9 @@ class Runner:
             awaited = []
             for grant in response.grants:
                 task = self._app.tasks[(grant.batch[0] if grant.batch else grant).job.type]
-                attempt = self._attempts[grant.token] = Attempt(task, grant, self, self._settings["roots"])
+                attempt = self._attempts[grant.token] = Attempt(
+                    task, grant, self, self._settings["roots"]
+                )
                 if task._is_async:
                     awaited.append(attempt)
                     continue
@@ -133,7 +138,14 @@ class Runner:
     def _finish(self, attempt: Attempt, ack: Ack) -> None:
         if ack.error:
             ending = job_pb2.Attempt.Ending.Name(ack.ending).lower()
-            contextvars.Context().run(log.warning, "job %d (%s) %s: %s", attempt.job.id, attempt.task.name, ending, ack.error)
+            contextvars.Context().run(
+                log.warning,
+                "job %d (%s) %s: %s",
+                attempt.job.id,
+                attempt.task.name,
+                ending,
+                ack.error,
+            )
         with self._sending:
             del self._attempts[ack.token]
             if rest := self._reports.take(ack.token):
@@ -152,7 +164,11 @@ def _import(target: str) -> App:
     module, _, name = target.partition(":")
     sys.path.insert(0, os.getcwd())
     try:
-        app = getattr(importlib.import_module(module.removesuffix(".py").replace("/", ".")), name or "app", None)
+        app = getattr(
+            importlib.import_module(module.removesuffix(".py").replace("/", ".")),
+            name or "app",
+            None,
+        )
     except ModuleNotFoundError as error:
         if not module.startswith(error.name or "?"):
             raise

@@ -75,14 +75,18 @@ class _Process:
             start_new_session=True,
         )
         self._guardian = subprocess.Popen(
-            [sys.executable, "-I", "-S", guardian.__file__], stdin=subprocess.PIPE, start_new_session=True
+            [sys.executable, "-I", "-S", guardian.__file__],
+            stdin=subprocess.PIPE,
+            start_new_session=True,
         )
         assert self._runner.stdin and self._runner.stdout
         self._tell_guardian(json.dumps({"pid": self._runner.pid}))
         settings = {name: getattr(worker, name) for name in ("app", "slots", "roots", "log_level")}
         pipe.write(self._runner.stdin, json.dumps(settings | {"instance": self._instance}).encode())
         self._writer = pipe.Writer(self._runner.stdin)
-        self._reader = threading.Thread(target=self._read, args=(pipe.read(self._runner.stdout),), daemon=True)
+        self._reader = threading.Thread(
+            target=self._read, args=(pipe.read(self._runner.stdout),), daemon=True
+        )
         self._reader.start()
 
     def run(self) -> bool:
@@ -127,9 +131,22 @@ class _Process:
         ready = json.loads(first)
         self._declaration = DeclareRequest.FromString(bytes.fromhex(ready["declaration"]))
         types, worker = ready["types"], self._worker
-        hello = Hello(instance=self._instance, name=worker.name, slots=worker.slots, types=types, waiting_types=types, batch_types=ready["batch_types"])
-        session = self._session = Session(Endpoint(**ready["endpoint"]), hello, self, on_connect=self._declare)
-        self._tell_guardian(json.dumps({"endpoint": ready["endpoint"], "instance": self._instance, "path": sys.path}))
+        hello = Hello(
+            instance=self._instance,
+            name=worker.name,
+            slots=worker.slots,
+            types=types,
+            waiting_types=types,
+            batch_types=ready["batch_types"],
+        )
+        session = self._session = Session(
+            Endpoint(**ready["endpoint"]), hello, self, on_connect=self._declare
+        )
+        self._tell_guardian(
+            json.dumps(
+                {"endpoint": ready["endpoint"], "instance": self._instance, "path": sys.path}
+            )
+        )
         log.info("serving %s with %d slots", ", ".join(types), worker.slots)
         worker.sessions.add(session)
         session.start()
@@ -177,7 +194,10 @@ class _Process:
             log.warning("the handlers' process %s", reason)
         ending = Attempt.LOST if crashed else Attempt.HANDED_BACK
         error = f"the handlers' process {reason}"
-        acks = [Ack(token=token, ending=ending, error=error, interrupted=True) for token in list(session.running)]
+        acks = [
+            Ack(token=token, ending=ending, error=error, interrupted=True)
+            for token in list(session.running)
+        ]
         session.drain()
         self._finish(session, WorkRequest(acks=acks))
         worker.sessions.discard(session)

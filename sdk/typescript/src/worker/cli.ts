@@ -44,7 +44,8 @@ function parse() {
     process.exit();
   }
   const count = (name: 'slots' | 'processes', most: number) => {
-    if (/^[1-9]\d*$/.test(values[name]) && Number(values[name]) <= most) return Number(values[name]);
+    if (/^[1-9]\d*$/.test(values[name]) && Number(values[name]) <= most)
+      return Number(values[name]);
     throw new Error(`--${name}: must be from 1 to ${most}`);
   };
   const roots = values.root.map((each) => {
@@ -80,7 +81,9 @@ async function main() {
   }
   const worker = new Worker(flags);
   if (flags.http) {
-    const port = await serveProbes(worker, flags.http).catch((error) => exit(1, `--http: ${messageOf(error)}`));
+    const port = await serveProbes(worker, flags.http).catch((error) =>
+      exit(1, `--http: ${messageOf(error)}`),
+    );
     log('info', `serving probes on port ${port}`);
   }
   for (const signal of ['SIGINT', 'SIGTERM']) {

@@ -35,7 +35,9 @@ process.on('disconnect', async () => {
   if (guarded.leave) {
     const { Connection } = await import('../connection.js');
     const { endpoint, instance } = guarded.leave;
-    await new Connection(endpoint).once('Workers/Leave', { instance, crashed: true }, 2000).catch(() => {});
+    await new Connection(endpoint)
+      .once('Workers/Leave', { instance, crashed: true }, 2000)
+      .catch(() => {});
   }
   process.exit();
 });

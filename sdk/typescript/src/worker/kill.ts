@@ -2,7 +2,8 @@ import { spawnSync } from 'node:child_process';
 
 /** Also kills what the process has started. Returns whether any of them was still there. */
 export function kill(pid: number): boolean {
-  if (process.platform === 'win32') return spawnSync('taskkill', ['/F', '/T', '/PID', `${pid}`]).status === 0;
+  if (process.platform === 'win32')
+    return spawnSync('taskkill', ['/F', '/T', '/PID', `${pid}`]).status === 0;
   try {
     return process.kill(-pid, 'SIGKILL');
   } catch {

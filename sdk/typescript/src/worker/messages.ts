@@ -1,12 +1,13 @@
 // What the supervisor, a runner and its guardian say to each other.
 import type { Endpoint } from '../connection.js';
 import type { Ending, Finished } from '../session.js';
-import type { DeclareRequest, GrantRead, WorkRequest } from '../wire.js';
+import type { DeclareRequest, WorkRequest } from '../wire.js';
 
 export interface ToRunner {
   /** In the first message. */
   start?: { app: string; instance: string; roots: Record<string, string> };
-  grants?: GrantRead[];
+  /** A WorkResponse, for its grants. */
+  response?: Buffer;
   stop?: { token: number; reason: Ending };
 }
 

@@ -13,14 +13,18 @@ function answer(worker: Worker, path?: string): [number, string] {
   const sessions = [...worker.sessions];
   const connected = sessions.some((each) => each.connected);
   if (path === '/healthz') return [200, 'ok'];
-  if (path === '/readyz') return connected && !worker.isDraining ? [200, 'ok'] : [503, 'not taking jobs'];
+  if (path === '/readyz')
+    return connected && !worker.isDraining ? [200, 'ok'] : [503, 'not taking jobs'];
   if (path !== '/metrics') return [404, 'there are /healthz, /readyz and /metrics'];
   const lines = [
     `weir_worker_connected ${Number(connected)}`,
     `weir_worker_slots ${worker.settings.slots * sessions.length}`,
     `weir_worker_running ${sessions.reduce((sum, each) => sum + each.running.size, 0)}`,
     '# TYPE weir_worker_attempts_total counter',
-    ...ENDINGS.map((each) => `weir_worker_attempts_total{ending="${each.toLowerCase()}"} ${worker.attempts.get(each) ?? 0}`),
+    ...ENDINGS.map(
+      (each) =>
+        `weir_worker_attempts_total{ending="${each.toLowerCase()}"} ${worker.attempts.get(each) ?? 0}`,
+    ),
   ];
   return [200, lines.join('\n')];
 }

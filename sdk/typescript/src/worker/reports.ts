@@ -7,7 +7,10 @@ const KEPT = 16 << 10;
 
 /** Running jobs' logs and progress, on their way to the coordinator. */
 export class Reports {
-  private readonly unsent = new Map<number, { offset: number; text: string; progress?: Progress }>();
+  private readonly unsent = new Map<
+    number,
+    { offset: number; text: string; progress?: Progress }
+  >();
 
   add(token: number, text: string, progress?: Progress) {
     const log = this.unsent.get(token) ?? { offset: 0, text: '' };

@@ -12,12 +12,20 @@ import { Invalid, isPassing } from '../errors.js';
 import type { Progress } from '../info.js';
 import type { Host, Job } from '../job.js';
 import type { Finished } from '../session.js';
-import type { GrantRead, OutcomesRead, SaveRequest } from '../wire.js';
+import {
+  decode,
+  type GrantRead,
+  type OutcomesRead,
+  type SaveRequest,
+  typeOf,
+  type WorkResponseRead,
+} from '../wire.js';
 import { outlastSignals } from './kill.js';
 import { type FromRunner, log, type ToRunner } from './messages.js';
 import { Reports, tapConsole } from './reports.js';
 
 const REPORT_EVERY = 200;
+const RESPONSE = typeOf('WorkResponse');
 
 type Start = NonNullable<ToRunner['start']>;
 
@@ -36,9 +44,13 @@ class Runner implements Host {
   ) {
     this.endpoint = app.client.endpoint;
     this.connection = new Connection(this.endpoint);
-    process.on('message', ({ grants = [], stop }: ToRunner) => {
+    process.on('message', ({ response, stop }: ToRunner) => {
+      const grants = response ? decode<WorkResponseRead>(RESPONSE, response).grants : [];
       for (const grant of grants) void this.run(grant);
-      if (stop) this.attempts.get(stop.token)?.job.stop(`the job is stopped: ${stop.reason.toLowerCase().replace('_', ' ')}`);
+      if (stop)
+        this.attempts
+          .get(stop.token)
+          ?.job.stop(`the job is stopped: ${stop.reason.toLowerCase().replace('_', ' ')}`);
     });
     setInterval(() => {
       for (const report of this.reports.takeAll()) {
@@ -64,7 +76,8 @@ class Runner implements Host {
 
   async outcomes(job: Job, wait: number, position: number) {
     const request = { id: job.id, wait, position };
-    return (await this.call<{ outcomes: OutcomesRead }>(job, 'Jobs/ListOutcomes', request)).outcomes;
+    return (await this.call<{ outcomes: OutcomesRead }>(job, 'Jobs/ListOutcomes', request))
+      .outcomes;
   }
 
   report(job: Job, text: string, progress?: Progress) {
@@ -84,15 +97,22 @@ class Runner implements Host {
 
   private async run(grant: GrantRead) {
     const { type } = (grant.batch[0] ?? grant).job!;
-    const attempt = new Attempt(this.app.tasks.get(type)!.definition, grant, this, this.start.roots);
+    const attempt = new Attempt(
+      this.app.tasks.get(type)!.definition,
+      grant,
+      this,
+      this.start.roots,
+    );
     this.attempts.set(grant.token, attempt);
     const finished = await attempt.run();
     const { ack } = finished;
     this.attempts.delete(grant.token);
     ack.log = this.reports.take(grant.token);
     finished.size += 3 * (ack.log?.text?.length ?? 0);
-    if (ack.error) log('warn', `job ${attempt.job.id} (${type}) ${ack.ending.toLowerCase()}: ${ack.error}`);
-    if (this.finished.push(finished) === 1) setImmediate(() => tell({ finished: this.finished.splice(0) }));
+    if (ack.error)
+      log('warn', `job ${attempt.job.id} (${type}) ${ack.ending.toLowerCase()}: ${ack.error}`);
+    if (this.finished.push(finished) === 1)
+      setImmediate(() => tell({ finished: this.finished.splice(0) }));
   }
 }
 
@@ -108,8 +128,11 @@ async function importApp(target: string) {
     if (error.code !== 'ERR_UNKNOWN_FILE_EXTENSION') throw error;
     exit(`this Node can't run ${file} by itself; compile it, or install tsx and give --import tsx`);
   });
-  const app: unknown = [module[name], module.default?.[name], module.default].find((each) => each instanceof App);
-  if (!(app instanceof App)) exit(`${file} exports no App named "${name}" from this copy of weir-sdk`);
+  const app: unknown = [module[name], module.default?.[name], module.default].find(
+    (each) => each instanceof App,
+  );
+  if (!(app instanceof App))
+    exit(`${file} exports no App named "${name}" from this copy of weir-sdk`);
   if (app.tasks.size === 0) exit(`${target} has no tasks`);
   return app;
 }

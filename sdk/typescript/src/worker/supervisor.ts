@@ -41,7 +41,7 @@ export class Worker {
   }
 
   async keepOneRunning() {
-    for (let hasServed = false; !this.isDraining; ) {
+    for (let hasServed = false; !this.isDraining;) {
       const served = await new Process(this).run();
       hasServed ||= served;
       if (this.isDraining || served) continue;
@@ -75,7 +75,11 @@ class Process {
 
   constructor(private readonly worker: Worker) {
     const { app, roots, imports } = worker.settings;
-    this.runner = start('runner.js', [...process.execArgv, '--enable-source-maps', ...imports.map((each) => `--import=${each}`)]);
+    this.runner = start('runner.js', [
+      ...process.execArgv,
+      '--enable-source-maps',
+      ...imports.map((each) => `--import=${each}`),
+    ]);
     this.guard({ pid: this.runner.child.pid });
     this.tell({ start: { app, roots, instance: this.instance } });
     this.runner.child.on('message', ({ ready, finished, reports }: FromRunner) => {
@@ -103,9 +107,14 @@ class Process {
     await Promise.all([runner.ended, guardian.ended]);
     if (!session) return false;
 
-    if (session.running.size > 0 || !worker.isDraining) log('warn', `the handlers' process ${reason}`);
+    if (session.running.size > 0 || !worker.isDraining)
+      log('warn', `the handlers' process ${reason}`);
     // Jobs that were killed for another's fault lose no attempt.
-    const ack = { ending: crashed ? 'LOST' : 'HANDED_BACK', error: `the handlers' process ${reason}`, interrupted: true } as const;
+    const ack = {
+      ending: crashed ? 'LOST' : 'HANDED_BACK',
+      error: `the handlers' process ${reason}`,
+      interrupted: true,
+    } as const;
     this.finish([...session.running].map((token) => ({ ack: { token, ...ack }, size: 200 })));
     worker.sessions.delete(session);
     // While it goes on, there is time to hand in results after an outage.
@@ -131,7 +140,7 @@ class Process {
       { instance, name, slots, types, waitingTypes: types, batchTypes },
       {
         log,
-        onGrants: (grants) => this.tell({ grants }),
+        onGrants: (_, response) => this.tell({ response }),
         onStop: (token, reason) => this.tell({ stop: { token, reason } }),
         onLease: (killAt) => {
           this.armed = true;
@@ -141,7 +150,8 @@ class Process {
           // Later, a newer release of the app may have declared. But the coordinator may be a new one.
           const onlyIfNew = worker.declared;
           const overruled = await declare(connection, { ...declaration, onlyIfNew });
-          if (overruled.length > 0 && !onlyIfNew) log('warn', `the coordinator keeps its own value for ${overruled.join(', ')}`);
+          if (overruled.length > 0 && !onlyIfNew)
+            log('warn', `the coordinator keeps its own value for ${overruled.join(', ')}`);
           worker.declared = true;
         },
       },
@@ -151,13 +161,15 @@ class Process {
 
   private finish(finished: Finished[]) {
     const { attempts } = this.worker;
-    for (const { ending } of this.session!.finish(finished)) attempts.set(ending, (attempts.get(ending) ?? 0) + 1);
+    for (const { ending } of this.session!.finish(finished))
+      attempts.set(ending, (attempts.get(ending) ?? 0) + 1);
   }
 
   private reasonToEnd() {
     const { worker, session } = this;
     const { exitCode, signalCode } = this.runner.child;
-    if (hasEnded(this.runner.child)) return signalCode ? `was killed by ${signalCode}` : `exited with code ${exitCode}`;
+    if (hasEnded(this.runner.child))
+      return signalCode ? `was killed by ${signalCode}` : `exited with code ${exitCode}`;
     if (hasEnded(this.guardian.child)) return 'lost its guardian';
     if (session?.error) worker.fail(session.error.message);
     if (worker.isDraining) {
@@ -170,7 +182,9 @@ class Process {
       this.guard({ killAt: Infinity }); // It has nothing to kill.
     }
     const { grace } = worker.settings;
-    const overdue = [...(session?.stopping.values() ?? [])].some(({ since }) => now() - since > grace);
+    const overdue = [...(session?.stopping.values() ?? [])].some(
+      ({ since }) => now() - since > grace,
+    );
     return overdue ? `is killed, because a job has not stopped within ${grace / 1000}s` : '';
   }
 }

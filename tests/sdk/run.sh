@@ -1,0 +1,29 @@
+#!/usr/bin/env bash
+# Tests the SDKs and their packages against a real coordinator. Usage: tests/sdk/run.sh BUILD
+set -euo pipefail
+
+build=$(realpath "$1")
+cd "$(dirname "$0")/../.."
+export WEIR=$build/weir WEIR_BINARY=$build/weir PYTHONDONTWRITEBYTECODE=1
+
+# Debian's libraries are the oldest that it supports, and conda-forge's the newest.
+for python in /usr/bin/python3 "$build"/python-{3.10,new}/bin/python; do
+  PYTHONPATH=$PWD/sdk/python "$python" -m pytest -q -p no:cacheprovider sdk/python/tests
+done
+npm test --silent | grep -v '^20'
+
+# These mostly wait for leases, so they run side by side.
+pids=()
+for suite in "Cpp ProtocolExample" Python TypeScript; do
+  # shellcheck disable=SC2086 # It is a list.
+  /usr/bin/python3 -m tests.sdk.conformance_test $suite >"$build/conformance-${#pids[@]}.log" 2>&1 &
+  pids+=($!)
+done
+failed=0
+for n in "${!pids[@]}"; do
+  wait "${pids[n]}" || failed=1
+  cat "$build/conformance-$n.log"
+done
+((failed == 0))
+
+/usr/bin/python3 -m tests.sdk.packages_test
