@@ -216,9 +216,10 @@ void Host::CallAndGiveUp(v1::JobSpec job, Duration patience) {
   Call(std::move(submit), patience);
 }
 
-void Host::Submit(std::vector<v1::JobSpec> jobs, size_t bytes, core::Caller from) {
+void Host::Submit(std::vector<v1::JobSpec> jobs, size_t bytes, core::Caller from,
+                  std::optional<core::Digest> request_id) {
   if (live_ == nullptr) return;
-  core::Submit submit{.config = live_->inbox.config()};
+  core::Submit submit{.config = live_->inbox.config(), .parts = {{jobs.size(), request_id}}};
   for (v1::JobSpec job : jobs) {
     const absl::Status allowed = core::Confine(from.confinement(), job);
     submit.jobs.push_back(allowed.ok() ? core::Prepare(job, *submit.config) : allowed);

@@ -28,7 +28,8 @@ class Host {
   // A Call that wants its job only for as long as it waits.
   void CallAndGiveUp(v1::JobSpec job, Duration patience);
   // `bytes` is what the request counts as against the inbox's bound.
-  void Submit(std::vector<v1::JobSpec> jobs, size_t bytes, core::Caller from);
+  void Submit(std::vector<v1::JobSpec> jobs, size_t bytes, core::Caller from,
+              std::optional<core::Digest> request_id = {});
   // Takes the coordinator's end of a stream, whose Hello is arriving.
   void Accept(Connection& connection, bool holder, std::optional<v1::PermitSpec> permit);
 

@@ -225,6 +225,13 @@ class Run {
       if (world_.OneIn(3)) jobs[i].add_after(RecentJob());
       jobs[i].set_even_if_failed(world_.OneIn(2));
     }
+    if (menu_.teams() && world_.OneIn(3)) {
+      const auto send = [this, jobs, from = menu_.NewCaller(), id = world_.Below(UINT64_MAX)] {
+        host_.Submit(jobs, 0, from, core::Digest{id, id});
+      };
+      send();
+      return world_.After(world_.Between(1ms, 5s), send);
+    }
     host_.Submit(std::move(jobs), world_.OneIn(20) ? 2 * kMaxUncommittedBytes : 0,
                  menu_.NewCaller());
   }

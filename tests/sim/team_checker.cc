@@ -54,6 +54,7 @@ void TeamChecker::Check(const Round& round, const ConfigPtr& config, bool has_re
   if (!config_) return;
   for (const core::Command& command : round.commands) {
     if (command.caller.key) CheckCall(round, command);
+    CheckRepeat(round, command);
   }
   CheckLimits();
 
@@ -95,6 +96,26 @@ void TeamChecker::CheckCall(const Round& round, const core::Command& command) co
       if (answer.id() != 0) CheckOwn(tenant, answer.id(), "is answered with");
     }
   }
+}
+
+void TeamChecker::CheckRepeat(const Round& round, const core::Command& command) {
+  const auto* submit = std::get_if<core::Submit>(&command.request);
+  const auto* response = round.ReplyTo<v1::SubmitResponse>(command.from);
+  if (response == nullptr || !submit->parts.at(0).id) return;
+  std::vector<uint64_t> ids;
+  bool created = false;
+  for (const v1::Answer& answer : response->answers()) {
+    ids.push_back(answer.id());
+    created |= answer.outcome() == v1::Answer::CREATED;
+  }
+  // Across a restart, a step of the wall clock counts as time that has passed.
+  const Duration ahead = round.wall.time_since_epoch() - round.now.time_since_epoch();
+  const auto first = answered_.find(*submit->parts[0].id);
+  if (first != answered_.end() && first->second.second == ahead) {
+    world_.Count("requests sent again");
+    Require(first->second.first == ids, Rule::kOneOutcome, "a request is taken twice");
+  }
+  if (created) answered_[*submit->parts[0].id] = {ids, ahead};
 }
 
 void TeamChecker::CheckOwn(const std::string& tenant, uint64_t id, const char* how) const {

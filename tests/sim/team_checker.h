@@ -1,6 +1,6 @@
 // What the PipelineChecker also checks in runs with teams: that tenants are kept apart and within
-// their limits, that each failure is reported once, and that a Watch ends up with every job's
-// state.
+// their limits, that each failure is reported once, that a request which is sent again makes no
+// job, and that a Watch ends up with every job's state.
 #pragma once
 
 #include <map>
@@ -27,6 +27,7 @@ class TeamChecker {
  private:
   void CheckCall(const Round& round, const core::Command& command) const;
   void CheckOwn(const std::string& tenant, uint64_t id, const char* how) const;
+  void CheckRepeat(const Round& round, const core::Command& command);
   void CheckLimits() const;
   void Hear(const v1::WatchResponse& response);
 
@@ -36,6 +37,9 @@ class TeamChecker {
   std::set<uint64_t> seen_;           // After this round.
   std::vector<uint64_t> failed_;      // In this round.
   std::multiset<uint64_t> reported_;  // The same.
+
+  // By request id: the jobs in its first answers, and how far ahead the wall clock then was.
+  std::map<core::Digest, std::pair<std::vector<uint64_t>, Duration>> answered_;
 
   std::string cursor_ = "0.0.0";  // From before any job.
   bool catching_up_ = false;

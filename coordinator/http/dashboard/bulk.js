@@ -9,7 +9,8 @@ import { capital, count, number } from './format.js';
  * @param {Filter} filter
  */
 async function countAll(filter) {
-  let [jobs, page_token, start] = [0, '', ''];
+  let [jobs, page_token] = [0, ''];
+  let start;
   try {
     do {
       if (page_token) toast(`Counting: ${count(jobs, 'job')} so far…`, 'busy');

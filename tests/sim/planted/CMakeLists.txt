@@ -161,3 +161,6 @@ plant(failure_reports_loop ${core}/lifecycle/failure.cc
 plant(change_not_told ${core}/lifecycle/watch.cc
   "finished_at < watcher_.cursor.since"
   "finished_at <= c_.now()")
+plant(request_forgotten_on_restart ${core}/lifecycle/start.cc
+  "c.requests.Load();"
+  "")
