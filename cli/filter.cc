@@ -24,7 +24,7 @@ absl::StatusOr<google::protobuf::Timestamp> ReadTime(const char* flag, const std
   for (const char* form : {absl::RFC3339_full, "%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
     absl::Time time;
     if (!absl::ParseTime(form, text, absl::LocalTimeZone(), &time, nullptr)) continue;
-    const google::protobuf::Timestamp stamp = ToProto(WallTime(Duration(absl::ToUnixMicros(time))));
+    google::protobuf::Timestamp stamp = ToProto(WallTime(Duration(absl::ToUnixMicros(time))));
     WEIR_RETURN_IF_ERROR(At(flag, CheckTime(stamp)));
     return stamp;
   }

@@ -12,6 +12,8 @@ trap 'rm -rf "$copy"' EXIT
 cp -r sdk/python/. "$copy"
 /usr/bin/python3 -m build --no-isolation --outdir "$out" "$copy" >"$copy/log" 2>&1 || { cat "$copy/log" && exit 1; }
 
-npm ci --silent --ignore-scripts
-npm pack --silent --pack-destination "$out" >/dev/null
+# Without the scripts that build it, which npm would warn its users of.
+npm ci --silent
+cp -r --parents package.json README.md LICENSE sdk/typescript/dist "$copy"
+(cd "$copy" && npm pkg delete scripts devDependencies prettier && npm pack --silent --pack-destination "$out" >/dev/null)
 ls "$out"/weir[-_]sdk-*

@@ -28,7 +28,7 @@ absl::Status Client::Watch(v1::WatchRequest request,
       wanted = visit(response);
     }
     if (!wanted) context.TryCancel();
-    const absl::Status status = Explained(connection_->endpoint, stream->Finish());
+    absl::Status status = Explained(connection_->endpoint, stream->Finish());
     if (!wanted) return absl::OkStatus();
     if (!absl::IsUnavailable(status)) return status;
   }

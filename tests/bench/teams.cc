@@ -67,11 +67,12 @@ double MicrosPerAwaitedJob(size_t count) {
 
 void TenantPage() {
   const size_t most = Scaled(5'000'000);
+  const size_t hundredth = most / 100;
   Series large{"among " + Pretty(most)};
-  Series small{"among " + Pretty(most / 100)};
+  Series small{"among " + Pretty(hundredth)};
   for (int round = 0; round < Rounds(); ++round) {
     large.Add(FirstPageMs(most));
-    small.Add(FirstPageMs(most / 100));
+    small.Add(FirstPageMs(hundredth));
   }
   Compare("The first page of one tenant's jobs", "ms", {large, small}, AtMost(2));
 }
@@ -100,11 +101,12 @@ void BulkCancel() {
 
 void Awaited() {
   const size_t most = Scaled(kMaxWatchedIds);
+  const size_t tenth = most / 10;
   Series large{Pretty(most) + " jobs"};
-  Series small{Pretty(most / 10) + " jobs"};
+  Series small{Pretty(tenth) + " jobs"};
   for (int round = 0; round < Rounds(); ++round) {
     large.Add(MicrosPerAwaitedJob(most));
-    small.Add(MicrosPerAwaitedJob(most / 10));
+    small.Add(MicrosPerAwaitedJob(tenth));
   }
   Compare("A job that is run and awaited through Watch", "µs", {large, small}, kLinear);
 }

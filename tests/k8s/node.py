@@ -206,5 +206,6 @@ class Pod:
         for kind in "startupProbe", "livenessProbe", "readinessProbe":
             if kind in self.container:
                 eventually(
-                    f"the {kind} passes", lambda kind=kind: self.passes(self.container[kind]["httpGet"])
+                    f"the {kind} passes",
+                    lambda kind=kind: self.passes(self.container[kind]["httpGet"]),
                 )

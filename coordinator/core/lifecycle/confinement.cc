@@ -27,7 +27,7 @@ absl::Status CheckWithin(const v1::Confinement& key, const v1::JobSpec& job, con
   return CheckClaimsWithin(key, job.pools(), whose);
 }
 
-const std::string& TenantFor(const v1::Confinement& key, const std::string& asked) {
+std::string TenantFor(const v1::Confinement& key, const std::string& asked) {
   return asked.empty() && key.tenants_size() == 1 ? key.tenants(0) : asked;
 }
 

@@ -37,7 +37,7 @@ absl::Status CheckClaimsWithin(const v1::Confinement& key, const Names& claims,
 absl::Status CheckWithin(const v1::Confinement& key, const v1::JobSpec& job, const char* whose);
 
 // The tenant that was asked for, or without one, the key's only tenant.
-const std::string& TenantFor(const v1::Confinement& key, const std::string& asked);
+std::string TenantFor(const v1::Confinement& key, const std::string& asked);
 
 // Gives a job its tenant and its confinement, and checks it against that.
 absl::Status Confine(const v1::Confinement& key, v1::JobSpec& job, const char* whose = kThisKey);

@@ -123,7 +123,7 @@ absl::Status CheckChangesNothing(const Context& c, const v1::Config& declared) {
                TextOf(changes));
 }
 
-absl::Status Store(Context& c, const Caller& caller, v1::Config declared) {
+absl::Status Store(Context& c, const Caller& caller, const v1::Config& declared) {
   const v1::Config& before = c.overrides.declared();
   const Entries changes = Differences(before, declared);
   if (changes.empty()) return absl::OkStatus();
@@ -152,8 +152,8 @@ absl::StatusOr<v1::DeclareResponse> Execute(Context& c, const Caller& caller,
     if (!c.overrides.declared().pools().contains(name))
       return Error(Code::kNotFound, "no app has declared the pool {}", Quote(name));
   }
-  v1::Config declared = AfterDeclaring(c, message, request.may_change);
-  WEIR_RETURN_IF_ERROR(request.may_change ? Store(c, caller, std::move(declared))
+  const v1::Config declared = AfterDeclaring(c, message, request.may_change);
+  WEIR_RETURN_IF_ERROR(request.may_change ? Store(c, caller, declared)
                                           : CheckChangesNothing(c, declared));
   v1::Config asked;
   *asked.mutable_pools() = message.pools();

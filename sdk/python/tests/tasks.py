@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import multiprocessing
 import os
 import signal
 import time
@@ -146,6 +147,49 @@ async def wide(count: int, job: weir.Job) -> int:
 async def fickle(name: str, job: weir.Job) -> None:
     await job.step(f"run {len(note(name))}", int)
     await job.sleep(0)
+
+
+@app.task(pools=["one"])
+async def side_by_side(name: str, job: weir.Job) -> list[str]:
+    async def fetch(letter: str) -> str:
+        note(name, f"began {letter}")
+        await asyncio.sleep(0.3 if letter == "a" else 0)
+        note(name, f"ended {letter}")
+        return letter
+
+    async def chain(letter: str) -> str:
+        fetched = await job.step(f"fetch {letter}", fetch, letter)
+        return await job.step(f"up {letter}", str.upper, fetched)
+
+    return (await asyncio.gather(chain("a"), chain("b"), job.sleep("1ms")))[:2]
+
+
+@app.task(max_attempts=1)
+async def mistaken(how: str, job: weir.Job) -> None:
+    async def inner():
+        await job.sleep(1)
+
+    if how == "unawaited":
+        job.gather([echo.call(1)])
+    elif how == "twice":
+        for _ in range(2):
+            await job.step("same", int)
+    elif how == "nested":
+        await job.step("outer", inner)
+    elif how == "blocking":
+        echo.handle(1).result()
+    else:
+        await job.gather([echo.call("x" * 70_000_000) if how == "large" else echo(1)])
+
+
+@app.task
+def forking() -> int:
+    child = multiprocessing.get_context("fork").Process(target=time.sleep, args=(600,))
+    child.start()
+    while child.is_alive():
+        child.terminate()
+        child.join(0.05)
+    return child.exitcode
 
 
 @app.task(pools=lambda ask: [f"tokens={ask}"], on_duplicate="allow")

@@ -112,6 +112,27 @@ def test_a_handler_that_takes_another_path_fails_and_says_so():
     )
 
 
+def test_steps_side_by_side_run_once_and_keep_their_results(notes):
+    assert tasks.side_by_side.submit("sides").result(60) == ["A", "B"]
+    assert notes("sides") == ["began a", "began b", "ended b", "ended a"]
+
+
+def test_mistakes_with_steps_are_named():
+    for how, error in {
+        "unawaited": "a gather of 1 was never awaited",
+        "twice": "the step 'same' comes twice",
+        "nested": "a sleep can't be inside the step 'outer'",
+        "blocking": "use `await job.gather",
+        "large": "the payload at 0 is over the limit",
+        "plain": "takes task.call(...), not int",
+    }.items():
+        assert error in failure_of(tasks.mistaken.submit(how))
+
+
+def test_a_handler_can_end_what_it_has_forked():
+    assert tasks.forking.submit().result(60) == -15
+
+
 def test_what_a_job_did_not_use_of_a_rate_is_given_back():
     for _ in range(3):
         tasks.spend.submit(90).result(60)

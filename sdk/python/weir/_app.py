@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, overload
 from ._async_client import AsyncClient
 from ._client import Path
 from ._connection import Connection
-from ._errors import NotAllowed
+from ._errors import Invalid, NotAllowed
 from ._job import Job
 from ._options import Duration, PoolOptions, ScheduleOptions, TaskOptions, fill
 from ._spec import Call
@@ -158,7 +158,7 @@ class App:
         pools: Pools = (),
         **options: Unpack[TaskOptions],
     ) -> _BatchDecorator: ...
-    def task(
+    def task(  # type: ignore[misc]  # mypy can't match Unpack beside further keywords.
         self,
         function: Callable[..., Any] | None = None,
         /,
@@ -258,7 +258,11 @@ def declare(connection: Connection, request: DeclareRequest) -> None:
         connection.require(APPS, "an app's pools, schedules and task settings")
     elif not connection.has(APPS):
         return
-    overruled = connection.call("Admin/Declare", request, DeclareResponse).overruled
+    try:
+        overruled = connection.call("Admin/Declare", request, DeclareResponse).overruled
+    except Invalid as error:
+        hint = "; app.pool() declares one" if "no pool named" in str(error) else ""
+        raise Invalid(f"{error}{hint}") from None
     if overruled and not request.only_if_new:
         log.warning("the coordinator keeps its own value for %s", ", ".join(overruled))
 

@@ -47,13 +47,14 @@ class Attempt:
         self._roots = roots
         self._file: FileRun | None = None
         self._refused: dict[int, Ack] = {}  # Payloads of a batch that don't fit, by position.
-        self._running: asyncio.Task[Any] | None = None
 
     def stop(self) -> None:
         """For an async task, call it on the loop."""
         self.job.stopping.set()
-        if self._running:
-            self._running.cancel()
+        if self.job._task:
+            self.job._task.cancel()
+        if self.job._made_steps:
+            self.job._made_steps.cancel(but=self.job._task)
 
     def run(self) -> Ack:
         """In a context of its own."""
@@ -70,7 +71,7 @@ class Attempt:
         current_job.set(self.job)
         files = self.task._takes_files
         try:
-            self._running = asyncio.current_task()
+            self.job._task = asyncio.current_task()
             with _tracing.running(self._grants):
                 arguments = await asyncio.to_thread(self._arguments) if files else self._arguments()
                 ack = self._success(
@@ -78,7 +79,9 @@ class Attempt:
                 )
         except BaseException as error:
             ack = self._failure(error)
-        self._running = None
+        self.job._task = None
+        if self.job._made_steps:
+            await self.job._made_steps.settle()
         while threads := [each for each in self.job._threads if not each.done()]:
             await asyncio.gather(*map(asyncio.wrap_future, threads), return_exceptions=True)
         return await asyncio.to_thread(self._complete, ack) if files else self._complete(ack)
@@ -120,6 +123,8 @@ class Attempt:
             raise Reject(f"payload: {error}") from None
 
     def _success(self, value: Any) -> Ack:
+        if self.job._made_steps:
+            self.job._made_steps.check()
         if self._file and self._file.is_unchanged:
             return Ack(ending=Ending.SUCCEEDED, result=UNCHANGED)
         if not self.task._is_batch:
@@ -153,7 +158,10 @@ class Attempt:
 
     def _failure(self, error: BaseException) -> Ack:
         ack = Ack(ending=Ending.FAILED)
-        if self.job.stopping.is_set() or (self.job._wait and not isinstance(error, Exception)):
+        steps = self.job._made_steps
+        if self.job.stopping.is_set() or (
+            steps and steps.is_waiting and isinstance(error, Stopped)
+        ):
             return ack
         self.error = error
         text = str(error)
@@ -167,7 +175,7 @@ class Attempt:
             ack.retry_after.seconds = 5 << (min(self.job.attempt, 4) - 1)
         else:
             # Another attempt would be handed the same outcome. `weir retry` runs the child again.
-            ack.no_retry = error is self.job._failed_child
+            ack.no_retry = steps is not None and error is steps.failed_child
             text = _traceback_of(error)
         # The cause is at the end.
         data = text.encode(errors="backslashreplace")
@@ -179,7 +187,7 @@ class Attempt:
     def _complete(self, ack: Ack) -> Ack:
         job = self.job
         try:
-            if wait := job._end_with_wait():
+            if job._made_steps and (wait := job._made_steps.wait()):
                 ack = Ack(ending=Ending.WAITING, wait=wait)
             if self._file:
                 self._file.finish(ack)

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, overload
 from . import _tracing
 from ._codec import codec_for
 from ._connection import Connection, Endpoint
-from ._errors import SomeRefused
+from ._errors import Reject, SomeRefused
 from ._info import JobInfo, Progress, ScheduleInfo, info_of, schedule_info_of
+from ._job import current_job
 from ._link import Link, Submitted, endings, submitted, too_late, value_of
 from ._options import Duration, Filter, ScheduleOptions, fill, seconds
 from ._permit import Permit
@@ -128,6 +129,10 @@ class Client:
 
     def results(self, handles: Iterable[Handle[R]], timeout: Duration | None = None) -> list[R]:
         """Waits for many jobs at once, and raises as `Handle.result` does."""
+        if (job := current_job.get(None)) and job._is_on_its_loop():
+            raise Reject(
+                "result() would block every async task; use `await job.gather([task.call(...)])`"
+            )
         handles = list(handles)
         give_up_at = None if timeout is None else time.monotonic() + seconds(timeout)
         futures = endings(self._link, handles)

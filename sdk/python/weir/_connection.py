@@ -92,14 +92,14 @@ class Connection:
         self.closed = True
         self.channel.close()
 
-    def explain(self, error: Any) -> WeirError:
+    def explain(self, error: Any, what: str = "this") -> WeirError:
         """Takes a grpc.RpcError."""
         address = self.endpoint.address
         plain = error_for(error.code().value[0], error.details() or error.code().name)
         if self.closed:
             return WeirError("the client is closed")
         if isinstance(plain, TooOld):
-            return TooOld(f"the coordinator at {address} is too old for this; upgrade it")
+            return TooOld(f"the coordinator at {address} is too old for {what}; upgrade it")
         if not isinstance(plain, Unavailable):
             return plain
         self._features = None  # It may come back as another release.
@@ -116,7 +116,7 @@ class Connection:
         try:
             data = self._unary(method)(request.SerializeToString(), timeout, self.metadata)
         except grpc.RpcError as error:
-            raise self.explain(error) from None
+            raise self.explain(error, method) from None
         self.reached = True
         return kind.FromString(data)
 

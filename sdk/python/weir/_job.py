@@ -1,37 +1,26 @@
 from __future__ import annotations
 
 import asyncio
-import base64
-import hashlib
-import inspect
 import threading
-import typing
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future
 from contextvars import ContextVar
 from datetime import datetime
-from functools import cached_property
 from typing import Any, Literal, ParamSpec, Protocol, TypeVar, overload
 
-from . import _tracing
-from ._codec import Codec, codec_for
 from ._connection import Endpoint
-from ._errors import JobFailed, Reject, Stopped
-from ._info import state_name, time_of
-from ._journal import Journal
+from ._errors import JobFailed, Stopped
+from ._info import time_of
 from ._options import Duration, seconds
-from ._spec import Call, result_of
+from ._spec import Call
+from ._steps import Steps
 from .v1 import job_pb2
-from .v1.workers_pb2 import Children, Grant, SaveRequest, Use
+from .v1.workers_pb2 import Grant, SaveRequest, Use
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 current_job: ContextVar[Job] = ContextVar("weir_job")
-
-_MAX_CHILDREN = 100_000
-_CHILDREN_IN_MESSAGE = 1_000
-_BYTES_IN_MESSAGE = 900_000  # With one more child of the largest size, it is under 2 MiB.
 
 
 class Host(Protocol):
@@ -65,10 +54,9 @@ class Job:
         self._checkpoint = grant.checkpoint
         self._wrap: Callable[[bytes], bytes] = bytes  # Around a checkpoint.
         self._used: list[Use] = []
-        self._wait: Children | None = None  # What the attempt ends with.
         self._threads: list[Future[Any]] = []
-        self._failed_child: JobFailed | None = None
-        self._saves = 0
+        self._task: asyncio.Task[Any] | None = None  # While an async handler runs.
+        self._made_steps: Steps | None = None
         self.stopping = threading.Event()
         """Set when the job is cancelled or out of time, or the worker is shutting down.
 
@@ -144,27 +132,9 @@ class Job:
             chunks = await job.step("split", split, doc)
 
         The value is stored as JSON, and comes back as the type that the function says it returns.
-        A function that is not async runs in a thread.
+        A function that is not async runs in a thread. Each step of a job needs a name of its own.
         """
-        what = f"the step {name!r}"
-        position, entry = self._take(what)
-        returns = _codec_of_result(function)
-
-        async def run() -> Any:
-            value = entry["value"] if entry else None
-            if value is None:
-                self.raise_if_stopping()
-                if inspect.iscoroutinefunction(function):
-                    result = function(*args, **kwargs)
-                else:
-                    result = await asyncio.to_thread(function, *args, **kwargs)
-                value = _text_of(returns, await result if inspect.isawaitable(result) else result)
-                async with self._saving:
-                    checkpoint = self._journal.put(position, what, value=value)
-                    await self._save(SaveRequest(checkpoint=self._wrap(checkpoint)))
-            return base64.b64decode(value) if returns.hint is bytes else returns.decode(value)
-
-        return run()
+        return self._steps().step(name, function, args, kwargs)
 
     @overload
     def gather(
@@ -193,130 +163,19 @@ class Job:
         when they have finished. If one fails it raises JobFailed, or with `return_exceptions` has that
         in the list. Those that are unfinished after `timeout` are cancelled.
         """
-        calls = list(calls)
-        if len(calls) > _MAX_CHILDREN:
-            raise Reject(f"job.gather() takes up to {_MAX_CHILDREN} jobs, not {len(calls)}")
-        digest = hashlib.sha256()
-        for spec in (call.spec for call in calls):
-            digest.update(repr((spec.type, spec.key, spec.json, spec.raw)).encode())
-        what = f"a gather of {len(calls)}"
-        position, entry = self._take(what, digest.hexdigest()[:32])
-
-        async def run() -> list[Any]:
-            if not calls:
-                return []
-            if entry is None:
-                await self._suspend(position, what, digest.hexdigest()[:32], calls, timeout)
-                raise Stopped
-            results = await asyncio.to_thread(lambda: list(self._results(entry["wait"], calls)))
-            failure = next((each for each in results if isinstance(each, JobFailed)), None)
-            if failure and not return_exceptions:
-                self._failed_child = failure
-                raise failure
-            return results
-
-        return run()
+        within = None if timeout is None else seconds(timeout)
+        return self._steps().gather(list(calls), within, return_exceptions)
 
     def sleep(self, duration: Duration) -> Awaitable[None]:
         """Waits, for days if need be, with no slot and no permit. The handler then runs from the top."""
-        length = max(seconds(duration), 1e-6)
-        position, entry = self._take("a sleep")
+        return self._steps().sleep(seconds(duration))
 
-        async def run() -> None:
-            if entry is None:
-                await self._suspend(position, "a sleep", "", [], length)
-                raise Stopped
+    def _steps(self) -> Steps:
+        self._made_steps = self._made_steps or Steps(self)
+        return self._made_steps
 
-        return run()
-
-    @cached_property
-    def _journal(self) -> Journal:
-        return Journal(self._checkpoint, self._grant.outcomes.wait)
-
-    @cached_property
-    def _saving(self) -> asyncio.Lock:
-        return asyncio.Lock()
-
-    def _take(self, what: str, digest: str = "") -> tuple[str, dict[str, Any] | None]:
-        if self._is_batch:
-            raise Reject(f"a batch task can't have {what}")
+    def _is_on_its_loop(self) -> bool:
         try:
-            asyncio.get_running_loop()
+            return self._task is not None and self._task.get_loop() is asyncio.get_running_loop()
         except RuntimeError:
-            raise Reject(
-                f"{what} needs a handler that is `async def`, and must be awaited"
-            ) from None
-        return self._journal.take(what, digest)
-
-    async def _save(self, request: SaveRequest) -> None:
-        self._saves += 1
-        request.token, request.number = self.fence, self._saves
-        await asyncio.to_thread(self._host.save, self, request)
-
-    async def _suspend(
-        self,
-        position: str,
-        what: str,
-        digest: str,
-        calls: list[Call[Any]],
-        timeout: Duration | None,
-    ) -> None:
-        """Of waits that are made at the same time, the others are made by later runs."""
-        async with self._saving:
-            if self._wait:
-                return
-            await asyncio.to_thread(self._host.require_pipelines)
-            wait, size, trace = Children(), 0, _tracing.traceparent()
-            if timeout is not None:
-                wait.timeout.FromMicroseconds(max(1, round(seconds(timeout) * 1e6)))
-            for call in calls:
-                if len(wait.jobs) == _CHILDREN_IN_MESSAGE or size > _BYTES_IN_MESSAGE:
-                    await self._save(SaveRequest(children=wait.jobs))
-                    wait.staged += len(wait.jobs)
-                    del wait.jobs[:]
-                    size = 0
-                wait.jobs.append(call.spec)
-                wait.jobs[-1].traceparent = call.spec.traceparent or trace
-                size += call.spec.ByteSize()
-            self._wait, self._pending = wait, (position, what, digest)
-
-    def _end_with_wait(self) -> Children | None:
-        """The wait enters the journal only with the ack, so that no step's checkpoint has it sooner."""
-        if self._wait:
-            self._wait.checkpoint = self._wrap(self._journal.put(*self._pending))
-        return self._wait
-
-    def _results(self, wait: int, calls: list[Call[Any]]) -> Iterator[Any]:
-        page = self._grant.outcomes
-        if page.wait != wait:
-            page = self._host.outcomes(self, wait, 0)
-        while True:
-            for each in page.page:
-                if each.state == job_pb2.Job.SUCCEEDED:
-                    yield result_of(calls[each.position]._returns, each.job_id, each.result)
-                else:
-                    yield JobFailed(each.job_id, state_name(each.state), each.error)
-            if page.next_position >= page.size:
-                return
-            page = self._host.outcomes(self, wait, page.next_position)
-
-
-def _codec_of_result(function: Callable[..., Any]) -> Codec:
-    if isinstance(function, type):
-        return codec_for(function)
-    plain = inspect.isfunction(function) or inspect.ismethod(function)
-    return codec_for(
-        typing.get_type_hints(function, include_extras=True).get("return", Any) if plain else Any
-    )
-
-
-def _text_of(codec: Codec, value: Any) -> str:
-    if codec.hint is bytes:
-        return base64.b64encode(value).decode()
-    if isinstance(text := codec.encode(value), bytes):
-        raise Reject("a step that returns bytes must say so, with `-> bytes`")
-    try:
-        codec.decode(text)
-    except ValueError as error:
-        raise Reject(f"a step returned what its type hint doesn't allow: {error}") from None
-    return text
+            return False

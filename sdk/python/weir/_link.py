@@ -1,5 +1,6 @@
 """What the blocking client and the async one share."""
 
+import logging
 import os
 import threading
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from ._codec import Codec
 from ._connection import Connection, Endpoint
 from ._errors import JobFailed, SomeRefused, error_for
 from ._info import state_name
+from ._job import current_job
 from ._spec import Call, R_co, result_of
 from ._submitter import MAX_JOBS, Submitter
 from ._waiter import Waiter
@@ -22,6 +24,7 @@ Outcome = Literal["created", "duplicate", "replaced", "unchanged", "cached", "co
 
 _REQUEST_BYTES = 16 << 20
 _OUTCOMES = {number: cast(Outcome, name.lower()) for name, number in Answer.Outcome.items()}
+_warned: set[str] = set()
 
 
 class Link:
@@ -137,6 +140,12 @@ def submitted(
 
 
 def endings(link: Link, handles: Sequence[Submitted[Any]]) -> list["Future[Job]"]:
+    if (job := current_job.get(None)) and job.type not in _warned:
+        _warned.add(job.type)
+        logging.getLogger("weir").warning(
+            "task %s waits for a result in its slot, which can leave none for that job; use job.gather()",
+            job.type,
+        )
     waits = iter(link.waiter.wait([each.id for each in handles if each._cached is None]))
     futures = []
     for handle in handles:

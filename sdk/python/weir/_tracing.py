@@ -58,7 +58,10 @@ def _running(grants: Sequence[Grant]) -> Iterator[None]:
         began = now - 1000 * grant.waited_micros
         _tracer.start_span(f"queue {type}", parent, start_time=began).end(now)
     others = (trace.get_current_span(parent).get_span_context() for parent in parents[1:])
-    attributes = {"messaging.message.id": str(grants[0].job_id), "weir.attempt": grants[0].attempt}
+    attributes: dict[str, Any] = {
+        "messaging.message.id": str(grants[0].job_id),
+        "weir.attempt": grants[0].attempt,
+    }
     with _tracer.start_as_current_span(
         f"run {type}",
         parents[0],

@@ -2,7 +2,7 @@ import { Call } from './call.js';
 import { Client, type ClientOptions } from './client.js';
 import type { Schema } from './codec.js';
 import type { Connection } from './connection.js';
-import { NotAllowed } from './errors.js';
+import { Invalid, NotAllowed } from './errors.js';
 import type { WatchedFile } from './files.js';
 import type { Job } from './job.js';
 import {
@@ -215,5 +215,11 @@ export async function declare(connection: Connection, request: DeclareRequest): 
     await connection.require('APPS', "an app's pools, schedules and task settings");
   }
   if (!(await connection.has('APPS'))) return [];
-  return (await connection.call<{ overruled: string[] }>('Admin/Declare', request)).overruled;
+  try {
+    return (await connection.call<{ overruled: string[] }>('Admin/Declare', request)).overruled;
+  } catch (error) {
+    if (error instanceof Invalid && error.message.includes('no pool named'))
+      error.message += '; app.pool() declares one';
+    throw error;
+  }
 }

@@ -44,24 +44,23 @@ export class Attempt {
     const { job } = this;
     const untilEndOrWait = () =>
       new Promise<Ended | void>((resolve, reject) => {
-        job.onWait.push(resolve);
+        job.onWait = resolve;
         this.handle().then(resolve, reject);
       });
     let ack = await currentJob.run(job, running, this.grants, untilEndOrWait).then(
       (ack) => ack as Ended,
       (error) => this.failure(error),
     );
-    if (job.steps.length > 0) await Promise.allSettled(job.steps);
+    if (job.madeSteps) await job.madeSteps.settle();
     try {
-      const wait = job.endWithWait();
+      const wait = job.madeSteps?.wait();
       if (wait) ack = { ending: 'WAITING', wait };
       if (this.file) await this.file.finish(ack);
-      if (wait) job.stop('the job is waiting');
-      if (wait) await Promise.all(job.onWait.map((each) => each()));
       if (job.uses.length > 0) await job.host.requirePipelines();
     } catch (error) {
       ack = this.failure(error);
     }
+    if (ack.ending !== 'SUCCEEDED') job.stop('the attempt has ended');
     return { ack: Object.assign(ack, { token: job.fence, used: job.uses }), size: sizeOf(ack) };
   }
 
@@ -71,7 +70,9 @@ export class Attempt {
     if (task.kind === 'file') this.file = await openFile(job, this.roots);
     if (this.file?.isUnchanged) return { ending: 'SUCCEEDED', result: UNCHANGED };
     const payload = this.file?.file ?? (await this.payloadOf(job.grant.job!));
-    return this.success(await task.handler(payload as never, job));
+    const value = await task.handler(payload as never, job);
+    job.madeSteps?.check();
+    return this.success(value);
   }
 
   private async handleBatch(): Promise<Ended> {
@@ -129,7 +130,7 @@ export class Attempt {
       ack.retryAfter = timeFrom(5000 * 2 ** (Math.min(this.job.attempt, 4) - 1));
     } else {
       // Another attempt would be handed the same outcome. `weir retry` runs the child again.
-      ack.noRetry = error !== undefined && error === this.job.failedChild;
+      ack.noRetry = error !== undefined && error === this.job.madeSteps?.failedChild;
       ack.error = ack.noRetry ? ack.error : inspect(error);
     }
     ack.error = ack.error!.slice(0, MAX_ERROR_LENGTH).toWellFormed();

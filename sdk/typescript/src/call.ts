@@ -34,6 +34,11 @@ export class Call<R = unknown> {
       200 * (spec.after?.length ?? 0);
     this.size = Buffer.byteLength(data) + rest + 150;
   }
+
+  /** @internal */
+  toJSON() {
+    throw new TypeError('task.call() runs nothing; give it to job.gather()');
+  }
 }
 
 /**

@@ -24,6 +24,8 @@ export interface ClientOptions extends Endpoint {
 
 type Outcome = 'created' | 'duplicate' | 'replaced' | 'unchanged' | 'cached' | 'cooldown';
 
+const warned = new Set<string>();
+
 /** A job that has been submitted. Keep its `id` to find it again with `client.handle(id)`. */
 export class Handle<R = unknown> {
   /** What became of the submission. With any but "created", `id` is an earlier job's. */
@@ -52,6 +54,13 @@ export class Handle<R = unknown> {
   async result({ timeout, signal }: { timeout?: Duration; signal?: AbortSignal } = {}): Promise<R> {
     if (this.#cached) return resultOf(this.id, this.#cached, this.#schema);
     signal?.throwIfAborted();
+    const { type } = currentJob.getStore() ?? {};
+    if (type && !warned.has(type)) {
+      warned.add(type);
+      console.warn(
+        `task ${type} waits for a result in its slot, which can leave none for that job; use job.gather()`,
+      );
+    }
     const job = await new Promise<JobRead>((resolve, reject) => {
       const end = (outcome: unknown, ok = false) => {
         forget();

@@ -17,9 +17,28 @@ function numberOf(text: string) {
   return Number.isSafeInteger(number) || !isInteger(text) ? number : BigInt(text);
 }
 
+/** A value once it has passed through JSON. */
+export type Stored<T> = T extends Date
+  ? string
+  : T extends object
+    ? { [K in keyof T]: Stored<T[K]> }
+    : T;
+
+function isSpecial(value: unknown) {
+  if (value instanceof Map || value instanceof Set) {
+    throw new TypeError(`JSON has no ${value.constructor.name}; use an array or a plain object`);
+  }
+  return typeof value === 'number' && Number.isInteger(value) && !Number.isSafeInteger(value);
+}
+
+// With an exponent, a large number doesn't come back as a bigint.
+const SPECIAL = [
+  { test: isSpecial, stringify: (value: unknown) => (value as number).toExponential() },
+];
+
 /** Text is JSON. */
 export const encode = (value: unknown): string | Uint8Array =>
-  value instanceof Uint8Array ? value : (stringify(value) ?? '');
+  value instanceof Uint8Array ? value : (stringify(value, undefined, undefined, SPECIAL) ?? '');
 
 export const parseJson = (text: string): unknown =>
   text ? parse(text, undefined, numberOf) : undefined;

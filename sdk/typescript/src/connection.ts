@@ -113,7 +113,7 @@ export class Connection {
         (error, response) => {
           this.calls.delete(call);
           this.reached ||= !error;
-          if (error) reject(this.explain(error));
+          if (error) reject(this.explain(error, name));
           else resolve(response!);
         },
       );
@@ -153,7 +153,7 @@ export class Connection {
     };
     this.calls.add(call);
     call.on('data', (message: T) => open && onMessage(message));
-    call.on('error', (error: grpc.ServiceError) => end(this.explain(error)));
+    call.on('error', (error: grpc.ServiceError) => end(this.explain(error, name)));
     call.on('end', () => end(new Unavailable('the coordinator has ended the stream')));
     return {
       send: (message) => void call.write(message),
@@ -214,12 +214,12 @@ export class Connection {
     );
   }
 
-  private explain({ code, details }: grpc.ServiceError) {
+  private explain({ code, details }: grpc.ServiceError, method: string) {
     if (this.closed) return new WeirError('the client is closed');
     // That is how grpc-js reports some broken connections.
     const broke = code === grpc.status.INTERNAL && /RST_STREAM|ECONN|EPIPE/.test(details);
     const error = errorFor(broke ? grpc.status.UNAVAILABLE : code, details);
-    if (error instanceof TooOld) return this.tooOld('this');
+    if (error instanceof TooOld) return this.tooOld(method);
     if (!(error instanceof Unavailable)) return error;
     if (code !== grpc.status.CANCELLED) this.known = undefined; // It may come back as another release.
     return new Unavailable(

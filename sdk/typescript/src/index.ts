@@ -13,7 +13,7 @@
 export { App } from './app.js';
 export { call, type Call } from './call.js';
 export { Client, Handle, permit, type ClientOptions } from './client.js';
-export { bytes, type Schema } from './codec.js';
+export { bytes, type Schema, type Stored } from './codec.js';
 export {
   Invalid,
   JobFailed,

@@ -1,26 +1,13 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { createHash } from 'node:crypto';
 
-import { type Call, resultOf } from './call.js';
-import { encode, parseJson } from './codec.js';
+import type { Call } from './call.js';
+import type { Stored } from './codec.js';
 import type { Endpoint } from './connection.js';
-import { JobFailed, Reject } from './errors.js';
+import type { JobFailed } from './errors.js';
 import { dateOf, type Progress } from './info.js';
-import { type Entry, Journal } from './journal.js';
 import { type Duration, messageFrom, milliseconds } from './options.js';
-import { traceparent } from './tracing.js';
-import {
-  type Children,
-  type GrantRead,
-  type JobSpec,
-  type OutcomesRead,
-  type SaveRequest,
-  timeFrom,
-} from './wire.js';
-
-const MAX_CHILDREN = 100_000;
-const CHILDREN_IN_MESSAGE = 1000;
-const BYTES_IN_MESSAGE = 900_000; // With one more child of the largest size, it is under 2 MiB.
+import { Steps } from './steps.js';
+import type { GrantRead, OutcomesRead, SaveRequest } from './wire.js';
 
 /** What a job needs of whatever runs it. @internal */
 export interface Host {
@@ -33,8 +20,6 @@ export interface Host {
 
 /** @internal */
 export const currentJob = new AsyncLocalStorage<Job>();
-
-const never = () => new Promise<never>(() => {});
 
 /** The job that a handler is running. For a batch, the ids and keys are those of its first job. */
 export class Job {
@@ -61,21 +46,15 @@ export class Job {
   wrap = (checkpoint: Buffer) => checkpoint;
   /** @internal */
   readonly uses: { pool: string; weight: number }[] = [];
-  /** The first is called once the attempt is to end with a wait, and the rest before its ack. @internal */
-  readonly onWait: (() => unknown)[] = [];
+  /** Called once the attempt is to end with a wait. @internal */
+  onWait = () => {};
   /** @internal */
-  readonly steps: Promise<unknown>[] = [];
-  /** @internal */
-  failedChild?: JobFailed;
+  madeSteps?: Steps;
   /** @internal */
   stopped?: Error;
-  readonly #isBatch: boolean;
+  /** @internal */
+  readonly isBatch: boolean;
   #abort?: AbortController;
-  #journal?: Journal;
-  #saving: Promise<unknown> = Promise.resolve();
-  #saves = 0;
-  #waiting = false;
-  #wait?: { children: Children; position: number; entry: Entry };
 
   /** @internal */
   constructor(grant: GrantRead, host: Host, isBatch: boolean) {
@@ -91,7 +70,7 @@ export class Job {
     this.grant = grant;
     this.host = host;
     this.checkpoint = grant.checkpoint;
-    this.#isBatch = isBatch;
+    this.isBatch = isBatch;
   }
 
   /**
@@ -106,7 +85,7 @@ export class Job {
 
   /** Says how far it has come, for `handle.progress()` and the dashboard. It throws once stopped. */
   progress(done: number, total = 0, message = ''): void {
-    this.#throwIfStopped();
+    if (this.stopped) throw this.stopped;
     const progress = { done, total, message: message.slice(0, 256).toWellFormed() };
     this.host.report(this, '', messageFrom('Progress', progress));
   }
@@ -129,26 +108,10 @@ export class Job {
    * const chunks = await job.step('split', () => split(doc));
    * ```
    *
-   * The value passes through JSON, so a Date comes back as text.
+   * The value passes through JSON, so a Date comes back as text. Each step of a job needs a name of its own.
    */
-  async step<T>(name: string, work: () => T | Promise<T>): Promise<T> {
-    const what = `the step "${name}"`;
-    const [position, entry] = this.#take(what);
-    if (entry) return parseJson(entry.value!) as T;
-    if (this.#waiting) return never();
-    this.#throwIfStopped();
-    const step = (async () => {
-      const value = encode(await work());
-      if (typeof value !== 'string')
-        throw new Reject(`${what} returns bytes; return text, such as base64`);
-      await this.#save(() => ({
-        checkpoint: this.wrap(this.#journal!.put(position, { what, digest: '', value })),
-      }));
-      return parseJson(value) as T;
-    })();
-    this.steps.push(step);
-    const value = await step;
-    return this.#waiting ? never() : value;
+  async step<T>(name: string, work: () => T | Promise<T>): Promise<Stored<T>> {
+    return this.steps.step(name, work) as Promise<Stored<T>>;
   }
 
   /**
@@ -162,109 +125,31 @@ export class Job {
    * Meanwhile it holds no slot and no permit: this run of the handler never goes on, not even into a
    * `finally`. The handler runs again from the top when they have finished.
    */
-  async gather<R>(calls: Iterable<Call<R>>, options: { timeout?: Duration } = {}): Promise<R[]> {
-    const results = await this.gatherSettled(calls, options);
-    this.failedChild = results.find((each) => each instanceof JobFailed);
-    if (this.failedChild) throw this.failedChild;
-    return results as R[];
+  gather<R>(calls: Iterable<Call<R>>, { timeout }: { timeout?: Duration } = {}): Promise<R[]> {
+    return this.steps.gather([...calls], timeout, false) as Promise<R[]>;
   }
 
   /** As `gather`, with a JobFailed in the place of each result that is missing. */
-  async gatherSettled<R>(
+  gatherSettled<R>(
     calls: Iterable<Call<R>>,
     { timeout }: { timeout?: Duration } = {},
   ): Promise<(R | JobFailed)[]> {
-    const all = [...calls];
-    if (all.length > MAX_CHILDREN)
-      throw new Reject(`job.gather() takes up to ${MAX_CHILDREN} jobs, not ${all.length}`);
-    const hash = createHash('sha256');
-    for (const { spec } of all)
-      hash.update(`${spec.type}\0${spec.key}\0`).update(spec.json ?? spec.raw ?? '');
-    const [what, digest] = [`a gather of ${all.length}`, hash.digest('hex').slice(0, 32)];
-    const [position, entry] = this.#take(what, digest);
-    if (all.length === 0) return [];
-    if (!entry) return this.#suspend(position, { what, digest }, all, timeout);
-
-    const results: (R | JobFailed)[] = [];
-    let page = this.grant.outcomes?.wait === entry.wait ? this.grant.outcomes : null;
-    for (; results.length < all.length; page = null) {
-      page ??= await this.host.outcomes(this, entry.wait!, results.length);
-      for (const { jobId, state, result, error, position } of page.page) {
-        results.push(
-          state === 'SUCCEEDED'
-            ? await resultOf(jobId, result, all[position]!.result)
-            : new JobFailed(jobId, state.toLowerCase(), error),
-        );
-      }
-    }
-    return results;
+    return this.steps.gather([...calls], timeout, true) as Promise<(R | JobFailed)[]>;
   }
 
   /** Waits, for days if need be, with no slot and no permit. The handler then runs from the top. */
-  async sleep(duration: Duration): Promise<void> {
-    const [position, entry] = this.#take('a sleep');
-    if (!entry)
-      await this.#suspend(position, { what: 'a sleep', digest: '' }, [], milliseconds(duration));
+  sleep(duration: Duration): Promise<void> {
+    return this.steps.sleep(milliseconds(duration));
+  }
+
+  /** @internal */
+  get steps() {
+    return (this.madeSteps ??= new Steps(this));
   }
 
   /** @internal */
   stop(reason: string) {
     this.stopped ??= new DOMException(reason, 'AbortError');
     this.#abort?.abort(this.stopped);
-  }
-
-  /** The wait enters the journal only with the ack, so that no step's checkpoint has it sooner. @internal */
-  endWithWait(): Children | undefined {
-    if (!this.#wait) return undefined;
-    const { children, position, entry } = this.#wait;
-    return { ...children, checkpoint: this.wrap(this.#journal!.put(position, entry)) };
-  }
-
-  #throwIfStopped() {
-    if (this.stopped) throw this.stopped;
-  }
-
-  #take(what: string, digest?: string) {
-    if (this.#isBatch) throw new Reject(`a batch task can't have ${what}`);
-    this.#journal ??= new Journal(this.checkpoint, this.grant.outcomes?.wait ?? 0);
-    return this.#journal.take(what, digest);
-  }
-
-  /** One at a time, as a request with a lower number than the last is dropped. */
-  #save(request: () => SaveRequest) {
-    const send = () =>
-      this.host.save(this, { ...request(), token: this.fence, number: ++this.#saves });
-    return (this.#saving = this.#saving.then(send, send));
-  }
-
-  /** Of waits that are made at the same time, the others are made by later runs. */
-  async #suspend(
-    position: number,
-    entry: Entry,
-    calls: Call[],
-    timeout?: Duration,
-  ): Promise<never> {
-    if (this.#waiting) return never();
-    const length = timeout === undefined ? null : timeFrom(Math.max(milliseconds(timeout), 0.001));
-    const trace = traceparent();
-    let [jobs, size, staged]: [JobSpec[], number, number] = [[], 0, 0];
-    this.#waiting = true;
-    try {
-      await this.host.requirePipelines();
-      for (const call of calls) {
-        if (jobs.length === CHILDREN_IN_MESSAGE || size > BYTES_IN_MESSAGE) {
-          await this.#save(() => ({ children: jobs }));
-          [jobs, size, staged] = [[], 0, staged + jobs.length];
-        }
-        jobs.push({ ...call.spec, traceparent: call.spec.traceparent || trace });
-        size += call.size;
-      }
-    } catch (error) {
-      this.#waiting = false;
-      throw error;
-    }
-    this.#wait = { children: { jobs, staged, timeout: length }, position, entry };
-    this.onWait[0]?.();
-    return never();
   }
 }

@@ -4,7 +4,6 @@ const MAX_BYTES = (1 << 20) - 100; // A file's job adds the file's hash.
 
 export interface Entry {
   what: string;
-  digest: string;
   /** A step's, as JSON. A wait has none. */
   value?: string;
   /** A wait's number. */
@@ -13,40 +12,59 @@ export interface Entry {
 
 /**
  * What a job has done so far, kept in its checkpoint, so that its handler can run again from the top.
- * Steps and waits go by their position in the handler.
+ * Steps go by their names, and waits by what they are for. Their order counts only while they come one
+ * after another, as that of others differs in a replay.
  */
 export class Journal {
-  private readonly stored: { steps: Record<number, Entry>; lastWait?: number } = { steps: {} };
-  private next = 0;
+  private readonly stored: { steps: Record<string, Entry>; lastWait?: string; overlaps?: true } = {
+    steps: {},
+  };
+  private readonly unasked: Map<string, Entry>;
+  private readonly asked = new Map<string, number>();
+  private firstNew = '';
 
   constructor(checkpoint: Buffer | undefined, lastWaitsNumber: number) {
     try {
       if (checkpoint?.length) this.stored = JSON.parse(checkpoint.toString());
       const { steps, lastWait } = this.stored;
-      if (Object.keys(steps).length > 0 && lastWait !== undefined)
-        steps[lastWait]!.wait = lastWaitsNumber;
+      this.unasked = new Map(Object.entries(steps));
+      if (lastWait) steps[lastWait]!.wait = lastWaitsNumber;
     } catch {
       throw new Reject('its checkpoint was saved by another kind of worker');
     }
   }
 
-  /** The next position, and what is stored there. */
-  take(what: string, digest = ''): [number, Entry | undefined] {
-    const entry = this.stored.steps[this.next];
-    if (entry && (entry.what !== what || entry.digest !== digest)) {
-      throw new Reject(
-        `the handler asks for ${entry.what === what ? 'other jobs' : what} where an earlier run of this ` +
-          `job had ${entry.what}. Either the code has changed, or it depends on something that differs ` +
-          'from run to run, which belongs in job.step()',
-      );
+  /** Returns its key, and what is stored under that. A step has no digest. */
+  take(what: string, digest: string | undefined, overlaps: boolean): [string, Entry | undefined] {
+    const name = what + (digest ?? '');
+    const times = (this.asked.get(name) ?? 0) + 1;
+    if (digest === undefined && times > 1)
+      throw new Reject(`${what} comes twice; give each step of a job a name of its own`);
+    this.asked.set(name, times);
+    const key = `${name}#${times}`;
+    if (overlaps) this.stored.overlaps = true;
+    if (!this.unasked.delete(key)) {
+      this.firstNew ||= what;
+      if (!this.stored.overlaps) this.check();
     }
-    return [this.next++, entry];
+    return [key, this.stored.steps[key]];
+  }
+
+  /** Throws if this run has done something new in place of what an earlier one did. */
+  check() {
+    const [earlier] = this.unasked.values();
+    if (!earlier || !this.firstNew) return;
+    throw new Reject(
+      `the handler asks for ${earlier.what === this.firstNew ? 'other jobs' : this.firstNew} where an earlier run of ` +
+        `this job had ${earlier.what}. Either the code has changed, or it depends on something that ` +
+        'differs from run to run, which belongs in job.step()',
+    );
   }
 
   /** Returns the checkpoint. */
-  put(position: number, entry: Entry): Buffer {
-    this.stored.steps[position] = entry;
-    if (entry.value === undefined) this.stored.lastWait = position;
+  put(key: string, entry: Entry): Buffer {
+    this.stored.steps[key] = entry;
+    if (entry.value === undefined) this.stored.lastWait = key;
     const checkpoint = Buffer.from(JSON.stringify(this.stored));
     if (checkpoint.length <= MAX_BYTES) return checkpoint;
     throw new Reject(

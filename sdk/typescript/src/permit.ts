@@ -1,4 +1,3 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 
@@ -14,6 +13,7 @@ import {
 } from './errors.js';
 import type { News, Order } from './holder.js';
 import { currentJob } from './job.js';
+import { enclosing } from './steps.js';
 import { type Duration, messageFrom, timerFor } from './options.js';
 
 export interface PermitOptions {
@@ -32,8 +32,6 @@ export interface Permit {
   readonly signal: AbortSignal;
 }
 
-// The permits that enclose this code. One that could only come after them is refused.
-const held = new AsyncLocalStorage<number[]>();
 const listeners = new Map<number, (news: News) => void>();
 let thread: Worker | undefined;
 let lastId = 0;
@@ -60,10 +58,12 @@ export async function hold<T>(
 ): Promise<T> {
   const { timeout, ...options } = typeof wanted === 'string' ? { pools: [wanted] } : wanted;
   const job = currentJob.getStore();
-  const outer = held.getStore() ?? [];
+  const outer = enclosing.getStore() ?? { permits: [] };
+  // One that could only come after those that enclose it is refused.
+  const within = [...outer.permits.map(({ fence }) => fence), ...(job ? [job.fence] : [])];
   const spec = {
     ...messageFrom<object>('PermitSpec', options),
-    within: job ? [...outer, job.fence] : outer,
+    within,
   };
   const [id, lost, what] = [
     ++lastId,
@@ -72,15 +72,14 @@ export async function hold<T>(
   ];
   let timer: NodeJS.Timeout | undefined;
   let onReleased = () => {};
-  let releasing: Promise<void> | undefined;
-  const release = () =>
-    (releasing ??= new Promise<void>((resolve) => {
+  const release = async () => {
+    await new Promise<void>((resolve) => {
       onReleased = resolve;
       order({ id });
-    }).then(() => {
-      listeners.delete(id);
-      if (listeners.size === 0) thread?.unref();
-    }));
+    });
+    listeners.delete(id);
+    if (listeners.size === 0) thread?.unref();
+  };
 
   job?.signal.throwIfAborted();
   const granted = new Promise<number>((resolve, reject) => {
@@ -95,15 +94,22 @@ export async function hold<T>(
     });
     order({ id, ask: { endpoint, spec } });
   });
-  // A handler that waits for children never comes back here.
-  if (listeners.has(id)) job?.onWait.push(release);
-  let result: T;
-  try {
-    const fence = await granted.finally(() => clearTimeout(timer));
-    result = await held.run([...outer, fence], work, { fence, signal: lost.signal });
-  } finally {
-    if (listeners.has(id)) await release();
-  }
+  const held = (async () => {
+    try {
+      const fence = await granted.finally(() => clearTimeout(timer));
+      // Work that comes to a wait never returns.
+      return await new Promise<[T] | void>((resolve, reject) => {
+        const permits = [...outer.permits, { fence, abandon: () => resolve() }];
+        enclosing
+          .run({ ...outer, permits }, async () => work({ fence, signal: lost.signal }))
+          .then((value) => resolve([value]), reject);
+      });
+    } finally {
+      if (listeners.has(id)) await release();
+    }
+  })();
+  job?.steps.track(held);
+  const [result] = (await held) ?? (await new Promise<never>(() => {}));
   lost.signal.throwIfAborted();
   return result;
 }

@@ -93,6 +93,42 @@ export const fickle = app.task('fickle', async (name, job) => {
   await job.sleep(0);
 });
 
+export const sideBySide = app.task('sideBySide', { pools: ['one'] }, async (name, job) => {
+  const noting = async (what, milliseconds) => {
+    note(name, `began ${what}`);
+    await sleep(milliseconds);
+    note(name, `ended ${what}`);
+    return what;
+  };
+  const chain = async (letter) => {
+    const fetched = await job.step(`fetch ${letter}`, () =>
+      noting(letter, letter === 'a' ? 300 : 0),
+    );
+    return job.step(`up ${letter}`, () => fetched.toUpperCase());
+  };
+  return (await Promise.all([chain('a'), chain('b'), job.sleep(1)])).slice(0, 2);
+});
+
+export const besideAWait = app.task('besideAWait', async (name, job) => {
+  if (notes(name).length > 0) return note(name, 'resumed');
+  let onHeld;
+  const held = new Promise((resolve) => (onHeld = resolve));
+  const work = permit('one', () => sleep(300, onHeld()).then(() => note(name, 'ended')));
+  await Promise.all([work, held.then(() => job.sleep(1))]);
+});
+
+export const mistaken = app.task('mistaken', { maxAttempts: 1 }, (how, job) =>
+  ({
+    unawaited: () => sleep(50, job.sleep('1h') && undefined),
+    twice: () => job.step('same', () => 1).then(() => job.step('same', () => 2)),
+    nested: () => job.step('outer', () => job.sleep(1)),
+    large: () => job.gather([echo.call('x'.repeat(70_000_000))]),
+    plain: () => job.gather([1]),
+    map: () => job.step('map', () => new Map()),
+    call: () => echo.call(1),
+  })[how](),
+);
+
 export const spend = app.task(
   'spend',
   { pools: (ask) => [`tokens=${ask}`], onDuplicate: 'allow' },

@@ -26,7 +26,7 @@ test('values keep their types and big integers', async () => {
     0,
     '',
     'é\n😀',
-    { a: [2n ** 53n + 1n, 0.1] },
+    { a: [2n ** 53n + 1n, 0.1, 1e20] },
     JSON.parse('{"__proto__":1}'),
   ];
   assert.deepEqual(await Promise.all((await tasks.echo.submitMany(values)).map(resultOf)), values);
@@ -117,6 +117,26 @@ test('a handler that takes another path fails, and says so', async () => {
     await failureOf(tasks.fickle.submit('fickle')),
     /asks for the step "run 2" where an earlier run/,
   );
+});
+
+test('steps side by side run once, and keep their results', async () => {
+  assert.deepEqual(await resultOf(tasks.sideBySide.submit('sides')), ['A', 'B']);
+  assert.deepEqual(tasks.notes('sides'), ['began a', 'began b', 'ended b', 'ended a']);
+  assert.deepEqual(await resultOf(tasks.besideAWait.submit('beside')), ['ended', 'resumed']);
+});
+
+test('mistakes with steps are named', async () => {
+  for (const [how, error] of Object.entries({
+    unawaited: /a sleep was never awaited/,
+    twice: /the step "same" comes twice/,
+    nested: /a sleep can't be inside the step "outer"/,
+    large: /the payload at 0 is over the limit/,
+    plain: /takes task.call/,
+    map: /JSON has no Map/,
+    call: /give it to job.gather/,
+  })) {
+    assert.match(await failureOf(tasks.mistaken.submit(how)), error);
+  }
 });
 
 test('what a job did not use of a rate is given back', async () => {

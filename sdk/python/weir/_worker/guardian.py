@@ -30,6 +30,8 @@ def outlast_signals() -> None:
     """systemd signals every process of a unit, and it is for the supervisor to drain."""
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: None)
+    if sys.platform != "win32":  # multiprocessing ends its children with SIGTERM.
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
 
 
 def _has_ended(pid: int) -> bool:

@@ -161,7 +161,7 @@ class Runner:
 
 
 def _import(target: str) -> App:
-    module, _, name = target.partition(":")
+    module, _, name = target.removeprefix("./").partition(":")
     sys.path.insert(0, os.getcwd())
     try:
         app = getattr(
