@@ -118,7 +118,9 @@ void AddTenants(const v1::StatsResponse& stats, Page& page) {
   constexpr size_t kMostTenants = 10;
   if (stats.tenants().empty()) return;
   std::vector<v1::TenantStats> tenants(stats.tenants().begin(), stats.tenants().end());
-  std::ranges::stable_sort(tenants, std::greater(), &v1::TenantStats::unfinished);
+  std::ranges::sort(tenants, {}, [](const v1::TenantStats& each) {
+    return std::pair(~each.unfinished(), each.name());
+  });
   Rows rows = {{"TENANT", "RUNNING", "UNFINISHED", "LIMIT", "WEIGHT", ""}};
   for (const v1::TenantStats& tenant :
        std::span(tenants).first(std::min(tenants.size(), kMostTenants))) {

@@ -105,7 +105,7 @@ absl::StatusOr<v1::ListKeysResponse> Read(const Context& c, const v1::Confinemen
                                           const v1::ListKeysRequest& request) {
   WEIR_RETURN_IF_ERROR(At("type", CheckName(request.type())));
   WEIR_RETURN_IF_ERROR(CheckAllows(key.types(), "type", request.type()));
-  const std::string& tenant = TenantFor(key, request.tenant());
+  const std::string tenant = TenantFor(key, request.tenant());
   WEIR_RETURN_IF_ERROR(CheckAllows(key.tenants(), "tenant", tenant));
   const TypeSettings settings = SettingsOfType(*c.config, request.type());
   const bool by_tenant = settings.dedup_by_tenant.value_or(false);
