@@ -7,8 +7,8 @@ FOR ?= 5m
 # The first spares each miss a run of the preprocessor. The second allows precompiled headers.
 CCACHE = env;CCACHE_DEPEND=1;CCACHE_SLOPPINESS=pch_defines,time_macros;ccache
 
-.PHONY: build sdks run test test-sdks test-integrations test-k8s test-packages sanitize fuzz planted-bugs soak \
-  lint format bench package setup configure
+.PHONY: build sdks run test test-sdks test-cluster test-integrations test-k8s test-packages sanitize fuzz \
+  planted-bugs soak lint format bench package setup configure
 .NOTPARALLEL:
 
 build: configure
@@ -28,6 +28,11 @@ test: configure
 test-sdks: build sdks
 	@scripts/setup.sh sdk-tests
 	tests/sdk/run.sh $(BUILD)
+
+# It makes network namespaces, so it needs root.
+test-cluster: build sdks
+	@scripts/setup.sh cluster-tests
+	tests/cluster/run.sh $(BUILD)
 
 test-integrations: build
 	@scripts/setup.sh integrations
@@ -56,9 +61,11 @@ planted-bugs: configure
 	@cmake --build $(BUILD) --target planted_bugs
 
 soak: configure
-	@cmake --build $(BUILD) --target weir_sim weir_faults
+	@cmake --build $(BUILD) --target weir weir_sim weir_faults
 	$(BUILD)/weir_sim --for $(FOR) --from "$$(date +%s)000"
 	CHAOS_FOR=$(FOR) CHAOS_SEED=$$(date +%s) $(BUILD)/weir_faults --gtest_filter='Chaos.*:*Soak.*'
+	@scripts/setup.sh cluster-tests
+	CHAOS_FOR=$(FOR) CHAOS_SEED=$$(date +%s) tests/cluster/run.sh $(BUILD) chaos_test
 
 # In a folder of its own, where each file has its own command and must compile alone.
 lint: setup

@@ -9,9 +9,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "common/fd.h"
 #include "common/status.h"
 #include "common/text.h"
-#include "worker/fd.h"
 
 namespace weir::cli {
 namespace {

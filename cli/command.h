@@ -63,6 +63,10 @@ class Command {
 std::unique_ptr<Command> NewAudit();
 std::unique_ptr<Command> NewBackup();
 std::unique_ptr<Command> NewCancel();
+std::unique_ptr<Command> NewClusterInit();
+std::unique_ptr<Command> NewClusterLeave();
+std::unique_ptr<Command> NewClusterStatus();
+std::unique_ptr<Command> NewClusterStepDown();
 std::unique_ptr<Command> NewConfigCheck();
 std::unique_ptr<Command> NewConfigShow();
 std::unique_ptr<Command> NewConfigForget();

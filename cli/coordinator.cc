@@ -1,5 +1,6 @@
 #include "coordinator/coordinator.h"
 
+#include "cli/cluster_flags.h"
 #include "cli/command.h"
 #include "cli/signals.h"
 #include "common/config.h"
@@ -26,10 +27,17 @@ class CoordinatorCommand : public Command {
         .Add("--tls-key", options_.tls.key, "Its PEM key")
         .Add("--tls-client-ca", options_.tls.ca,
              "Mutual TLS: gRPC callers need a certificate from this PEM file's authorities")
-        .Add("--insecure", options_.insecure, "Listen beyond loopback with no keys or mutual TLS")
+        .Add("--insecure", options_.insecure, "Listen beyond loopback with no keys or mutual TLS");
+    DeclareEtcdFlags(flags, options_.etcd);
+    flags
+        .Add("--advertise", options_.advertise,
+             "Where the other replicas reach its gRPC port, if not at --listen")
+        .Add("--tls-peer-ca", options_.peer_ca,
+             "The authorities for the other replicas' certificates")
         .Logs()
         .Notes(
-            "The roles are submit, work, read and admin. With no keys, every caller is an admin.");
+            "The roles are submit, work, read, declare and admin. With no keys, every caller is an "
+            "admin.");
   }
 
   Exit Run(const Globals& /*globals*/) override {

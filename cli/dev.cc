@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "cli/command.h"
+#include "cli/local_cluster.h"
 #include "cli/output.h"
 #include "cli/serving.h"
 #include "cli/signals.h"
@@ -44,6 +45,7 @@ class DevCommand : public Command {
         .Add("--http", coordinator_.http,
              "The address for the dashboard; the default is 127.0.0.1:7431")
         .Add("--insecure", coordinator_.insecure, "Listen beyond loopback with no keys")
+        .Add("--replicas", replicas_, "Start etcd and a cluster of this many coordinators, up to 5")
         .Add("--type", type_, "The job type that the command runs, and that --watch submits");
     handlers_.Declare(flags);
     flags.Add("--watch", watch_.folder,
@@ -74,28 +76,38 @@ Each worker has enough slots to fill its pools. `weir worker --help` says what a
     WorkerOptions options{.endpoint = WithoutTls(coordinator_.listen)};
     WEIR_ASSIGN_OR_RETURN(options.slots, handlers_.Slots());
     WEIR_ASSIGN_OR_RETURN(const auto guardian, StartGuardian(globals, options));
-    WEIR_ASSIGN_OR_RETURN(const auto coordinator, Coordinator::Start(coordinator_));
-    PrintError("the dashboard is at " + coordinator->url());
+    if (replicas_ < 1 || replicas_ > 5) return Invalid("--replicas: must be from 1 to 5");
+    std::unique_ptr<Coordinator> lone;
+    LocalCluster cluster;
+    if (replicas_ == 1) {
+      WEIR_ASSIGN_OR_RETURN(lone, Coordinator::Start(coordinator_));
+      PrintError("the dashboard is at " + lone->url());
+      endpoint_ = WithoutTls(lone->address());
+      config_ = *lone->config();
+    } else {
+      WEIR_RETURN_IF_ERROR(cluster.Start(coordinator_, replicas_));
+      endpoint_ = WithoutTls(cluster.addresses());
+      WEIR_ASSIGN_OR_RETURN(const auto leader, Client(endpoint_).GetCoordinator());
+      config_ = leader.config();
+    }
     watch_.type = type_;
-    Worker of_type(OptionsFor(*coordinator, type_, options));
+    Worker of_type(OptionsFor(type_, options));
     WEIR_RETURN_IF_ERROR(
         handlers_.AddTo(of_type, type_, type_ == kIngestType || !watch_.folder.empty(), *guardian));
-    WEIR_ASSIGN_OR_RETURN(const Handler for_fetch,
-                          handlers_.ForFetch(WithoutTls(coordinator->address())));
+    WEIR_ASSIGN_OR_RETURN(const Handler for_fetch, handlers_.ForFetch(endpoint_));
 
     if (serves_type) Serve(of_type);
     if (fetches) {
-      Serve(Worker(OptionsFor(*coordinator, kFetchType, {.slots = options.slots}))
-                .Handle(kFetchType, for_fetch));
+      Serve(Worker(OptionsFor(kFetchType, {.slots = options.slots})).Handle(kFetchType, for_fetch));
     }
     if (!watch_.folder.empty()) {
       Start([&](const std::stop_token& stop) {
-        return WatchAndPrint(Client(WithoutTls(coordinator->address())), watch_, globals.json,
-                             stop);
+        return WatchAndPrint(Client(endpoint_), watch_, globals.json, stop);
       });
     }
-    while (signals.Next().si_signo == SIGHUP && !coordinator_.config_file.empty())
-      coordinator->Reload();
+    while (signals.Next().si_signo == SIGHUP && !coordinator_.config_file.empty()) {
+      if (lone) lone->Reload();
+    }
     stopping_ = true;
     signals.ExitOnNext();
     for (std::jthread& part : parts_) part.request_stop();
@@ -103,12 +115,10 @@ Each worker has enough slots to fill its pools. `weir worker --help` says what a
     return code_.load();
   }
 
-  WorkerOptions OptionsFor(const Coordinator& coordinator, const std::string& type,
-                           WorkerOptions options) const {
-    options.endpoint = WithoutTls(coordinator.address());
+  WorkerOptions OptionsFor(const std::string& type, WorkerOptions options) const {
+    options.endpoint = endpoint_;
     options.name = "dev-" + type;
-    if (!handlers_.slots)
-      options.slots = std::max(options.slots, SlotsToFill(*coordinator.config(), type));
+    if (!handlers_.slots) options.slots = std::max(options.slots, SlotsToFill(config_, type));
     return options;
   }
 
@@ -130,6 +140,9 @@ Each worker has enough slots to fill its pools. `weir worker --help` says what a
   }
 
   Coordinator::Options coordinator_{.data_folder = ".weir"};
+  uint32_t replicas_ = 1;
+  Endpoint endpoint_;
+  v1::Config config_;
   HandlerFlags handlers_;
   WatchOptions watch_;
   std::string type_ = kIngestType;

@@ -72,7 +72,15 @@ constexpr auto kCommands = std::to_array<Entry>({
     {"Commands", "pool", "set", NewPoolSet,
      "Override a pool's limit or rate, and create the pool if need be"},
     {"Commands", "pool", "reset", NewPoolReset, "Go back to the config's limit and rate"},
-    {"Operation", "", "config", nullptr, "Check a config file"},
+    {"Operation", "", "cluster", nullptr,
+     "Set up and steer coordinators that stand in for each other"},
+    {"Commands", "cluster", "init", NewClusterInit, "Make a cluster of one data folder"},
+    {"Commands", "cluster", "status", NewClusterStatus,
+     "Show the leader, and how far each replica is"},
+    {"Commands", "cluster", "step-down", NewClusterStepDown, "Have a standby take the lead"},
+    {"Commands", "cluster", "leave", NewClusterLeave,
+     "Go back to one coordinator, or forget a replica"},
+    {"Operation", "", "config", nullptr, "Check a config file, or show the one in force"},
     {"Commands", "config", "check", NewConfigCheck, "Check a config file, without a coordinator"},
     {"Commands", "config", "show", NewConfigShow, "Print the config in force"},
     {"Commands", "config", "forget", NewConfigForget, "Remove what an app has declared"},
@@ -174,7 +182,7 @@ Flags& Flags::Coordinator() {
   const auto add = [&](const char* name, std::string& target, const char* help) {
     return AddOption(app_, name, target, help)->group("Coordinator");
   };
-  add("--address", endpoint.address, "HOST:PORT; also WEIR_ADDRESS");
+  add("--address", endpoint.address, "HOST:PORT, or a cluster's with commas; also WEIR_ADDRESS");
   add("--api-key", endpoint.api_key, "Also WEIR_API_KEY, which `ps` does not show")
       ->default_str("");
   add("--tls-ca", endpoint.tls.ca,

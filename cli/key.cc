@@ -9,10 +9,10 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "common/config.h"
+#include "common/fd.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "coordinator/api/keys.h"
-#include "worker/fd.h"
 
 namespace weir::cli {
 namespace {

@@ -56,6 +56,28 @@ inline constexpr uint32_t kMaxTenantWeight = 1'000;
 inline constexpr size_t kMaxIdleTenants = 10'000;  // Past this, one with no job loses its counters.
 inline constexpr std::chrono::minutes kRepeatTenantWarning{10};
 
+// Clusters.
+inline constexpr std::chrono::milliseconds kBeatEvery{200};
+inline constexpr std::chrono::milliseconds kReadJournalEvery{40};
+inline constexpr std::chrono::milliseconds kClaimAfterSilence{1'000};
+inline constexpr std::chrono::milliseconds kClaimAfterOutage{500};
+inline constexpr std::chrono::seconds kHungAfter{3};  // A round of the commit loop.
+inline constexpr std::chrono::milliseconds kEtcdTry{300};
+inline constexpr std::chrono::milliseconds kEtcdPause{10};
+inline constexpr std::chrono::seconds kAppendPatience{3};
+inline constexpr std::chrono::seconds kHoldConnection{5};  // While there is no leader.
+inline constexpr std::chrono::milliseconds kHousekeepEvery{500};
+inline constexpr std::chrono::seconds kStorePositionEvery{
+    5};  // While there is nothing else to store.
+inline constexpr std::chrono::seconds kMostStandbyLag{3};
+inline constexpr std::chrono::seconds kLeastClusterLease{6};
+inline constexpr size_t kMaxEntryBytes = 128 * kKiB;
+inline constexpr size_t kEntryOverheadBytes = kKiB;  // So that empty entries count too.
+inline constexpr size_t kEntriesInRead = 128;
+inline constexpr size_t kMaxJournalBytes = 512 * kMiB;
+inline constexpr std::chrono::seconds kFailoverPatience{15};  // Of a client with several addresses.
+inline constexpr std::chrono::milliseconds kTryReplicasEvery{40};
+
 // Request ids.
 inline constexpr std::chrono::minutes kKeepRequestIdsFor{10};
 inline constexpr size_t kMaxRequestIds = 500'000;

@@ -1,8 +1,7 @@
 #include "coordinator/coordinator.h"
 
-#include <algorithm>
-#include <random>
-#include <thread>
+#include <mutex>
+#include <optional>
 
 #include "common/config.h"
 #include "common/limits.h"
@@ -10,42 +9,17 @@
 #include "common/net/tls.h"
 #include "common/open_files.h"
 #include "common/status.h"
-#include "coordinator/core/core.h"
+#include "coordinator/api/desk.h"
 #include "coordinator/followed_file.h"
 #include "coordinator/http/routes.h"
-#include "coordinator/loop/round.h"
 #include "coordinator/rpc/scaler.h"
 #include "coordinator/rpc/server.h"
-#include "coordinator/store/reclaimer.h"
+#include "coordinator/term.h"
 
 namespace weir {
 namespace {
 
 constexpr const char* kUsualHttp = "127.0.0.1:7431";
-constexpr std::chrono::seconds kLookAtDisk{1};
-constexpr std::chrono::milliseconds kLeastBetweenLooks{10};
-
-// Whatever arrived during one sync shares the next.
-void CommitLoop(core::Core& core, api::Api& api) {
-  const auto commit = [&](const core::Changes& changes) {
-    if (std::ranges::all_of(changes, &core::Rows::empty)) return;
-    api.vitals.OnCommitStart();
-    api.store.Commit(changes);
-    api.vitals.OnCommitEnd();
-  };
-  Time looked_at;
-  for (bool last = false; !last;) {
-    loop::Inbox::Round round =
-        api.inbox.Take(std::min(core.NextDeadline(), SteadyNow() + kLookAtDisk));
-    last = round.last;
-    if (round.now.steady >= looked_at + kLeastBetweenLooks) {
-      looked_at = round.now.steady;
-      core.SetFreeBytes(api.store.FreeBytes());
-    }
-    loop::RunRound(std::move(round), core, commit, api.outbox);
-    api.inbox.set_config(core.config());
-  }
-}
 
 absl::StatusOr<ConfigPtr> ConfigIn(const FollowedFile::Text& text, const std::string& path) {
   WEIR_RETURN_IF_ERROR(text.status());
@@ -76,12 +50,11 @@ absl::StatusOr<ListenAddress> CheckedAddress(const char* flag, const std::string
 }  // namespace
 
 struct Coordinator::Parts {
-  explicit Parts(const Options& options)
-      : config_file(options.config_file), keys_file(options.keys_file) {}
+  explicit Parts(Options given)
+      : options(std::move(given)), config_file(options.config_file), keys_file(options.keys_file) {}
 
-  absl::Status Open(const Options& options) {
-    WEIR_ASSIGN_OR_RETURN(const ConfigPtr config,
-                          ConfigIn(config_file.first(), config_file.path()));
+  absl::Status Open() {
+    WEIR_ASSIGN_OR_RETURN(own_config, ConfigIn(config_file.first(), config_file.path()));
     WEIR_ASSIGN_OR_RETURN(api::Keys keys, KeysIn(keys_file.first(), keys_file.path()));
     WEIR_RETURN_IF_ERROR(CheckTlsFiles(options.tls));
     const bool mutual = !options.tls.ca.empty();
@@ -96,38 +69,98 @@ struct Coordinator::Parts {
                           CheckedAddress("--http", options.http.empty() ? kUsualHttp : options.http,
                                          allowed ? nullptr : "--api-keys"));
 
-    WEIR_ASSIGN_OR_RETURN(store, Store::Open(options.data_folder));
-    auto opened = core::Core::Open(
-        *store,
-        {.config = config, .seed = std::random_device()(), .debug = IsLogged(Level::kDebug)},
-        {SteadyNow(), WallNow()});
-    WEIR_RETURN_IF_ERROR(At("cannot use the data folder " + options.data_folder, opened.status()));
-    core = *std::move(opened);
-    api = std::make_unique<api::Api>(*store);
-    api->inbox.set_config(config);
-    api->SetKeys(std::move(keys));
-    reclaimer.emplace(*store, [this] { return api->inbox.config()->min_free_bytes(); });
+    if (!options.scaler.empty()) {
+      WEIR_ASSIGN_OR_RETURN(keda, CheckedAddress("--scaler", options.scaler, nullptr));
+    }
+    desk.keys.Set(std::move(keys));
 
-    WEIR_ASSIGN_OR_RETURN(rpc, rpc::Server::Start(listen, options.tls, *api));
-    // Only now, because its first round starts the leases of workers that have to reconnect.
-    loop = std::thread([this] { CommitLoop(*core, *api); });
-    auto served = http::Serve(web, options.tls, *api);
+    WEIR_RETURN_IF_ERROR(options.etcd.urls.empty() ? OpenAlone(listen) : Join(listen));
+    auto served = http::Serve(web, options.tls, desk);
     if (!served.ok() && options.http.empty())
-      served = http::Serve(*ListenAddress::Resolve("127.0.0.1:0"), options.tls, *api);
+      served = http::Serve(*ListenAddress::Resolve("127.0.0.1:0"), options.tls, desk);
     WEIR_RETURN_IF_ERROR(At("--http", served.status()));
     http = *std::move(served);
-    if (options.scaler.empty()) return absl::OkStatus();
-    WEIR_ASSIGN_OR_RETURN(const ListenAddress keda,
-                          CheckedAddress("--scaler", options.scaler, nullptr));
-    WEIR_ASSIGN_OR_RETURN(scaler, rpc::Scaler::Start(keda, *api));
     return absl::OkStatus();
+  }
+
+  absl::Status OpenAlone(const ListenAddress& listen) {
+    WEIR_ASSIGN_OR_RETURN(store, Store::Open(options.data_folder));
+    if (cluster::PositionOf(*store)) {
+      return Error(Code::kFailedPrecondition,
+                   "the data folder {} is in a cluster; give --etcd, or run `weir cluster leave`",
+                   options.data_folder);
+    }
+    WEIR_RETURN_IF_ERROR(Serve(*store, listen, nullptr));
+    address = service.rpc->address();
+    return absl::OkStatus();
+  }
+
+  absl::Status Join(const ListenAddress& listen) {
+    if (FromProto(OwnConfig()->lease()) < kLeastClusterLease) {
+      Log(Level::kWarn, "with a lease of under 6s, a change of leader may stop running jobs");
+    }
+    TlsFiles peer = options.tls;
+    if (peer.ca.empty()) peer.ca = peer.cert;
+    if (!options.peer_ca.empty()) peer.ca = options.peer_ca;
+    WEIR_RETURN_IF_ERROR(At("--tls-peer-ca", CheckTlsFiles(peer)));
+    const auto serve = [this](Store& its_store, cluster::Replica& leader,
+                              const std::string& peer_key) {
+      desk.keys.SetPeerKey(peer_key);
+      absl::Status status = Serve(its_store, std::nullopt, &leader);
+      if (status.ok()) leader.Lead(std::bind_front(&rpc::Server::Accept, service.rpc.get()));
+      EndService();
+      return status;
+    };
+    WEIR_ASSIGN_OR_RETURN(
+        replica,
+        cluster::Replica::Start({options.data_folder, options.etcd, listen, options.advertise, peer,
+                                 [this] { return OwnConfig(); }, serve}));
+    desk.replica = replica.get();
+    address = replica->address();
+    return absl::OkStatus();
+  }
+
+  absl::Status Serve(Store& its_store, const std::optional<ListenAddress>& listen,
+                     cluster::Replica* leader) {
+    auto opened = Term::Open(its_store, OwnConfig(), desk.keys, leader);
+    WEIR_RETURN_IF_ERROR(At("cannot use the data folder " + options.data_folder, opened.status()));
+    service.term = *std::move(opened);
+    api::Api& api = service.term->api();
+    WEIR_ASSIGN_OR_RETURN(service.rpc, rpc::Server::Start(listen, options.tls, api));
+    service.term->Start();
+    desk.Set(&api);
+    if (!keda) return absl::OkStatus();
+    WEIR_ASSIGN_OR_RETURN(service.scaler, rpc::Scaler::Start(*keda, api));
+    return absl::OkStatus();
+  }
+
+  void EndService() {
+    if (service.term) service.term->Stop();
+    desk.Set(nullptr);
+    service.scaler.reset();
+    service.rpc.reset();
+    service.term.reset();
+  }
+
+  ConfigPtr OwnConfig() {
+    const std::lock_guard lock(mutex);
+    return own_config;
+  }
+
+  // A standby drops it.
+  void Push(core::Command command) {
+    desk.With([&](api::Api* api) { return api != nullptr && api->inbox.Push(std::move(command)); });
   }
 
   void FollowFiles() {
     config_file.Follow([this](const FollowedFile::Text& text) {
       absl::StatusOr<ConfigPtr> config = ConfigIn(text, config_file.path());
-      if (config.ok())
-        return static_cast<void>(api->inbox.Push({0, core::Reload{*std::move(config)}}));
+      if (config.ok()) {
+        std::unique_lock lock(mutex);
+        own_config = *config;
+        lock.unlock();
+        return Push({0, core::Reload{*std::move(config)}});
+      }
       Log(Level::kError, "config refused; the old one stays in force",
           {{"error", MessageOf(config.status())}});
     });
@@ -137,34 +170,38 @@ struct Coordinator::Parts {
         return Log(Level::kError, "API keys refused; the old ones stay in force",
                    {{"error", MessageOf(keys.status())}});
       }
-      api->SetKeys(*std::move(keys));
-      api->inbox.Push({0, core::Deed{.action = "reload", .what = "the API keys"}});
+      desk.keys.Set(*std::move(keys));
+      Push({0, core::Deed{.action = "reload", .what = "the API keys"}});
       Log(Level::kInfo, "API keys reloaded");
     });
   }
 
   ~Parts() {
-    if (!loop.joinable()) return;
-    api->inbox.Close({0, core::PrepareStop()});
-    loop.join();
-    api->outbox.DismissAll();
+    if (replica) replica->Stop();
+    EndService();
   }
 
-  std::unique_ptr<Store> store;
-  std::unique_ptr<core::Core> core;
-  std::unique_ptr<api::Api> api;
-  std::optional<Reclaimer> reclaimer;
-  std::thread loop;
-  std::unique_ptr<rpc::Server> rpc;
+  const Options options;
+  std::optional<ListenAddress> keda;
+  std::string address;
+  std::mutex mutex;
+  ConfigPtr own_config;
+  api::Desk desk;
+  std::unique_ptr<Store> store;  // A replica has its own.
+  struct {
+    std::unique_ptr<Term> term;
+    std::unique_ptr<rpc::Server> rpc;
+    std::unique_ptr<rpc::Scaler> scaler;
+  } service;
+  std::unique_ptr<cluster::Replica> replica;
   std::unique_ptr<WebServer> http;
-  std::unique_ptr<rpc::Scaler> scaler;
   FollowedFile config_file;
   FollowedFile keys_file;
 };
 
 absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const Options& options) {
   auto parts = std::make_unique<Parts>(options);
-  WEIR_RETURN_IF_ERROR(parts->Open(options));
+  WEIR_RETURN_IF_ERROR(parts->Open());
   parts->FollowFiles();
   if (MostOpenFiles() < kMaxWorkers) {
     Log(Level::kWarn,
@@ -172,9 +209,7 @@ absl::StatusOr<std::unique_ptr<Coordinator>> Coordinator::Start(const Options& o
         {{"limit", MostOpenFiles()}});
   }
   Log(Level::kInfo, "coordinator is ready",
-      {{"address", parts->rpc->address()},
-       {"http", parts->http->url()},
-       {"data", options.data_folder}});
+      {{"address", parts->address}, {"http", parts->http->url()}, {"data", options.data_folder}});
   return std::unique_ptr<Coordinator>(new Coordinator(std::move(parts)));
 }
 
@@ -185,16 +220,21 @@ Coordinator::~Coordinator() {
   Log(Level::kInfo, "coordinator has stopped");
 }
 
-const std::string& Coordinator::address() const { return parts_->rpc->address(); }
+const std::string& Coordinator::address() const { return parts_->address; }
 
 const std::string& Coordinator::url() const { return parts_->http->url(); }
 
-ConfigPtr Coordinator::config() const { return parts_->api->inbox.config(); }
+ConfigPtr Coordinator::config() const {
+  return parts_->desk.With(
+      [&](api::Api* api) { return api != nullptr ? api->inbox.config() : parts_->OwnConfig(); });
+}
 
 void Coordinator::Reload() {
   const bool has_keys = parts_->keys_file.Reload();
-  if (!parts_->config_file.Reload() && !has_keys)
-    Log(Level::kWarn, "nothing to reload: --config names no file");
+  if (parts_->config_file.Reload()) return;
+  // The config in force may have come from another replica's file or variables.
+  if (parts_->replica) return parts_->Push({0, core::Reload{parts_->OwnConfig()}});
+  if (!has_keys) Log(Level::kWarn, "nothing to reload: --config names no file");
 }
 
 }  // namespace weir

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "coordinator/cluster/etcd.h"
 #include "weir/endpoint.h"
 #include "weir/v1/config.pb.h"
 
@@ -26,9 +27,15 @@ class Coordinator {
     TlsFiles tls;
     // Allows listening beyond loopback with nothing to keep strangers out.
     bool insecure = false;
+
+    // With URLs, it is one replica of a cluster.
+    cluster::EtcdOptions etcd;
+    std::string advertise;
+    std::string peer_ca;  // By default `tls.ca`, or else `tls.cert`.
   };
 
-  // Returns once everything stored is restored and the port is open.
+  // Returns once everything stored is restored and the port is open. A replica returns as a
+  // standby.
   static absl::StatusOr<std::unique_ptr<Coordinator>> Start(const Options& options);
   // A planned stop: first it promises every worker `restart_grace`.
   ~Coordinator();

@@ -55,3 +55,8 @@ target_link_libraries(weir_keda_grpc PUBLIC weir_keda_protos PkgConfig::GRPC)
 
 # Stubs only pass calls on to gRPC, and KEDA calls seldom.
 weir_optimize_less(weir_grpc weir_keda_protos weir_keda_grpc)
+
+# Only a coordinator needs these.
+weir_generate(weir_cluster_protos pb NAMES weir/etcd/etcd weir/store/journal FLAGS ${cpp_out})
+target_link_libraries(weir_cluster_protos PUBLIC protobuf::libprotobuf)
+set_target_properties(weir_cluster_protos PROPERTIES UNITY_BUILD OFF)

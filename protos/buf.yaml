@@ -13,10 +13,11 @@ lint:
   ignore:
     - externalscaler
   ignore_only:
-    # The store is versioned by its format number, and the other is within one program.
+    # The store is versioned by its format number, the next is within one program, and the last is etcd's.
     PACKAGE_VERSION_SUFFIX:
       - weir/store
       - weir/local
+      - weir/etcd
 breaking:
   use:
     - FILE

@@ -34,9 +34,10 @@ case ${1:-build} in
     packages=(git python3-{grpcio,pip,protobuf,pydantic,pytest,venv})
     pythons=(python-3.10 python-new)
     ;;
+  cluster-tests) packages=(etcd-client etcd-server iproute2 python3-{grpcio,protobuf}) ;;
   fuzz) packages=(clang-19 libclang-rt-19-dev) ;;
   integrations)
-    packages=(chromium mypy prometheus python3-grpcio python3-protobuf python3-yaml)
+    packages=(chromium etcd-server mypy prometheus python3-grpcio python3-protobuf python3-yaml)
     tools=([grpcurl]=grpcurl [helm]=kubernetes-helm [npm]=nodejs)
     ;;
   k8s)

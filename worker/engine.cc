@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "common/arena.h"
+#include "common/client/address_list.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/status.h"
@@ -155,7 +156,7 @@ void Engine::KeepConnected() {
     }
     const Duration wait = backoff - Duration(random() % (backoff.count() / 2));
     done_wake_.wait_for(lock, wait, [this] { return done_; });
-    backoff = std::min<Duration>(2 * backoff, kMaxReconnectBackoff);
+    backoff = std::min<Duration>(2 * backoff, IsList(options_.endpoint) ? 2 * kFirstBackoff : kMaxReconnectBackoff);
   }
 }
 

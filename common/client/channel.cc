@@ -4,9 +4,15 @@
 #include <grpcpp/security/tls_certificate_provider.h>
 #include <grpcpp/security/tls_credentials_options.h>
 
+#include <map>
+#include <vector>
+
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "common/client/job_waits.h"
 #include "common/limits.h"
+#include "common/net/listen.h"
 #include "common/net/tls.h"
 #include "common/net/tls_copies.h"
 #include "common/status.h"
@@ -27,6 +33,18 @@ std::shared_ptr<grpc::ChannelCredentials> CredentialsOf(const TlsFiles& files) {
   return tls::TlsCredentials(options);
 }
 
+// gRPC's own lists take no names, and one family of addresses.
+std::string TargetOfList(const std::vector<std::string>& addresses) {
+  std::map<int, std::vector<std::string>> by_family;
+  for (const std::string& text : addresses) {
+    const auto address = ListenAddress::Resolve(text);
+    if (address.ok()) by_family[address->socket.ss_family].push_back(address->Numeric());
+  }
+  if (by_family.empty()) return addresses[0];
+  const auto& [family, found] = *by_family.begin();
+  return (family == AF_INET ? "ipv4:" : "ipv6:") + absl::StrJoin(found, ",");
+}
+
 Endpoint Plain(Endpoint endpoint) {
   endpoint.tls = {};
   return endpoint;
@@ -40,12 +58,22 @@ std::shared_ptr<grpc::Channel> NewChannel(const Endpoint& endpoint) {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // A proxy in the environment is for fetches.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, IsList(endpoint) ? 200 : 1'000);
   arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1'000);  // It may have moved.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 20'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, IsList(endpoint) ? 500 : 20'000);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   arguments.SetMaxReceiveMessageSize(kMaxRequestBytes);
-  return grpc::CreateCustomChannel(endpoint.address, CredentialsOf(endpoint.tls), arguments);
+  if (!IsList(endpoint))
+    return grpc::CreateCustomChannel(endpoint.address, CredentialsOf(endpoint.tls), arguments);
+
+  const std::vector<std::string> addresses =
+      absl::StrSplit(endpoint.address, absl::ByAnyChar(", "), absl::SkipEmpty());
+  arguments.SetLoadBalancingPolicyName("round_robin");  // So that none waits for a frozen one.
+  arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, addresses.at(0));
+  arguments.SetSslTargetNameOverride(addresses[0].substr(0, addresses[0].rfind(':')));
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, 1'000);  // It is the time for one attempt.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 900);
+  return grpc::CreateCustomChannel(TargetOfList(addresses), CredentialsOf(endpoint.tls), arguments);
 }
 
 void AddApiKey(const Endpoint& endpoint, grpc::ClientContext& context) {

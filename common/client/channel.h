@@ -10,6 +10,7 @@
 #include <string>
 
 #include "absl/status/status.h"
+#include "common/client/address_list.h"
 #include "weir/client.h"
 #include "weir/v1/admin.grpc.pb.h"
 #include "weir/v1/jobs.grpc.pb.h"

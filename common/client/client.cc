@@ -24,21 +24,44 @@ Deadline DeadlineAfter(Client::Timeout timeout) {
   return timeout ? std::chrono::system_clock::now() + *timeout : Deadline::max();
 }
 
+// Whether the request does no harm if it has in fact been carried out already.
+template <typename Request>
+bool MayRepeat(const Request& request) {
+  if constexpr (std::is_same_v<Request, v1::SubmitRequest>) return !request.request_id().empty();
+  if constexpr (std::is_same_v<Request, v1::ControlScheduleRequest>)
+    return request.action() != Request::RUN;
+  return !std::is_same_v<Request, v1::CallRequest> && !std::is_same_v<Request, v1::StepDownRequest>;
+}
+
 template <typename Connection, typename Stub, typename Request, typename Response>
 absl::StatusOr<Response> Invoke(const Connection& connection,
                                 grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                              Response*),
                                 const Request& request, Deadline deadline = Deadline::max()) {
-  WEIR_RETURN_IF_ERROR(connection.Connect(deadline));
-  grpc::ClientContext context;
-  context.set_deadline(deadline);
-  AddApiKey(connection.endpoint, context);
-  Response response;
   Stub& stub = *std::get<Stub*>(std::tuple(connection.jobs.get(), connection.admin.get(),
                                            connection.permits.get(), connection.workers.get()));
-  WEIR_RETURN_IF_ERROR(
-      Explained(connection.endpoint, (stub.*method)(&context, request, &response)));
-  return response;
+  const Deadline give_up_at = std::min(deadline, DeadlineAfter(kFailoverPatience));
+  for (;; std::this_thread::sleep_for(kTryReplicasEvery)) {
+    absl::Status status = connection.Connect(deadline);
+    const bool sent = status.ok();
+    if (sent) {
+      grpc::ClientContext context;
+      context.set_deadline(deadline);
+      AddApiKey(connection.endpoint, context);
+      Response response;
+      status = Explained(connection.endpoint, (stub.*method)(&context, request, &response));
+      if (status.ok()) return response;
+    }
+    if (!IsList(connection.endpoint) || !absl::IsUnavailable(status) ||
+        (sent && !MayRepeat(request)) || std::chrono::system_clock::now() >= give_up_at) {
+      return status;
+    }
+  }
+}
+
+std::string NewRequestId() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
 // Asked each time, because the coordinator may have been rolled back.
@@ -187,6 +210,7 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
                                  ? request_id
                                  : fmt::format("{}+{}", request_id, next - jobs.begin()));
     }
+    if (request_id.empty() && IsList(connection_->endpoint)) request.set_request_id(NewRequestId());
     std::vector<absl::Status> checks;
     for (size_t bytes = 0;
          next != jobs.end() && checks.size() < kMaxJobsPerRequest && bytes < kMaxRequestBytes / 2;
@@ -236,6 +260,19 @@ absl::StatusOr<v1::CallResponse> Client::CallOrCancel(v1::JobSpec job, Timeout t
 absl::StatusOr<v1::CallResponse> Client::SendCall(v1::JobSpec job, Timeout timeout,
                                                   bool cancel) const {
   WEIR_RETURN_IF_ERROR(CheckSpec(job));
+  // Unlike a Call, these two can go on through a change of leader.
+  if (IsList(connection_->endpoint) && !cancel) {
+    if (timeout && !job.has_expires()) *job.mutable_expires() = ToProto(Duration(*timeout));
+    WEIR_ASSIGN_OR_RETURN(const v1::Answer answer, Submit(std::move(job)));
+    absl::StatusOr<v1::Job> ended = Wait(answer.id(), timeout);
+    v1::CallResponse response;
+    response.set_outcome(answer.outcome());
+    response.mutable_job()->set_id(answer.id());
+    response.mutable_job()->set_state(answer.state());
+    if (ended.ok()) *response.mutable_job() = *std::move(ended);
+    if (ended.ok() || absl::IsNotFound(ended.status())) return response;
+    return ended.status();
+  }
   v1::CallRequest request;
   *request.mutable_job() = std::move(job);
   request.set_cancel_if_abandoned(cancel);
@@ -454,6 +491,10 @@ absl::StatusOr<v1::ControlScheduleResponse> Client::ControlSchedule(
   request.set_name(name);
   request.set_action(action);
   return Invoke(*connection_, &Admin::ControlSchedule, request);
+}
+
+absl::Status Client::StepDown() const {
+  return Invoke(*connection_, &Admin::StepDown, v1::StepDownRequest()).status();
 }
 
 absl::StatusOr<v1::DeclareResponse> Client::Declare(const v1::DeclareRequest& request) const {

@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 
+#include <array>
 #include <cstring>
 
 #include "absl/strings/numbers.h"
@@ -41,6 +42,14 @@ absl::StatusOr<ListenAddress> ListenAddress::Resolve(const std::string& text) {
   }
   freeaddrinfo(found);
   return address;
+}
+
+std::string ListenAddress::Numeric() const {
+  std::array<char, NI_MAXHOST> ip{};
+  getnameinfo(reinterpret_cast<const sockaddr*>(&socket), sizeof socket, ip.data(), ip.size(),
+              nullptr, 0, NI_NUMERICHOST);
+  return socket.ss_family == AF_INET ? fmt::format("{}:{}", ip.data(), port)
+                                     : fmt::format("[{}]:{}", ip.data(), port);
 }
 
 }  // namespace weir

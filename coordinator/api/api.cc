@@ -29,43 +29,8 @@ class Waiter final : public loop::Recipient {
 
 }  // namespace
 
-void Api::SetKeys(Keys keys) {
-  const std::lock_guard lock(mutex_);
-  keys_ = std::make_shared<const Keys>(std::move(keys));
-}
-
-std::shared_ptr<const Keys> Api::keys() const {
-  const std::lock_guard lock(mutex_);
-  return keys_;
-}
-
-absl::StatusOr<Access> Api::Authorize(std::string_view key, Roles enough) const {
-  const std::shared_ptr<const Keys> known = keys();
-  if (known->empty()) return Access{kAdmin};
-  if (key.empty()) {
-    return absl::UnauthenticatedError(
-        "the coordinator needs an API key; set WEIR_API_KEY, or send it as a bearer token or in "
-        "X-API-Key");
-  }
-  Access access = known->Find(key);
-  if (access.roles == 0)
-    return absl::UnauthenticatedError("the coordinator does not know this API key");
-  if ((access.roles & (enough | kAdmin)) != 0) return access;
-  return Error(Code::kPermissionDenied, "this needs an API key with the role {}",
-               NamesOf(enough | kAdmin));
-}
-
-absl::Status Api::Reauthorize(std::string_view key, Roles enough, const Access& first) const {
-  WEIR_ASSIGN_OR_RETURN(const Access now, Authorize(key, enough));
-  const auto text_of = [](const Access& access) {
-    return core::Caller{access.key}.confinement().SerializeAsString();
-  };
-  if (now.key == first.key || text_of(now) == text_of(first)) return absl::OkStatus();
-  return absl::UnavailableError("the API key's confinement has changed; connect again");
-}
-
 absl::StatusOr<core::Response> Api::Offer(const Method& method, const Call& call, core::CallId id) {
-  WEIR_ASSIGN_OR_RETURN(Prepared prepared, method.prepare({call, inbox.config(), vitals}));
+  WEIR_ASSIGN_OR_RETURN(Prepared prepared, method.prepare({call, inbox.config(), vitals, replica}));
   if (auto* response = std::get_if<core::Response>(&prepared)) return std::move(*response);
   auto& [command, bytes] = std::get<Pending>(prepared);
   command.from = id;

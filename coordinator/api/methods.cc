@@ -10,6 +10,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "coordinator/api/parse.h"
+#include "coordinator/cluster/replica.h"
 #include "coordinator/core/lifecycle/confinement.h"
 
 namespace weir::api {
@@ -28,6 +29,11 @@ absl::StatusOr<Prepared> Submitting(const Context& context, core::Submit submit)
                  "the coordinator's disk has {} bytes free, under min_free_bytes of {}; free some "
                  "space, or shorten retention",
                  free, context.config->min_free_bytes());
+  }
+  if (context.replica != nullptr && context.replica->IsJournalFull()) {
+    return absl::ResourceExhaustedError(
+        "the cluster's journal is full, because no second replica has stored it; see `weir cluster "
+        "status`");
   }
   const size_t bytes = context.request.size() + submit.jobs.size() * sizeof(submit.jobs[0]);
   return Pending{{0, std::move(submit)}, bytes};
@@ -145,6 +151,14 @@ absl::StatusOr<Prepared> GetCoordinator(const Context& context) {
   return core::Response(response);
 }
 
+absl::StatusOr<Prepared> StepDown(const Context& context) {
+  WEIR_RETURN_IF_ERROR(core::CheckNotConfined(context.confinement(), "a change of leader"));
+  if (context.replica == nullptr)
+    return absl::FailedPreconditionError("the coordinator is in no cluster");
+  WEIR_RETURN_IF_ERROR(context.replica->CheckHasStandby());
+  return Pending{{0, v1::StepDownRequest()}};
+}
+
 absl::StatusOr<Prepared> GetFeatures(const Context& /*context*/) {
   const auto response = std::make_shared<v1::GetFeaturesResponse>();
   response->add_features(v1::PIPELINES);
@@ -191,6 +205,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Admin/SetSchedule", kAdmin, kQuick, Forward<v1::SetScheduleRequest>},
     {"/weir.v1.Admin/ControlSchedule", kAdmin, kQuick, Forward<v1::ControlScheduleRequest>},
     {"/weir.v1.Admin/Declare", kSubmit | kWork | kDeclare, kQuick, Declare},
+    {"/weir.v1.Admin/StepDown", kAdmin, kQuick, StepDown},
     {"/weir.v1.Admin/ListAudit", kRead, kQuick, Forward<v1::ListAuditRequest>},
     {"/weir.v1.Admin/Backup", kAdmin, kStream},
 });

@@ -30,6 +30,7 @@ struct Context : Call {
 
   ConfigPtr config;
   const Vitals& vitals;
+  cluster::Replica* replica;  // Null for a lone coordinator.
 };
 
 // A command for the core, with about how much memory it takes; or the answer, if it needs no core.

@@ -4,6 +4,7 @@
 
 #include "common/limits.h"
 #include "common/version.h"
+#include "coordinator/cluster/replica.h"
 #include "coordinator/core/tables/space.h"
 
 namespace weir::api {
@@ -27,6 +28,7 @@ v1::GetCoordinatorResponse Vitals::Describe(const v1::Config& config) const {
   for (auto& type : *response.mutable_config()->mutable_types()) {
     if (type.second.has_on_failure()) type.second.mutable_on_failure()->clear_url();
   }
+  if (replica_ != nullptr) *response.mutable_cluster() = replica_->Describe();
   v1::GetCoordinatorResponse::Store& store = *response.mutable_store();
   store.set_size_bytes(store_.SizeOnDisk());
   store.set_free_bytes(FreeBytes());

@@ -6,12 +6,16 @@
 #include "coordinator/store/store.h"
 #include "weir/v1/admin.pb.h"
 
+namespace weir::cluster {
+class Replica;
+}
+
 namespace weir::api {
 
 // What is known about the coordinator without asking its commit loop. Thread-safe.
 class Vitals {
  public:
-  explicit Vitals(const Store& store) : store_(store) {}
+  Vitals(const Store& store, const cluster::Replica* replica) : store_(store), replica_(replica) {}
 
   // The commit loop calls these around each commit that has changes.
   void OnCommitStart();
@@ -22,6 +26,7 @@ class Vitals {
 
  private:
   const Store& store_;
+  const cluster::Replica* const replica_;
   const WallTime started_at_ = WallNow();
 
   mutable std::mutex mutex_;

@@ -73,7 +73,7 @@ Core::~Core() = default;
 
 absl::StatusOr<std::unique_ptr<Core>> Core::Open(Disk& disk, const Options& options, Now now) {
   auto context = std::make_unique<Context>(disk, options.config, options.seed, options.debug);
-  WEIR_RETURN_IF_ERROR(Load(*context, now));
+  WEIR_RETURN_IF_ERROR(Load(*context, now, options.ahead));
   return std::unique_ptr<Core>(new Core(std::move(context)));
 }
 
@@ -159,5 +159,9 @@ Time Core::NextDeadline() const {
 v1::StatsResponse Core::Stats() const { return StatsOf(*context_, Survey(*context_), RemedyFor); }
 
 const ConfigPtr& Core::config() const { return context_->config; }
+
+const ConfigPtr& Core::config_file() const { return context_->config_file; }
+
+Duration Core::ahead() const { return context_->meta.ahead_of_steady(); }
 
 }  // namespace weir::core

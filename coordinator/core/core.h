@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -26,6 +27,9 @@ class Core {
     ConfigPtr config;
     uint64_t seed = 0;
     bool debug = false;  // Whether to produce debug log lines.
+    // How far the core's clock is to be ahead of the steady one. By default, the wall clock says
+    // how long it has been since the last commit.
+    std::optional<Duration> ahead;
   };
 
   // Restores what `disk` holds, which must outlive the core. Fails if its format is newer than this
@@ -50,6 +54,8 @@ class Core {
   v1::StatsResponse Stats() const;
 
   const ConfigPtr& config() const;
+  const ConfigPtr& config_file() const;
+  Duration ahead() const;
 
   // Names the first rule between the core's parts that does not hold. It reads everything, so it is
   // for tests, which link weir_core_invariants. Call it between rounds.

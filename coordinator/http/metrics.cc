@@ -2,6 +2,7 @@
 // bounded.
 #include "common/net/metrics.h"
 
+#include <algorithm>
 #include <functional>
 
 #include "absl/strings/ascii.h"
@@ -141,7 +142,30 @@ void AddTenants(Metrics& metrics, const v1::StatsResponse& stats, const v1::Conf
       .Add(stats.tenant_refusals());
 }
 
+void AddCluster(Metrics& metrics, const v1::Cluster& cluster, bool leads) {
+  metrics.Gauge("weir_cluster_leading", "1 on the replica that leads.").Add(leads);
+  metrics.Gauge("weir_cluster_term", "Rises with each new leader.").Add(cluster.term());
+  if (!leads) return;
+  metrics.Gauge("weir_cluster_standbys", "Replicas that are ready to take over.")
+      .Add(std::ranges::count(cluster.replicas(), v1::Cluster::Replica::STANDBY,
+                              &v1::Cluster::Replica::role));
+  metrics.Gauge("weir_cluster_lag_seconds", "How far behind the journal a replica is.");
+  for (const v1::Cluster::Replica& replica : cluster.replicas()) {
+    metrics.Add(Seconds(replica.lag()), {{"replica", replica.address()}});
+  }
+  metrics.Gauge("weir_cluster_journal_bytes", "What the journal has in etcd.")
+      .Add(cluster.journal_bytes());
+  metrics.Gauge("weir_cluster_etcd_bytes", "The size of an etcd member's database.")
+      .Add(cluster.etcd_bytes());
+}
+
 }  // namespace
+
+WebResponse MetricsOfStandby(const v1::Cluster& cluster) {
+  Metrics metrics;
+  AddCluster(metrics, cluster, /*leads=*/false);
+  return metrics.Response();
+}
 
 WebResponse MetricsOf(const Snapshot& snapshot) {
   const auto& store = snapshot.coordinator.store();
@@ -161,6 +185,8 @@ WebResponse MetricsOf(const Snapshot& snapshot) {
       .Add(store.grants_held());
   Add(metrics.Histogram("weir_commit_seconds", "Writing and syncing one commit."),
       store.commit_times());
+  if (snapshot.coordinator.has_cluster())
+    AddCluster(metrics, snapshot.coordinator.cluster(), /*leads=*/true);
   if (snapshot.stats.ok()) {
     AddPools({metrics, "pool", snapshot.stats->pools()});
     AddTypes({metrics, "type", snapshot.stats->types()});

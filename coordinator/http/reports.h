@@ -20,6 +20,7 @@ uint32_t WorkingLimit(const v1::PoolStats& pool);
 
 // In metrics.cc.
 WebResponse MetricsOf(const Snapshot& snapshot);
+WebResponse MetricsOfStandby(const v1::Cluster& cluster);
 
 // JSON in which counts are numbers, unlike a proto's.
 absl::StatusOr<std::string> PoolReport(const Snapshot& snapshot, const std::string& pool);

@@ -13,9 +13,11 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "common/url.h"
+#include "coordinator/cluster/replica.h"
 #include "coordinator/core/lifecycle/confinement.h"
 #include "coordinator/http/assets.h"
 #include "coordinator/http/reports.h"
+#include "coordinator/http/standby.h"
 
 namespace weir::http {
 namespace {
@@ -40,6 +42,10 @@ WebResponse JsonResponse(const absl::StatusOr<std::string>& json) {
   return response;
 }
 
+std::string KeyOf(const WebRequest& request) {
+  return api::KeyIn(request.Header("Authorization"), request.Header("X-API-Key"));
+}
+
 v1::GetCoordinatorResponse Describe(const api::Api& api) {
   return api.vitals.Describe(*api.inbox.config());
 }
@@ -55,56 +61,72 @@ Snapshot Snap(api::Api& api) {
   return snapshot;
 }
 
-WebResponse Healthz(api::Api& /*api*/, const WebRequest& /*request*/) { return {.body = "ok\n"}; }
+WebResponse Healthz(api::Desk& /*desk*/, const WebRequest& /*request*/) { return {.body = "ok\n"}; }
 
-WebResponse Readyz(api::Api& api, const WebRequest& /*request*/) {
-  if (Describe(api).store().stalled()) return {503, "the disk is not answering\n"};
-  return {.body = "ok\n"};
+WebResponse Readyz(api::Desk& desk, const WebRequest& /*request*/) {
+  if (desk.With([](api::Api* api) { return api != nullptr && Describe(*api).store().stalled(); })) {
+    return {503, "the disk is not answering\n"};
+  }
+  const absl::Status trouble = desk.replica != nullptr ? desk.replica->Trouble() : absl::OkStatus();
+  return trouble.ok() ? WebResponse{.body = "ok\n"} : WebResponse{503, MessageOf(trouble) + "\n"};
 }
 
-WebResponse Scrape(api::Api& api, const WebRequest& /*request*/) { return MetricsOf(Snap(api)); }
-
-WebResponse DescribePool(api::Api& api, const WebRequest& request) {
-  return JsonResponse(PoolReport(Snap(api), request.Parameter("pool")));
+WebResponse Scrape(api::Desk& desk, const WebRequest& /*request*/) {
+  return desk.With([&](api::Api* api) {
+    if (api != nullptr) return MetricsOf(Snap(*api));
+    return desk.replica != nullptr ? MetricsOfStandby(desk.replica->Describe())
+                                   : JsonResponse(loop::StoppingError());
+  });
 }
 
-WebResponse Health(api::Api& api, const WebRequest& /*request*/) {
-  return JsonResponse(HealthReport(Snap(api)));
+absl::StatusOr<Snapshot> SnapOfLeader(api::Desk& desk, const WebRequest& request) {
+  return desk.With([&](api::Api* api) {
+    return api != nullptr ? Snap(*api) : SnapThroughLeader(desk, KeyOf(request));
+  });
 }
 
-WebResponse Dashboard(api::Api& /*api*/, const WebRequest& request) {
+WebResponse DescribePool(api::Desk& desk, const WebRequest& request) {
+  const absl::StatusOr<Snapshot> snapshot = SnapOfLeader(desk, request);
+  return JsonResponse(snapshot.ok() ? PoolReport(*snapshot, request.Parameter("pool"))
+                                    : snapshot.status());
+}
+
+WebResponse Health(api::Desk& desk, const WebRequest& request) {
+  const absl::StatusOr<Snapshot> snapshot = SnapOfLeader(desk, request);
+  return snapshot.ok() ? JsonResponse(HealthReport(*snapshot)) : JsonResponse(snapshot.status());
+}
+
+WebResponse Dashboard(api::Desk& /*desk*/, const WebRequest& request) {
   const std::string name =
       request.path == "/" ? "index.html" : request.path.substr(std::strlen("/assets/"));
   return Asset(name).value_or(WebResponse{404, "there is no such file\n"});
 }
 
-absl::StatusOr<api::Access> Authorize(const api::Api& api, const WebRequest& request,
-                                      api::Roles enough) {
-  return api.Authorize(api::KeyIn(request.Header("Authorization"), request.Header("X-API-Key")),
-                       enough);
-}
-
-absl::StatusOr<std::string> CallWithJson(api::Api& api, const WebRequest& request) {
+absl::StatusOr<std::string> CallWithJson(api::Desk& desk, const WebRequest& request) {
   const api::Method& method = *api::FindMethod(request.path);
-  WEIR_ASSIGN_OR_RETURN(const api::Access access, Authorize(api, request, method.roles));
+  WEIR_ASSIGN_OR_RETURN(const api::Access access,
+                        desk.keys.Authorize(KeyOf(request), method.roles));
   const std::string json(WithoutBom(request.body));
   WEIR_ASSIGN_OR_RETURN(const std::string bytes,
                         JsonToBytes(json.empty() ? "{}" : json, *method.descriptor().input_type()));
-  WEIR_ASSIGN_OR_RETURN(
-      const core::Response response,
-      api.Ask(method, {bytes, access, system_clock::now() + kHttpCallTimeout, request.Address()}));
+  const auto ask = [&](api::Api* api) {
+    if (api == nullptr) return AskLeader(desk, method, bytes, KeyOf(request));
+    return api->Ask(method,
+                    {bytes, access, system_clock::now() + kHttpCallTimeout, request.Address()});
+  };
+  WEIR_ASSIGN_OR_RETURN(const core::Response response, desk.With(ask));
   return ToJson(*response);
 }
 
-WebResponse Rpc(api::Api& api, const WebRequest& request) {
-  return JsonResponse(CallWithJson(api, request));
+WebResponse Rpc(api::Desk& desk, const WebRequest& request) {
+  return JsonResponse(CallWithJson(desk, request));
 }
 
 struct Route {
   std::string_view method;
   std::string_view path;
   api::Roles roles;
-  WebResponse (*handle)(api::Api&, const WebRequest&);
+  WebResponse (*handle)(api::Desk&, const WebRequest&);
 };
 
 constexpr auto kRoutes = std::to_array<Route>({
@@ -153,7 +175,8 @@ bool NamesThisMachine(const WebRequest& request, const ListenAddress& address) {
          inet_pton(AF_INET, host.c_str(), &ignored) == 1;
 }
 
-absl::Status Screen(const api::Api& api, const ListenAddress& address, const WebRequest& request) {
+absl::Status Screen(const api::Desk& desk, const ListenAddress& address,
+                    const WebRequest& request) {
   WEIR_ASSIGN_OR_RETURN(const Route route, Find(request.path));
   if (request.method != route.method)
     return Error(Code::kUnimplemented, "{} takes {}", Quote(request.path), route.method);
@@ -161,11 +184,11 @@ absl::Status Screen(const api::Api& api, const ListenAddress& address, const Web
   if (route.method == "POST" && IsFromOtherSite(request)) {
     return absl::PermissionDeniedError("pages of other sites may not call the coordinator");
   }
-  if (address.loopback && !api.HasKeys() && !NamesThisMachine(request, address)) {
+  if (address.loopback && !desk.keys.HasKeys() && !NamesThisMachine(request, address)) {
     return absl::PermissionDeniedError(
         "without API keys, the Host header must be localhost or an IP address");
   }
-  WEIR_ASSIGN_OR_RETURN(const api::Access access, Authorize(api, request, route.roles));
+  WEIR_ASSIGN_OR_RETURN(const api::Access access, desk.keys.Authorize(KeyOf(request), route.roles));
   if (route.handle == Rpc) return absl::OkStatus();
   return core::CheckNotConfined(core::Caller{access.key}.confinement(), route.path);
 }
@@ -173,14 +196,14 @@ absl::Status Screen(const api::Api& api, const ListenAddress& address, const Web
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<WebServer>> Serve(const ListenAddress& address, const TlsFiles& tls,
-                                                 api::Api& api) {
-  const auto screen = [&api, address](const WebRequest& request) -> std::optional<WebResponse> {
-    const absl::Status status = Screen(api, address, request);
+                                                 api::Desk& desk) {
+  const auto screen = [&desk, address](const WebRequest& request) -> std::optional<WebResponse> {
+    const absl::Status status = Screen(desk, address, request);
     if (status.ok()) return std::nullopt;
     return JsonResponse(status);
   };
-  const auto handle = [&api](const WebRequest& request) {
-    return Find(request.path)->handle(api, request);
+  const auto handle = [&desk](const WebRequest& request) {
+    return Find(request.path)->handle(desk, request);
   };
   return WebServer::Start({address, tls, screen, handle});
 }

@@ -30,11 +30,10 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
   }
   if (lease_number_ > 0 && request.heartbeat().heard() == lease_number_) {
     heard_length_ = sent_length_;
-    open = inbox_.Push({id_, core::Renew{length_, heard_length_}});
-    if (open) {
-      sent_at_ = request.heartbeat().sent_at();
-      SendLease();
-    }
+    const int64_t sent_at = request.heartbeat().sent_at();
+    open = inbox_.Push({id_, core::Renew{length_, heard_length_,
+                                         cluster_ ? std::optional(sent_at) : std::nullopt}});
+    if (open && !cluster_) Confirm({length_, sent_at});
   }
   // An open stream is dismissed after the last commit, which may still have something for it.
   if (!open && lease_number_ == 0) End(StoppingError());
@@ -43,7 +42,13 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
   }
 }
 
-void Conversation::SendLease() {
+void Conversation::Confirm(core::Renewed renewed) {
+  if (ending_) return;
+  sent_at_ = renewed.sent_at;
+  SendLease(renewed.length);
+}
+
+void Conversation::SendLease(Duration length) {
   v1::Lease lease;
   lease.set_number(++lease_number_);
   if (lease_number_ == 1) {
@@ -51,9 +56,9 @@ void Conversation::SendLease() {
     lease.add_features(v1::TEAMS);
   }
   if (sent_at_) {
-    sent_length_ = length_;
+    sent_length_ = length;
     lease.set_sent_at(*sent_at_);
-    *lease.mutable_length() = ToProto(length_);
+    *lease.mutable_length() = ToProto(length);
   }
   queue_.emplace_back().Add(lease);
   unsent_bytes_ += queue_.back().bytes().size();
@@ -65,7 +70,7 @@ void Conversation::Allow(core::AllowLease allowed) {
   if (!longer || ending_) return;
   // The last heartbeat's Renew may still be in the inbox, and would cut this Lease short.
   if (sent_at_) inbox_.Push({id_, core::Renew{length_, heard_length_}});
-  SendLease();
+  SendLease(length_);
 }
 
 void Conversation::Respond(core::Outgoing response) {

@@ -9,17 +9,20 @@ namespace weir::loop {
 
 // The coordinator's side of one worker's or holder's stream, apart from how it is carried. It
 // answers heartbeats itself, so that a stalled disk stops no job, and passes everything else to the
-// core. It is not thread-safe.
+// core. In a `cluster` a heartbeat waits for a commit too, so that no lease is promised after a
+// takeover. It is not thread-safe.
 class Conversation {
  public:
-  Conversation(Inbox& inbox, core::CallId id, bool holder, core::Caller caller = {})
-      : inbox_(inbox), id_(id), holder_(holder), caller_(std::move(caller)) {}
+  Conversation(Inbox& inbox, core::CallId id, bool holder, core::Caller caller = {},
+               bool cluster = false)
+      : inbox_(inbox), id_(id), holder_(holder), caller_(std::move(caller)), cluster_(cluster) {}
 
   // From the worker. Only a holder has a `permit`.
   void Receive(v1::WorkRequest request, std::optional<v1::PermitSpec> permit = {});
 
   // From the core.
   void Allow(core::AllowLease allowed);
+  void Confirm(core::Renewed renewed);
   void Respond(core::Outgoing response);
 
   // From either side. Only the first counts, and an error drops what has not been sent.
@@ -30,12 +33,13 @@ class Conversation {
   const std::optional<absl::Status>& ending() const { return ending_; }
 
  private:
-  void SendLease();
+  void SendLease(Duration length);
 
   Inbox& inbox_;
   const core::CallId id_;
   const bool holder_;
   const core::Caller caller_;
+  const bool cluster_;
 
   bool greeted_ = false;
   bool draining_ = false;

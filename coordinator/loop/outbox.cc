@@ -37,6 +37,8 @@ void Outbox::Deliver(std::vector<core::Message> messages) {
         recipient->End(*status);
       } else if (const auto* allowed = std::get_if<core::AllowLease>(&body)) {
         recipient->Allow(*allowed);
+      } else if (const auto* renewed = std::get_if<core::Renewed>(&body)) {
+        recipient->Confirm(*renewed);
       } else {
         recipient->Send(std::get<core::Outgoing>(std::move(body)));
       }

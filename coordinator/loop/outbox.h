@@ -19,6 +19,7 @@ class Recipient {
   // For a worker's stream.
   virtual void Send(core::Outgoing&& /*response*/) {}
   virtual void Allow(core::AllowLease /*allowed*/) {}
+  virtual void Confirm(core::Renewed /*renewed*/) {}
   virtual void End(const absl::Status& status) = 0;
   // The coordinator is stopping, and has said all that it will.
   virtual void Dismiss() = 0;

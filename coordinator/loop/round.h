@@ -7,8 +7,9 @@
 
 namespace weir::loop {
 
-// One turn of the commit loop. `commit` returns once the changes are durable.
-void RunRound(Inbox::Round round, core::Core& core,
-              absl::FunctionRef<void(const core::Changes&)> commit, Outbox& outbox);
+// One turn of the commit loop. `commit` may take the changes, and returns once they are durable. If
+// it returns false then so does this, with nothing said, and the core is of no more use.
+bool RunRound(Inbox::Round round, core::Core& core, absl::FunctionRef<bool(core::Effects&)> commit,
+              Outbox& outbox);
 
 }  // namespace weir::loop

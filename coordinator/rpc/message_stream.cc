@@ -14,7 +14,7 @@ MessageStream::MessageStream(api::Api& api, const api::Method& method,
     : api_(api),
       key_(KeyOf(context)),
       roles_(method.roles),
-      access_(api.Authorize(key_, roles_)),
+      access_(api.keys.Authorize(key_, roles_)),
       unread_(std::move(unread)),
       peer_(context.peer()) {}
 

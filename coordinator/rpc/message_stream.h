@@ -31,7 +31,7 @@ class MessageStream : public Reactor, public loop::Recipient {
 
   void ReadNext() { StartRead(&in_); }
   void Close(const absl::Status& status);
-  absl::Status Reauthorize() const { return api_.Reauthorize(key_, roles_, *access_); }
+  absl::Status Reauthorize() const { return api_.keys.Reauthorize(key_, roles_, *access_); }
 
   api::Api& api_;
   const std::string key_;

@@ -72,7 +72,8 @@ class Calls {
   // It has a thread to itself, because it reads the disk.
   absl::Status SendBackup(const api::Method& method, grpc::ServerContext& context,
                           grpc::ServerWriter<v1::BackupResponse>& writer) {
-    WEIR_ASSIGN_OR_RETURN(const api::Access access, api_.Authorize(KeyOf(context), method.roles));
+    WEIR_ASSIGN_OR_RETURN(const api::Access access,
+                          api_.keys.Authorize(KeyOf(context), method.roles));
     const core::Caller caller{access.key, AddressOf(context)};
     WEIR_RETURN_IF_ERROR(core::CheckNotConfined(caller.confinement(), "a backup"));
     if (!backups_.try_acquire()) {
@@ -85,7 +86,7 @@ class Calls {
     for (v1::BackupResponse next;;) {
       WEIR_ASSIGN_OR_RETURN(*next.mutable_piece(), backup.Next());
       if (next.piece().empty()) break;
-      WEIR_RETURN_IF_ERROR(api_.Reauthorize(KeyOf(context), method.roles, access));
+      WEIR_RETURN_IF_ERROR(api_.keys.Reauthorize(KeyOf(context), method.roles, access));
       std::future<bool> written =
           std::async(std::launch::async, [&] { return writer.Write(next); });
       if (written.wait_for(kBackupIdle) == std::future_status::timeout) context.TryCancel();
@@ -186,7 +187,8 @@ struct AdminService final
              v1::Admin::WithRawCallbackMethod_SetSchedule,
              v1::Admin::WithRawCallbackMethod_ListSchedules,
              v1::Admin::WithRawCallbackMethod_ControlSchedule,
-             v1::Admin::WithRawCallbackMethod_ListAudit, v1::Admin::WithRawCallbackMethod_Declare> {
+             v1::Admin::WithRawCallbackMethod_ListAudit, v1::Admin::WithRawCallbackMethod_Declare,
+             v1::Admin::WithRawCallbackMethod_StepDown> {
   using Served::Served;
   WEIR_UNARY(Stats)
   WEIR_UNARY(GetPool)
@@ -201,6 +203,7 @@ struct AdminService final
   WEIR_UNARY(ControlSchedule)
   WEIR_UNARY(ListAudit)
   WEIR_UNARY(Declare)
+  WEIR_UNARY(StepDown)
 
   const api::Method& backup = Serve("Backup");
   grpc::Status Backup(grpc::ServerContext* context, const v1::BackupRequest* /*request*/,
@@ -224,10 +227,11 @@ class Server::Service {
   WorkersService workers{calls};
   PermitsService permits{calls};
   AdminService admin{calls};
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
   std::unique_ptr<grpc::Server> server;
 };
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ListenAddress& listen,
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::optional<ListenAddress>& listen,
                                                       const TlsFiles& tls, api::Api& api) {
   std::unique_ptr<Server> server(new Server());
   server->service_ = std::make_unique<Service>(api);
@@ -236,8 +240,14 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ListenAddress& liste
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   int port = 0;
-  builder.AddListeningPort(listen.Text(), CredentialsOf(tls), &port)
-      .SetMaxReceiveMessageSize(kMaxRequestBytes)
+  if (listen) {
+    builder.AddListeningPort(listen->Text(), CredentialsOf(tls), &port);
+  } else {
+    server->service_->acceptor = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        CredentialsOf(tls));
+  }
+  builder.SetMaxReceiveMessageSize(kMaxRequestBytes)
       .SetResourceQuota(
           grpc::ResourceQuota().Resize(kMaxTransportBytes).SetMaxThreads(kMaxBlockingCalls))
       .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)  // Or two coordinators would share a port.
@@ -254,10 +264,15 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ListenAddress& liste
     return Error(
         Code::kFailedPrecondition,
         "cannot listen on {}; is another coordinator running? Choose another address with --listen",
-        listen.Text());
+        listen.value_or(ListenAddress()).Text());
   }
-  server->address_ = listen.WithPort(port);
+  if (listen) server->address_ = listen->WithPort(port);
   return server;
+}
+
+void Server::Accept(int fd) {
+  grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection{.fd = fd};
+  service_->acceptor->HandleNewConnection(&connection);
 }
 
 Server::~Server() {

@@ -31,21 +31,22 @@ class Stream final : public Reactor, public loop::Recipient {
       : api_(api),
         roles_(method.roles),
         key_(std::move(key)),
-        access_(api.Authorize(key_, roles_)),
+        access_(api.keys.Authorize(key_, roles_)),
         holder_(method.descriptor().input_type() == v1::HoldRequest::descriptor()) {}
 
   static Stream* Start(const std::shared_ptr<Stream>& stream) {
     const std::lock_guard lock(stream->mutex_);
     stream->id_ = stream->api_.outbox.Add(stream);
     stream->conversation_.emplace(stream->api_.inbox, stream->id_, stream->holder_,
-                                  core::Caller{stream->access_.value_or(api::Access()).key});
+                                  core::Caller{stream->access_.value_or(api::Access()).key},
+                                  stream->api_.replica != nullptr);
     stream->Continue(stream->access_.status());
     return stream.get();
   }
 
  private:
   absl::Status Parse(v1::HoldRequest& request) {
-    WEIR_RETURN_IF_ERROR(api_.Reauthorize(key_, roles_, *access_));
+    WEIR_RETURN_IF_ERROR(api_.keys.Reauthorize(key_, roles_, *access_));
     const Bytes bytes(std::exchange(in_, {}));
     return holder_ ? api::ParseRequest(bytes.view(), request)
                    : api::ParseRequest(bytes.view(), *request.mutable_work());
@@ -72,6 +73,12 @@ class Stream final : public Reactor, public loop::Recipient {
   void Allow(core::AllowLease allowed) override {
     const std::lock_guard lock(mutex_);
     conversation_->Allow(allowed);
+    Pump();
+  }
+
+  void Confirm(core::Renewed renewed) override {
+    const std::lock_guard lock(mutex_);
+    conversation_->Confirm(renewed);
     Pump();
   }
 

@@ -102,7 +102,7 @@ grpc::ServerUnaryReactor* UnaryCalls::Start(const api::Method& method,
   const bool waits = large || method.kind == api::Method::Kind::kWaits;
   call->reactor = waits ? new Cancellable(call) : context.DefaultReactor();
   call->id = api_.outbox.Add(call);
-  const absl::StatusOr<api::Access> access = api_.Authorize(KeyOf(context), method.roles);
+  const absl::StatusOr<api::Access> access = api_.keys.Authorize(KeyOf(context), method.roles);
   const auto start = [&method, call, request, access, deadline = context.deadline(),
                       address = method.MayBeAudited() ? AddressOf(context) : ""] {
     call->Start(method, {Bytes(request).view(), *access, deadline, address});

@@ -20,9 +20,9 @@ namespace fs = std::filesystem;
 
 constexpr size_t kPieceBytes = kMiB;
 
-absl::Status Load(std::istream& backup, const std::string& folder) {
+absl::Status Load(std::istream& backup, const std::string& folder, bool replica = false) {
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(folder));
-  Loader loader(*store);
+  Loader loader(*store, replica);
   WEIR_RETURN_IF_ERROR(
       ReadBackup(backup, [&](core::Table table, std::string row, std::string value) {
         loader.Change(table, std::move(row), std::move(value));
@@ -94,6 +94,17 @@ absl::Status Restore(std::istream& backup, const std::string& folder) {
       BuildStore(folder, [&](const std::string& draft) { return Load(backup, draft); });
   if (!status.ok() && !existed) fs::remove(folder, ignored);
   return status;
+}
+
+absl::Status ReplaceWithCopy(std::istream& backup, const std::string& folder,
+                             const std::string& scratch) {
+  WEIR_RETURN_IF_ERROR(Load(backup, scratch, /*replica=*/true));
+  std::error_code error;
+  if (fs::exists(StorePath(folder), error))
+    fs::rename(StorePath(folder), scratch + "/replaced", error);
+  if (!error) fs::rename(StorePath(scratch), StorePath(folder), error);
+  if (error) return SystemError("cannot replace " + StorePath(folder), error.value());
+  return SyncFolder(*rocksdb::Env::Default(), folder);
 }
 
 }  // namespace weir

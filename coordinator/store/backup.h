@@ -30,4 +30,9 @@ class Backup {
 // appears whole or not at all. It has core::kRestoredRow, and is migrated when it is next opened.
 absl::Status Restore(std::istream& backup, const std::string& folder);
 
+// Gives `folder` an exact copy of the store that a backup is of, which it builds in the folder
+// `scratch`. Any store that it has, which must be closed, stays until the copy is whole.
+absl::Status ReplaceWithCopy(std::istream& backup, const std::string& folder,
+                             const std::string& scratch);
+
 }  // namespace weir

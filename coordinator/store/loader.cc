@@ -12,9 +12,14 @@ constexpr size_t kRowBytes = 100;  // About what a commit spends on each, beside
 
 }  // namespace
 
-Loader::Loader(Store& store) : store_(store) { Change(core::Table::kMeta, core::kRestoredRow, ""); }
+Loader::Loader(Store& store, bool replica) : store_(store), replica_(replica) {
+  if (!replica) Change(core::Table::kMeta, core::kRestoredRow, "");
+}
 
 void Loader::Change(core::Table table, std::string row, std::optional<std::string> value) {
+  if (!replica_ && table == core::Table::kMeta &&
+      (row == core::kPositionRow || row == core::kConfigRow))
+    return;
   // What was itself restored not long before has a wait of its own, which must be kept.
   if (table == core::Table::kMeta && row == core::kRestoredRow && !value) value = "";
   bytes_ += kRowBytes + row.size() + (value ? value->size() : 0);

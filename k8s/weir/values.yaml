@@ -6,6 +6,20 @@ imagePullSecrets: []
 # The coordinator's config file (docs/configuration.md). A change is reloaded, with no restart.
 config: {}
 
+# With 3, the coordinators are a cluster that outlasts a lost node (docs/cluster.md).
+replicas: 1
+
+# For more than one replica. Give either `urls` or `image`.
+etcd:
+  # An etcd of your own. Never Kubernetes' own.
+  urls: []
+  # For https URLs. Has ca.crt, tls.crt and tls.key.
+  secretName: ""
+  # The chart then runs three members, which only a NetworkPolicy guards.
+  image: ""
+  resources:
+    requests: {cpu: 500m, memory: 1Gi}
+
 coordinator:
   # Kubernetes lets neither change in an upgrade. Every commit waits for this disk's fsync.
   storage: 10Gi

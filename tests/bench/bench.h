@@ -66,6 +66,10 @@ void BulkCancel();
 void Awaited();
 void Confined();
 
+// cluster.cc
+void Replicated();
+void Failover();
+
 // sdks.cc
 void PythonSdk();
 void TypeScriptSdk();

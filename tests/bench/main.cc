@@ -56,6 +56,8 @@ constexpr Benchmark kBenchmarks[] = {
     {"bulk-cancel", BulkCancel},
     {"awaited", Awaited},
     {"confined", Confined},
+    {"cluster", Replicated},
+    {"failover", Failover},
     {"python", PythonSdk},
     {"typescript", TypeScriptSdk},
 };

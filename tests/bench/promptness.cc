@@ -1,8 +1,8 @@
 #include <fcntl.h>
 
+#include "common/fd.h"
 #include "common/status.h"
 #include "tests/bench/bench.h"
-#include "worker/fd.h"
 
 namespace weir::bench {
 namespace {

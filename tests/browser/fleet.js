@@ -44,6 +44,20 @@ export class Fleet {
     return fleet;
   }
 
+  /** Starts `weir dev --replicas 3`. Its ports are fixed, so it has a loopback address of its own. */
+  static async startCluster(t) {
+    const fleet = new Fleet();
+    t.after(() => fleet.stop());
+    const host = `127.77.${(process.pid >> 8) & 255}.${process.pid & 255}`;
+    const flags = ['--replicas', '3', '--data', fleet.folder, '--listen', `${host}:17430`];
+    const dev = fleet.spawn(process.env.WEIR, ['dev', ...flags]);
+    [, fleet.env.WEIR_ADDRESS] = await dev.logs(/WEIR_ADDRESS=(\S+)/);
+    fleet.urls = [17431, 17441, 17451].map((port) => `http://${host}:${port}`);
+    fleet.url = fleet.urls[2];
+    await eventually(() => fleet.shell('[ $(weir cluster status | grep -c standby) = 2 ]'));
+    return fleet;
+  }
+
   /** After the first time, on the same ports. */
   async startCoordinator() {
     const listen = this.env.WEIR_ADDRESS ?? '127.0.0.1:0';

@@ -101,6 +101,7 @@ const std::map<std::string, Words> kProbes = {
      {R"({"name": "nightly", "action": "PAUSE"})", R"({"name": "nightly", "action": "RUN"})",
       R"({"name": "nightly", "action": "REMOVE"})"}},
     {"ListAudit", {R"({"text": "nightly"})", "{}"}},
+    {"StepDown", {"{}"}},
     {"Backup", {"{}"}},
 };
 
@@ -320,8 +321,8 @@ TEST_F(Confinement, NorDoChildren) {
 TEST(ConfinementProbes, ReachTheJobsForAnOperator) {
   // These are about no job, or their streams would wait for a grant.
   const std::set<std::string> about_none = {
-      "GetFeatures", "GetCoordinator", "GetHistory", "ResetPool", "SetPaused",
-      "SetPool",     "Backup",         "Work",       "Hold",      "Declare"};
+      "GetFeatures", "GetCoordinator", "GetHistory", "ResetPool", "SetPaused", "SetPool",
+      "Backup",      "Work",           "Hold",       "Declare",   "StepDown"};
   for (const Method* method : AllMethods()) {
     if (about_none.contains(method->name())) continue;
     World with_b(true);

@@ -54,6 +54,7 @@ const std::map<std::string, Roles> kRpcs = {
     {"/weir.v1.Admin/ListSchedules", {"read"}},
     {"/weir.v1.Admin/SetSchedule", {}},
     {"/weir.v1.Admin/ControlSchedule", {}},
+    {"/weir.v1.Admin/StepDown", {}},
     {"/weir.v1.Admin/Backup", {}},
 };
 const Roles kOpenRoutes = {"/", "/healthz", "/readyz"};

@@ -4,7 +4,7 @@
 #include <string>
 #include <thread>
 
-#include "worker/fd.h"
+#include "common/fd.h"
 
 namespace weir::test {
 

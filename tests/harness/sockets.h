@@ -6,8 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "common/fd.h"
 #include "common/status.h"
-#include "worker/fd.h"
 
 namespace weir::test {
 

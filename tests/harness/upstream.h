@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "common/clock.h"
+#include "common/fd.h"
 #include "tests/harness/process.h"
-#include "worker/fd.h"
 
 namespace weir::test {
 

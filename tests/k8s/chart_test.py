@@ -50,6 +50,26 @@ class Chart(unittest.TestCase):
         self.assertIn("--drain=300s", pod["containers"][0]["command"])
         self.assertGreater(pod["terminationGracePeriodSeconds"], 300)
 
+    def test_three_replicas_are_kept_apart_and_known_to_the_workers(self):
+        objects = render(*EVERYTHING, "--set", "replicas=3,etcd.image=etcd")
+        for name in "weir", "weir-etcd":
+            spec = objects["StatefulSet", name]["spec"]
+            (rule,) = spec["template"]["spec"]["affinity"]["podAntiAffinity"].values()
+            self.assertEqual(spec["replicas"], 3)
+            self.assertEqual(rule[0]["labelSelector"], spec["selector"])
+            budget = objects["PodDisruptionBudget", name]["spec"]
+            self.assertEqual(budget["selector"], spec["selector"])
+        pod = objects["Deployment", "weir-worker-nap"]["spec"]["template"]["spec"]
+        names = [each.split(".")[0] for each in pod["containers"][0]["env"][0]["value"].split(",")]
+        self.assertEqual(names, ["weir-0", "weir-1", "weir-2"])
+        self.assertLessEqual({("Service", name) for name in names}, objects.keys())
+
+    def test_an_outside_etcd_takes_the_place_of_the_charts(self):
+        objects = render("--set", "image=weir,replicas=3,etcd.urls={https://e:1},etcd.secretName=s")
+        self.assertNotIn(("StatefulSet", "weir-etcd"), objects)
+        pod = objects["StatefulSet", "weir"]["spec"]["template"]["spec"]
+        self.assertIn("--etcd=https://e:1 --etcd-ca=", pod["containers"][0]["command"][2])
+
     def test_the_alerts_and_the_dashboard_are_carried_unchanged(self):
         objects, files = render(*EVERYTHING), ROOT / "k8s/weir/files"
         self.assertEqual(

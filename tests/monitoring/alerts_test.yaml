@@ -165,3 +165,44 @@ tests:
             exp_annotations:
               summary: No coordinator has been scraped for 5 minutes.
               description: See whether it is running, and whether Prometheus has a key with the role read.
+
+  - name: a cluster in trouble
+    interval: 1m
+    input_series:
+      - {series: weir_cluster_leading, values: 1 0 0}
+      - {series: weir_cluster_standbys, values: 1 0x6}
+      - {series: weir_cluster_lag_seconds, values: 1 31x6}
+      - {series: weir_cluster_etcd_bytes, values: 1e9 5e9 5e9}
+    alert_rule_test:
+      - {alertname: WeirNoLeader, eval_time: 1m}
+      - alertname: WeirNoLeader
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No replica of the cluster is leading.
+              description: "Their logs say why. Most often etcd has lost its quorum."
+      - {alertname: WeirNoStandby, eval_time: 1m}
+      - alertname: WeirNoStandby
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: No replica is ready to take over from the leader.
+              description: "`weir cluster status` says what each one is doing."
+      - {alertname: WeirReplicaLags, eval_time: 1m}
+      - alertname: WeirReplicaLags
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: A replica is over 30 seconds behind.
+              description: "Start it again. If it has gone for good, run `weir cluster leave --replica`."
+      - {alertname: WeirEtcdFilling, eval_time: 1m}
+      - alertname: WeirEtcdFilling
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: etcd's database is over half of a quota of 8 GiB.
+              description: "At the quota the cluster stops. Defragment etcd, one member at a time."

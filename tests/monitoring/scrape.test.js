@@ -17,7 +17,7 @@ test('Prometheus', async (t) => {
     .worker('echo', 'cat', '--http', '127.0.0.1:0')
     .logs(/ http=(\S+)/);
   await fleet.shell('weir submit echo --raw hello --pool sources --wait');
-  const urls = [fleet.url, workerUrl];
+  const urls = [fleet.url, workerUrl, ...(await Fleet.startCluster(t)).urls];
   const config = {
     global: { scrape_interval: '1s' },
     rule_files: [join(FILES, 'alerts.yaml')],
@@ -46,7 +46,7 @@ test('Prometheus', async (t) => {
   }
   const expectSeries = async (query) =>
     assert.notEqual((await ask('query', { query })).result.length, 0, `nothing matches ${query}`);
-  await eventually(() => expectSeries('count(sum_over_time(up[1m]) >= 2) == 2'));
+  await eventually(() => expectSeries('count(sum_over_time(up[1m]) >= 2) == 5'));
 
   await t.test('finds nothing to complain of in the metrics', async () => {
     for (const url of urls)

@@ -16,4 +16,11 @@ add_test(NAME sim COMMAND weir_sim --seeds ${WEIR_SIM_SEEDS})
 add_test(NAME sim_replays
   COMMAND ${CMAKE_COMMAND} -DSIM=$<TARGET_FILE:weir_sim> -P ${CMAKE_CURRENT_SOURCE_DIR}/replay.cmake)
 
+add_library(weir_journal_sim_parts OBJECT journal/main.cc)
+target_link_libraries(weir_journal_sim_parts PUBLIC weir_journal CLI11::CLI11)
+weir_optimize_less(weir_journal_sim_parts)
+add_executable(weir_journal_sim)
+target_link_libraries(weir_journal_sim PRIVATE weir_journal_sim_parts)
+add_test(NAME journal_sim COMMAND weir_journal_sim --seeds ${WEIR_SIM_SEEDS})
+
 add_subdirectory(planted)

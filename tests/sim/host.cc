@@ -287,7 +287,10 @@ bool Host::Turn(Process& process, bool slept) {
 
   const bool last = round.last;
   bool durable = false;
-  const auto commit = [&](const core::Changes& changes) { durable = Commit(process, changes); };
+  const auto commit = [&](core::Effects& effects) {
+    durable = Commit(process, std::move(effects.changes));
+    return true;
+  };
   process.core->SetFreeBytes(disk_full_ ? 0 : UINT64_MAX);
   loop::RunRound(std::move(round), *process.core, commit, process.outbox);
   process.inbox.set_config(process.core->config());

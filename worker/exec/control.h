@@ -6,9 +6,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "common/fd.h"
 #include "weir/local/command.pb.h"
 #include "worker/exec/delivery.h"
-#include "worker/fd.h"
 
 namespace weir {
 

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/fd.h"
 #include "worker/exec/keeper.h"
-#include "worker/fd.h"
 
 namespace weir {
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "common/clock.h"
-#include "worker/fd.h"
+#include "common/fd.h"
 
 namespace weir {
 

@@ -4,9 +4,9 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "common/fd.h"
 #include "weir/v1/fetch.pb.h"
 #include "weir/v1/workers.pb.h"
-#include "worker/fd.h"
 
 namespace weir {
 

@@ -4,8 +4,8 @@
 
 #include <utility>
 
+#include "common/fd.h"
 #include "common/log.h"
-#include "worker/fd.h"
 #include "worker/ingest/file_job.h"
 
 namespace weir {

@@ -6,11 +6,11 @@
 #include <filesystem>
 
 #include "common/clock.h"
+#include "common/fd.h"
 #include "common/limits.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "weir/v1/ingest.pb.h"
-#include "worker/fd.h"
 
 namespace weir {
 namespace {

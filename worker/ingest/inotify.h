@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "worker/fd.h"
+#include "common/fd.h"
 
 namespace weir {
 

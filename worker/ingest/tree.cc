@@ -9,9 +9,9 @@
 #include <filesystem>
 #include <memory>
 
+#include "common/fd.h"
 #include "common/status.h"
 #include "common/text.h"
-#include "worker/fd.h"
 #include "worker/ingest/file_job.h"
 
 namespace weir {

@@ -102,6 +102,7 @@ class Client {
   absl::StatusOr<std::vector<v1::Schedule>> ListSchedules() const;
   absl::StatusOr<v1::ControlScheduleResponse> ControlSchedule(
       const std::string& name, v1::ControlScheduleRequest::Action action) const;
+  absl::Status StepDown() const;
   absl::StatusOr<v1::DeclareResponse> Declare(const v1::DeclareRequest& request) const;
   // Visits the entries that have this text, newest first, until `visit` returns false.
   absl::Status ListAudit(const std::string& text,

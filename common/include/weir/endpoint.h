@@ -25,7 +25,8 @@ struct Endpoint {
   Endpoint(const char* host_and_port) : Endpoint(std::string(host_and_port)) {}
   // NOLINTEND(google-explicit-constructor)
 
-  // WEIR_ADDRESS, or 127.0.0.1:7430.
+  // WEIR_ADDRESS, or 127.0.0.1:7430. For a cluster it may be several, with commas: calls then go on
+  // through a change of leader.
   std::string address;
   // WEIR_API_KEY.
   std::string api_key;

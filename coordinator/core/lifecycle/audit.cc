@@ -24,6 +24,12 @@ void Execute(Context& c, CallId /*from*/, const Caller& caller, Deed& request) {
   Audit(c, caller, std::move(request));
 }
 
+absl::StatusOr<v1::StepDownResponse> Execute(Context& c, const Caller& caller,
+                                             const v1::StepDownRequest& /*request*/) {
+  Audit(c, caller, {.action = "cluster step-down", .what = "the leader"});
+  return v1::StepDownResponse();
+}
+
 Deed DeedOnJob(const Context& c, std::string action, uint64_t id) {
   const v1::JobSpec spec = c.jobs.Spec(id).value_or(v1::JobSpec());
   return {.action = std::move(action),

@@ -70,6 +70,8 @@ struct Reports {
 struct Renew {
   Duration length;
   Duration heard_length;
+  // The heartbeat's, if the stream answers it only once this has come back as a Renewed.
+  std::optional<int64_t> sent_at;
 };
 
 // From a Watch stream.
@@ -114,7 +116,7 @@ struct Command {
                v1::SetPausedRequest, v1::ReleaseRequest, v1::ExplainHoldRequest, Reports,
                v1::SaveRequest, v1::ListOutcomesRequest, v1::GetLogRequest, v1::SetScheduleRequest,
                v1::ListSchedulesRequest, v1::ControlScheduleRequest, v1::CountRequest,
-               v1::ListAuditRequest, Watch, Written, Deed, Declare>
+               v1::ListAuditRequest, Watch, Written, Deed, Declare, v1::StepDownRequest>
       request;
   Caller caller;
 };
@@ -124,13 +126,19 @@ struct AllowLease {
   Duration length;
 };
 
+// The round that had this Renew is committed.
+struct Renewed {
+  Duration length;
+  int64_t sent_at = 0;
+};
+
 // A call's response, which those who wait for one job share; or one of a Watch stream's.
 using Response = std::shared_ptr<google::protobuf::Message>;
 
 struct Message {
   CallId to = 0;
   // A status ends the call or stream.
-  std::variant<absl::Status, Response, Outgoing, AllowLease> body;
+  std::variant<absl::Status, Response, Outgoing, AllowLease, Renewed> body;
 };
 
 struct LogLine {

@@ -13,6 +13,7 @@ void Execute(Context& c, CallId from, const Renew& request) {
   if (worker == nullptr) return;
   const bool first = !worker->connection().heard;
   c.workers.Renew(*worker, request.length, request.heard_length);
+  if (request.sent_at) c.out.Send(from, Renewed{request.length, *request.sent_at});
   if (first) UpdateOffer(c, *worker);
 }
 

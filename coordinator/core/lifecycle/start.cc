@@ -64,8 +64,8 @@ Time FirstTimerOf(const Context& c, const Grant& grant) {
 
 }  // namespace
 
-absl::Status Load(Context& c, Now now) {
-  WEIR_RETURN_IF_ERROR(c.meta.Load(now));
+absl::Status Load(Context& c, Now now, std::optional<Duration> ahead) {
+  WEIR_RETURN_IF_ERROR(c.meta.Load(now, ahead));
   c.overrides.Load();
   WEIR_ASSIGN_OR_RETURN(c.config, ConfigInForce(c, c.config_file, c.overrides.declared()));
   c.key_records.Load();

@@ -76,6 +76,9 @@ inline constexpr const char* kOverridesRow = "overrides";  // Overrides
 // Present from when confirmed commits may have been lost until grants resume. It is empty at first,
 // and then holds the length of that wait in microseconds.
 inline constexpr const char* kRestoredRow = "restored";
+// In a cluster: how far in its journal the store has come, and the config file that is in force.
+inline constexpr const char* kPositionRow = "position";  // Position
+inline constexpr const char* kConfigRow = "config";      // v1.Config
 // This and a type's name: each Retention::Kind of which all its key records are listed.
 inline constexpr const char* kListedRows = "listed/";
 

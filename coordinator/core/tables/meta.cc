@@ -8,7 +8,7 @@
 
 namespace weir::core {
 
-absl::Status Meta::Load(Now host) {
+absl::Status Meta::Load(Now host, std::optional<Duration> ahead) {
   const std::optional<std::string_view> format = records_.Get(Table::kMeta, kFormatRow);
   if (uint32_t version = 0; !format) {
     records_.Put(Table::kMeta, kFormatRow, std::to_string(kOldestFormat));
@@ -25,6 +25,7 @@ absl::Status Meta::Load(Now host) {
   // has passed; so a stored wait is never longer than it was meant to be.
   const Duration down = std::max(Duration::zero(), host.wall - WallTime(Duration(row_.wall())));
   ahead_of_steady_ = TimeFromMicros(row_.time()) + down - host.steady;
+  if (ahead) ahead_of_steady_ = std::max(*ahead, TimeFromMicros(row_.time()) - host.steady);
   SetTime(host);
   started_at_ = now_;
 

@@ -19,13 +19,14 @@ class Meta {
 
   // Fails if the store's format is newer than this program's. An older one has been migrated by
   // now.
-  absl::Status Load(Now host);
+  absl::Status Load(Now host, std::optional<Duration> ahead = {});
   // Stores whatever has changed here, and the clock too if anything at all is to be committed.
   void Flush();
 
   // The coordinator's own clock. It follows the host's steady clock, and so never steps.
   void SetTime(Now host);
   const Time& now() const { return now_; }
+  Duration ahead_of_steady() const { return ahead_of_steady_; }
   Time started_at() const { return started_at_; }
   WallTime ToWall(Time time) const { return WallTime(time.time_since_epoch() + wall_ahead_); }
   Time FromWall(WallTime time) const { return Time(time.time_since_epoch() - wall_ahead_); }

@@ -62,6 +62,17 @@ export function pauseButton(kind, { name, paused }) {
   return button(paused ? 'Resume' : 'Pause', () => perform(toggle), `${kind} ${name}`);
 }
 
+export function stepDownButton() {
+  const content = h('p', {}, 'A standby takes over, and running jobs go on.');
+  const stepDown = async () => {
+    await call('Admin/StepDown');
+    return 'The leader is handing over.';
+  };
+  return button('Step down', () =>
+    ask({ title: 'Have the leader step down?', content, verb: 'Hand over' }, stepDown),
+  );
+}
+
 /** @param {Uint64} id */
 function cancel(id) {
   const content = h(

@@ -1,6 +1,7 @@
 // What is saturated, why, and what to do.
 import { pauseButton } from './actions.js';
 import { Refusal, call, sum, total } from './api.js';
+import { clusterNotice, clusterSection } from './cluster.js';
 import { h } from './dom.js';
 import { bytes, count, duration, number, relative, rough } from './format.js';
 import { charts } from './history.js';
@@ -121,7 +122,7 @@ function byUrgency(stats) {
 /** @type {View} */
 export async function* overview(query) {
   const coordinator = await call('Admin/GetCoordinator');
-  const { store, version, started_at, key } = coordinator;
+  const { store, version, started_at, key, cluster } = coordinator;
   if (store.stalled) throw new Refusal('UNAVAILABLE', 'the coordinator’s disk is not answering');
   const [stats, history] = await Promise.all([
     call('Admin/Stats'),
@@ -164,6 +165,7 @@ export async function* overview(query) {
         'Low disk',
         `The disk has ${isConfined(coordinator) ? 'little' : `only ${bytes(store.free_bytes)}`} free, so submissions are refused${store.grants_held ? ' and grants are held' : ''}. Free some space, or shorten retention.`,
       ),
+    cluster && clusterNotice(cluster),
     +stats.schedules.failing > 0 &&
       notice(
         'bad',
@@ -210,6 +212,7 @@ export async function* overview(query) {
       ),
     ),
     tenantSection(stats),
+    cluster && clusterSection(cluster),
   ];
   yield { title: verdict, body, live: true };
 }

@@ -96,7 +96,21 @@ interface Steps {
   steps: Step[];
   step_length: string;
 }
+interface Cluster {
+  term: Uint64;
+  replicas: {
+    address: string;
+    role: string;
+    lag: string;
+    version: string;
+    config_differs: boolean;
+  }[];
+  journal_bytes: Uint64;
+  journal_full: boolean;
+  etcd_bytes: Uint64;
+}
 interface Coordinator {
+  cluster?: Cluster;
   version: string;
   started_at: string;
   store: {
@@ -214,6 +228,7 @@ interface Responses {
   'Admin/ResetPool': { pool?: PoolStats };
   'Admin/SetPaused': object;
   'Admin/Release': object;
+  'Admin/StepDown': object;
   'Jobs/Get': { job: Job };
   'Jobs/List': { jobs: Job[]; next_page_token: string };
   'Jobs/Explain': { reasons: string[] };

@@ -87,3 +87,35 @@ groups:
         annotations:
           summary: No coordinator has been scraped for 5 minutes.
           description: See whether it is running, and whether Prometheus has a key with the role read.
+
+      - alert: WeirNoLeader
+        expr: sum(weir_cluster_leading) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of the cluster is leading.
+          description: "Their logs say why. Most often etcd has lost its quorum."
+
+      - alert: WeirNoStandby
+        expr: weir_cluster_standbys == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: No replica is ready to take over from the leader.
+          description: "`weir cluster status` says what each one is doing."
+
+      - alert: WeirReplicaLags
+        expr: weir_cluster_lag_seconds > 30
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A replica is over 30 seconds behind.
+          description: "Start it again. If it has gone for good, run `weir cluster leave --replica`."
+
+      - alert: WeirEtcdFilling
+        expr: weir_cluster_etcd_bytes > 4 * 2^30
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: etcd's database is over half of a quota of 8 GiB.
+          description: "At the quota the cluster stops. Defragment etcd, one member at a time."

@@ -21,3 +21,26 @@ app.kubernetes.io/component: coordinator
 {{- define "weir.scales" -}}
 {{ range .Values.workers }}{{ if .autoscaling }}true{{ end }}{{ end }}
 {{- end }}
+
+{{/* Not empty if there are several coordinators. */}}
+{{- define "weir.clustered" -}}
+{{ if gt (int .Values.replicas) 1 }}true{{ end }}
+{{- end }}
+
+{{/* What the chart's own Pods connect to. With a list, they notice a dead host sooner. */}}
+{{- define "weir.address" -}}
+{{ if include "weir.clustered" . -}}
+{{ range until (int .Values.replicas) }}{{ if . }},{{ end }}{{ $.Release.Name }}-{{ . }}.{{ $.Release.Namespace }}.svc:7430{{ end }}
+{{- else -}}
+{{ include "weir.host" . }}:7430
+{{- end }}
+{{- end }}
+
+{{- define "weir.etcdFlags" -}}
+{{ with .Values.etcd.urls -}}
+--etcd={{ join "," . }}
+{{- else -}}
+--etcd={{ range until 3 }}{{ if . }},{{ end }}http://{{ $.Release.Name }}-etcd-{{ . }}.{{ $.Release.Name }}-etcd:2379{{ end }}
+{{- end }}
+{{- if .Values.etcd.secretName }} --etcd-ca=/run/weir/etcd/ca.crt --etcd-cert=/run/weir/etcd/tls.crt --etcd-key=/run/weir/etcd/tls.key{{ end }}
+{{- end }}

@@ -15,7 +15,7 @@ The template of every Pod. It takes a dict:
 {{- $volumes := append (.volumes | default list) (dict "name" "tmp" "emptyDir" dict) }}
 {{- /* In the coordinator's own Pod loopback will do, unless a certificate must match the name. */}}
 {{- if or $tls (ne .component "coordinator") }}
-  {{- $env = append $env (dict "name" "WEIR_ADDRESS" "value" (print (include "weir.host" .root) ":7430")) }}
+  {{- $env = append $env (dict "name" "WEIR_ADDRESS" "value" (include "weir.address" .root)) }}
 {{- end }}
 {{- if $values.auth.enabled }}
   {{- $key := dict "secretKeyRef" (dict "name" (include "weir.keysSecret" .root) "key" .role) }}
@@ -57,17 +57,27 @@ spec:
         {{- end }}
       env: {{- concat $env (.own.env | default list) | toYaml | nindent 8 }}
       resources: {{ .own.resources | default (fromYaml "requests: {cpu: 100m, memory: 64Mi}") | toJson }}
-      securityContext:
-        allowPrivilegeEscalation: false
-        capabilities: {drop: [ALL]}
-        readOnlyRootFilesystem: true
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{- include "weir.confined" . | nindent 8 }}
       volumeMounts: {{- concat $mounts (.own.volumeMounts | default list) | toYaml | nindent 8 }}
       {{- with .container }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
   volumes: {{- concat $volumes (.own.volumes | default list) | toYaml | nindent 4 }}
+{{- end }}
+
+{{- define "weir.confined" -}}
+allowPrivilegeEscalation: false
+capabilities: {drop: [ALL]}
+readOnlyRootFilesystem: true
+runAsNonRoot: true
+runAsUser: 65532
+runAsGroup: 65532
+seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{/* An affinity that keeps Pods with the given labels on different nodes. */}}
+{{- define "weir.apart" -}}
+podAntiAffinity:
+  requiredDuringSchedulingIgnoredDuringExecution:
+    - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {{ toJson . }}}}
 {{- end }}

@@ -3,6 +3,14 @@
 component: coordinator
 role: admin  # For `kubectl exec`.
 command:
+  {{- if include "weir.clustered" . }}
+  - sh
+  - -ec
+  - |
+    case $HOSTNAME in *-0) weir cluster init --if-new --data=/data {{ include "weir.etcdFlags" . }} ;; esac
+    exec "$@" --advertise="$HOSTNAME.{{ .Release.Namespace }}.svc:7430" {{ include "weir.etcdFlags" . }}
+  - sh
+  {{- end }}
   - weir
   - coordinator
   - --data=/data
@@ -16,12 +24,18 @@ command:
   {{- if .Values.tls.secretName }}
   - --tls-cert=/run/weir/tls/tls.crt
   - --tls-key=/run/weir/tls/tls.key
+  {{- if include "weir.clustered" . }}
+  - --tls-peer-ca=/run/weir/tls/ca.crt
+  {{- end }}
   {{- end }}
   {{- range .Values.coordinator.flags }}
   - {{ toJson . }}
   {{- end }}
 spec:
   securityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
+  {{- if include "weir.clustered" . }}
+  affinity: {{- include "weir.apart" (include "weir.coordinatorLabels" . | fromYaml) | nindent 4 }}
+  {{- end }}
 container:
   ports:
     - {name: grpc, containerPort: 7430}
@@ -51,7 +65,13 @@ mounts:
   {{- if .Values.tls.secretName }}
   - {name: tls, mountPath: /run/weir/tls, readOnly: true}
   {{- end }}
+  {{- if .Values.etcd.secretName }}
+  - {name: etcd, mountPath: /run/weir/etcd, readOnly: true}
+  {{- end }}
 volumes:
+  {{- with .Values.etcd.secretName }}
+  - {name: etcd, secret: {secretName: {{ quote . }}}}
+  {{- end }}
   - {name: config, configMap: {name: {{ .Release.Name }}-config}}
   {{- if .Values.auth.enabled }}
   - {name: keys, secret: {secretName: {{ include "weir.keysSecret" . | quote }}}}
@@ -67,8 +87,7 @@ metadata:
   name: {{ .Release.Name }}
   labels: {{- include "weir.coordinatorLabels" . | nindent 4 }}
 spec:
-  # A second replica would be a second coordinator, with limits of its own.
-  replicas: 1
+  replicas: {{ int .Values.replicas }}
   serviceName: {{ .Release.Name }}
   # Otherwise a Pod that never gets ready blocks the upgrade that would fix it.
   podManagementPolicy: Parallel

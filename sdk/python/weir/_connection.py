@@ -1,8 +1,10 @@
 """Reaching the coordinator."""
 
+import contextlib
 import os
 import queue
 import random
+import socket
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -19,7 +21,7 @@ from .v1.jobs_pb2 import GetFeaturesRequest, GetFeaturesResponse
 M = TypeVar("M", bound=Message)
 T = TypeVar("T")
 
-_CHANNEL_OPTIONS = [
+_CHANNEL_OPTIONS: list[tuple[str, object]] = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
@@ -32,6 +34,15 @@ _CHANNEL_OPTIONS = [
     ("grpc.http2.max_pings_without_data", 0),
     ("grpc.max_receive_message_length", 64 << 20),
 ]
+# With several replicas to choose from, a silent one is given up within 2 seconds.
+_LIST_OPTIONS = {
+    "grpc.lb_policy_name": "round_robin",
+    "grpc.min_reconnect_backoff_ms": 1000,
+    "grpc.max_reconnect_backoff_ms": 200,
+    "grpc.keepalive_time_ms": 500,
+    "grpc.keepalive_timeout_ms": 900,
+    "grpc.http2.ping_timeout_ms": 900,
+}
 # A coordinator that has never answered is more likely not there than restarting.
 _FIRST_PATIENCE = 1.5
 _MERGED_BYTES = 200_000
@@ -61,15 +72,36 @@ class Endpoint:
         return Endpoint(**values | {"address": values["address"] or "127.0.0.1:7430"})
 
     def channel(self) -> grpc.Channel:
+        target, options = self.address, _CHANNEL_OPTIONS
+        if "," in target and not target.startswith("ipv"):
+            addresses = target.replace(",", " ").split()
+            named = {"grpc.ssl_target_name_override": addresses[0].rpartition(":")[0]}
+            target = _target_of(addresses)
+            options = list((dict(options) | _LIST_OPTIONS | named).items())
         if not (self.tls_ca or self.tls_cert):
-            return grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
+            return grpc.insecure_channel(target, options)
         paths = self.tls_ca, self.tls_key, self.tls_cert
         try:
             ca, key, cert = (Path(path).read_bytes() if path else None for path in paths)
         except OSError as error:
             raise Invalid(f"cannot read a TLS file: {error}") from None
         credentials = grpc.ssl_channel_credentials(ca, key, cert)
-        return grpc.secure_channel(self.address, credentials, _CHANNEL_OPTIONS)
+        return grpc.secure_channel(target, credentials, options)
+
+
+def _target_of(addresses: list[str]) -> str:
+    """gRPC's lists take no names, and one family of addresses."""
+    for family, scheme, form in (
+        (socket.AF_INET, "ipv4", "{}:{}"),
+        (socket.AF_INET6, "ipv6", "[{}]:{}"),
+    ):
+        found = []
+        for host, _, port in (address.rpartition(":") for address in addresses):
+            with contextlib.suppress(OSError):  # That replica may have gone.
+                found.append(form.format(*socket.getaddrinfo(host.strip("[]"), port, family)[0][4]))
+        if found:
+            return f"{scheme}:{','.join(found)}"
+    return addresses[0]
 
 
 def pause(failures: int) -> None:

@@ -9,7 +9,7 @@ import { methodOf, now } from './wire.js';
 
 /** Where the coordinator is. What is left out comes from the environment. */
 export interface Endpoint {
-  /** HOST:PORT. The default is WEIR_ADDRESS, or 127.0.0.1:7430. */
+  /** HOST:PORT, or a cluster's with commas. The default is WEIR_ADDRESS, or 127.0.0.1:7430. */
   address?: string;
   /** The default is WEIR_API_KEY. */
   apiKey?: string;
@@ -33,6 +33,13 @@ const CHANNEL_OPTIONS = {
   'grpc.keepalive_timeout_ms': 10_000,
   'grpc.max_receive_message_length': 64 << 20,
   'grpc-node.max_session_memory': Number.MAX_SAFE_INTEGER,
+};
+// With several replicas to choose from, a silent one is given up within 2 seconds.
+const LIST_OPTIONS = {
+  ...CHANNEL_OPTIONS,
+  'grpc.max_reconnect_backoff_ms': 200,
+  'grpc.keepalive_time_ms': 500,
+  'grpc.keepalive_timeout_ms': 900,
 };
 // A coordinator that has never answered is more likely not there than restarting.
 const FIRST_PATIENCE = 1500;
@@ -75,11 +82,11 @@ export interface Stream {
   cancel(): void;
 }
 
-/** One channel. Its calls throw WeirError. */
+/** One channel for each address. Its calls throw WeirError. */
 export class Connection {
   closed = false;
   reached = false;
-  private readonly client: grpc.Client;
+  private readonly clients: grpc.Client[];
   private readonly metadata = new grpc.Metadata();
   private readonly calls = new Set<{ cancel(): void }>();
   private known?: Feature[];
@@ -88,22 +95,40 @@ export class Connection {
     readonly endpoint: Required<Endpoint>,
     private readonly longest = 30_000,
   ) {
-    this.client = new grpc.Client(endpoint.address, credentialsOf(endpoint), CHANNEL_OPTIONS);
+    const { address } = endpoint;
+    const addresses = (!address.startsWith('ipv') && address.match(/[^,\s]+/g)) || [address];
+    const options = addresses.length > 1 ? LIST_OPTIONS : CHANNEL_OPTIONS;
+    this.clients = addresses.map((one) => new grpc.Client(one, credentialsOf(endpoint), options));
     if (endpoint.apiKey) this.metadata.set('x-api-key', endpoint.apiKey);
   }
 
   close() {
     this.closed = true;
     for (const call of this.calls) call.cancel();
-    this.client.close();
+    for (const client of this.clients) client.close();
   }
 
-  once<T>(name: string, request: object, timeout = Infinity, signal?: AbortSignal): Promise<T> {
+  /** Of several, one that is connected: a call on another could wait long for a frozen host. */
+  private client(): grpc.Client | undefined {
+    if (this.clients.length === 1) return this.clients[0];
+    const states = this.clients.map((client) => client.getChannel().getConnectivityState(true));
+    return this.clients[states.indexOf(grpc.connectivityState.READY)];
+  }
+
+  async once<T>(
+    name: string,
+    request: object,
+    timeout = Infinity,
+    signal?: AbortSignal,
+  ): Promise<T> {
+    for (let left = 50; left > 0 && !this.closed && !this.client(); left--) await sleep(20);
     return new Promise((resolve, reject) => {
       this.checkOpen();
       const { path, write, read } = methodOf(name);
       const options = { deadline: Date.now() + timeout };
-      const call = this.client.makeUnaryRequest(
+      const client = this.client();
+      if (!client) throw this.unreachable('no replica answers');
+      const call = client.makeUnaryRequest(
         path,
         write,
         read<T>,
@@ -144,7 +169,12 @@ export class Connection {
   ): Stream {
     this.checkOpen();
     const { path, write } = methodOf(name);
-    const call = this.client.makeBidiStreamRequest(path, write, read, this.metadata);
+    const client = this.client();
+    if (!client) {
+      setImmediate(onEnd, this.unreachable('no replica answers'));
+      return { send: () => undefined, cancel: () => undefined };
+    }
+    const call = client.makeBidiStreamRequest(path, write, read, this.metadata);
     let open = true;
     const end = (error: WeirError) => {
       this.calls.delete(call);
@@ -222,6 +252,10 @@ export class Connection {
     if (error instanceof TooOld) return this.tooOld(method);
     if (!(error instanceof Unavailable)) return error;
     if (code !== grpc.status.CANCELLED) this.known = undefined; // It may come back as another release.
+    return this.unreachable(details);
+  }
+
+  private unreachable(details: string) {
     return new Unavailable(
       `cannot reach the coordinator at ${this.endpoint.address}; start one with \`weir dev\`, or set ` +
         `WEIR_ADDRESS, and WEIR_TLS_CA if it uses TLS (${details})`,

@@ -18,12 +18,17 @@ function(plant name file right wrong)
   # With the rest of its target, the copy defines all that the target does. So the linker leaves
   # the original in its archive.
   cmake_path(GET source PARENT_PATH folder)
-  if(NOT file MATCHES "^worker/")
+  set(parts weir_sim_parts)
+  if(file MATCHES "/cluster/")
+    set(parts weir_journal_sim_parts)
+    get_target_property(others weir_journal SOURCES)
+    list(TRANSFORM others PREPEND ${folder}/)
+  elseif(NOT file MATCHES "^worker/")
     file(GLOB others ${folder}/*.cc)
-    list(REMOVE_ITEM others ${source})
   endif()
+  list(REMOVE_ITEM others ${source})
   add_executable(sim_${name} EXCLUDE_FROM_ALL ${stem}.cc ${others})
-  target_link_libraries(sim_${name} PRIVATE weir_sim_parts)
+  target_link_libraries(sim_${name} PRIVATE ${parts})
   add_custom_target(planted_${name}
     COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DSIM=$<TARGET_FILE:sim_${name}>
             -P ${CMAKE_CURRENT_SOURCE_DIR}/catch.cmake)
@@ -34,8 +39,8 @@ set(core coordinator/core)
 
 # 1. Nothing acknowledged is lost.
 plant(reply_before_commit coordinator/loop/round.cc
-  "commit(effects.changes);"
-  "outbox.Deliver(std::exchange(effects.messages, {})); commit(effects.changes);")
+  "if (!commit(effects))"
+  "outbox.Deliver(std::exchange(effects.messages, {})); if (!commit(effects))")
 plant(lost_follow_up ${core}/lifecycle/dedup.cc
   "!Replaces()) return Join("
   "(!Replaces() || unfinished_->IsRunning())) return Join(")
@@ -164,3 +169,21 @@ plant(change_not_told ${core}/lifecycle/watch.cc
 plant(request_forgotten_on_restart ${core}/lifecycle/start.cc
   "c.requests.Load();"
   "")
+
+# A cluster's journal.
+set(cluster coordinator/cluster)
+plant(deposed_leader_renews ${cluster}/leader.cc
+  "std::string_view rest = commit;"
+  "if (commit.empty()) return ending_; std::string_view rest = commit;")
+plant(reply_before_append ${cluster}/leader.cc
+  "if (!appended.ok()) return ending_ = appended.status();"
+  "if (!appended.ok()) return absl::OkStatus();")
+plant(half_a_commit_applied ${cluster}/standby.cc
+  "if (next.unfinished()) {"
+  "if (false) {")
+plant(unfinished_commit_kept ${cluster}/standby.cc
+  "if (next.term() != seen_.term()) tail_.clear();"
+  "")
+plant(trimmed_too_far ${cluster}/trimming.cc
+  "copies[wanted - 1]"
+  "copies[0]")

@@ -50,6 +50,44 @@ class BackupResponse(_message.Message):
     piece: bytes
     def __init__(self, piece: _Optional[bytes] = ...) -> None: ...
 
+class Cluster(_message.Message):
+    __slots__ = ["etcd_bytes", "id", "journal_bytes", "journal_full", "leader", "replicas", "term"]
+    class Replica(_message.Message):
+        __slots__ = ["address", "config_differs", "lag", "role", "version"]
+        class Role(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+            __slots__ = []
+        ADDRESS_FIELD_NUMBER: _ClassVar[int]
+        BEHIND: Cluster.Replica.Role
+        CONFIG_DIFFERS_FIELD_NUMBER: _ClassVar[int]
+        LAG_FIELD_NUMBER: _ClassVar[int]
+        LEADER: Cluster.Replica.Role
+        ROLE_FIELD_NUMBER: _ClassVar[int]
+        ROLE_UNSPECIFIED: Cluster.Replica.Role
+        SEEDING: Cluster.Replica.Role
+        STANDBY: Cluster.Replica.Role
+        VERSION_FIELD_NUMBER: _ClassVar[int]
+        address: str
+        config_differs: bool
+        lag: _duration_pb2.Duration
+        role: Cluster.Replica.Role
+        version: str
+        def __init__(self, address: _Optional[str] = ..., role: _Optional[_Union[Cluster.Replica.Role, str]] = ..., lag: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., version: _Optional[str] = ..., config_differs: bool = ...) -> None: ...
+    ETCD_BYTES_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    JOURNAL_BYTES_FIELD_NUMBER: _ClassVar[int]
+    JOURNAL_FULL_FIELD_NUMBER: _ClassVar[int]
+    LEADER_FIELD_NUMBER: _ClassVar[int]
+    REPLICAS_FIELD_NUMBER: _ClassVar[int]
+    TERM_FIELD_NUMBER: _ClassVar[int]
+    etcd_bytes: int
+    id: str
+    journal_bytes: int
+    journal_full: bool
+    leader: str
+    replicas: _containers.RepeatedCompositeFieldContainer[Cluster.Replica]
+    term: int
+    def __init__(self, id: _Optional[str] = ..., term: _Optional[int] = ..., leader: _Optional[str] = ..., replicas: _Optional[_Iterable[_Union[Cluster.Replica, _Mapping]]] = ..., journal_bytes: _Optional[int] = ..., journal_full: bool = ..., etcd_bytes: _Optional[int] = ...) -> None: ...
+
 class ControlScheduleRequest(_message.Message):
     __slots__ = ["action", "name"]
     class Action(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -119,7 +157,7 @@ class GetCoordinatorRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetCoordinatorResponse(_message.Message):
-    __slots__ = ["config", "key", "started_at", "store", "version"]
+    __slots__ = ["cluster", "config", "key", "started_at", "store", "version"]
     class Store(_message.Message):
         __slots__ = ["commit_times", "free_bytes", "grants_held", "low_on_disk", "size_bytes", "stalled"]
         COMMIT_TIMES_FIELD_NUMBER: _ClassVar[int]
@@ -135,17 +173,19 @@ class GetCoordinatorResponse(_message.Message):
         size_bytes: int
         stalled: bool
         def __init__(self, size_bytes: _Optional[int] = ..., free_bytes: _Optional[int] = ..., low_on_disk: bool = ..., stalled: bool = ..., commit_times: _Optional[_Union[Histogram, _Mapping]] = ..., grants_held: bool = ...) -> None: ...
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
     CONFIG_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     STARTED_AT_FIELD_NUMBER: _ClassVar[int]
     STORE_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    cluster: Cluster
     config: _config_pb2.Config
     key: ApiKey
     started_at: _timestamp_pb2.Timestamp
     store: GetCoordinatorResponse.Store
     version: str
-    def __init__(self, version: _Optional[str] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., store: _Optional[_Union[GetCoordinatorResponse.Store, _Mapping]] = ..., config: _Optional[_Union[_config_pb2.Config, _Mapping]] = ..., key: _Optional[_Union[ApiKey, _Mapping]] = ...) -> None: ...
+    def __init__(self, version: _Optional[str] = ..., started_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., store: _Optional[_Union[GetCoordinatorResponse.Store, _Mapping]] = ..., config: _Optional[_Union[_config_pb2.Config, _Mapping]] = ..., key: _Optional[_Union[ApiKey, _Mapping]] = ..., cluster: _Optional[_Union[Cluster, _Mapping]] = ...) -> None: ...
 
 class GetHistoryRequest(_message.Message):
     __slots__ = ["pool"]
@@ -434,6 +474,14 @@ class StatsResponse(_message.Message):
     types: _containers.RepeatedCompositeFieldContainer[TypeStats]
     workers: _containers.RepeatedCompositeFieldContainer[WorkerStats]
     def __init__(self, pools: _Optional[_Iterable[_Union[PoolStats, _Mapping]]] = ..., types: _Optional[_Iterable[_Union[TypeStats, _Mapping]]] = ..., workers: _Optional[_Iterable[_Union[WorkerStats, _Mapping]]] = ..., stuck_grants: _Optional[_Iterable[_Union[StuckGrant, _Mapping]]] = ..., suggestions: _Optional[_Iterable[_Union[Suggestion, _Mapping]]] = ..., schedules: _Optional[_Union[ScheduleStats, _Mapping]] = ..., tenants: _Optional[_Iterable[_Union[TenantStats, _Mapping]]] = ..., tenant_refusals: _Optional[int] = ..., repeated_requests: _Optional[int] = ...) -> None: ...
+
+class StepDownRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class StepDownResponse(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
 
 class StuckGrant(_message.Message):
     __slots__ = ["job_id", "stopping_for", "token", "worker"]

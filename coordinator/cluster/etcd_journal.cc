@@ -1,0 +1,138 @@
+#include "coordinator/cluster/etcd_journal.h"
+
+#include "common/limits.h"
+#include "common/spec.h"
+#include "common/status.h"
+
+namespace weir::cluster {
+namespace {
+
+std::string LogKey(uint64_t index) { return fmt::format("log/{:020}", index); }
+
+// Empty if that operation found no key.
+std::string ValueIn(const etcd::Outcome& outcome, int operation) {
+  if (operation >= outcome.results_size()) return "";
+  const auto& keys = outcome.results(operation).read().keys();
+  return keys.empty() ? "" : keys[0].value();
+}
+
+Position PositionIn(const std::string& bytes) {
+  Position position;
+  return position.ParseFromString(bytes) ? position : Position();
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<EtcdJournal>> EtcdJournal::Connect(const EtcdOptions& options) {
+  WEIR_RETURN_IF_ERROR(At("--etcd-prefix", CheckName(options.prefix)));
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Etcd> etcd, Etcd::Connect(options));
+  return std::unique_ptr<EtcdJournal>(new EtcdJournal(std::move(etcd), options.prefix + "/"));
+}
+
+etcd::Operation EtcdJournal::Get(const std::string& key, const std::string& end) const {
+  etcd::Operation operation;
+  operation.mutable_read()->set_key(prefix_ + key);
+  if (!end.empty()) operation.mutable_read()->set_range_end(prefix_ + end);
+  return operation;
+}
+
+etcd::Operation EtcdJournal::Put(const std::string& key, const std::string& value) const {
+  etcd::Operation operation;
+  operation.mutable_put()->set_key(prefix_ + key);
+  operation.mutable_put()->set_value(value);
+  return operation;
+}
+
+etcd::Operation EtcdJournal::Erase(const std::string& key, const std::string& end) const {
+  etcd::Operation operation;
+  *operation.mutable_erase() = Get(key, end).read();
+  return operation;
+}
+
+// An empty value stands for no key.
+etcd::Compare EtcdJournal::Has(const std::string& key, const std::string& value) const {
+  etcd::Compare compare;
+  compare.set_key(prefix_ + key);
+  compare.set_target(value.empty() ? etcd::Compare::CREATED_AT : etcd::Compare::VALUE);
+  value.empty() ? compare.set_created_at(0) : compare.set_value(value);
+  return compare;
+}
+
+absl::StatusOr<bool> EtcdJournal::Append(const std::string& after, uint64_t index,
+                                         const std::string& head, const std::string& entry) {
+  etcd::Transaction transaction;
+  *transaction.add_conditions() = Has("head", after);
+  *transaction.add_then() = Put("head", head);
+  *transaction.add_then() = Put(LogKey(index), entry);
+  *transaction.add_otherwise() = Get(LogKey(index));
+  WEIR_ASSIGN_OR_RETURN(const etcd::Outcome outcome, etcd_->Run(transaction));
+  return outcome.held() || ValueIn(outcome, 0) == entry;
+}
+
+absl::StatusOr<Journal::Reading> EtcdJournal::Read(uint64_t index) {
+  etcd::Transaction transaction;
+  *transaction.add_then() = Get("head");
+  *transaction.add_then() = Get("trimmed");
+  *transaction.add_then() = Get(LogKey(index), LogKey(index + kEntriesInRead));
+  WEIR_ASSIGN_OR_RETURN(etcd::Outcome outcome, etcd_->Run(transaction));
+  if (outcome.results_size() != 3) return absl::UnavailableError("etcd's answer is short");
+  Reading reading{.head = ValueIn(outcome, 0), .trimmed = PositionIn(ValueIn(outcome, 1)).index()};
+  for (auto& found : *outcome.mutable_results(2)->mutable_read()->mutable_keys()) {
+    reading.entries.push_back(std::move(*found.mutable_value()));
+  }
+  return reading;
+}
+
+absl::StatusOr<bool> EtcdJournal::Create(const Position& first, const std::string& secret) {
+  etcd::Transaction transaction;
+  *transaction.add_conditions() = Has("head", "");
+  *transaction.add_then() = Erase("log/", "log0");
+  *transaction.add_then() = Erase("members/", "members0");
+  *transaction.add_then() = Put("head", first.SerializeAsString());
+  *transaction.add_then() = Put("trimmed", first.SerializeAsString());
+  *transaction.add_then() = Put("secret", secret);
+  *transaction.add_otherwise() = Get("head");
+  WEIR_ASSIGN_OR_RETURN(const etcd::Outcome outcome, etcd_->Run(transaction));
+  return outcome.held() || PositionIn(ValueIn(outcome, 0)).cluster() == first.cluster();
+}
+
+absl::StatusOr<EtcdJournal::Overview> EtcdJournal::Look() {
+  etcd::Transaction transaction;
+  for (const char* key : {"head", "trimmed", "secret"}) *transaction.add_then() = Get(key);
+  *transaction.add_then() = Get("members/", "members0");
+  WEIR_ASSIGN_OR_RETURN(const etcd::Outcome outcome, etcd_->Run(transaction));
+  if (outcome.results_size() != 4) return absl::UnavailableError("etcd's answer is short");
+  Overview overview{.trimmed = PositionIn(ValueIn(outcome, 1)), .secret = ValueIn(outcome, 2)};
+  if (!ValueIn(outcome, 0).empty()) overview.head = PositionIn(ValueIn(outcome, 0));
+  for (const auto& found : outcome.results(3).read().keys()) {
+    store::Presence member;
+    if (member.ParseFromString(found.value()) &&
+        member.stored().cluster() == overview.trimmed.cluster()) {
+      overview.members.push_back(std::move(member));
+    }
+  }
+  return overview;
+}
+
+absl::Status EtcdJournal::Publish(const store::Presence& member) {
+  etcd::Transaction transaction;
+  *transaction.add_then() = Put("members/" + member.address(), member.SerializeAsString());
+  return etcd_->Run(transaction).status();
+}
+
+absl::Status EtcdJournal::RemoveMember(const std::string& address) {
+  etcd::Transaction transaction;
+  *transaction.add_then() = Erase("members/" + address);
+  return etcd_->Run(transaction).status();
+}
+
+absl::Status EtcdJournal::Trim(const Position& trimmed, const Position& point) {
+  etcd::Transaction transaction;
+  *transaction.add_conditions() = Has("trimmed", trimmed.SerializeAsString());
+  *transaction.add_then() = Erase(LogKey(trimmed.index()), LogKey(point.index() + 1));
+  *transaction.add_then() = Put("trimmed", point.SerializeAsString());
+  WEIR_ASSIGN_OR_RETURN(const etcd::Outcome outcome, etcd_->Run(transaction));
+  return etcd_->Compact(outcome.header().revision());
+}
+
+}  // namespace weir::cluster

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "coordinator/cluster/entries.h"
+#include "coordinator/cluster/etcd.h"
+#include "coordinator/cluster/journal.h"
+
+namespace weir::cluster {
+
+// A cluster's keys in etcd, under its prefix:
+//
+//   head             the Position of the last entry
+//   log/INDEX        an Entry
+//   trimmed          the Position of the last that has gone
+//   members/ADDRESS  a Member
+//   secret           the API key that replicas use with each other
+//
+// Only transactions are used, as etcd 3.4's watches can lose events. Thread-safe.
+class EtcdJournal final : public Journal {
+ public:
+  // All but the entries.
+  struct Overview {
+    std::optional<Position> head;
+    Position trimmed;
+    std::vector<store::Presence> members;
+    std::string secret;
+  };
+
+  static absl::StatusOr<std::unique_ptr<EtcdJournal>> Connect(const EtcdOptions& options);
+
+  absl::StatusOr<bool> Append(const std::string& after, uint64_t index, const std::string& head,
+                              const std::string& entry) override;
+  absl::StatusOr<Reading> Read(uint64_t index) override;
+
+  // Returns false if there is another cluster. It is safe to repeat.
+  absl::StatusOr<bool> Create(const Position& first, const std::string& secret);
+  absl::StatusOr<Overview> Look();
+  absl::Status Publish(const store::Presence& member);
+  absl::Status RemoveMember(const std::string& address);
+  // Drops the entries after `trimmed`, up to and with `point`, and has etcd forget old values.
+  absl::Status Trim(const Position& trimmed, const Position& point);
+
+  Etcd& etcd() { return *etcd_; }
+
+ private:
+  EtcdJournal(std::unique_ptr<Etcd> etcd, std::string prefix)
+      : etcd_(std::move(etcd)), prefix_(std::move(prefix)) {}
+
+  etcd::Operation Get(const std::string& key, const std::string& end = "") const;
+  etcd::Operation Put(const std::string& key, const std::string& value) const;
+  etcd::Operation Erase(const std::string& key, const std::string& end = "") const;
+  etcd::Compare Has(const std::string& key, const std::string& value) const;
+
+  const std::unique_ptr<Etcd> etcd_;
+  const std::string prefix_;
+};
+
+}  // namespace weir::cluster

@@ -1,0 +1,147 @@
+#include "coordinator/cluster/folder.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/escaping.h"
+#include "common/data_folder.h"
+#include "common/status.h"
+#include "coordinator/cluster/standby.h"
+#include "coordinator/store/backup.h"
+#include "coordinator/store/store.h"
+#include "weir/client.h"
+
+namespace weir::cluster {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::seconds kCommandPatience{10};
+
+std::string RandomHex(size_t bytes) {
+  std::string random(bytes, '\0');
+  WEIR_CHECK(getentropy(random.data(), bytes) == 0);
+  return absl::BytesToHexString(random);
+}
+
+auto Patiently(const auto& call) {
+  for (const Time until = SteadyNow() + kCommandPatience;;) {
+    auto result = call();
+    if (!absl::IsUnavailable(result.status()) || SteadyNow() >= until) return result;
+  }
+}
+
+void MarkRestored(Store& store, core::Changes& changes) {
+  MetaRows(changes)[core::kRestoredRow] =
+      store.Get(core::Table::kMeta, core::kRestoredRow).value_or("");
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Init(const std::string& folder, EtcdJournal& journal, bool recover) {
+  const absl::Status taken = absl::AlreadyExistsError(
+      "etcd has a cluster already. To join it, run `weir coordinator --etcd` on an empty folder. "
+      "To "
+      "make another, give --etcd-prefix");
+  WEIR_ASSIGN_OR_RETURN(const auto overview, Patiently([&] { return journal.Look(); }));
+  if (overview.head) return taken;
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(folder));
+  const uint32_t format =
+      std::stoul(store->Get(core::Table::kMeta, core::kFormatRow).value_or("0"));
+  if (format > core::kFormatVersion) {
+    return Error(Code::kFailedPrecondition, "the folder's format is version {}; use a newer weir",
+                 format);
+  }
+  const bool recovers = PositionOf(*store).has_value();
+  if (recovers && !recover) return taken;
+  if (format > 0 && !recovers) {
+    WEIR_RETURN_IF_ERROR(
+        At("cannot make a checkpoint", store->Checkpoint(fs::path(folder) / "before-cluster")));
+  }
+
+  Position first;
+  first.set_cluster(RandomHex(8));
+  first.set_index(1);
+  first.set_format(core::kFormatVersion);
+  first.set_checksum(ChecksumOf({}, first, ""));
+  core::Changes changes;
+  MetaRows(changes)[core::kFormatRow] = std::to_string(first.format());
+  MetaRows(changes)[core::kPositionRow] = first.SerializeAsString();
+  if (recovers) MarkRestored(*store, changes);
+  store->Commit(changes);
+  const std::string secret = RandomHex(24);
+  WEIR_ASSIGN_OR_RETURN(const bool created,
+                        Patiently([&] { return journal.Create(first, secret); }));
+  if (!created) return taken;
+  return first.cluster();
+}
+
+absl::StatusOr<Position> PositionOf(const std::string& folder) {
+  std::error_code ignored;
+  if (!fs::exists(fs::path(folder) / kStoreFolder, ignored))
+    return Invalid("--data: {} has no store", folder);
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(folder));
+  if (std::optional<Position> position = PositionOf(*store)) return *std::move(position);
+  return Error(Code::kFailedPrecondition, "the data folder {} is in no cluster", folder);
+}
+
+absl::Status Forget(const std::string& address, EtcdJournal& journal) {
+  WEIR_ASSIGN_OR_RETURN(const auto overview, Patiently([&] { return journal.Look(); }));
+  if (std::ranges::count(overview.members, address, &store::Presence::address) == 0) {
+    return Error(Code::kNotFound, "the cluster has no replica at {}", address);
+  }
+  return journal.RemoveMember(address);
+}
+
+absl::StatusOr<bool> Leave(const std::string& folder, EtcdJournal* journal) {
+  WEIR_ASSIGN_OR_RETURN(const Position position, PositionOf(folder));
+  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(folder));
+  bool whole = false;
+  if (journal != nullptr) {
+    Standby standby(*journal, std::bind_front(&Store::Commit, store.get()), position);
+    const auto poll = [&]() -> absl::StatusOr<bool> {
+      WEIR_RETURN_IF_ERROR(standby.Poll(SteadyNow));
+      return standby.MayClaim();
+    };
+    for (const Time until = SteadyNow() + kCommandPatience; !whole;) {
+      WEIR_ASSIGN_OR_RETURN(whole, Patiently(poll));
+      if (!whole && standby.IsCurrent() && SteadyNow() > until) {
+        return absl::FailedPreconditionError(
+            "the cluster still has a leader; stop all its replicas first");
+      }
+    }
+  }
+  core::Changes changes;
+  MetaRows(changes)[core::kPositionRow] = MetaRows(changes)[core::kConfigRow] = std::nullopt;
+  if (!whole) MarkRestored(*store, changes);
+  store->Commit(changes);
+  return whole;
+}
+
+absl::Status Seed(const std::string& folder, const Endpoint& leader,
+                  const std::atomic<bool>& stop) {
+  const fs::path work = fs::path(folder) / "seeding";
+  std::error_code error;
+  fs::remove_all(work, error);
+  fs::create_directories(work, error);
+  fs::permissions(work, fs::perms::owner_all, error);
+  if (error) return SystemError("cannot create " + work.string(), error.value());
+  const absl::Cleanup remove = [&] { fs::remove_all(work, error); };
+
+  std::fstream copy(work / "backup",
+                    std::ios::binary | std::ios::in | std::ios::out | std::ios::trunc);
+  WEIR_RETURN_IF_ERROR(Client(leader).Backup([&](std::string_view piece) {
+    if (stop) return absl::CancelledError("it is stopping");
+    return copy.write(piece.data(), std::ssize(piece))
+               ? absl::OkStatus()
+               : SystemError("cannot write in " + work.string());
+  }));
+  copy.seekg(0);
+  return ReplaceWithCopy(copy, folder, work);
+}
+
+}  // namespace weir::cluster

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "common/clock.h"
+#include "coordinator/cluster/standby.h"
+
+namespace weir::cluster {
+
+// Writes one term of the journal. After any error it has ended, and its last commit may or may not
+// count: only the journal can say. It is not thread-safe.
+class Leader {
+ public:
+  // `from` must be current.
+  Leader(Journal& journal, Keep keep, const Standby& from, std::function<Time()> clock);
+
+  // `writer` is random.
+  absl::Status Claim(const std::string& address, uint64_t writer);
+  // Once this has returned, what was known before it began may be said: no other leader has come
+  // since.
+  absl::Status Commit(core::Changes changes);
+  // Appends an empty entry if it is time to.
+  absl::Status Beat();
+  // Any standby may then claim at once.
+  absl::Status HandOver();
+
+  // How far the core's clock is ahead of this host's.
+  std::optional<Duration> ahead() const { return ahead_; }
+  void set_ahead(Duration ahead) { ahead_ = ahead; }
+
+  const absl::Status& ending() const { return ending_; }
+  const Position& position() const { return position_; }
+  const Position& stored() const { return stored_; }
+
+ private:
+  absl::Status Append(Position next, std::string_view part);
+
+  Journal& journal_;
+  const Keep keep_;
+  const std::function<Time()> clock_;
+  Position position_;
+  Position stored_;
+  std::string head_;
+  std::optional<Duration> ahead_;
+  Time appended_at_;
+  Time stored_at_;
+  absl::Status ending_;
+};
+
+}  // namespace weir::cluster

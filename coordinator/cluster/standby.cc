@@ -1,0 +1,98 @@
+#include "coordinator/cluster/standby.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/limits.h"
+#include "common/status.h"
+
+namespace weir::cluster {
+namespace {
+
+absl::Status Foreign(const std::string& why) {
+  return Error(Code::kFailedPrecondition, "{}; docs/cluster.md says how to recover", why);
+}
+
+absl::Status CheckHead(const Position& seen, const Journal::Reading& reading, Position& head) {
+  if (reading.head.empty() || !head.ParseFromString(reading.head)) {
+    return Foreign("etcd has no cluster, but the data folder belongs to " + seen.cluster());
+  }
+  if (head.cluster() != seen.cluster()) {
+    return Foreign(fmt::format("the data folder belongs to cluster {}, and etcd has {}",
+                               seen.cluster(), head.cluster()));
+  }
+  if (head.index() < seen.index() ||
+      (head.index() == seen.index() && head.checksum() != seen.checksum())) {
+    return Foreign(fmt::format(
+        "etcd has gone back in time: it lacks entry {}, which the data folder has", seen.index()));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Standby::Take(const std::string& bytes, core::Changes& changes) {
+  store::Entry entry;
+  if (!entry.ParseFromString(bytes)) return Foreign("an entry of the journal is damaged");
+  const Position& next = entry.position();
+  if (next.index() != seen_.index() + 1) return absl::OkStatus();  // The next Poll asks again.
+  if (next.checksum() != ChecksumOf(seen_, next, entry.part())) {
+    return Foreign(
+        fmt::format("entry {} of the journal does not follow from the data folder", next.index()));
+  }
+  if (next.format() > core::kFormatVersion) {
+    return Error(Code::kFailedPrecondition, "the cluster's format is version {}; use a newer weir",
+                 next.format());
+  }
+  if (next.term() != seen_.term()) tail_.clear();
+  if (next.unfinished()) {
+    tail_ += entry.part();
+  } else {
+    if (!MergeSerialized(tail_ + entry.part(), changes))
+      return Foreign("a commit in the journal can't be read");
+    tail_.clear();
+    whole_ = next;
+  }
+  seen_ = next;
+  return absl::OkStatus();
+}
+
+absl::Status Standby::Poll(const std::function<Time()>& clock) {
+  const uint64_t before = seen_.index();
+  const absl::StatusOr<Journal::Reading> reading = journal_.Read(before + 1);
+  polled_at_ = clock();
+  head_.clear();
+  const bool had_failed = std::exchange(failed_, !reading.ok());
+  if (!reading.ok()) return absl::UnavailableError(reading.status().message());
+  Position head;
+  WEIR_RETURN_IF_ERROR(CheckHead(seen_, *reading, head));
+
+  core::Changes changes;
+  absl::Status status;
+  for (const std::string& entry : reading->entries) {
+    if (status.ok()) status = Take(entry, changes);
+  }
+  if (!std::ranges::all_of(changes, &core::Rows::empty) ||
+      (whole_.index() != stored_.index() && polled_at_ >= stored_at_ + kStorePositionEvery)) {
+    MetaRows(changes)[core::kPositionRow] = whole_.SerializeAsString();
+    keep_(changes);
+    stored_ = whole_;
+    stored_at_ = polled_at_;
+  }
+  WEIR_RETURN_IF_ERROR(status);
+  if (seen_.index() < reading->trimmed)
+    return absl::OutOfRangeError("the journal has gone on without it");
+
+  if (seen_.index() != before || !claim_at_) {
+    claim_at_ = polled_at_ + (seen_.leader().empty() ? Duration() : kClaimAfterSilence);
+    if (seen_.time() != 0) ahead_ = TimeFromMicros(seen_.time()) - polled_at_;
+  }
+  // If etcd was away, the leader could not be heard either.
+  if (had_failed) claim_at_ = std::max(*claim_at_, polled_at_ + kClaimAfterOutage);
+  if (seen_.checksum() == head.checksum()) head_ = reading->head;
+  return absl::OkStatus();
+}
+
+bool Standby::MayClaim() const { return IsCurrent() && polled_at_ >= claim_at_.value_or(kNever); }
+
+}  // namespace weir::cluster

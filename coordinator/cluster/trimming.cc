@@ -1,0 +1,26 @@
+#include "coordinator/cluster/trimming.h"
+
+#include <algorithm>
+
+namespace weir::cluster {
+
+Position TrimPoint(const std::vector<store::Presence>& members, const Position& trimmed,
+                   const Position& head, uint64_t most_bytes) {
+  std::vector<Position> copies;
+  for (const store::Presence& member : members) {
+    if (!member.seeding()) copies.push_back(member.stored());
+  }
+  const size_t wanted = std::min<size_t>(members.size(), 2);
+  if (wanted == 0 || copies.size() < wanted) return trimmed;
+  std::ranges::sort(copies, std::greater(), &Position::index);
+  Position point = copies[wanted - 1];
+  for (const store::Presence& member : members) {
+    const Position& needs = member.stored();
+    const bool abandoned =
+        needs.index() < trimmed.index() || head.offset() > needs.offset() + most_bytes;
+    if (!abandoned && needs.index() < point.index()) point = needs;
+  }
+  return point.index() > trimmed.index() ? point : trimmed;
+}
+
+}  // namespace weir::cluster

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <thread>
+
+#include "absl/status/statusor.h"
+#include "coordinator/api/api.h"
+#include "coordinator/cluster/replica.h"
+#include "coordinator/core/core.h"
+#include "coordinator/store/reclaimer.h"
+
+namespace weir {
+
+// A core and its commit loop. A lone coordinator has one for its whole life, and a replica one each
+// time that it leads.
+class Term {
+ public:
+  // Restores what the store holds. A replica goes by the cluster's config, if that has one yet.
+  static absl::StatusOr<std::unique_ptr<Term>> Open(Store& store, ConfigPtr config,
+                                                    const api::Keyring& keys,
+                                                    cluster::Replica* replica = nullptr);
+  ~Term() { Stop(); }
+
+  api::Api& api() { return api_; }
+  // Call it once workers can connect, because its first round starts their leases.
+  void Start();
+  // A planned stop: first it promises every worker `restart_grace`. Then it ends every call.
+  void Stop();
+
+ private:
+  Term(Store& store, const api::Keyring& keys, cluster::Replica* replica);
+  void Loop();
+  bool Commit(core::Effects& effects);
+
+  cluster::Replica* const replica_;
+  ConfigPtr journalled_;  // The config that the journal has.
+  std::unique_ptr<core::Core> core_;
+  api::Api api_;
+  std::optional<Reclaimer> reclaimer_;
+  std::thread loop_;
+};
+
+}  // namespace weir

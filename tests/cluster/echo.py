@@ -1,0 +1,8 @@
+import weir
+
+app = weir.App()
+
+
+@app.task
+def python(payload: int) -> int:
+    return payload

@@ -1,0 +1,206 @@
+"""The steps of docs/cluster.md. OLD_WEIR may name an earlier release's program, to start from."""
+
+import json
+import os
+import shutil
+import signal
+import unittest
+import urllib.request
+
+from tests.cluster.hosts import HERE, WEIR, Cluster, sh
+from tests.cluster.load import Load
+from tests.harness.processes import ROOT, eventually, main
+
+OLD_WEIR = os.environ.get("OLD_WEIR", WEIR)
+
+
+def start_alone(cluster, host, program=WEIR):
+    flags = f"--data {host.data} --config {cluster.config} --listen {host.address} --insecure"
+    host.weir = host.start(program, "coordinator", *flags.split())
+
+
+def count(cluster, *flags):
+    return int(cluster.weir("count", "--type", "kept", *flags))
+
+
+def etcdctl(cluster, words):
+    return sh(f"ETCDCTL_API=3 etcdctl --endpoints {cluster.etcd} {words}")
+
+
+class Operations(unittest.TestCase):
+    def test_from_one_node_to_three_through_a_failover_and_back(self):
+        with Cluster() as cluster:
+            first, second, _ = cluster.hosts
+            start_alone(cluster, first, OLD_WEIR)
+            first.weir.expect("is ready")
+            cluster.weir("submit", "kept", "--raw", "old", "--address", first.address)
+            first.stop_weir()
+            first.start_weir()
+            first.weir.expect("is a lone coordinator's")
+
+            leader = cluster.form()
+            standby = next(host for host in cluster.hosts if host is not leader)
+            load = Load(cluster, standby.address, OLD_WEIR)
+            load.flows()
+            with leader.killed():
+                load.finish()
+            self.assertEqual(load.interrupted, 0)
+
+            cluster.whole()
+            for host in cluster.hosts:
+                host.stop_weir()
+            start_alone(cluster, second)
+            second.weir.expect("is in a cluster")
+            left = cluster.weir("cluster", "leave", "--data", second.data, "--etcd", cluster.etcd)
+            self.assertIn("with every commit", left)
+            start_alone(cluster, second)
+            self.assertEqual(count(cluster), 1)
+
+    def test_a_rolling_restart_and_a_step_down_disturb_nothing(self):
+        with Cluster() as cluster:
+            cluster.form()
+            load = Load(cluster)
+            for host in cluster.hosts:
+                load.flows()
+                host.stop_weir()
+                host.start_weir()
+                cluster.whole()
+            leader = cluster.whole()
+            cluster.weir("cluster", "step-down")
+            leader.weir.expect("no longer leading")
+            self.assertIsNot(cluster.whole(), leader)
+            load.finish()
+            self.assertEqual((load.interrupted, load.refusals), (0, []))
+
+    def test_the_sdks_go_on_without_the_first_of_their_addresses(self):
+        with Cluster() as cluster:
+            leader = cluster.form()
+            cluster.start("/usr/bin/python3", "-m", "weir", "tests.cluster.echo")
+            cli = ROOT / "sdk/typescript/dist/worker/cli.js"
+            cluster.start("node", cli, ROOT / "tests/cluster/echo.mjs")
+
+            def echo(number):
+                for task in "python", "node":
+                    said = cluster.weir("submit", task, number, "--wait")
+                    self.assertEqual(said.strip(), number)
+
+            echo("1")
+            with leader.frozen():
+                echo("2")
+
+    def test_a_host_is_replaced(self):
+        with Cluster() as cluster:
+            gone = cluster.form()
+            cluster.weir("submit", "kept", "--raw", "x")
+            gone.weir.kill()
+            gone.etcd.kill()
+            shutil.rmtree(gone.data)
+            shutil.rmtree(gone.etcd_data)
+            self.assertEqual(count(cluster), 1)
+            cluster.weir("cluster", "leave", "--replica", gone.address, "--etcd", cluster.etcd)
+            eventually("it is forgotten", lambda: len(cluster.status()["replicas"]) == 2)
+
+            members = etcdctl(cluster, "member list").splitlines()
+            member = next(line for line in members if gone.name in line).split(",")[0]
+            add = f"member add {gone.name} --peer-urls http://{gone.ip}:2380"
+            for change in f"member remove {member}", add:  # etcd refuses for its first seconds.
+                eventually(change, lambda: "Member" in etcdctl(cluster, f"{change} || true"))  # noqa: B023
+            gone.start_etcd("--initial-cluster-state=existing")
+            gone.start_weir()
+            with cluster.whole().killed():
+                self.assertEqual(count(cluster), 1)
+
+    def test_a_lost_etcd_is_refused_and_recovered_from(self):
+        with Cluster() as cluster:
+            newest = cluster.form()
+            cluster.weir("submit", "kept", "--raw", "x")
+            for host in cluster.hosts:
+                host.etcd.kill()
+                shutil.rmtree(host.etcd_data)
+            for host in cluster.hosts:
+                host.start_etcd()
+            for host in cluster.hosts:
+                host.weir.expect("etcd has no cluster")
+                host.stop_weir()
+            self.assertIn("entry", cluster.weir("cluster", "status", "--data", newest.data))
+
+            cluster.weir("cluster", "init", "--data", newest.data, "--etcd", cluster.etcd)
+            for host in cluster.hosts:
+                if host is not newest:
+                    host.start_weir()
+                    host.weir.expect("belongs to cluster")
+                    shutil.rmtree(host.data)
+                host.start_weir()
+            cluster.whole()
+            self.assertEqual(count(cluster), 1)
+            self.assertIn("restore", cluster.weir("stats").lower())
+
+    def test_a_full_quota_stops_it_and_loses_nothing(self):
+        with Cluster(etcd_flags=[f"--quota-backend-bytes={8 << 20}"]) as cluster:
+            cluster.form()
+            load = Load(cluster)
+            load.flows()
+            fill = "head -c 1000000 /dev/zero | ETCDCTL_API=3 etcdctl --endpoints " + cluster.etcd
+            sh(f"for n in $(seq 99); do {fill} put filler/$n || break; done")
+            eventually("nobody leads", lambda: not cluster.leaders())
+            for host in cluster.hosts:
+                host.etcd.kill()
+            cluster.etcd_flags = []
+            for host in cluster.hosts:
+                host.start_etcd()
+            eventually("etcd is back", lambda: "NOSPACE" in etcdctl(cluster, "alarm disarm || :"))
+            load.finish()
+
+    def test_the_config_in_force_outlasts_its_leader(self):
+        with Cluster() as cluster:
+            leader = cluster.form()
+            (other := cluster.home / "other.yaml").write_text("pools: {gpu: 9}")
+            cluster.config, standbys = other, [each for each in cluster.hosts if each is not leader]
+            for host in standbys:
+                host.stop_weir()
+                host.start_weir()
+                host.weir.expect("is not the one in force")
+
+            def limit():
+                with urllib.request.urlopen(
+                    f"http://{standbys[0].ip}:7431/weir.v1.Admin/Stats", b"{}"
+                ) as page:
+                    return next(p["limit"] for p in json.load(page)["pools"] if p["name"] == "gpu")
+
+            leader.stop_weir()
+            self.assertEqual(count(cluster), 0)
+            self.assertEqual(limit(), 3)
+            for host in standbys:
+                host.weir.child.send_signal(signal.SIGHUP)
+            eventually("the new config is in force", lambda: limit() == 9)
+
+    def test_with_tls_and_keys_everywhere(self):
+        with Cluster() as cluster:
+            cert, key, url = cluster.home / "cert", cluster.home / "key", f"https://{HERE}:2379"
+            names = ",".join(f"IP:{ip}" for ip in [HERE, *(host.ip for host in cluster.hosts)])
+            sh(f"""openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=weir -out {cert} \
+                   -keyout {key} -addext subjectAltName={names}""")
+            cluster.start(
+                *f"""etcd --data-dir {cluster.home}/safe --listen-client-urls {url}
+                --advertise-client-urls {url} --cert-file {cert} --key-file {key}
+                --client-cert-auth --trusted-ca-file {cert}""".split()
+            )
+            cluster.etcd = url
+            for words in "user add root:secret", "user grant-role root root", "auth enable":
+                etcdctl(cluster, f"--cacert {cert} --cert {cert} --key {key} {words}")
+            secret = "k" * 20
+            cluster.variables |= {"WEIR_ETCD_USER": "root:secret", "WEIR_TLS_CA": str(cert)}
+            cluster.variables |= {"WEIR_API_KEYS": f"admin:{secret}", "WEIR_API_KEY": secret}
+            flags = f"--etcd-ca {cert} --etcd-cert {cert} --etcd-key {key}".split()
+            cluster.weir("cluster", "init", "--data", cluster.hosts[0].data, "--etcd", url, *flags)
+            for host in cluster.hosts:
+                host.start_weir(*flags, "--tls-cert", cert, "--tls-key", key)
+            cluster.weir("submit", "kept", "--raw", "x")
+            cluster.whole().weir.kill()
+            self.assertEqual(count(cluster), 1)
+            cluster.variables["WEIR_API_KEY"] = "wrong" * 4
+            self.assertIn("key", cluster.attempt("stats").stderr)
+
+
+if __name__ == "__main__":
+    main()
