@@ -32,6 +32,7 @@ test-sdks: build sdks
 # It makes network namespaces, so it needs root.
 test-cluster: build sdks
 	@scripts/setup.sh cluster-tests
+	@cmake --build $(BUILD) --target weir_slow_disk
 	tests/cluster/run.sh $(BUILD)
 
 test-integrations: build

@@ -30,7 +30,9 @@ bool MayRepeat(const Request& request) {
   if constexpr (std::is_same_v<Request, v1::SubmitRequest>) return !request.request_id().empty();
   if constexpr (std::is_same_v<Request, v1::ControlScheduleRequest>)
     return request.action() != Request::RUN;
-  return !std::is_same_v<Request, v1::CallRequest> && !std::is_same_v<Request, v1::StepDownRequest>;
+  return !std::is_same_v<Request, v1::CallRequest> &&
+         !std::is_same_v<Request, v1::StepDownRequest> &&
+         !std::is_same_v<Request, v1::RetryRequest> && !std::is_same_v<Request, v1::ReleaseRequest>;
 }
 
 template <typename Connection, typename Stub, typename Request, typename Response>

@@ -1,5 +1,7 @@
 #include "coordinator/cluster/etcd_journal.h"
 
+#include <algorithm>
+
 #include "common/limits.h"
 #include "common/spec.h"
 #include "common/status.h"
@@ -73,8 +75,11 @@ absl::StatusOr<Journal::Reading> EtcdJournal::Read(uint64_t index) {
   etcd::Transaction transaction;
   *transaction.add_then() = Get("head");
   *transaction.add_then() = Get("trimmed");
-  *transaction.add_then() = Get(LogKey(index), LogKey(index + kEntriesInRead));
+  const size_t entries = entries_in_read_;
+  *transaction.add_then() = Get(LogKey(index), LogKey(index + entries));
+  entries_in_read_ = (entries + 3) / 4;
   WEIR_ASSIGN_OR_RETURN(etcd::Outcome outcome, etcd_->Run(transaction));
+  entries_in_read_ = std::min(2 * entries, kEntriesInRead);
   if (outcome.results_size() != 3) return absl::UnavailableError("etcd's answer is short");
   Reading reading{.head = ValueIn(outcome, 0), .trimmed = PositionIn(ValueIn(outcome, 1)).index()};
   for (auto& found : *outcome.mutable_results(2)->mutable_read()->mutable_keys()) {
@@ -94,6 +99,16 @@ absl::StatusOr<bool> EtcdJournal::Create(const Position& first, const std::strin
   *transaction.add_otherwise() = Get("head");
   WEIR_ASSIGN_OR_RETURN(const etcd::Outcome outcome, etcd_->Run(transaction));
   return outcome.held() || PositionIn(ValueIn(outcome, 0)).cluster() == first.cluster();
+}
+
+absl::StatusOr<bool> EtcdJournal::Close(const std::string& head) {
+  etcd::Transaction transaction;
+  *transaction.add_conditions() = Has("head", head);
+  *transaction.add_then() = Erase("head");
+  *transaction.add_then() = Erase("log/", "log0");
+  *transaction.add_otherwise() = Get("head");
+  WEIR_ASSIGN_OR_RETURN(const etcd::Outcome outcome, etcd_->Run(transaction));
+  return outcome.held() || ValueIn(outcome, 0).empty();
 }
 
 absl::StatusOr<EtcdJournal::Overview> EtcdJournal::Look() {

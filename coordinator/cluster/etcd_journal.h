@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -15,7 +16,7 @@ namespace weir::cluster {
 //   head             the Position of the last entry
 //   log/INDEX        an Entry
 //   trimmed          the Position of the last that has gone
-//   members/ADDRESS  a Member
+//   members/ADDRESS  a Presence
 //   secret           the API key that replicas use with each other
 //
 // Only transactions are used, as etcd 3.4's watches can lose events. Thread-safe.
@@ -37,6 +38,8 @@ class EtcdJournal final : public Journal {
 
   // Returns false if there is another cluster. It is safe to repeat.
   absl::StatusOr<bool> Create(const Position& first, const std::string& secret);
+  // Ends the cluster, unless its head has moved on. It is safe to repeat.
+  absl::StatusOr<bool> Close(const std::string& head);
   absl::StatusOr<Overview> Look();
   absl::Status Publish(const store::Presence& member);
   absl::Status RemoveMember(const std::string& address);
@@ -56,6 +59,7 @@ class EtcdJournal final : public Journal {
 
   const std::unique_ptr<Etcd> etcd_;
   const std::string prefix_;
+  std::atomic<size_t> entries_in_read_ = 1;  // As many as the link carries in time.
 };
 
 }  // namespace weir::cluster

@@ -9,6 +9,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "common/data_folder.h"
+#include "common/limits.h"
 #include "common/status.h"
 #include "coordinator/cluster/standby.h"
 #include "coordinator/store/backup.h"
@@ -56,16 +57,17 @@ absl::StatusOr<std::string> Init(const std::string& folder, EtcdJournal& journal
     return Error(Code::kFailedPrecondition, "the folder's format is version {}; use a newer weir",
                  format);
   }
-  const bool recovers = PositionOf(*store).has_value();
+  const std::optional<Position> last = PositionOf(*store);
+  const bool recovers = last && last->term() > 0;  // Or an earlier try got only this far.
   if (recovers && !recover) return taken;
-  if (format > 0 && !recovers) {
+  if (format > 0 && !last) {
     WEIR_RETURN_IF_ERROR(
         At("cannot make a checkpoint", store->Checkpoint(fs::path(folder) / "before-cluster")));
   }
 
   Position first;
   first.set_cluster(RandomHex(8));
-  first.set_index(1);
+  first.set_index(last ? last->index() + 1 : 1);  // So that it stays the newest folder.
   first.set_format(core::kFormatVersion);
   first.set_checksum(ChecksumOf({}, first, ""));
   core::Changes changes;
@@ -102,18 +104,24 @@ absl::StatusOr<bool> Leave(const std::string& folder, EtcdJournal* journal) {
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(folder));
   bool whole = false;
   if (journal != nullptr) {
+    const absl::Status led = absl::FailedPreconditionError(
+        "the cluster still has a leader; stop all its replicas first");
     Standby standby(*journal, std::bind_front(&Store::Commit, store.get()), position);
+    Time quiet_since = SteadyNow();
     const auto poll = [&]() -> absl::StatusOr<bool> {
       WEIR_RETURN_IF_ERROR(standby.Poll(SteadyNow));
-      return standby.MayClaim();
+      if (!standby.MayClaim()) quiet_since = SteadyNow();
+      return SteadyNow() >
+             quiet_since + kClaimAfterSilence;  // A standby would have claimed by now.
     };
     for (const Time until = SteadyNow() + kCommandPatience; !whole;) {
       WEIR_ASSIGN_OR_RETURN(whole, Patiently(poll));
-      if (!whole && standby.IsCurrent() && SteadyNow() > until) {
-        return absl::FailedPreconditionError(
-            "the cluster still has a leader; stop all its replicas first");
-      }
+      if (!whole && standby.IsCurrent() && SteadyNow() > until) return led;
     }
+    // Or a replica that starts again would lead beside this folder's coordinator.
+    WEIR_ASSIGN_OR_RETURN(const bool closed,
+                          Patiently([&] { return journal->Close(standby.head()); }));
+    if (!closed) return led;
   }
   core::Changes changes;
   MetaRows(changes)[core::kPositionRow] = MetaRows(changes)[core::kConfigRow] = std::nullopt;

@@ -19,7 +19,8 @@ absl::StatusOr<Position> PositionOf(const std::string& folder);
 absl::Status Forget(const std::string& address, EtcdJournal& journal);
 
 // Makes a stopped replica's folder a lone coordinator's. With a journal, it first takes what that
-// has. Returns whether it is sure to have every commit; otherwise it opens as a restored one.
+// has, and ends the cluster. Returns whether it is sure to have every commit; otherwise it opens as
+// a restored one.
 absl::StatusOr<bool> Leave(const std::string& folder, EtcdJournal* journal);
 
 // Gives a folder, whose store is closed, a copy of the leader's. Any store that it has stays until

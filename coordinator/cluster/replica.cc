@@ -3,6 +3,7 @@
 #include <google/protobuf/util/message_differencer.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <random>
 #include <utility>
 
@@ -152,7 +153,13 @@ absl::Status Replica::StandBy() {
 }
 
 absl::Status Replica::LeadFrom(const Standby& standby) {
-  WEIR_ASSIGN_OR_RETURN(const std::string secret, Secret());
+  WEIR_ASSIGN_OR_RETURN(const EtcdJournal::Overview overview, journal_->Look());
+  if (!overview.head || overview.head->index() != standby.seen().index()) return absl::OkStatus();
+  for (const store::Presence& member : overview.members) {
+    if (member.seen().index() <= standby.seen().index()) continue;
+    return Error(Code::kFailedPrecondition,
+                 "etcd has gone back in time: it lacks entries that {} has read", member.address());
+  }
   Follow({});
   std::random_device random;
   std::unique_lock leading(leader_mutex_);
@@ -171,7 +178,7 @@ absl::Status Replica::LeadFrom(const Standby& standby) {
   absl::Status served;
   {
     const std::jthread beats(std::bind_front(&Replica::Beat, this));
-    served = options_.serve(*store_, *this, secret);
+    served = options_.serve(*store_, *this, overview.secret);
     HandOver();
   }
   busy_since_ = kNever;
@@ -267,7 +274,22 @@ void Replica::Housekeep(const std::stop_token& stop) {
     lock.lock();
     if (overview.ok()) overview_ = *std::move(overview);
     etcd_bytes_ = bytes.value_or(etcd_bytes_);
+    ExitIfStuck();
   } while (!changed_.wait_for(lock, stop, kHousekeepEvery, [&] { return stop.stop_requested(); }));
+}
+
+// A term whose loop or disk has hung can't end, and its clients would wait on it for ever.
+void Replica::ExitIfStuck() {
+  const bool deposed = leading_ && overview_.head && overview_.head->term() > member_.seen().term();
+  if (!deposed || (ending_term_ && busy_since_.load() == kNever)) {
+    stuck_since_ = kNever;
+    return;
+  }
+  stuck_since_ = std::min(stuck_since_, SteadyNow());
+  if (SteadyNow() < stuck_since_ + kClaimAfterSilence) return;
+  Log(Level::kError,
+      "another replica leads, and this one is stuck, most likely on its disk; exiting");
+  std::_Exit(1);
 }
 
 // With no leader in `head`, it holds connections. So it does for its own address, from an earlier
@@ -335,13 +357,6 @@ void Replica::Pause(Duration length) {
 absl::Status Replica::Trouble() const {
   const std::lock_guard lock(mutex_);
   return trouble_;
-}
-
-absl::StatusOr<std::string> Replica::Secret() {
-  if (const std::lock_guard lock(mutex_); overview_.trimmed.cluster() == member_.seen().cluster())
-    return overview_.secret;
-  WEIR_ASSIGN_OR_RETURN(const EtcdJournal::Overview overview, journal_->Look());
-  return overview.secret;
 }
 
 absl::StatusOr<Endpoint> Replica::LeaderEndpoint() const {

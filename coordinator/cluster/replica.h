@@ -65,13 +65,13 @@ class Replica {
   explicit Replica(Options options) : options_(std::move(options)) {}
 
   absl::Status Open();
-  absl::StatusOr<std::string> Secret();
   void Run();
   absl::Status SeedStore();
   absl::Status StandBy();
   absl::Status LeadFrom(const Standby& standby);
   void Beat(const std::stop_token& stop);
   void Housekeep(const std::stop_token& stop);
+  void ExitIfStuck();
   void Follow(const Position& head);
   void Note(const Position& seen, const Position& stored);
   void CompareConfig();
@@ -100,6 +100,7 @@ class Replica {
   std::optional<Position> followed_;
   bool leading_ = false;
   bool ending_term_ = false;
+  Time stuck_since_ = kNever;
   Time warned_at_;
   absl::Status trouble_ = absl::UnavailableError("it has just started");
 

@@ -15,9 +15,11 @@ Position TrimPoint(const std::vector<store::Presence>& members, const Position& 
   std::ranges::sort(copies, std::greater(), &Position::index);
   Position point = copies[wanted - 1];
   for (const store::Presence& member : members) {
-    const Position& needs = member.stored();
-    const bool abandoned =
-        needs.index() < trimmed.index() || head.offset() > needs.offset() + most_bytes;
+    // A seed may be of any position that the leader has stored, so it needs all that there is.
+    const bool from_start = member.seeding() && member.stored().index() >= trimmed.index();
+    const Position& needs = from_start ? trimmed : member.stored();
+    const bool must_seed = !member.seeding() && needs.index() < trimmed.index();
+    const bool abandoned = must_seed || head.offset() > needs.offset() + most_bytes;
     if (!abandoned && needs.index() < point.index()) point = needs;
   }
   return point.index() > trimmed.index() ? point : trimmed;

@@ -58,7 +58,8 @@ absl::Status TakeRestoredMark(Store& store, rocksdb::Env& env, const std::string
   core::Changes changes;
   changes[static_cast<size_t>(core::Table::kMeta)][core::kRestoredRow] =
       store.Get(core::Table::kMeta, core::kRestoredRow).value_or("");
-  store.Commit(changes);
+  // A replica gets what it lacks from its journal, or is marked when it leaves that behind.
+  if (!store.Get(core::Table::kMeta, core::kPositionRow)) store.Commit(changes);
   return FromRocks(env.DeleteFile(RestoredMark(path)));
 }
 

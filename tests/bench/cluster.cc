@@ -20,11 +20,26 @@ class Cluster : public System {
       urls.push_back("http://127.0.0.1:" + ChoosePort());
     }
     for (size_t i = 0; i < etcd_.size(); ++i) {
-      etcd_[i].emplace(Words{"etcd", "--name", std::to_string(i), "--data-dir", fleet().Path(fmt::format("etcd{}", i)),
-           "--initial-cluster", absl::StrJoin(members, ","), "--listen-peer-urls", peers[i],
-           "--initial-advertise-peer-urls", peers[i], "--listen-client-urls", urls[i],
-           "--advertise-client-urls", urls[i], "--heartbeat-interval=50", "--election-timeout=500",
-           "--pre-vote", "--snapshot-count=1000", "--quota-backend-bytes=8589934592"});
+      etcd_[i].emplace(Words{"etcd",
+                             "--name",
+                             std::to_string(i),
+                             "--data-dir",
+                             fleet().Path(fmt::format("etcd{}", i)),
+                             "--initial-cluster",
+                             absl::StrJoin(members, ","),
+                             "--listen-peer-urls",
+                             peers[i],
+                             "--initial-advertise-peer-urls",
+                             peers[i],
+                             "--listen-client-urls",
+                             urls[i],
+                             "--advertise-client-urls",
+                             urls[i],
+                             "--heartbeat-interval=50",
+                             "--election-timeout=500",
+                             "--pre-vote",
+                             "--snapshot-count=1000",
+                             "--quota-backend-bytes=8589934592"});
     }
     const std::string etcd = absl::StrJoin(urls, ",");
     const auto data = [&](size_t i) { return fleet().Path(fmt::format("replica{}", i)); };
@@ -32,8 +47,9 @@ class Cluster : public System {
     std::ofstream(fleet().Path("cluster.yaml")) << PlainConfig();
     const auto replica = [&](size_t i) {
       addresses.push_back("127.0.0.1:" + ChoosePort());
-      return Words{WEIR_BUILD "/weir", "coordinator", "--data", data(i), "--etcd", etcd, "--listen", addresses[i],
-                   "--http", "127.0.0.1:0", "--config", fleet().Path("cluster.yaml")};
+      return Words{WEIR_BUILD "/weir", "coordinator", "--data",   data(i),
+                   "--etcd",           etcd,          "--listen", addresses[i],
+                   "--http",           "127.0.0.1:0", "--config", fleet().Path("cluster.yaml")};
     };
     StartServer(replica(0), "leading");
     for (size_t i : {1, 2}) standbys_.emplace_back(replica(i)).Await("is seeded");
@@ -42,7 +58,8 @@ class Cluster : public System {
 
   // From signalling the leader, and etcd's leader unless it is SIGTERM, until a new job has run.
   double SecondsWithoutGrants(int signal) {
-    const Process worker({WEIR_BUILD "/weir", "worker", "--address", address_, "--type", "probe", "--", "true"});
+    const Process worker(
+        {WEIR_BUILD "/weir", "worker", "--address", address_, "--type", "probe", "--", "true"});
     const Client client{Endpoint(address_)};
     const auto probe = [&](const char* payload) {
       WEIR_CHECK(Must(client.Call(JsonJob("probe", payload))).job().state() == v1::Job::SUCCEEDED);
@@ -75,7 +92,8 @@ void Replicated() {
     cluster.Add(Cluster().Run(Jobs(200'000)).rate());
     lone.Add(Weir().Run(Jobs(200'000)).rate());
   }
-  Compare("Lifecycle with three replicas and three members of etcd", "jobs/s", {cluster, lone}, AtLeast(1.0 / 3));
+  Compare("Lifecycle with three replicas and three members of etcd", "jobs/s", {cluster, lone},
+          AtLeast(1.0 / 3));
 }
 
 void Failover() {
@@ -86,7 +104,9 @@ void Failover() {
       cluster.Run({.jobs = Scaled(jobs), .workers = 0});
       gap.Add(cluster.SecondsWithoutGrants(signal));
     }
-    Report(fmt::format("No grants after the leader is {}, with {} waiting", fate, Pretty(Scaled(jobs))), "s", gap, AtMost(most));
+    Report(fmt::format("No grants after the leader is {}, with {} waiting", fate,
+                       Pretty(Scaled(jobs))),
+           "s", gap, AtMost(most));
   };
   measure("stopped", SIGTERM, 100'000, 1);
   measure("killed", SIGKILL, 100'000, 3);

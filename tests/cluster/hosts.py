@@ -36,6 +36,7 @@ class Host:
         self.data, self.etcd_data = cluster.home / self.name, cluster.home / f"etcd{number}"
         self.space = f"weir-{os.getpid()}-{number}"
         self.weir = self.etcd = None
+        self.variables = {}
         sh(f"ip netns add {self.space}")
         cluster.callback(sh, f"ip link delete {self.name}; ip netns delete {self.space}")
         sh(f"""ip link add {self.name} type veth peer name eth0 netns {self.space}
@@ -45,7 +46,7 @@ class Host:
                ip -n {self.space} link set lo up""")
 
     def start(self, *command):
-        return self.cluster.start("ip", "netns", "exec", self.space, *command)
+        return self.cluster.start("ip", "netns", "exec", self.space, *command, **self.variables)
 
     def start_etcd(self, *flags):
         peers = ",".join(f"{host.name}=http://{host.ip}:2380" for host in self.cluster.hosts)

@@ -6,6 +6,7 @@ import shutil
 import signal
 import unittest
 import urllib.request
+from pathlib import Path
 
 from tests.cluster.hosts import HERE, WEIR, Cluster, sh
 from tests.cluster.load import Load
@@ -53,6 +54,8 @@ class Operations(unittest.TestCase):
             second.weir.expect("is in a cluster")
             left = cluster.weir("cluster", "leave", "--data", second.data, "--etcd", cluster.etcd)
             self.assertIn("with every commit", left)
+            first.start_weir()
+            first.weir.expect("etcd has no cluster")
             start_alone(cluster, second)
             self.assertEqual(count(cluster), 1)
 
@@ -87,6 +90,17 @@ class Operations(unittest.TestCase):
             echo("1")
             with leader.frozen():
                 echo("2")
+
+    def test_a_leader_that_is_stuck_on_its_disk_lets_go_of_its_clients(self):
+        with Cluster() as cluster:
+            library = str(Path(WEIR).parent / "tests/harness/libweir_slow_disk.so")
+            for host in cluster.hosts:
+                host.variables = {"LD_PRELOAD": library, "SYNC_BLOCKED_BY": f"{host.data}.blocked"}
+            leader = cluster.form()
+            Path(f"{leader.data}.blocked").touch()
+            cluster.weir("submit", "kept", "--raw", "x")
+            leader.weir.expect("is stuck")
+            self.assertEqual(count(cluster), 1)
 
     def test_a_host_is_replaced(self):
         with Cluster() as cluster:
