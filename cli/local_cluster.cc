@@ -69,7 +69,7 @@ void LocalCluster::Keep(std::string name, std::vector<std::string> command) {
 absl::Status LocalCluster::Start(const Coordinator::Options& options, uint32_t replicas) {
   const absl::StatusOr<ListenAddress> listen = ListenAddress::Resolve(options.listen);
   WEIR_RETURN_IF_ERROR(At("--listen", listen.status()));
-  const int first = std::stoi(options.listen.substr(options.listen.rfind(':') + 1));
+  const int first = static_cast<int>(listen->port);
   if (!listen->loopback || first == 0 || first > 65'000 || !options.http.empty()) {
     return Invalid(
         "--replicas needs a --listen on loopback with a port from 1 to 65000, and no --http");

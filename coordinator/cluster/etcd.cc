@@ -58,6 +58,12 @@ absl::StatusOr<std::string> Etcd::Call(const char* path, const std::string& requ
   std::string token = token_;
   lock.unlock();
 
+  // gRPC connects again only while somebody waits on the channel, and a call that fails at once
+  // doesn't.
+  if (grpc::Channel& channel = *members_[tried].channel;
+      channel.GetState(true) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
+    channel.WaitForConnected(std::chrono::system_clock::now() + 5 * kEtcdPause);
+  }
   const auto call = [&](const char* to, const std::string& bytes, Duration within) {
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + within);

@@ -10,9 +10,9 @@
 namespace weir::core {
 namespace {
 
-class Audit {
+class Inspection {
  public:
-  explicit Audit(const Context& context) : c_(context) {}
+  explicit Inspection(const Context& context) : c_(context) {}
 
   absl::Status Run() {
     for (const auto& [id, job] : c_.jobs.all()) Check(*job);
@@ -219,6 +219,6 @@ class Audit {
 
 }  // namespace
 
-absl::Status Core::CheckInvariants() const { return Audit(*context_).Run(); }
+absl::Status Core::CheckInvariants() const { return Inspection(*context_).Run(); }
 
 }  // namespace weir::core
