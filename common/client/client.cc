@@ -271,9 +271,9 @@ absl::StatusOr<v1::CallResponse> Client::SendCall(v1::JobSpec job, Timeout timeo
     response.set_outcome(answer.outcome());
     response.mutable_job()->set_id(answer.id());
     response.mutable_job()->set_state(answer.state());
+    if (!ended.ok() && !absl::IsNotFound(ended.status())) return ended.status();
     if (ended.ok()) *response.mutable_job() = *std::move(ended);
-    if (ended.ok() || absl::IsNotFound(ended.status())) return response;
-    return ended.status();
+    return response;
   }
   v1::CallRequest request;
   *request.mutable_job() = std::move(job);

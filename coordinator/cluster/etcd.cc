@@ -71,7 +71,7 @@ absl::StatusOr<std::string> Etcd::Call(const char* path, const std::string& requ
     if (!token.empty()) context.AddMetadata("token", token);
     return CallWithBytes(members_[tried].channel, context, to, bytes);
   };
-  const absl::StatusOr<std::string> response = [&]() -> absl::StatusOr<std::string> {
+  absl::StatusOr<std::string> response = [&]() -> absl::StatusOr<std::string> {
     if (token.empty() && !login_.name().empty()) {
       WEIR_ASSIGN_OR_RETURN(const auto session,
                             Parsed<etcd::Session>(call("/etcdserverpb.Auth/Authenticate",

@@ -44,7 +44,7 @@ void MarkRestored(Store& store, core::Changes& changes) {
 }  // namespace
 
 absl::StatusOr<std::string> Init(const std::string& folder, EtcdJournal& journal, bool recover) {
-  const absl::Status taken = absl::AlreadyExistsError(
+  absl::Status taken = absl::AlreadyExistsError(
       "etcd has a cluster already. To join it, run `weir coordinator --etcd` on an empty folder. "
       "To "
       "make another, give --etcd-prefix");
@@ -104,7 +104,7 @@ absl::StatusOr<bool> Leave(const std::string& folder, EtcdJournal* journal) {
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(folder));
   bool whole = false;
   if (journal != nullptr) {
-    const absl::Status led = absl::FailedPreconditionError(
+    absl::Status led = absl::FailedPreconditionError(
         "the cluster still has a leader; stop all its replicas first");
     Standby standby(*journal, std::bind_front(&Store::Commit, store.get()), position);
     Time quiet_since = SteadyNow();
@@ -144,9 +144,7 @@ absl::Status Seed(const std::string& folder, const Endpoint& leader,
                     std::ios::binary | std::ios::in | std::ios::out | std::ios::trunc);
   WEIR_RETURN_IF_ERROR(Client(leader).Backup([&](std::string_view piece) {
     if (stop) return absl::CancelledError("it is stopping");
-    return copy.write(piece.data(), std::ssize(piece))
-               ? absl::OkStatus()
-               : SystemError("cannot write in " + work.string());
+    return (copy << piece) ? absl::OkStatus() : SystemError("cannot write in " + work.string());
   }));
   copy.seekg(0);
   return ReplaceWithCopy(copy, folder, work);

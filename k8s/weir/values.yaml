@@ -18,7 +18,7 @@ etcd:
   # The chart then runs three members, which only a NetworkPolicy guards.
   image: ""
   resources:
-    requests: {cpu: 500m, memory: 1Gi}
+    requests: {cpu: 500m, memory: 2Gi}
 
 coordinator:
   # Kubernetes lets neither change in an upgrade. Every commit waits for this disk's fsync.

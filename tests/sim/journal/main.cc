@@ -195,6 +195,7 @@ class World : public Journal {
 
   void Trim() {
     std::vector<store::Presence> members;
+    members.reserve(hosts_.size());
     for (const Host& host : hosts_) members.push_back(host.published);
     trimmed_ = TrimPoint(members, trimmed_, PositionIn(head_), kMostBytes);
     log_.erase(log_.begin(), log_.upper_bound(trimmed_.index()));
