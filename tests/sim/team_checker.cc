@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/limits.h"
 #include "common/spec.h"
 #include "tests/sim/menu.h"
 
@@ -46,6 +47,9 @@ void TeamChecker::See(const v1::Job& job) {
 
 void TeamChecker::Check(const Round& round, const ConfigPtr& config, bool has_restarted) {
   if (config) config_ = config;
+  // Across a restart, a step forward counts as time that has passed, even if it is then undone.
+  const Duration ahead = round.wall.time_since_epoch() - round.now.time_since_epoch();
+  stepped_ += std::max(Duration(), ahead - std::exchange(ahead_, ahead));
   for (const uint64_t id : failed_) {
     Require(reported_.contains(id), Rule::kNothingLost, "job {} has failed with no report", id);
   }
@@ -108,14 +112,12 @@ void TeamChecker::CheckRepeat(const Round& round, const core::Command& command) 
     ids.push_back(answer.id());
     created |= answer.outcome() == v1::Answer::CREATED;
   }
-  // Across a restart, a step of the wall clock counts as time that has passed.
-  const Duration ahead = round.wall.time_since_epoch() - round.now.time_since_epoch();
   const auto first = answered_.find(*submit->parts[0].id);
-  if (first != answered_.end() && first->second.second == ahead) {
+  if (first != answered_.end() && stepped_ < first->second.second + kKeepRequestIdsFor / 2) {
     world_.Count("requests sent again");
     Require(first->second.first == ids, Rule::kOneOutcome, "a request is taken twice");
   }
-  if (created) answered_[*submit->parts[0].id] = {ids, ahead};
+  if (created) answered_[*submit->parts[0].id] = {ids, stepped_};
 }
 
 void TeamChecker::CheckOwn(const std::string& tenant, uint64_t id, const char* how) const {
