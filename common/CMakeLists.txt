@@ -15,7 +15,7 @@ target_include_directories(weir_net PUBLIC include)
 target_link_libraries(weir_net PUBLIC weir_common PRIVATE OpenSSL::SSL PkgConfig::MICROHTTPD PkgConfig::PROMETHEUS)
 
 add_library(weir_client client/channel.cc client/client.cc client/endpoint.cc client/follower.cc
-                        client/job_waits.cc client/watch.cc)
+                        client/job_waits.cc client/shared_submits.cc client/watch.cc)
 add_library(weir::client ALIAS weir_client)
 target_include_directories(weir_client PUBLIC include)
 target_link_libraries(weir_client PUBLIC weir_common PRIVATE weir_grpc weir_net)

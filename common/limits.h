@@ -107,7 +107,7 @@ inline constexpr size_t kMaxFileTypes = 100;  // Beside ingest.
 inline constexpr size_t kMaxPools = 1'000;
 inline constexpr size_t kMaxWorkers = 10'000;
 inline constexpr size_t kMaxSlots = 10'000;
-inline constexpr size_t kMaxHeldTokens = 2 * kMaxSlots;  // In a Hello: running, or unconfirmed.
+inline constexpr size_t kMaxHeldTokens = 3 * kMaxSlots;  // In a Hello: running, or unconfirmed.
 inline constexpr size_t kMaxCallers = 100'000;
 inline constexpr size_t kLargeRequestBytes = 256 * kKiB;  // A smaller one parses in milliseconds.
 inline constexpr size_t kMaxUnparsedBytes = 512 * kMiB;   // Of submissions.
@@ -120,6 +120,16 @@ inline constexpr size_t kMaxUnreadBytes = 256 * kMiB;
 inline constexpr size_t kMaxCallsPerRound = 64;
 inline constexpr size_t kRoundBytes = 4 * kMiB;
 inline constexpr size_t kMaxTransportBytes = 1024 * kMiB;
+
+// Early grants.
+inline constexpr std::chrono::milliseconds kQuickJob{100};  // From its grant to its Ack.
+inline constexpr size_t kMaxCandidates = 4'096;
+inline constexpr size_t kMaxBusyLanes = 32;
+inline constexpr size_t kMaxTakers = 64;
+// From when their commit began. So a leader's have lapsed before a standby may take over.
+inline constexpr std::chrono::milliseconds kCandidateFor{500};
+static_assert(2 * kCandidateFor <= kClaimAfterSilence);
+inline constexpr std::chrono::milliseconds kMaxConfirmDelay{10};
 inline constexpr int kMaxBlockingCalls = 64;                // Threads for backups and reflection.
 inline constexpr std::chrono::seconds kStatsTimeout{5};     // For a scrape, a report or KEDA.
 inline constexpr std::chrono::seconds kShutdownTimeout{1};  // For callers to read their answers.

@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "coordinator/api/api.h"
 #include "coordinator/cluster/replica.h"
-#include "coordinator/core/core.h"
+#include "coordinator/loop/round.h"
 #include "coordinator/store/reclaimer.h"
 
 namespace weir {
@@ -31,12 +31,15 @@ class Term {
  private:
   Term(Store& store, const api::Keyring& keys, cluster::Replica* replica);
   void Loop();
-  bool Commit(core::Effects& effects);
+  void Step(loop::Inbox::Round round);
+  void AddConfig(core::Changes& changes);
+  bool Commit(const core::Effects& effects);
 
   cluster::Replica* const replica_;
   ConfigPtr journalled_;  // The config that the journal has.
-  std::unique_ptr<core::Core> core_;
   api::Api api_;
+  loop::Rounds rounds_{api_.store, api_.outbox};
+  Time looked_at_;  // The disk.
   std::optional<Reclaimer> reclaimer_;
   std::thread loop_;
 };

@@ -62,8 +62,12 @@ v1::WorkRequest Session::Open(Time now) {
   hello_.set_stream_number(hello_.stream_number() + 1);
   v1::WorkRequest request;
   v1::Hello& hello = *request.mutable_hello() = hello_;
-  for (const uint64_t token : RunningTokens()) hello.add_held(token);
-  for (const v1::Ack& ack : unconfirmed_) hello.add_held(ack.token());
+  const auto hold = [&](uint64_t token, uint64_t job_id) {
+    hello.add_held(token);
+    hello.add_held_jobs(job_id);
+  };
+  for (const uint64_t token : RunningTokens()) hold(token, running_.at(token).job_id);
+  for (const Ended& ended : unconfirmed_) hold(ended.ack.token(), ended.job_id);
   sent_ = 0;
   request.set_draining(draining_);
   said_draining_ = draining_;
@@ -91,7 +95,7 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
     }
   }
   for (const uint64_t token : response.confirmed()) {
-    const auto ack = std::ranges::find(unconfirmed_, token, &v1::Ack::token);
+    const auto ack = std::ranges::find(unconfirmed_, token, [](const Ended& ended) { return ended.ack.token(); });
     if (std::cmp_greater_equal(ack - unconfirmed_.begin(), sent_)) continue;
     unconfirmed_.erase(ack);
     --sent_;
@@ -100,10 +104,11 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
   start.reserve(response.grants_size());
   for (const v1::Grant& grant : response.grants()) {
     if (lapsed_ || draining_) {
-      unconfirmed_.push_back(HandedBack(grant.token()));
+      unconfirmed_.push_back({HandedBack(grant.token()), grant.job_id()});
       continue;
     }
     Running& work = running_[grant.token()];
+    work.job_id = grant.job_id();
     if (grant.has_timeout()) {
       // The coordinator sends a Stop too, but perhaps over a broken stream.
       work.timeout = FromProto(grant.timeout());
@@ -129,7 +134,7 @@ std::optional<v1::WorkRequest> Session::TakeRequest(Time now) {
   request.set_draining(draining_);
   said_draining_ = draining_;
   for (size_t bytes = 0; sent_ < unconfirmed_.size() && bytes < kResponseBytes; ++sent_) {
-    const v1::Ack& ack = unconfirmed_[sent_];
+    const v1::Ack& ack = unconfirmed_[sent_].ack;
     request.add_acks()->MergeFrom(ack);
     // These may have a field for every few bytes, and a request may have only so many.
     bytes += ack.ByteSizeLong() * (ack.has_wait() || !ack.batch().empty() ? 32 : 1);
@@ -183,7 +188,8 @@ Attempt::Ending Session::Finish(v1::Ack&& ack, Time now) {
   ack.set_no_retry(no_retry);
   ack.set_interrupted(work.stopped.has_value());
   MakeSendable(ack);
-  return unconfirmed_.emplace_back(std::move(ack)).ending();
+  unconfirmed_.push_back({std::move(ack), work.job_id});
+  return unconfirmed_.back().ack.ending();
 }
 
 // In order, so that equal inputs give equal outputs.

@@ -25,7 +25,7 @@ class Session {
     bool lapsed = false;  // The stops are because no renewal came in time.
   };
 
-  explicit Session(v1::Hello hello) : hello_(std::move(hello)) {}
+  explicit Session(v1::Hello hello) : hello_(std::move(hello)) { hello_.set_names_jobs(true); }
 
   // Starts a stream, and returns its first message. Nothing more may be received from older ones.
   v1::WorkRequest Open(Time now);
@@ -59,9 +59,15 @@ class Session {
 
  private:
   struct Running {
+    uint64_t job_id = 0;
     Duration timeout{};
     Time timeout_at = kNever;
     std::optional<v1::Attempt::Ending> stopped;
+  };
+
+  struct Ended {
+    v1::Ack ack;
+    uint64_t job_id = 0;
   };
 
   // Counted from when the heartbeat was sent, so this always comes before the coordinator's expiry.
@@ -78,7 +84,7 @@ class Session {
   std::map<uint64_t, v1::JobLog> unreported_;
   Time report_at_ = kNever;
   bool has_pipelines_ = false;       // The coordinator does.
-  std::deque<v1::Ack> unconfirmed_;  // In the order of sending.
+  std::deque<Ended> unconfirmed_;  // In the order of sending.
 
   Time lease_start_;
   Duration lease_length_{};

@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "common/client/address_list.h"
+#include "common/client/shared_submits.h"
 #include "weir/client.h"
 #include "weir/v1/admin.grpc.pb.h"
 #include "weir/v1/jobs.grpc.pb.h"
@@ -54,6 +55,7 @@ struct Client::Connection {
   const std::unique_ptr<v1::Permits::Stub> permits;
   const std::unique_ptr<v1::Workers::Stub> workers;
   mutable std::atomic<bool> reached = false;
+  mutable SharedSubmits submits{endpoint, *jobs};
 
  private:
   mutable std::once_flag started_;

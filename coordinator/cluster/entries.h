@@ -12,8 +12,8 @@ namespace weir::cluster {
 
 using store::Position;
 
-// Makes changes durable in a replica's store, all or nothing.
-using Keep = std::function<void(const core::Changes&)>;
+// Makes changes durable in a replica's store, all or nothing, with the Position that they come to.
+using Keep = std::function<void(const core::Changes&, const std::string& position)>;
 
 std::string Serialized(const core::Changes& changes);
 // On top of what `changes` has. Returns false if it can't be read.

@@ -26,11 +26,11 @@ absl::Status Leader::Claim(const std::string& address, uint64_t writer) {
   return Append(std::move(next), "");
 }
 
-absl::Status Leader::Commit(core::Changes changes) {
+absl::Status Leader::Commit(const core::Changes& changes) {
   const std::string commit = Serialized(changes);
   Position next = position_;
-  if (const auto format = MetaRows(changes).find(core::kFormatRow);
-      format != MetaRows(changes).end()) {
+  const core::Rows& meta = changes[static_cast<size_t>(core::Table::kMeta)];
+  if (const auto format = meta.find(core::kFormatRow); format != meta.end()) {
     next.set_format(std::stoul(format->second.value()));
   }
   std::string_view rest = commit;
@@ -42,8 +42,7 @@ absl::Status Leader::Commit(core::Changes changes) {
   } while (!rest.empty());
 
   if (commit.empty() && clock_() < stored_at_ + kStorePositionEvery) return absl::OkStatus();
-  MetaRows(changes)[core::kPositionRow] = head_;
-  keep_(changes);
+  keep_(changes, head_);
   stored_ = position_;
   stored_at_ = clock_();
   return absl::OkStatus();

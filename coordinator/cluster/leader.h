@@ -20,7 +20,7 @@ class Leader {
   absl::Status Claim(const std::string& address, uint64_t writer);
   // Once this has returned, what was known before it began may be said: no other leader has come
   // since.
-  absl::Status Commit(core::Changes changes);
+  absl::Status Commit(const core::Changes& changes);
   // Appends an empty entry if it is time to.
   absl::Status Beat();
   // Any standby may then claim at once.

@@ -215,9 +215,9 @@ void Replica::Lead(Front::Server server) {
   front_->Hold();
 }
 
-bool Replica::Commit(core::Changes changes) {
+bool Replica::Commit(const core::Changes& changes) {
   const std::lock_guard leading(leader_mutex_);
-  const bool committed = leader_->Commit(std::move(changes)).ok();
+  const bool committed = leader_->Commit(changes).ok();
   Note(leader_->position(), leader_->stored());
   return committed;
 }

@@ -53,7 +53,7 @@ class Replica {
   // Passes connections to `server` until the term must end.
   void Lead(Front::Server server);
   // Returns false if the term has ended, and nothing may be said.
-  bool Commit(core::Changes changes);
+  bool Commit(const core::Changes& changes);
   void HandOver();
   // A leader whose loop has hung falls silent, so that another takes over.
   void SetBusySince(Time time) { busy_since_ = time; }

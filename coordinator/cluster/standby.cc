@@ -74,8 +74,7 @@ absl::Status Standby::Poll(const std::function<Time()>& clock) {
   }
   if (!std::ranges::all_of(changes, &core::Rows::empty) ||
       (whole_.index() != stored_.index() && polled_at_ >= stored_at_ + kStorePositionEvery)) {
-    MetaRows(changes)[core::kPositionRow] = whole_.SerializeAsString();
-    keep_(changes);
+    keep_(changes, whole_.SerializeAsString());
     stored_ = whole_;
     stored_at_ = polled_at_;
   }

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "common/limits.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/audit.h"
 #include "coordinator/core/lifecycle/cancel.h"
 #include "coordinator/core/lifecycle/children.h"
@@ -106,7 +107,7 @@ void Core::Apply(Command&& command, Now now) {
       command.request);
 }
 
-Effects Core::Advance(Now now) {
+std::vector<Message> Core::Advance(Now now) {
   SetTime(now);
   Context& c = *context_;
   AnnounceLease(c);
@@ -126,8 +127,23 @@ Effects Core::Advance(Now now) {
   TellWatchers(c);
   SweepFinished(c);
   if (!stats_callers_.empty()) AnswerStatsCallers();
-  return c.TakeEffects();
+  c.waits.Flush();
+  c.tenant_index.Flush();
+  return c.early.Take({}).messages;
 }
+
+bool Core::CanGrantEarly() const { return context_->candidates.AllowAny(); }
+
+bool Core::IsAwaited() const {
+  return !context_->candidates.IsBusy() || !context_->out.OnlyConfirms();
+}
+
+Effects Core::EndRound() {
+  ListCandidates(*context_);
+  return context_->TakeEffects();
+}
+
+void Core::OnDurable() { context_->candidates.OnDurable(); }
 
 void Core::AnswerStatsCallers() {
   Context& c = *context_;
@@ -152,7 +168,7 @@ Time Core::NextDeadline() const {
                 c.jobs.timers.Next(), c.pools.NextDeadline(), c.slots.NextDeadline(),
                 c.retention.NextDeadline(), c.audit_log.NextDeadline(), c.requests.NextDeadline(),
                 c.waits.timers.Next(), c.stopping ? kNever : c.schedules.NextDeadline(),
-                c.doubted.empty() ? kNever : c.doubted.begin()->first, c.check_waits_at,
+                c.doubted.empty() ? kNever : c.doubted.begin()->first, c.check_waits_at, c.candidates.NextDeadline(),
                 c.meta.grants_resume_at().value_or(kNever)}));
 }
 

@@ -15,9 +15,10 @@ class Context;
 // The coordinator's decisions, as a state machine: commands and time go in, and Effects come out.
 // It has no thread, clock or unseeded randomness, so equal inputs give equal outputs.
 //
-// One thread drives it in rounds: any number of Apply, one Advance, and then a commit of the
-// changes. Only after that commit may the messages be sent, or the next round begin. Advance does a
-// bounded amount of work, and asks for another round at once if it leaves any.
+// One thread drives it in rounds: any number of Apply and an Advance, once or more; EndRound; a
+// commit of the changes; and OnDurable. Only after that commit may the messages be sent. The next
+// round may begin before it, if the disk reads as though it had the changes. Advance does a bounded
+// amount of work, and asks to be called again at once if it leaves any.
 //
 // This class only passes each command on: to the `Execute` in lifecycle/ or the `Read` in report/
 // that takes its type. docs/architecture.md has a map and a glossary.
@@ -44,8 +45,14 @@ class Core {
   // It takes what it needs from the command. The caller can free the rest after the commit.
   void Apply(Command&& command, Now now);
 
-  // Fires the timers that are due, makes the grants that can be made, and ends the round.
-  Effects Advance(Now now);
+  // Fires the timers that are due, and makes the grants that can be made. Returns those that may
+  // leave at once.
+  std::vector<Message> Advance(Now now);
+  bool CanGrantEarly() const;
+  // False if jobs are going quickly, and the round so far has nothing to say but that it has Acks.
+  bool IsAwaited() const;
+  Effects EndRound();
+  void OnDurable();
 
   // When, on the steady clock, the next round must come even if no command does.
   Time NextDeadline() const;

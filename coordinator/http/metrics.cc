@@ -117,6 +117,7 @@ void AddTypes(const ForEach<TypeStats>& types) {
                 [](int state) { return IsFinished(static_cast<v1::Job::State>(state)); });
   types.Counter("weir_batches_total", "Grants of two or more jobs.", &TypeStats::batches);
   types.Counter("weir_batched_jobs_total", "The jobs in those.", &TypeStats::batched_jobs);
+  types.Counter("weir_early_grants_total", "Grants that left without waiting for the disk.", &TypeStats::early_grants);
   types.Counter("weir_crossed_tenants_total",
                 "Submissions that met another tenant's job, where dedup_by_tenant is not set.",
                 &TypeStats::crossed_tenants);

@@ -76,16 +76,26 @@ void Inbox::Queue::TakeInto(std::vector<core::Command>& round) {
   waiting_bytes -= taken_bytes;
 }
 
-Inbox::Round Inbox::Take(Time deadline) {
+void Inbox::Wake() {
+  const std::lock_guard lock(mutex_);
+  woken_ = true;
+  arrived_.notify_one();
+}
+
+Inbox::Round Inbox::Take(Time deadline, bool in_flight) {
   std::unique_lock lock(mutex_);
-  submissions_.taken_bytes = others_.taken_bytes = 0;
+  if (!in_flight) submissions_.taken_bytes = others_.taken_bytes = 0;
   arrived_.wait_until(lock, std::min(deadline, SteadyNow() + std::chrono::hours(1)), [&] {
-    return !commands_.empty() || !submissions_.calls.empty() || !others_.calls.empty();
+    return !commands_.empty() ||
+           (in_flight ? woken_ : !submissions_.calls.empty() || !others_.calls.empty());
   });
-  others_.TakeInto(commands_);
-  const size_t first_submission = commands_.size();
-  submissions_.TakeInto(commands_);
-  for (size_t i = first_submission; i < commands_.size(); ++i) submitters_.erase(commands_[i].from);
+  woken_ = false;
+  if (!in_flight) {
+    others_.TakeInto(commands_);
+    const size_t first = commands_.size();
+    submissions_.TakeInto(commands_);
+    for (size_t i = first; i < commands_.size(); ++i) submitters_.erase(commands_[i].from);
+  }
   renewals_.clear();
   droppable_bytes_ = 0;
   return {std::exchange(commands_, {}), {SteadyNow(), WallNow()}, closed_};

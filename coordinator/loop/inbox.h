@@ -35,8 +35,11 @@ class Inbox {
   void Withdraw(core::CallId call);
   void Close(core::Command last);
 
-  // Waits for a command or the deadline. Calling it again says that the last round is committed.
-  Round Take(Time deadline);
+  // Waits for a command or the deadline. While a commit is `in_flight` it leaves calls, and
+  // otherwise it counts those that it last took as committed.
+  Round Take(Time deadline, bool in_flight = false);
+  // Ends the wait of this Take or the next, if that is for a commit in flight.
+  void Wake();
 
   // The config in force, for work that is done before a command is pushed.
   ConfigPtr config() const;
@@ -66,6 +69,7 @@ class Inbox {
   absl::flat_hash_set<core::CallId> submitters_;  // Whose calls are in `submissions_`.
   size_t droppable_bytes_ = 0;                    // In `commands_`.
   bool closed_ = false;
+  bool woken_ = false;
   ConfigPtr config_;
 };
 

@@ -115,7 +115,7 @@ void Store::Scan(core::Table table, const core::Range& range, core::Visitor visi
   database_->families().Scan(table, range, visit);
 }
 
-void Store::Commit(const core::Changes& changes) {
+void Store::Commit(const core::Changes& changes, const std::string& position) {
   size_t bytes = 0;
   for (const core::Rows& rows : changes) {
     for (const auto& [row, value] : rows) bytes += 16 + row.size() + (value ? value->size() : 0);
@@ -129,6 +129,9 @@ void Store::Commit(const core::Changes& changes) {
       deleted += value ? 0 : 1;
     }
     deleted_[table] += deleted;
+  }
+  if (!position.empty()) {
+    OrExit(batch.Put(database_->families().Of(core::Table::kMeta), core::kPositionRow, position));
   }
   if (batch.Count() == 0) return;
   rocksdb::WriteOptions options;

@@ -43,8 +43,9 @@ class Store : public core::Disk {
   std::optional<std::string> Get(core::Table table, std::string_view row) override;
   void Scan(core::Table table, const core::Range& range, core::Visitor visit) override;
 
-  // All or nothing, and synced when it returns.
-  void Commit(const core::Changes& changes);
+  // All or nothing, and synced when it returns. Another thread may read meanwhile. A replica gives
+  // its `position` in the journal.
+  void Commit(const core::Changes& changes, const std::string& position = "");
 
   // Makes `folder` a data folder with a copy of this store, in place of any that it has. The copy
   // shares files with this store where it can, and opens as a restored one.

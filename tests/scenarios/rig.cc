@@ -109,10 +109,12 @@ void Rig::Settle() {
 }
 
 bool Rig::Round() {
-  core::Effects effects = core_->Advance(now_);
-  disk_.Commit(std::move(effects.changes));
-  if (on_log) std::ranges::for_each(effects.log, std::ref(on_log));
   bool more = false;
+  for (core::Message& message : core_->Advance(now_)) more |= Deliver(std::move(message));
+  core::Effects effects = core_->EndRound();
+  disk_.Commit(std::move(effects.changes));
+  core_->OnDurable();
+  if (on_log) std::ranges::for_each(effects.log, std::ref(on_log));
   for (core::Message& message : effects.messages) more |= Deliver(std::move(message));
   return more || core_->NextDeadline() <= now();
 }

@@ -4,7 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "coordinator/core/core.h"
 #include "coordinator/core/lifecycle/confinement.h"
 #include "coordinator/loop/conversation.h"
 #include "coordinator/loop/round.h"
@@ -13,10 +12,19 @@
 namespace weir::sim {
 
 struct Host::Process {
+  explicit Process(core::Disk& disk) : rounds(std::in_place, disk, outbox) {}
+
   loop::Inbox inbox;
   // Nothing is removed from it, so that the checker also hears what is said to those who have left.
   loop::Outbox outbox;
-  std::unique_ptr<core::Core> core;
+  std::optional<loop::Rounds> rounds;
+  // What the checker is to be shown of the round that is open, and of the one in flight.
+  std::optional<Round> open;
+  std::optional<Round> ended;
+  const core::Effects* flight = nullptr;
+  Time lands_at;
+  bool announcing = false;
+  bool last = false;
   ConfigPtr starting_with;
   Duration steady_ahead{};
   core::CallId checker = 0;
@@ -56,7 +64,7 @@ class Host::Stream : public loop::Recipient {
 
   void Open(core::CallId id, bool holder, std::optional<v1::PermitSpec> permit) {
     id_ = id;
-    conversation_.emplace(process_.inbox, id, holder);
+    conversation_.emplace(process_.inbox, id, holder, core::Caller(), host_.cluster_);
     connection_.to_coordinator = [this, permit = std::move(permit)](v1::WorkRequest request) {
       conversation_->Receive(std::move(request), permit);
       Pump();
@@ -77,6 +85,10 @@ class Host::Stream : public loop::Recipient {
   void Allow(core::AllowLease allowed) override {
     host_.Overhear(id_, allowed);
     conversation_->Allow(allowed);
+    Pump();
+  }
+  void Confirm(core::Renewed renewed) override {
+    conversation_->Confirm(renewed);
     Pump();
   }
   void End(const absl::Status& status) override {
@@ -113,10 +125,11 @@ class Host::Stream : public loop::Recipient {
   bool finished_ = false;
 };
 
-Host::Host(World& world, Observer& checker, ConfigPtr config)
+Host::Host(World& world, Observer& checker, ConfigPtr config, bool cluster)
     : world_(world),
       checker_(checker),
       config_file_(std::move(config)),
+      cluster_(cluster),
       stall_odds_(world.Pick(std::array{0, 40, 200})),
       cut_odds_(world.Pick(std::array{0, 40, 200})) {
   Start();
@@ -125,17 +138,16 @@ Host::Host(World& world, Observer& checker, ConfigPtr config)
 Host::~Host() = default;
 
 void Host::Start() {
-  Process& process = *(live_ = processes_.emplace_back(std::make_unique<Process>()).get());
+  Process& process = *(live_ = processes_.emplace_back(std::make_unique<Process>(disk_)).get());
   process.steady_ahead = world_.Between(1s, 100h);
   process.starting_with = config_file_;
   process.checker = process.outbox.Add(std::make_shared<Caller>(*this));
   process.inbox.set_config(config_file_);
   if (world_.tracing()) world_.Trace("start with {}", config_file_->ShortDebugString());
   const uint64_t seed = world_.Below(UINT32_MAX);
-  auto core = core::Core::Open(disk_, {config_file_, seed, /*debug=*/seed % 8 == 0}, Clocks());
-  Require(core.ok(), Rule::kNothingLost, "the coordinator won't start: {}",
-          core.status().ToString());
-  process.core = *std::move(core);
+  const absl::Status opened =
+      process.rounds->Open({config_file_, seed, /*debug=*/seed % 8 == 0}, Clocks());
+  Require(opened.ok(), Rule::kNothingLost, "the coordinator won't start: {}", opened.ToString());
   if (std::optional<core::Command> watch = checker_.Watch()) {
     Offer(std::move(watch->request), 0, watch->caller);
   }
@@ -143,6 +155,7 @@ void Host::Start() {
 }
 
 void Host::Stopped() {
+  world_.At(world_.now(), [process = live_] { process->rounds.reset(); });
   live_ = nullptr;
   world_.After(world_.OneIn(4) ? world_.Between(2s, 15s) : world_.Between(1ms, 1s),
                [this] { Start(); });
@@ -155,6 +168,7 @@ void Host::CutPower() {
     // The other workers hear only silence.
     if (world_.OneIn(2)) stream->Finish(absl::UnavailableError("connection reset"));
   }
+  if (live_->flight != nullptr) Abandon(*live_);
   Stopped();
 }
 
@@ -242,100 +256,131 @@ core::Now Host::Clocks() const {
           WallTime(world_.now().time_since_epoch() + wall_ahead_)};
 }
 
+// As Term::Loop.
 void Host::Loop() {
   if (live_ == nullptr || std::exchange(looping_, true)) return;
   constexpr int kSpinning = 10'000;
   Process& process = *live_;
-  for (int turns = 0; live_ == &process && Turn(process, /*slept=*/turns == 0); ++turns) {
+  loop::Rounds& rounds = *process.rounds;
+  for (int turns = 0; live_ == &process; ++turns) {
     Require(turns < kSpinning, Rule::kBounded, "the commit loop never rests");
+    if (rounds.IsInFlight() && world_.now() >= process.lands_at) {
+      Land(process);
+    } else if (const core::Effects* effects = rounds.End(Clocks().steady)) {
+      StartCommit(process, *effects);
+    } else if ((rounds.IsInFlight() && !rounds.CanOverlap()) || !Step(process, /*slept=*/turns == 0)) {
+      break;
+    }
   }
   looping_ = false;
-  if (live_ != &process) return process.core.reset();
-  const Time deadline = process.core->NextDeadline();
-  if (deadline != kNever) alarm_.Set(deadline - process.steady_ahead);
+  if (live_ != &process) return;
+  if (rounds.IsInFlight()) return alarm_.Set(process.lands_at);
+  if (rounds.NextDeadline() != kNever) alarm_.Set(rounds.NextDeadline() - process.steady_ahead);
 }
 
-bool Host::Turn(Process& process, bool slept) {
+bool Host::Step(Process& process, bool slept) {
+  loop::Rounds& rounds = *process.rounds;
   // Take would wait on the real clock if the inbox were empty.
   process.inbox.Push({process.checker, core::Hangup()});
-  loop::Inbox::Round round = process.inbox.Take(Time());
+  loop::Inbox::Round round = process.inbox.Take(Time(), rounds.IsInFlight());
   std::erase_if(round.commands,
                 [&](const auto& command) { return command.from == process.checker; });
   round.now = Clocks();
-  if (round.commands.empty() && process.core->NextDeadline() > round.now.steady) return false;
+  if (round.commands.empty() && rounds.NextDeadline() > round.now.steady) return false;
 
-  round_ = {.now = world_.now(),
-            .wall = round.now.wall,
-            .started_with = std::exchange(process.starting_with, nullptr),
-            .slept = slept,
-            .commands = std::move(round.commands)};
-  round_.disk_full = disk_full_;
+  Round& shown = process.open.emplace(Round{.now = world_.now(),
+                                            .wall = round.now.wall,
+                                            .started_with = std::exchange(process.starting_with, nullptr),
+                                            .slept = slept,
+                                            .disk_full = disk_full_,
+                                            .commands = std::move(round.commands)});
   round.commands.clear();
-  for (Request& question : checker_.Questions(round_.started_with != nullptr)) {
+  for (Request& question : checker_.Questions(shown.started_with != nullptr)) {
     if (std::holds_alternative<v1::StatsRequest>(question)) {
       // As a command it would be answered at the end of this round.
-      round_.answers.emplace_back(std::make_shared<v1::StatsResponse>(process.core->Stats()));
+      shown.answers.emplace_back(std::make_shared<v1::StatsResponse>(rounds.core().Stats()));
     } else {
       round.commands.push_back({process.checker, std::move(question)});
     }
   }
-  for (const core::Command& command : round_.commands) {
+  for (const core::Command& command : shown.commands) {
     round.commands.push_back(command);
-    round_.submitted.insert(process.submitted.extract(command.from));
+    shown.submitted.insert(process.submitted.extract(command.from));
+    const auto jobs = shown.submitted.find(command.from);
+    checker_.Asked(command, jobs != shown.submitted.end() ? jobs->second : std::vector<v1::JobSpec>());
   }
-  if (world_.tracing()) TraceCommands(world_, round_);
+  if (world_.tracing()) TraceCommands(world_, shown);
 
-  const bool last = round.last;
-  bool durable = false;
-  const auto commit = [&](core::Effects& effects) {
-    durable = Commit(process, std::move(effects.changes));
-    return true;
-  };
-  process.core->SetFreeBytes(disk_full_ ? 0 : UINT64_MAX);
-  loop::RunRound(std::move(round), *process.core, commit, process.outbox);
-  process.inbox.set_config(process.core->config());
-  world_.Count("rounds");
-  if (world_.tracing() && durable) TraceMessages(world_, round_);
-  if (durable) checker_.Committed(std::move(round_));
-  if (world_.checks_invariants && live_ == &process) {
-    const absl::Status kept = process.core->CheckInvariants();
-    Require(kept.ok(), Rule::kInvariant, "{}", MessageOf(kept));
-  }
-
-  if (last && live_ == &process) {
-    process.outbox.DismissAll();
-    for (const auto& stream : process.streams) stream->Pump();
-    Stopped();
-  }
+  process.last = round.last;
+  rounds.core().SetFreeBytes(disk_full_ ? 0 : UINT64_MAX);
+  rounds.Step(std::move(round));
+  process.inbox.set_config(rounds.core().config());
   return true;
 }
 
-bool Host::Commit(Process& process, core::Changes changes) {
-  round_.wrote = std::ranges::any_of(changes, [](const auto& rows) { return !rows.empty(); });
-  if (!round_.wrote) return true;
+void Host::StartCommit(Process& process, const core::Effects& effects) {
+  world_.Count("rounds");
+  if (world_.checks_invariants) {
+    const absl::Status kept = process.rounds->core().CheckInvariants();
+    Require(kept.ok(), Rule::kInvariant, "{}", MessageOf(kept));
+  }
+  process.flight = &effects;
+  process.ended = std::exchange(process.open, std::nullopt);
+  process.ended->wrote = !std::ranges::all_of(effects.changes, &core::Rows::empty);
+  process.lands_at = world_.now();
+  if (!process.ended->wrote && (!cluster_ || effects.messages.empty())) return;
 
   Duration sync = world_.Between(200us, 30ms);
   if (!world_.healed && world_.OneIn(stall_odds_)) {
     world_.Fault("disk stalls");
     sync = world_.Between(100ms, world_.OneIn(4) ? 15s : 2s);
   }
-  world_.Run(world_.now() + sync, [&] { return live_ != &process; });
-  if (!world_.healed && world_.OneIn(cut_odds_)) CutPower();
+  process.lands_at += sync;
+}
 
-  if (live_ != &process && world_.OneIn(2)) {
-    world_.Fault("commits lost in a power cut");
-    Observer::Lost(round_);
-    return false;
-  }
-  if (live_ != &process) world_.Fault("commits durable but unannounced");
-  disk_.Commit(std::move(changes));
-  return true;
+void Host::Land(Process& process) {
+  if (process.ended->wrote && !world_.healed && world_.OneIn(cut_odds_)) return CutPower();
+  TellChecker(process);
+  process.rounds->Land(Clocks().steady);
+  if (!process.last || process.open) return;
+  process.outbox.DismissAll();
+  for (const auto& stream : process.streams) stream->Pump();
+  Stopped();
+}
+
+void Host::Abandon(Process& process) {
+  if (world_.OneIn(2)) return world_.Fault("commits lost in a power cut");
+  world_.Fault("commits durable but unannounced");
+  live_ = nullptr;  // So only the checker hears it.
+  TellChecker(process);
+  live_ = &process;
+}
+
+void Host::TellChecker(Process& process) {
+  disk_.Commit(std::exchange(process.flight, nullptr)->changes);
+  process.announcing = true;
+  process.rounds->Announce();
+  process.announcing = false;
+  if (world_.tracing()) TraceMessages(world_, *process.ended);
+  checker_.Committed(*std::move(process.ended));
 }
 
 // The checker's own calls have the id 0 here.
 void Host::Overhear(core::CallId to, const Said& said) {
-  if (to == 0) return round_.answers.push_back(said);
-  round_.said.emplace(to, said);
+  Process& process = *processes_.back();
+  if (live_ != nullptr && to != 0) checker_.Heard(to, said);
+  if (!process.announcing) {
+    const auto* work = As<v1::WorkResponse>(said);
+    Require(work != nullptr && work->confirmed().empty() && work->stops().empty() && checker_.AllowsEarlyGrants(),
+            Rule::kNothingLost, "something is said before it is on the disk");
+    for (const v1::Grant& grant : work->grants()) {
+      world_.Trace("token {} of job {} leaves early", grant.token(), grant.job_id());
+      world_.Count("early grants");
+    }
+    return;
+  }
+  if (to == 0) return process.ended->answers.push_back(said);
+  process.ended->said.emplace(to, said);
   if (const auto* response = As<v1::SubmitResponse>(said);
       response != nullptr && live_ != nullptr) {
     for (const v1::Answer& answer : response->answers()) last_id_ = std::max(last_id_, answer.id());
@@ -347,7 +392,7 @@ void Host::CheckAtRest() const {
   constexpr std::array kAllowed = {"empty", "buckets=1", "buckets=2", "buckets=3"};
   const std::string census = disk_.Census();
   Require(std::ranges::count(kAllowed, census) > 0, Rule::kBounded, "the disk keeps {}", census);
-  Require(live_->core->NextDeadline() == kNever, Rule::kBounded, "a timer is still set");
+  Require(live_->rounds->NextDeadline() == kNever, Rule::kBounded, "a timer is still set");
 }
 
 }  // namespace weir::sim

@@ -16,8 +16,9 @@ namespace weir::sim {
 
 class Host {
  public:
-  // Starts the coordinator.
-  Host(World& world, Observer& checker, ConfigPtr config);
+  // Starts the coordinator. In a `cluster` it is each leader in turn, and all that it says first
+  // waits for the journal.
+  Host(World& world, Observer& checker, ConfigPtr config, bool cluster);
   ~Host();
 
   // A client's call, as it arrives. It is lost if the coordinator is down. The caller hangs up
@@ -58,9 +59,12 @@ class Host {
   core::Now Clocks() const;
   void Loop();
   // Returns false if there was nothing to do.
-  bool Turn(Process& process, bool slept);
-  // Returns whether the changes became durable.
-  bool Commit(Process& process, core::Changes changes);
+  bool Step(Process& process, bool slept);
+  void StartCommit(Process& process, const core::Effects& effects);
+  void Land(Process& process);
+  // Of a commit in flight, when the power goes.
+  void Abandon(Process& process);
+  void TellChecker(Process& process);
   core::CallId Offer(Request request, size_t bytes, core::Caller from,
                      std::function<void(bool)> answered = {});
   void Overhear(core::CallId to, const Said& said);
@@ -70,6 +74,7 @@ class Host {
   testing::MemoryDisk disk_;
   ConfigPtr config_file_;
   Duration wall_ahead_ = std::chrono::years(60);
+  const bool cluster_;
   const uint32_t stall_odds_;
   const uint32_t cut_odds_;
 
@@ -79,7 +84,6 @@ class Host {
   Alarm alarm_{world_, [this] { Loop(); }};
   bool disk_full_ = false;
   bool looping_ = false;
-  Round round_;
   uint64_t last_id_ = 0;
 };
 

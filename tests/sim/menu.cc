@@ -35,7 +35,34 @@ std::shared_ptr<const v1::Config> Menu::NewConfig() {
     FillType(name, config->pools().at("host").per_key(), (*config->mutable_types())[name]);
   }
   if (teams_) AddTeams(*config);
+  if (quick_) MakeQuick(*config);
   return config;
+}
+
+// Every job that is accepted must come to run, and its claims must follow from its spec.
+void Menu::MakeQuick(v1::Config& config) {
+  config.set_max_queued(10'000);
+  for (const char* name : kPools) {
+    if (!world_.OneIn(4)) config.mutable_pools()->at(name).clear_rate();
+    if (config.pools().at(name).rate().empty()) config.mutable_pools()->at(name).clear_burst();
+  }
+  for (auto& type : *config.mutable_types()) {
+    type.second.clear_pool_keys();
+    type.second.clear_expires();
+    type.second.clear_max_queued();
+  }
+}
+
+// Its payload is a number that rises.
+v1::JobSpec Menu::NewQuickJob() {
+  v1::JobSpec job;
+  job.set_type(Sometimes() ? world_.Pick(kTypes) : kTypes[keys_ % kTypes.size()]);
+  job.set_json(std::to_string(++payloads_));
+  job.set_key(job.type() == "allow" ? "only" + job.json() : std::to_string(world_.Below(10 * keys_)));
+  if (Sometimes()) job.set_priority(1);
+  if (Sometimes() && world_.OneIn(2)) job.add_pools(world_.Pick(std::array{"own", "keyed:a"}));
+  if (world_.OneIn(20)) job.set_max_attempts(1 + world_.Below(3));
+  return job;
 }
 
 void Menu::AddTeams(v1::Config& config) {
@@ -109,6 +136,7 @@ void Menu::FillType(const std::string& name, bool hosts, v1::TypeConfig& type) {
 }
 
 v1::JobSpec Menu::NewJob() {
+  if (quick_) return NewQuickJob();
   v1::JobSpec job;
   job.set_type(world_.Pick(kTypes));
   const char host = world_.OneIn(2) ? 'a' : 'b';

@@ -36,6 +36,8 @@ class Menu {
   Menu(World& world, bool pipelines);
 
   bool pipelines() const { return pipelines_; }
+  // A third of the other runs have long queues of quick jobs, whose grants may leave early.
+  bool quick() const { return quick_; }
   // Half of those runs have confined keys, tenants' limits, `on_failure` and a Watch.
   bool teams() const { return teams_; }
   // Mostly with a confined key, if there are any.
@@ -53,10 +55,14 @@ class Menu {
   void FillPool(size_t index, v1::PoolConfig& pool);
   void FillType(const std::string& name, bool hosts, v1::TypeConfig& type);
   void AddTeams(v1::Config& config);
+  void MakeQuick(v1::Config& config);
+  v1::JobSpec NewQuickJob();
   bool Sometimes() { return world_.OneIn(odds_); }
 
   World& world_;
   const bool pipelines_;
+  const bool quick_ = !pipelines_ && world_.OneIn(3);
+  uint64_t payloads_ = 0;
   const bool teams_ = pipelines_ && world_.OneIn(2);
   const bool by_tenant_ = teams_ && !world_.OneIn(3);
   const uint32_t most_of_tenant_ = teams_ ? 3 + world_.Below(20) : 0;

@@ -22,13 +22,16 @@ class Observer {
   virtual std::vector<Request> Questions(bool starting) = 0;
   // What became of that round.
   virtual void Committed(Round round) = 0;
-  static void Lost(const Round& round) {
-    Require(round.said.empty(), Rule::kNothingLost, "a power cut undid what had already been said");
-  }
+  // If so, a round may have several steps, and it is shown only the last.
+  virtual bool AllowsEarlyGrants() const { return false; }
+  // As they happen.
+  virtual void Asked(const core::Command& /*command*/, const std::vector<v1::JobSpec>& /*jobs*/) {}
+  virtual void Heard(core::CallId /*to*/, const Said& /*said*/) {}
 
   // The truth, as it happens. Work is `complete` if nothing cut it short.
   virtual void WorkStarted(uint64_t token) = 0;
   virtual void WorkEnded(uint64_t token, bool complete) = 0;
+  virtual void WorkerDied(uint64_t /*token*/) {}
 
   virtual uint64_t last_token() const = 0;
   virtual bool IsDrained() const = 0;

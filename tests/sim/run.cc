@@ -13,6 +13,7 @@
 #include "tests/sim/menu.h"
 #include "tests/sim/network.h"
 #include "tests/sim/pipeline_checker.h"
+#include "tests/sim/work_checker.h"
 #include "tests/sim/worker.h"
 
 namespace weir::sim {
@@ -26,6 +27,7 @@ class Run {
 
   void Storm() {
     for (Worker*& worker : fleet_) Replace(worker);
+    if (menu_.quick()) return QuickStorm();
     // Only a long backlog passes a job over often enough for it to make a reservation.
     Scatter(world_.OneIn(12) ? 150 : 10 + world_.Below(30), [this] { Submit(); });
     Scatter(world_.Below(8), [this] { Hold(); });
@@ -68,6 +70,33 @@ class Run {
   }
 
  private:
+  void QuickStorm() {
+    Scatter(15 + world_.Below(15), [this] {
+      std::vector<v1::JobSpec> jobs(1 + world_.Below(30));
+      for (v1::JobSpec& job : jobs) job = menu_.NewJob();
+      host_.Submit(std::move(jobs), 0, {});
+      // While they run.
+      world_.After(world_.Between(0s, 300ms), [this] { Upset(); });
+    });
+    ScatterPauses();
+    ScatterFaults();
+    world_.RunFor(kStorm);
+  }
+
+  void Upset() {
+    const auto cancel = [this] {
+      v1::CancelRequest request;
+      request.set_id(RecentJob());
+      host_.Call(request);
+    };
+    if (world_.healed || !world_.OneIn(3)) return world_.OneIn(2) ? cancel() : void();
+    world_.OneIn(5) ? host_.Restart() : host_.CutPower();
+    Worker& worker = *world_.Pick(fleet_);
+    if (world_.OneIn(3) && !worker.gone()) worker.Kill(world_.OneIn(2));
+    if (world_.OneIn(2)) worker.Partition(true, true, Outage());
+    for (uint32_t i = world_.Below(10); i > 0; --i) world_.After(world_.Between(0s, 2s), cancel);
+  }
+
   // Has `event` happen `times` times during the storm.
   void Scatter(uint32_t times, const std::function<void()>& event) {
     for (; times > 0; --times) world_.At(Time(world_.Between(0s, kStorm)), event);
@@ -155,6 +184,15 @@ class Run {
     }
   }
 
+  void ScatterPauses() {
+    Sometimes("pauses", 3, [this] {
+      const bool pool = world_.OneIn(2);
+      const char* name = pool ? world_.Pick(kPools) : world_.Pick(kTypes);
+      host_.Call(Pause(name, pool, true));
+      world_.After(world_.Between(0s, 8s), [=, this] { host_.Call(Pause(name, pool, false)); });
+    });
+  }
+
   void ScatterOperators() {
     Sometimes("limit changes", 8, [this] {
       v1::SetPoolRequest request;
@@ -162,12 +200,7 @@ class Run {
       request.set_limit(1 + world_.Below(5));
       world_.OneIn(4) ? host_.Call(Reset(request.name())) : host_.Call(request);
     });
-    Sometimes("pauses", 3, [this] {
-      const bool pool = world_.OneIn(2);
-      const char* name = pool ? world_.Pick(kPools) : world_.Pick(kTypes);
-      host_.Call(Pause(name, pool, true));
-      world_.After(world_.Between(0s, 8s), [=, this] { host_.Call(Pause(name, pool, false)); });
-    });
+    ScatterPauses();
     Sometimes("releases", 6, [this] {
       v1::ReleaseRequest request;
       request.set_token(checker_->last_token() - world_.Below(4));
@@ -280,6 +313,12 @@ class Run {
     return request;
   }
 
+  std::unique_ptr<Observer> NewChecker() {
+    if (menu_.quick()) return std::make_unique<WorkChecker>(world_, first_config_);
+    if (menu_.pipelines()) return std::make_unique<PipelineChecker>(world_, menu_.teams());
+    return std::make_unique<Checker>(world_);
+  }
+
   uint64_t RecentJob() {
     return std::max<int64_t>(1, int64_t{1} * host_.last_id() - world_.Below(15));
   }
@@ -287,12 +326,10 @@ class Run {
 
   World& world_;
   Menu menu_{world_, /*pipelines=*/world_.OneIn(3)};
-  const Duration pace_ = world_.Between(50ms, 800ms);
-  const std::unique_ptr<Observer> checker_ =
-      menu_.pipelines()
-          ? std::unique_ptr<Observer>(std::make_unique<PipelineChecker>(world_, menu_.teams()))
-          : std::make_unique<Checker>(world_);
-  Host host_{world_, *checker_, menu_.NewConfig()};
+  const Duration pace_ = menu_.quick() ? world_.Between(2ms, 20ms) : world_.Between(50ms, 800ms);
+  const ConfigPtr first_config_ = menu_.NewConfig();
+  const std::unique_ptr<Observer> checker_ = NewChecker();
+  Host host_{world_, *checker_, first_config_, /*cluster=*/menu_.quick() && world_.OneIn(2)};
   std::deque<Worker> workers_;
   std::vector<Worker*> fleet_ = std::vector<Worker*>(1 + world_.Below(3));
   Duration set_back_{};

@@ -90,7 +90,7 @@ void Worker::EndDueWork() {
 
 void Worker::Start(const v1::Grant& grant) {
   started_ = true;
-  const bool slow = !world_.healed && world_.OneIn(12);
+  const bool slow = !world_.healed && world_.OneIn(menu_.quick() ? 150 : 12);
   work_[grant.token()] = {world_.now() + world_.Between(1ms, slow ? 25s : 2 * pace_)};
   world_.Trace("{} starts token {}", name(), grant.token());
   checker_.WorkStarted(grant.token());
@@ -168,7 +168,7 @@ v1::Ack Worker::Outcome(uint64_t token, const Work& work) {
   ack.set_work_micros(1);  // Whatever the truth, so that longer runs come to grant in batches.
   if (work.killed || (broken_ && !world_.healed)) {
     ack.set_ending(Attempt::FAILED);
-  } else if (world_.healed || !world_.OneIn(3)) {
+  } else if (world_.healed || !world_.OneIn(menu_.quick() ? 15 : 3)) {
     // Even if it was stopped halfway.
     ack.set_ending(Attempt::SUCCEEDED);
     ack.set_result(std::to_string(token));
@@ -223,8 +223,13 @@ void Worker::Connect() {
     link_ending_ = std::move(status);
     Step();
   };
+  v1::WorkRequest hello = session_.Open(Clock());
+  if (!names_jobs_) {
+    hello.mutable_hello()->clear_names_jobs();
+    hello.mutable_hello()->clear_held_jobs();
+  }
   link.up.Send(
-      [this, &link, permit = started_ ? std::nullopt : permit_, hello = session_.Open(Clock())] {
+      [this, &link, permit = started_ ? std::nullopt : permit_, hello] {
         host_.Accept(link, permit_.has_value(), permit);
         link.to_coordinator(hello);
       });
@@ -247,7 +252,9 @@ void Worker::Send(v1::WorkRequest request) {
 
 void Worker::Kill(bool reported) {
   for (const auto& [token, work] : work_) {
-    if (!work.ended) checker_.WorkEnded(token, /*complete=*/false);
+    if (work.ended) continue;
+    checker_.WorkEnded(token, /*complete=*/false);
+    checker_.WorkerDied(token);
   }
   if (!reported) BreakStream();
   Exit(reported, /*crashed=*/true);

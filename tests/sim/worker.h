@@ -79,6 +79,7 @@ class Worker {
   const std::optional<v1::PermitSpec> permit_;
   const Duration pace_;
   const bool waits_;
+  const bool names_jobs_ = menu_.quick() && !world_.OneIn(8);
   const Duration ahead_;
   Alarm alarm_{world_, [this] { Step(); }};
 

@@ -79,8 +79,10 @@ core::Response Driver::Send(core::CallId from, Request request) {
 }
 
 core::Response Driver::Round() {
-  core::Effects effects = core_->Advance(now_);
+  core_->Advance(now_);
+  core::Effects effects = core_->EndRound();
   store_->Commit(effects.changes);
+  core_->OnDurable();
   for (const core::LogLine& line : effects.log) log_.append(line.message).append("\n");
   core::Response last;
   for (const auto& [to, body] : effects.messages) {

@@ -151,6 +151,9 @@ class Linker {
 
 absl::StatusOr<v1::SaveResponse> Execute(Context& c, const Caller& caller,
                                          v1::SaveRequest& request) {
+  if (c.candidates.Unheard(request.instance()) && c.grants.Find(request.token()) == nullptr) {
+    return absl::UnavailableError("the coordinator has restarted, and awaits this worker's Hello");
+  }
   Grant* grant = c.grants.Find(request.token());
   if (grant == nullptr || !grant->IsRunning() ||
       grant->worker()->instance() != request.instance() || !Owns(c, caller.confinement(), *grant)) {

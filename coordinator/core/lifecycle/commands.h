@@ -147,7 +147,7 @@ struct LogLine {
   std::vector<Field> fields;
 };
 
-// Nothing may be said before `changes` are durable.
+// Of one round. None of it may be said before `changes` are durable.
 struct Effects {
   Changes changes;
   std::vector<Message> messages;

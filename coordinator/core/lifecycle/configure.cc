@@ -111,6 +111,7 @@ absl::Status ChangeConfig(Context& c, ConfigPtr file, const v1::Config* declared
   WEIR_ASSIGN_OR_RETURN(
       ConfigPtr next,
       ConfigInForce(c, file, declared != nullptr ? *declared : c.overrides.declared()));
+  c.candidates.VoidAll();  // Their lanes may be all that still names a pool.
   for (const auto& [name, pool] : c.pools.all()) {
     if (pool->spec().overridden || next->pools().contains(name)) continue;
     WEIR_RETURN_IF_ERROR(CheckRemovable(c, *pool));
@@ -143,6 +144,7 @@ absl::Status TakeFiles(Context& c, const std::string& type) {
 }
 
 void Configure(Context& c) {
+  c.candidates.VoidAll();
   const Overrides::Names& paused_types = c.overrides.paused_types();
   c.types.Configure(c.config, paused_types);
   c.tenants.Configure(c.config);

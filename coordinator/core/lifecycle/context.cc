@@ -10,8 +10,6 @@ Context::Context(Disk& disk, ConfigPtr first_config, uint64_t seed, bool debug_l
 Context::~Context() = default;
 
 Effects Context::TakeEffects() {
-  waits.Flush();
-  tenant_index.Flush();
   retention.Flush();
   meta.Flush();
   return out.Take(records_.TakeChanges());

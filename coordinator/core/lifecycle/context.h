@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "coordinator/core/tables/candidates.h"
 #include "coordinator/core/lifecycle/lanes.h"
 #include "coordinator/core/lifecycle/output.h"
 #include "coordinator/core/sched/permits.h"
@@ -61,6 +62,7 @@ class Context {
   std::set<std::pair<Time, uint64_t>> doubted;
   std::vector<v1::JobSpec> failures;  // The `on_failure` jobs of this round.
   Output out;
+  Output early;  // Grants that need not wait for it.
 
   Meta meta{records_};
   Overrides overrides{records_};
@@ -80,6 +82,7 @@ class Context {
   Jobs jobs{records_, retention, tenant_index, now()};
   Workers workers{meta, now()};
   Grants grants{records_, now()};
+  Candidates candidates{records_, meta};
   Keys keys;
   KeyRecords key_records{records_, retention, now()};
   Guests guests{records_, retention};

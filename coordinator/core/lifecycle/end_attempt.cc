@@ -4,6 +4,7 @@
 
 #include "common/limits.h"
 #include "common/text.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/children.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/place.h"
@@ -236,7 +237,7 @@ void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
     return Finish(c, job, progress,
                   {.state = v1::Job::SUCCEEDED, .result = std::move(*ack.mutable_result())});
   }
-  c.out.Log(Level::kInfo, "attempt ended",
+  c.out.Log(IsUnknown(*grant.worker()) && ending == Attempt::HANDED_BACK ? Level::kDebug : Level::kInfo, "attempt ended",
             {{"job", job.id()},
              {"type", job.type().name()},
              {"ending", Attempt::Ending_Name(ending)},

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "common/limits.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/batch.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/offer.h"
@@ -86,13 +87,14 @@ size_t GrantToWorker(Context& c, Job& job) {
   Worker& worker =
       *c.workers.WithId(c.slots.Choose(*lane.type(), lane.chance(), lane.waits(), job.id()));
   c.slots.Fill(worker.id(), *lane.type());
-  const Duration timeout = TimeoutOf(c, job);
   const absl::InlinedVector<Job*, 1> jobs = BatchFor(c, job, worker);
-  GrantTerms terms{.timeout_at = timeout < kForever ? c.now() + timeout : kNever};
+  GrantTerms terms{.timeout_at = TimeoutAt(c, job)};
   for (const Job* each : jobs) terms.jobs.push_back({each->id(), each->key()});
   Grant& grant =
       AddGrant(c, worker, job.needs(), c.now() - job.progress().ReadyAt(), std::move(terms));
-  Outgoing& out = c.out.ToStream(worker.connection().stream);
+  const bool early = NoteGrant(c, grant, job);
+  job.type().tally.early_grants += early ? 1 : 0;
+  Outgoing& out = (early ? c.early : c.out).ToStream(worker.connection().stream);
   const size_t before = out.bytes().size();
   if (grant.IsBatch()) {
     out.Add(StartBatch(c, grant, {jobs.data(), jobs.size()}));
@@ -149,6 +151,11 @@ bool MakeGrants(Context& c) {
   }
   c.slots.FinishFilling();
   return false;
+}
+
+Time TimeoutAt(const Context& c, const Job& job) {
+  const Duration timeout = TimeoutOf(c, job);
+  return timeout < kForever ? c.now() + timeout : kNever;
 }
 
 absl::InlinedVector<HeldClaim, 2> ClaimsOf(std::span<const Permit> permits) {

@@ -11,4 +11,7 @@ bool MakeGrants(Context& c);
 // A grant's permits, as Grants stores them.
 absl::InlinedVector<HeldClaim, 2> ClaimsOf(std::span<const Permit> permits);
 
+// Of a grant of this job that is made now.
+Time TimeoutAt(const Context& c, const Job& job);
+
 }  // namespace weir::core

@@ -17,7 +17,10 @@ void Execute(Context& c, CallId from, const Renew& request) {
   if (first) UpdateOffer(c, *worker);
 }
 
-void Execute(Context& c, CallId /*from*/, const PrepareStop& /*request*/) { c.stopping = true; }
+void Execute(Context& c, CallId /*from*/, const PrepareStop& /*request*/) {
+  c.stopping = true;
+  c.candidates.VoidAll();
+}
 
 void AnnounceLease(Context& c) {
   if (c.Lease() == c.workers.usual_lease() && !c.stopping) return;

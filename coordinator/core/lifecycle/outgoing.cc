@@ -44,6 +44,7 @@ void Outgoing::Confirm(const google::protobuf::RepeatedPtrField<v1::Ack>& acks) 
   for (const v1::Ack& ack : acks) part.add_confirmed(ack.token());
   part.AppendToString(&bytes_);
   confirmed_ += acks.size();
+  confirming_bytes_ += part.GetCachedSize();
 }
 
 void Outgoing::Add(const Granted& granted) {

@@ -37,10 +37,12 @@ class Outgoing {
 
   const std::string& bytes() const { return bytes_; }
   size_t confirmed() const { return confirmed_; }
+  bool only_confirms() const { return confirming_bytes_ == bytes_.size(); }
 
  private:
   std::string bytes_;
   size_t confirmed_ = 0;
+  size_t confirming_bytes_ = 0;
 };
 
 }  // namespace weir::core

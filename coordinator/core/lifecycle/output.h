@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -42,6 +43,13 @@ class Output {
 
   void Log(Level level, std::string_view message, std::vector<Field> fields) {
     log_.push_back({level, message, std::move(fields)});
+  }
+
+  bool OnlyConfirms() const {
+    return std::ranges::all_of(messages_, [](const Message& message) {
+      const auto* outgoing = std::get_if<Outgoing>(&message.body);
+      return outgoing != nullptr && outgoing->only_confirms();
+    });
   }
 
   Effects Take(Changes changes) {

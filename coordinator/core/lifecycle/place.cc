@@ -45,7 +45,10 @@ void SetStage(Context& c, Job& job, Stage stage) {
   Lane& lane = LaneOf(job);
   if (IsQueuedWithoutTicket(old)) Scheduler::CountQueued(lane, -1);
   if (old == Stage::kGathering) Lanes::GatheringIn(job.needs()).erase(job.id());
-  if (old == Stage::kReady) c.scheduler.Remove(lane, TicketOf(job));
+  if (old == Stage::kReady) {
+    c.scheduler.Remove(lane, TicketOf(job));
+    c.candidates.Void(job.id());
+  }
   c.jobs.RecordStage(job, stage);
   if (IsQueuedWithoutTicket(stage)) Scheduler::CountQueued(lane, +1);
   if (stage == Stage::kGathering) Lanes::GatheringIn(job.needs()).insert(job.id());

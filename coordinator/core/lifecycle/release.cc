@@ -2,6 +2,7 @@
 
 #include "common/limits.h"
 #include "common/text.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/check_ack.h"
 #include "coordinator/core/lifecycle/end_attempt.h"
 #include "coordinator/core/lifecycle/grant.h"
@@ -63,6 +64,7 @@ void Linger(Context& c, Grant& grant, Time released_at) {
 }  // namespace
 
 void Stop(Context& c, Grant& grant, Ending ending, const std::string& error) {
+  HoldPermitsIfUnknown(c, grant);
   v1::Ack ack = AckOf(ending, error);
   EndAttempt(c, grant, ack);
   const Ending reason = ending == v1::Attempt::EXPIRED ? v1::Attempt::CANCELLED : ending;
@@ -96,10 +98,11 @@ void Release(Context& c, Grant& grant, v1::Ack& ack) {
   if (grant.IsRunning()) {
     if (ack.has_log()) c.logs.Add(grant.token(), ack.log());
     CheckAck(c, grant, ack);
-    EndAttempt(c, grant, ack);
   } else {
     ack.set_ending(grant.stop_reason());
   }
+  if (!WasCutShort(ack)) NoteRelease(c, grant);
+  if (grant.IsRunning()) EndAttempt(c, grant, ack);
   WasCutShort(ack) ? Linger(c, grant, c.now()) : RemoveGrant(c, grant);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/limits.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/configure.h"
 #include "coordinator/core/lifecycle/place.h"
 
@@ -31,6 +32,7 @@ absl::Status LoadJobsAndGrants(Context& c) {
   WEIR_RETURN_IF_ERROR(c.jobs.Load(
       [&](uint64_t id, const std::string& needs) { return NeedsOfStored(c, id, needs, read); }));
   c.keys.Reserve(c.jobs.size());
+  const std::vector<uint64_t> candidates = c.candidates.Load(c.workers);
   WEIR_RETURN_IF_ERROR(
       c.grants.Load(c.jobs, c.workers, [&](Grant& grant, std::span<const HeldClaim> claims) {
         return LoadGrant(c, grant, claims);
@@ -40,6 +42,7 @@ absl::Status LoadJobsAndGrants(Context& c) {
     if (!job->IsRunning()) Place(c, *job);
     if (job->progress().on_demand && !c.waits.IsAwaited(id)) c.doubted.insert({kNever, id});
   }
+  WithholdCandidates(c, candidates);
   return absl::OkStatus();
 }
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/cancel.h"
 #include "coordinator/core/lifecycle/hold.h"
 #include "coordinator/core/lifecycle/offer.h"
@@ -53,6 +54,9 @@ absl::Status CheckHello(const Context& c, const v1::Confinement& key, const Conn
     return Invalid("hello.held: {} tokens is over the limit of {}", hello.held_size(),
                    kMaxHeldTokens);
   }
+  if (hello.held_jobs_size() != (hello.names_jobs() ? hello.held_size() : 0)) {
+    return Invalid("hello.held_jobs: must match `held` with names_jobs, and be empty without");
+  }
   if (!request.holder) {
     if (hello.slots() < 1 || hello.slots() > kMaxSlots) {
       return Invalid("hello.slots: must be from 1 to {}", kMaxSlots);
@@ -90,6 +94,7 @@ absl::StatusOr<Connection> ConnectionOf(Context& c, CallId stream, const Caller&
     WEIR_ASSIGN_OR_RETURN(connection.request, RequestOf(c, caller.confinement(), *request.permit));
   }
   if (request.holder) return connection;
+  connection.names_jobs = request.hello.names_jobs();
   for (const std::string& name : request.hello.types()) {
     WEIR_ASSIGN_OR_RETURN(Handle<Type> type, c.types.Use(name));
     if (std::ranges::count(connection.types, type.get(), &Handle<Type>::get) > 0) continue;
@@ -141,6 +146,7 @@ void Execute(Context& c, CallId from, const Caller& caller, const Connect& reque
   c.workers.Introduce(worker,
                       hello.name().empty() ? fmt::format("worker-{}", worker.id()) : hello.name(),
                       hello.stream_number(), request.holder ? 1 : hello.slots());
+  ClaimCandidates(c, worker, caller, hello);
   absl::StatusOr<Connection> connection = ConnectionOf(c, from, caller, request);
   if (!connection.ok()) {
     c.out.Close(from, connection.status());
@@ -208,7 +214,7 @@ void Execute(Context& c, CallId from, const Hangup& /*request*/) {
 
 v1::LeaveResponse Execute(Context& c, const Caller& caller, const v1::LeaveRequest& request) {
   Worker* worker = c.workers.Find(request.instance());
-  if (worker == nullptr || !MayActFor(c, caller.confinement(), *worker)) return {};
+  if (worker == nullptr || IsUnknown(*worker) || !MayActFor(c, caller.confinement(), *worker)) return {};
   if (request.crashed()) {
     c.out.Log(Level::kWarn, "worker died",
               {{"worker", worker->name()}, {"grants", c.grants.TokensOf(*worker).size()}});
@@ -227,6 +233,7 @@ void Refuse(Context& c, Worker& worker, absl::Status why) {
 void RemoveWorker(Context& c, Worker& worker, Ending ending, const std::string& why) {
   if (worker.connected()) c.out.Close(worker.connection().stream, absl::AbortedError(why));
   Disconnect(c, worker);
+  GiveUpOn(c, worker, ending);
   while (!c.grants.TokensOf(worker).empty()) {
     Release(c, *c.grants.Find(*c.grants.TokensOf(worker).begin()), ending, why);
   }

@@ -7,6 +7,7 @@
 #include "absl/time/time.h"
 #include "common/limits.h"
 #include "common/text.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/describe.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/place.h"
@@ -223,6 +224,10 @@ void ExplainWaiting(const Context& c, const v1::Confinement& key, const Job& job
 std::string ExplainRunning(const Context& c, const Job& job) {
   const Grant& grant = *c.keys.Of(job.key()).grant;
   const Worker& worker = *grant.worker();
+  if (IsUnknown(worker)) {
+    return "it may have been granted just before the coordinator was lost; it waits until the "
+           "workers say, or until " + When(c, worker.lease_ends_at());
+  }
   return fmt::format("attempt {} has been running on {} for {}{}{}", job.progress().attempts + 1,
                      Escape(worker.name()), FormatDuration(c.now() - grant.terms().granted_at),
                      grant.IsBatch() ? fmt::format(", in a batch of {}", grant.jobs().size()) : "",

@@ -98,6 +98,7 @@ v1::TypeStats StatsOf(const Type& type, const Queue& queue, const Staffing& staf
   stats.set_crossed_tenants(tally.crossed_tenants);
   stats.set_batches(tally.batches);
   stats.set_batched_jobs(tally.batched_jobs);
+  stats.set_early_grants(tally.early_grants);
   *stats.mutable_wait_times() = tally.wait_times.ToProto();
   *stats.mutable_run_times() = tally.run_times.ToProto();
   AddCounts(tally.submissions, *v1::Answer::Outcome_descriptor(), *stats.mutable_submissions());

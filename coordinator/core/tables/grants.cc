@@ -114,6 +114,12 @@ void Grants::Drop(Grant& grant, const Digest& key) {
   records_.Write(Table::kGrants, NumberRow(grant.token()), record);
 }
 
+void Grants::SetClaims(const Grant& grant, std::span<const HeldClaim> claims) {
+  store::GrantRecord record = Read(grant);
+  WriteClaims(claims, record);
+  records_.Write(Table::kGrants, NumberRow(grant.token()), record);
+}
+
 void Grants::RecordSave(Grant& grant, const Saves& saves) {
   grant.saves_ = saves;
   store::GrantRecord record = Read(grant);

@@ -114,6 +114,7 @@ class Grants {
 
   Grant& Add(uint64_t token, Worker& worker, GrantTerms terms, std::span<const HeldClaim> claims);
   void Drop(Grant& grant, const Digest& key);
+  void SetClaims(const Grant& grant, std::span<const HeldClaim> claims);
   void RecordSave(Grant& grant, const Saves& saves);
   void Stop(Grant& grant, Ending reason);
   // Takes the grant from its worker, if it still has one. `claims` are those that it keeps.

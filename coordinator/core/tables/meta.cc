@@ -39,6 +39,7 @@ absl::Status Meta::Load(Now host, std::optional<Duration> ahead) {
     if (row_.last_link() != 0) row_.set_last_link(std::max(row_.last_link(), floor));
     changed_ = true;
   }
+  last_token_ = row_.last_token();
   return absl::OkStatus();
 }
 
@@ -68,8 +69,13 @@ uint64_t Meta::NewJobId() {
 }
 
 uint64_t Meta::NewToken() {
+  ReserveTokens(1);
+  return ++last_token_;
+}
+
+uint64_t Meta::ReserveTokens(uint64_t count) {
   changed_ = true;
-  row_.set_last_token(row_.last_token() + 1);
+  row_.set_last_token(std::max(row_.last_token(), last_token_ + count));
   return row_.last_token();
 }
 

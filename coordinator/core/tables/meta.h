@@ -35,6 +35,9 @@ class Meta {
   // Holders' requests take their ids from the same series as jobs, so that ids give both an age.
   uint64_t NewJobId();
   uint64_t NewToken();
+  uint64_t last_token() const { return last_token_; }
+  // No restart will use the next `count` again. Returns the last of them.
+  uint64_t ReserveTokens(uint64_t count);
   // The first of `count` in a row.
   uint64_t NewLinks(uint32_t count);
   uint64_t NewExpirySerial();
@@ -59,6 +62,7 @@ class Meta {
  private:
   Records& records_;
   store::Meta row_;
+  uint64_t last_token_ = 0;
   bool changed_ = false;
 
   Time now_;

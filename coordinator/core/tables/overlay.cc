@@ -1,7 +1,6 @@
 #include "coordinator/core/tables/overlay.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "common/limits.h"
 #include "coordinator/core/tables/records.h"
@@ -21,8 +20,6 @@ std::optional<std::string> Overlay::Get(Table table, std::string_view row) {
     const auto recent = recent_keys_.find(absl::string_view(row.data(), row.size()));
     if (recent != recent_keys_.end()) return recent->second;
   }
-  const Rows& rows = RowsOf(table);
-  if (const auto changed = rows.find(row); changed != rows.end()) return changed->second;
   std::optional<std::string> value = disk_.Get(table, row);
   if (table == Table::kKeys && value) Remember(row, value);
   return value;
@@ -51,34 +48,13 @@ void Overlay::Scan(Table table, const Range& range, Visitor visit) {
       return visit(row.substr(prefix.size()), value);
     });
   }
-  const Rows& rows = RowsOf(table);
-  std::vector<std::pair<std::string, std::optional<std::string>>> changed(
-      rows.lower_bound(range.begin), range.end.empty() ? rows.end() : rows.lower_bound(range.end));
-  if (range.backwards) std::ranges::reverse(changed);
-
-  auto next = changed.begin();
-  bool going = true;
-  const auto visit_changed = [&] {
-    if (next->second) going = visit(next->first, *next->second);
-    ++next;
-  };
-  disk_.Scan(table, range, [&](std::string_view row, std::string_view value) {
-    while (going && next != changed.end()) {
-      const bool replaces = next->first == row;
-      if (!replaces && (next->first < row) == range.backwards) break;
-      visit_changed();
-      if (replaces) return going;
-    }
-    going = going && visit(row, value);
-    return going;
-  });
-  while (going && next != changed.end()) visit_changed();
+  disk_.Scan(table, range, visit);
 }
 
 void Overlay::Change(Table table, std::string row, std::optional<std::string> value) {
   if (IsInner(table)) return Change(Table::kMeta, OuterRow(table, row), std::move(value));
   if (table == Table::kKeys) Remember(row, value);
-  RowsOf(table).insert_or_assign(std::move(row), std::move(value));
+  changes_[static_cast<size_t>(table)].insert_or_assign(std::move(row), std::move(value));
 }
 
 bool Overlay::HasChanges() const { return !std::ranges::all_of(changes_, &Rows::empty); }

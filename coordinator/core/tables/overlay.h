@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "coordinator/core/tables/disk.h"
+#include "coordinator/core/tables/layer.h"
 
 namespace weir::core {
 
@@ -14,7 +14,7 @@ namespace weir::core {
 // through it sees them.
 class Overlay final : public Disk {
  public:
-  explicit Overlay(Disk& disk) : disk_(disk) {}
+  explicit Overlay(Disk& disk) : disk_(disk, changes_) {}
 
   std::optional<std::string> Get(Table table, std::string_view row) override;
   // The visitor may change rows, and does not see those changes.
@@ -30,11 +30,10 @@ class Overlay final : public Disk {
   Changes TakeChanges() { return std::exchange(changes_, {}); }
 
  private:
-  Rows& RowsOf(Table table) { return changes_[static_cast<size_t>(table)]; }
   void Remember(std::string_view row, const std::optional<std::string>& value);
 
-  Disk& disk_;
   Changes changes_;
+  Layer disk_;
   // Recent rows of kKeys. Each is read several times for one job, and again for each duplicate.
   absl::flat_hash_map<std::string, std::string> recent_keys_;
   size_t recent_bytes_ = 0;

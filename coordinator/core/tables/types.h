@@ -62,6 +62,7 @@ struct Tally : Turnover {
   Histogram run_times;
   uint64_t batches = 0;
   uint64_t batched_jobs = 0;
+  uint64_t early_grants = 0;
   uint64_t crossed_tenants = 0;
   Time warn_again_at;  // Of those.
 };

@@ -31,6 +31,7 @@ struct Connection {
   Caller caller;
   std::vector<Handle<Type>> types;  // None for a holder.
   std::vector<const Type*> batch_types;
+  bool names_jobs = false;
   std::optional<PermitRequest> request;
   bool heard = false;  // It has sent a heartbeat.
   bool draining = false;

@@ -58,6 +58,7 @@ class Session:
     ) -> None:
         hello.instance = hello.instance or uuid.uuid4().hex  # 1
         hello.name = hello.name or f"{socket.gethostname()[:100]}:{os.getpid()}"
+        hello.names_jobs = True
         self.hello = hello
         self.changed = threading.Condition()
         self.running: set[int] = set()
@@ -73,6 +74,7 @@ class Session:
             on_connect,
         )
         self._unconfirmed: dict[int, Ack] = {}
+        self._job_of: dict[int, int] = {}  # By token, until that is confirmed.
         self._connection: Connection | None = None
         self._stream: Stream[Any] | None = None
         self._closed = False
@@ -202,6 +204,7 @@ class Session:
     def _open(self, stream: Stream[Any]) -> None:
         self.hello.stream_number += 1
         self.hello.held[:] = [*self.running, *self._unconfirmed]
+        self.hello.held_jobs[:] = [self._job_of[token] for token in self.hello.held]
         request = WorkRequest(hello=self.hello, draining=self.draining)
         if self._permit:
             asks = not self.running and not self.draining
@@ -221,7 +224,9 @@ class Session:
         if response.HasField("lease"):
             self._renew(response.lease, now)
         for token in response.confirmed:
-            self._unconfirmed.pop(token, None)
+            if self._unconfirmed.pop(token, None) is not None:
+                del self._job_of[token]
+        self._job_of.update((grant.token, grant.job_id) for grant in response.grants)
         if response.confirmed and not self._unconfirmed:
             self.changed.notify_all()
         stops = [(stop.token, stop.reason) for stop in response.stops]

@@ -50,6 +50,8 @@ export class Session {
   /** Why its last stream ended. */
   outage?: Error;
   private readonly unconfirmed = new Map<number, Finished>();
+  /** By token, until that is confirmed. */
+  private readonly jobOf = new Map<number, number>();
   private readonly ticker = setInterval(() => this.tick(), TICK);
   private connection?: Connection;
   private stream?: Stream;
@@ -168,7 +170,9 @@ export class Session {
         (data) => data,
       );
       const held = [...running, ...unconfirmed.keys()];
-      const work = { hello: { ...this.hello, streamNumber: ++this.streams, held }, draining };
+      const heldJobs = held.map((token) => this.jobOf.get(token) ?? 0);
+      const hello = { ...this.hello, streamNumber: ++this.streams, held, namesJobs: true, heldJobs };
+      const work = { hello, draining };
       this.stream.send(
         permit ? { work, permit: running.size > 0 || draining ? null : permit } : work,
       );
@@ -191,7 +195,8 @@ export class Session {
   private receive({ lease, confirmed, grants, stops }: WorkResponseRead, data: Buffer) {
     this.checkLease();
     if (lease) this.renew(lease);
-    for (const token of confirmed) this.unconfirmed.delete(token);
+    for (const token of confirmed) if (this.unconfirmed.delete(token)) this.jobOf.delete(token);
+    for (const { token, jobId } of grants) this.jobOf.set(token, jobId);
     if (this.unconfirmed.size === 0) this.onConfirmed?.();
     if (grants.length > 0 && (!this.hasLease || this.draining)) {
       this.acknowledge(

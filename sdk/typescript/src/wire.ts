@@ -41,11 +41,11 @@ export function methodOf(name: string) {
 
 let lean: protobuf.Root | undefined;
 
-/** Reads only the tokens of grants, as the runner reads the rest. */
+/** Reads only the tokens and job ids of grants, as the runner reads the rest. */
 export function leanTypeOf(name: string) {
   if (!lean) {
     const grant = (lean = protobuf.Root.fromJSON(schema)).lookupType('weir.v1.Grant');
-    for (const field of grant.fieldsArray.slice(1)) grant.remove(field);
+    for (const field of grant.fieldsArray.slice(2)) grant.remove(field);
   }
   return lean.lookupType(`weir.v1.${name}`);
 }

@@ -138,7 +138,8 @@ class World : public Journal {
   }
 
   Keep KeepOf(Host& host) {
-    return [&host](const core::Changes& changes) {
+    return [&host](const core::Changes& changes, const std::string& position) {
+      host.store[core::kPositionRow] = position;
       for (const auto& [row, value] : changes[0]) host.store[row] = value.value();
       Promise(host.store["first"] == host.store["last"], "a store has whole commits");
       host.ever_stored =
@@ -169,7 +170,7 @@ class World : public Journal {
         std::ranges::find_if(hosts_, [](const Host& each) { return each.leader.has_value(); });
     if (leader == hosts_.end()) return;
     host.store = leader->store;
-    KeepOf(host)({});
+    KeepOf(host)({}, leader->store[core::kPositionRow]);
     host.standby.reset();
   }
 
@@ -188,7 +189,7 @@ class World : public Journal {
       rows[row] = rows["first"] = rows["last"] = row;
       if (Fault(25)) rows["large"] = std::string(2 * kMaxEntryBytes, 'x');
     }
-    if (!host.leader->Commit(std::move(changes)).ok()) return host.leader.reset();
+    if (!host.leader->Commit(changes).ok()) return host.leader.reset();
     Promise(!deposed, "a deposed leader says nothing");
     if (!renews) acknowledged_.push_back(row);
   }

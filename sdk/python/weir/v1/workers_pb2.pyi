@@ -104,10 +104,12 @@ class Heartbeat(_message.Message):
     def __init__(self, heard: _Optional[int] = ..., sent_at: _Optional[int] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ["batch_types", "held", "instance", "name", "slots", "stream_number", "types", "waiting_types"]
+    __slots__ = ["batch_types", "held", "held_jobs", "instance", "name", "names_jobs", "slots", "stream_number", "types", "waiting_types"]
     BATCH_TYPES_FIELD_NUMBER: _ClassVar[int]
     HELD_FIELD_NUMBER: _ClassVar[int]
+    HELD_JOBS_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
+    NAMES_JOBS_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SLOTS_FIELD_NUMBER: _ClassVar[int]
     STREAM_NUMBER_FIELD_NUMBER: _ClassVar[int]
@@ -115,13 +117,15 @@ class Hello(_message.Message):
     WAITING_TYPES_FIELD_NUMBER: _ClassVar[int]
     batch_types: _containers.RepeatedScalarFieldContainer[str]
     held: _containers.RepeatedScalarFieldContainer[int]
+    held_jobs: _containers.RepeatedScalarFieldContainer[int]
     instance: str
     name: str
+    names_jobs: bool
     slots: int
     stream_number: int
     types: _containers.RepeatedScalarFieldContainer[str]
     waiting_types: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, instance: _Optional[str] = ..., stream_number: _Optional[int] = ..., name: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., held: _Optional[_Iterable[int]] = ..., waiting_types: _Optional[_Iterable[str]] = ..., batch_types: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, instance: _Optional[str] = ..., stream_number: _Optional[int] = ..., name: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., held: _Optional[_Iterable[int]] = ..., waiting_types: _Optional[_Iterable[str]] = ..., batch_types: _Optional[_Iterable[str]] = ..., names_jobs: bool = ..., held_jobs: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class HoldRequest(_message.Message):
     __slots__ = ["permit", "work"]

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <grpcpp/client_context.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "common/clock.h"
+#include "weir/endpoint.h"
+#include "weir/v1/jobs.grpc.pb.h"
+
+namespace weir {
+
+// Lets threads that submit at the same time share the messages of one SubmitStream. It has no thread
+// of its own: one of the callers sends each message. Thread-safe.
+class SharedSubmits {
+ public:
+  using Answer = absl::StatusOr<v1::SubmitResponse>;
+
+  // Both must outlive it.
+  SharedSubmits(const Endpoint& endpoint, v1::Jobs::Stub& stub) : endpoint_(endpoint), stub_(stub) {}
+
+  // `alone` sends the request in a call of its own. That is for a large request, one with no
+  // company, and one whose message the coordinator refused as a whole.
+  Answer Send(v1::SubmitRequest& request, absl::FunctionRef<Answer()> alone);
+
+ private:
+  struct Pending {
+    v1::SubmitRequest& request;
+    size_t bytes = 0;
+    bool done = false;
+    std::optional<Answer> answer;
+    std::condition_variable changed;
+  };
+
+  struct Stream {
+    ~Stream() { context.TryCancel(); }
+
+    grpc::ClientContext context;
+    std::unique_ptr<grpc::ClientReaderWriter<v1::SubmitStreamRequest, v1::SubmitStreamResponse>> rpc;
+  };
+
+  void Exchange(const std::vector<Pending*>& batch);
+
+  const Endpoint& endpoint_;
+  v1::Jobs::Stub& stub_;
+
+  std::mutex mutex_;
+  std::deque<Pending*> pending_;  // The first sends a message for itself and those after it.
+  size_t alone_ = 0;              // Small requests that are in calls of their own.
+  Time used_at_;
+  std::unique_ptr<Stream> stream_;  // It is the sender's.
+  std::atomic<bool> supported_ = true;
+};
+
+}  // namespace weir
