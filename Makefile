@@ -83,7 +83,7 @@ format:
 	npm ci --silent && npm run --silent format
 
 bench: configure
-	scripts/bench.sh $(BUILD)
+	scripts/bench.sh $(BUILD) $(if $(RELEASE),--release $(RELEASE))
 
 package: build
 	@scripts/setup.sh package

@@ -62,7 +62,7 @@ def table(results: Results) -> str:
 
 
 def chart(results: Results) -> str:
-    left, longest, y = 130, 360, 0
+    left, longest, y = 180, 340, 0
     parts = []
     for report in (results[name][i] for name in CHARTED if name in results for i in CHARTED[name]):
         y += 34

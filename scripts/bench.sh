@@ -33,10 +33,26 @@ install_servers() {
   touch "$peers/installed"
 }
 
+# From the next Debian, through the mirror that this machine uses.
+install_new_nats() {
+  local apt=$peers/next mirror options
+  # shellcheck disable=SC2016 # The variable is apt's.
+  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
+  mkdir -p "$apt/lists/partial"
+  echo "deb $mirror trixie main" >"$apt/sources.list"
+  options=(-o "Dir::Etc::SourceList=$apt/sources.list" -o Dir::Etc::SourceParts=- -o "Dir::State::Lists=$apt/lists"
+    -o "Dir::Cache=$apt" -o APT::Sandbox::User=root)
+  apt-get "${options[@]}" update -qq
+  (cd "$peers" && apt-get "${options[@]}" download -qq nats-server/trixie)
+  dpkg-deb --extract "$(find "$peers" -maxdepth 1 -name 'nats-server_2.10*.deb')" "$apt"
+  ln -sr "$(find "$apt" -type f -name nats-server -executable)" "$peers/bin/nats-server-new"
+}
+
 if [[ ! -e $peers/installed ]]; then
   echo "Unpacking NATS, Redis and PostgreSQL in $peers, and installing the libraries that they need"
   install_servers
 fi
+[[ -e $peers/bin/nats-server-new ]] || install_new_nats
 if [[ ! $drivers/node_modules/.package-lock.json -nt $drivers/package-lock.json ]]; then
   npm ci --prefix "$drivers" --ignore-scripts --silent
 fi

@@ -1,7 +1,6 @@
 // What happens as jobs pile up, waiting or finished.
 #include <algorithm>
 #include <csignal>
-#include <span>
 #include <thread>
 
 #include "common/status.h"
@@ -18,29 +17,6 @@ pools:
 types:
   bench: {pools: [work]}
 )";
-
-double FolderBytes(const std::string& folder) {
-  double bytes = 0;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-    std::error_code gone;
-    const auto size = entry.file_size(gone);
-    if (!gone) bytes += size;
-  }
-  return bytes;
-}
-
-// Whether some use of bytes has levelled off by the middle of a run.
-struct Peaks {
-  Series last{"last third"};
-  Series middle{"middle third"};
-
-  void Add(std::span<const double> bytes) {
-    const size_t third = bytes.size() / 3;
-    if (third == 0) throw std::runtime_error("the run was too short to sample");
-    last.Add(std::ranges::max(bytes.last(third)) / 1e6);
-    middle.Add(std::ranges::max(bytes.subspan(third, third)) / 1e6);
-  }
-};
 
 Timeline SoakWith(const Load& load, Peaks& memory_peaks, Peaks& disk_peaks) {
   Weir weir(PlainConfig() + fmt::format("retention: {}ms", Scaled(5'000)));
@@ -61,8 +37,8 @@ Timeline SoakWith(const Load& load, Peaks& memory_peaks, Peaks& disk_peaks) {
   return timeline;
 }
 
-double RestartWith(size_t jobs) {
-  Weir weir;
+double RestartWith(size_t jobs, const std::string& binary = "") {
+  Weir weir = Weir::Of(binary);
   weir.Run({.jobs = jobs, .batch = 5'000, .callers = 2, .workers = 0});
   const double seconds = weir.Restart(SIGKILL);
   WEIR_CHECK(weir.fleet().Type("bench").queued() == jobs);
@@ -125,15 +101,16 @@ void Memory() {
 void Restart() {
   const size_t jobs = Scaled(1'000'000);
   Series seconds{"Weir"};
+  Series release{"release 0.1.0"};
   Series each{"with " + Pretty(jobs)};
   Series large{"with " + Pretty(10 * jobs)};
   for (int round = 0; round < Rounds(); ++round) {
     seconds.Add(RestartWith(jobs));
+    if (!Release().empty()) release.Add(RestartWith(jobs, Release()));
     each.Add(1e6 * seconds.rounds.back() / jobs);
     large.Add(1e6 * RestartWith(10 * jobs) / (10 * jobs));
   }
-  Report(fmt::format("Restart after a kill, with {} waiting", Pretty(jobs)), "s", seconds,
-         AtMost(5));
+  Compare(fmt::format("Restart after a kill, with {} waiting", Pretty(jobs)), "s", {seconds, release}, AtMost(1.0 / 3));
   Compare("Restart time for each waiting job", "µs", {large, each}, kLinear);
 }
 

@@ -10,6 +10,7 @@ namespace weir::bench {
 // From the flags.
 int Rounds();
 bool WithPeers();
+std::string Release();  // Empty if none was given.
 size_t Scaled(size_t size);
 
 // The lifecycle's load, with about this many jobs at full scale.
@@ -34,6 +35,7 @@ void Keyed();
 void Calls();
 void Duplicates();
 void Workers();
+void Commands();
 
 // promptness.cc
 void Latency();
@@ -69,6 +71,9 @@ void Confined();
 // cluster.cc
 void Replicated();
 void Failover();
+void Join();
+void ClusterSoak();
+void ClusterSoakLarge();
 
 // sdks.cc
 void PythonSdk();

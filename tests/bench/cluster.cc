@@ -1,6 +1,7 @@
 #include <array>
 #include <csignal>
 #include <fstream>
+#include <thread>
 
 #include "absl/strings/str_join.h"
 #include "common/status.h"
@@ -12,7 +13,7 @@ namespace {
 // Three coordinators and three members of etcd. The first coordinator leads.
 class Cluster : public System {
  public:
-  Cluster() : System({WEIR_BUILD "/weir_bench_weir"}) {
+  explicit Cluster(const std::string& config = PlainConfig()) : System({WEIR_BUILD "/weir_bench_weir"}) {
     Words peers, members, urls, addresses;
     for (size_t i = 0; i < etcd_.size(); ++i) {
       peers.push_back("http://127.0.0.1:" + ChoosePort());
@@ -44,7 +45,7 @@ class Cluster : public System {
     const std::string etcd = absl::StrJoin(urls, ",");
     const auto data = [&](size_t i) { return fleet().Path(fmt::format("replica{}", i)); };
     WEIR_CHECK(fleet().Weir({"cluster", "init", "--data", data(0), "--etcd", etcd}).code == 0);
-    std::ofstream(fleet().Path("cluster.yaml")) << PlainConfig();
+    std::ofstream(fleet().Path("cluster.yaml")) << config;
     const auto replica = [&](size_t i) {
       addresses.push_back("127.0.0.1:" + ChoosePort());
       return Words{WEIR_BUILD "/weir", "coordinator", "--data",   data(i),
@@ -52,7 +53,7 @@ class Cluster : public System {
                    "--http",           "127.0.0.1:0", "--config", fleet().Path("cluster.yaml")};
     };
     StartServer(replica(0), "leading");
-    for (size_t i : {1, 2}) standbys_.emplace_back(replica(i)).Await("is seeded");
+    for (size_t i : {1, 2}) standbys_.emplace_back(last_standby_ = replica(i)).Await("is seeded");
     address_ = absl::StrJoin(addresses, ",");
   }
 
@@ -78,22 +79,64 @@ class Cluster : public System {
     return Now() - start;
   }
 
+  // Returns a process that says when it "is seeded".
+  const Process& ReplaceStandby() {
+    standbys_.pop_back();
+    std::filesystem::remove_all(fleet().Path("replica2"));
+    return standbys_.emplace_back(last_standby_);
+  }
+
+  double EtcdMemory() const {
+    double most = 0;
+    for (const auto& member : etcd_) most = std::max(most, ResidentBytes(*member));
+    return most;
+  }
+
  private:
+  Words last_standby_;
   std::array<std::optional<Process>, 3> etcd_;
   std::list<Process> standbys_;
 };
+
+constexpr Load kLarge = {.bytes = 1'000'000, .batch = 2};
+
+// It runs `load` over and over.
+void SoakCluster(const std::string& what, Load load) {
+  Cluster cluster(PlainConfig() + "retention: 5s");
+  std::vector<double> memory;
+  std::vector<double> disk;
+  const double start = Now();
+  {
+    const std::jthread sampler([&](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::seconds(1))) {
+        memory.push_back(cluster.EtcdMemory());
+        disk.push_back(FolderBytes(cluster.fleet().Path("etcd0/member/snap")));
+      }
+    });
+    for (; Now() < start + Scaled(1'800); load.first = load.end()) cluster.Run(load);
+  }
+  Report(what, "jobs/s", {"Weir", {load.first / (Now() - start)}});
+  for (const auto& [name, samples] : {std::pair("memory", memory), {"database", disk}}) {
+    Peaks peaks;
+    peaks.Add(samples);
+    Compare(fmt::format("The peak of an etcd member's {} during that", name), "MB", {peaks.last, peaks.middle}, AtMost(1.2));
+  }
+}
 
 }  // namespace
 
 void Replicated() {
   Series cluster{"cluster"};
   Series lone{"lone"};
+  Series peer{"JetStream 2.10"};
   for (int round = 0; round < Rounds(); ++round) {
     cluster.Add(Cluster().Run(Jobs(200'000)).rate());
     lone.Add(Weir().Run(Jobs(200'000)).rate());
+    if (WithPeers()) peer.Add(JetStream(JetStream::kNewReplicated).Run(Jobs(50'000)).rate());
   }
   Compare("Lifecycle with three replicas and three members of etcd", "jobs/s", {cluster, lone},
           AtLeast(1.0 / 3));
+  if (WithPeers()) Compare("The same, against three replicas of a peer", "jobs/s", {cluster, peer});
 }
 
 void Failover() {
@@ -112,6 +155,32 @@ void Failover() {
   measure("killed", SIGKILL, 100'000, 3);
   measure("frozen", SIGSTOP, 100'000, 3);
   measure("killed", SIGKILL, 1'000'000, 5);
+}
+
+void Join() {
+  Cluster cluster;
+  Load load = kLarge;
+  load.jobs = Scaled(2'150);
+  cluster.Run(load);
+  const auto next = [&] { return cluster.Run(load = {.first = load.end(), .jobs = Scaled(100'000)}).rate(); };
+  Series before{"before"};
+  Series during{"meanwhile"};
+  while (std::ssize(before.rounds) < Rounds()) before.Add(next());
+  const double start = Now();
+  const Process& joiner = cluster.ReplaceStandby();
+  while (joiner.err().find("is seeded") == std::string::npos) during.Add(next());
+  Compare("Lifecycle while an empty replica joins a store of 2 GiB", "jobs/s", {during, before}, AtLeast(0.5));
+  Report("Until it has its copy", "s", {"Weir", {Now() - start}});
+}
+
+void ClusterSoak() {
+  SoakCluster("Lifecycle in a cluster, for 30 minutes", {.jobs = 1'000'000, .backlog = 20'000});
+}
+
+void ClusterSoakLarge() {
+  Load load = kLarge;
+  load.jobs = 500;
+  SoakCluster("The same with payloads of 1 MB", load);
 }
 
 }  // namespace weir::bench

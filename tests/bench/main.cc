@@ -14,11 +14,13 @@
 ABSL_FLAG(double, scale, 1, "Multiplies every size; from 0.01 to 1");
 ABSL_FLAG(int, rounds, 3, "How many times each figure is measured");
 ABSL_FLAG(bool, peers, true, "Measure the peers too");
+ABSL_FLAG(std::string, release, "", "The `weir` of an earlier release, to compare with");
 
 namespace weir::bench {
 
 int Rounds() { return absl::GetFlag(FLAGS_rounds); }
 bool WithPeers() { return absl::GetFlag(FLAGS_peers); }
+std::string Release() { return absl::GetFlag(FLAGS_release); }
 size_t Scaled(size_t size) { return std::max(1.0, size * absl::GetFlag(FLAGS_scale)); }
 
 namespace {
@@ -26,6 +28,7 @@ namespace {
 struct Benchmark {
   std::string_view name;
   void (*run)();
+  bool only_by_name = false;
 };
 
 constexpr Benchmark kBenchmarks[] = {
@@ -58,12 +61,16 @@ constexpr Benchmark kBenchmarks[] = {
     {"confined", Confined},
     {"cluster", Replicated},
     {"failover", Failover},
+    {"join", Join},
+    {"cluster-soak", ClusterSoak, true},
+    {"cluster-soak-large", ClusterSoakLarge, true},
     {"python", PythonSdk},
     {"typescript", TypeScriptSdk},
+    {"commands", Commands},
 };
 
 // So that a job which never ends does not hang the run.
-constexpr unsigned kMostSeconds = 1'800;
+constexpr unsigned kMostSeconds = 2'400;
 
 bool Run(const Benchmark& benchmark, const std::filesystem::path& folder) {
   // The number keeps the files in order.
@@ -90,7 +97,7 @@ int Main(int argc, char** argv) {
   std::vector<std::string_view> all;
   for (const Benchmark& benchmark : kBenchmarks) all.push_back(benchmark.name);
   const std::string usage = fmt::format(
-      "usage: weir_bench [--scale 0.01..1] [--rounds N] [--nopeers] [NAME...]\nnames: {}",
+      "usage: weir_bench [--scale 0.01..1] [--rounds N] [--nopeers] [--release WEIR] [NAME...]\nnames: {}",
       fmt::join(all, " "));
   absl::SetProgramUsageMessage(usage);
   const std::vector<char*> words = absl::ParseCommandLine(argc, argv);
@@ -107,7 +114,7 @@ int Main(int argc, char** argv) {
   const char* folder = full ? WEIR_BUILD "/bench-results" : WEIR_BUILD "/bench-trials";
   bool ok = true;
   for (const Benchmark& benchmark : kBenchmarks) {
-    if (names.empty() || std::ranges::count(names, benchmark.name) > 0)
+    if (names.empty() ? !benchmark.only_by_name : std::ranges::count(names, benchmark.name) > 0)
       ok &= Run(benchmark, folder);
   }
   fmt::print("The results are in {}\n", folder);

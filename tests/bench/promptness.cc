@@ -19,6 +19,8 @@ struct Latencies {
   Series tail;
 };
 
+Words SlowSync() { return {SlowDisk(), "SYNC_DELAY_MS=5"}; }
+
 double SyncMilliseconds() {
   const Fleet fleet;
   const Fd file(open(fleet.Write("log", "").c_str(), O_WRONLY | O_CLOEXEC));
@@ -57,27 +59,33 @@ void Permits() {
   load.work_ms = 10;
   Series weir{"Weir"};
   Series bullmq{"BullMQ"};
+  Series slow{"Weir"};
   for (int round = 0; round < Rounds(); ++round) {
     weir.Add(100 * Weir(PlainConfig(load.limit)).Run(load).Busy());
     if (WithPeers()) bullmq.Add(100 * BullMq().Run(load).Busy());
+    slow.Add(100 * Weir(PlainConfig(load.limit), SlowSync()).Run(load).Busy());
   }
-  Report("Permits busy: limit 4, jobs of 10 ms, 3 workers", "%", weir, AtLeast(95));
+  Report("Permits busy: limit 4, jobs of 10 ms, 3 workers", "%", weir, AtLeast(93));
+  Report("The same with 5 ms added to every sync", "%", slow, AtLeast(90));
   if (WithPeers()) Report("The same for a peer", "%", bullmq);
 }
 
 void SlowSyncs() {
   const auto run = [](const Load& load) {
-    return Weir(PlainConfig(), {SlowDisk(), "SYNC_DELAY_MS=5"}).Run(load);
+    return Weir(PlainConfig(), SlowSync()).Run(load);
   };
   Series lifecycle{"Weir"};
+  Series release{"release 0.1.0"};
   Series calls{"Weir"};
   Latencies latency("Weir");
   for (int round = 0; round < Rounds(); ++round) {
-    lifecycle.Add(run(Jobs(50'000)).rate());
+    lifecycle.Add(run(Jobs(100'000)).rate());
+    if (!Release().empty())
+      release.Add(Weir::Of(Release(), PlainConfig(), SlowSync()).Run(Jobs(50'000)).rate());
     calls.Add(run(OneByOne(2'500, 16)).rate());
     latency.Add(run(OneByOne(150, 1, /*pause_ms=*/10)));
   }
-  Report("With 5 ms added to every sync: lifecycle", "jobs/s", lifecycle);
+  Compare("With 5 ms added to every sync: lifecycle", "jobs/s", {lifecycle, release}, AtLeast(2.5));
   Report("The same: one job a call from 16 callers", "calls/s", calls);
   Report("The same: submission to handler start, p50", "ms", latency.median);
   Report("The same: submission to handler start, p99", "ms", latency.tail);

@@ -71,8 +71,9 @@ std::string PlainConfig(size_t limit) {
   return fmt::format("pools: {{work: {}}}\ntypes: {{bench: {{pools: [work]}}}}\n", limit);
 }
 
-Weir::Weir(std::string config, Words environment, Words driver)
+Weir::Weir(std::string config, Words environment, Words driver, std::string binary)
     : System(std::move(driver)), config_(std::move(config)), environment_(std::move(environment)) {
+  fleet().binary = std::move(binary);
   fleet().StartCoordinator(config_, environment_);
   address_ = fleet().address();
 }

@@ -54,7 +54,11 @@ std::string PlainConfig(size_t limit = Load().limit);
 class Weir : public System {
  public:
   explicit Weir(std::string config = PlainConfig(), Words environment = {},
-                Words driver = {WEIR_BUILD "/weir_bench_weir"});
+                Words driver = {WEIR_BUILD "/weir_bench_weir"}, std::string binary = "");
+  // The coordinator of that binary, or of this build if it is empty.
+  static Weir Of(std::string binary, std::string config = PlainConfig(), Words environment = {}) {
+    return Weir(std::move(config), std::move(environment), {WEIR_BUILD "/weir_bench_weir"}, std::move(binary));
+  }
   // Stops the coordinator with this signal, and returns the seconds until a new one has answered a
   // request that passes through its commit loop.
   double Restart(int signal);
@@ -70,8 +74,13 @@ struct Echo : System {
 
 // In peers.cc. scripts/bench.sh installs them.
 
-struct JetStream : System {
-  JetStream();
+class JetStream : public System {
+ public:
+  enum Kind : uint8_t { kOld, kNew, kNewSynced, kNewReplicated };
+  explicit JetStream(Kind kind);
+
+ private:
+  std::list<Process> others_;
 };
 
 Words PythonDriver(const std::string& file);

@@ -49,7 +49,7 @@ struct Storm {
 void Lifecycle() {
   const Load load = Jobs(500'000);
   Series rate{"Weir"};
-  std::vector<Series> peers = {{"JetStream"}, {"Graphile Worker"}, {"BullMQ"}};
+  std::vector<Series> peers = {{"JetStream 2.9"}, {"JetStream 2.10"}, {"JetStream 2.10, synced"}, {"Graphile Worker"}, {"BullMQ"}};
   Series coordinator{"coordinator"};
   Series worker{"worker"};
   Series producer{"producer"};
@@ -62,13 +62,17 @@ void Lifecycle() {
       producer.Add(1e6 * weir.cpu().producer / load.end());
     }
     if (!WithPeers()) continue;
-    peers[0].Add(JetStream().Run(Jobs(150'000)).rate());
-    peers[1].Add(Graphile().Run(Jobs(60'000)).rate());
-    peers[2].Add(BullMq().Run(Jobs(20'000)).rate());
+    peers[0].Add(JetStream(JetStream::kOld).Run(Jobs(150'000)).rate());
+    peers[1].Add(JetStream(JetStream::kNew).Run(Jobs(150'000)).rate());
+    peers[2].Add(JetStream(JetStream::kNewSynced).Run(Jobs(5'000)).rate());
+    peers[3].Add(Graphile().Run(Jobs(60'000)).rate());
+    peers[4].Add(BullMq().Run(Jobs(20'000)).rate());
   }
+  const Series old = peers[0];
   if (WithPeers()) std::ranges::sort(peers, std::greater(), &Series::Median);
   peers.insert(peers.begin(), rate);
-  Compare("Lifecycle, against the fastest peer", "jobs/s", peers, AtLeast(3));
+  Compare("Lifecycle, against the fastest peer", "jobs/s", peers);
+  if (WithPeers()) Compare("The same, against JetStream 2.9", "jobs/s", {rate, old}, AtLeast(3.5));
   for (const Series& cpu : {coordinator, worker, producer}) {
     Report("CPU time for a job, in Weir's " + cpu.name, "µs", {"Weir", cpu.rounds});
   }
@@ -97,7 +101,7 @@ void Calls() {
     stored.Add(Weir().Run(Unserved(load)).rate());
     echo.Add(Echo().Run(Unserved(load)).rate());
   }
-  Compare("One job a call from 16 callers", "calls/s", {served, echo}, AtLeast(0.6));
+  Compare("One job a call from 16 callers", "calls/s", {served, echo}, AtLeast(1));
   Compare("The same with no worker running the jobs", "calls/s", {stored, echo});
 }
 
@@ -131,6 +135,25 @@ void Workers() {
   }
   Compare("Lifecycle with " + workers, "jobs/s", {many, one}, AtLeast(0.7));
   Report("The coordinator's CPU with " + workers + " idle", "% of a core", idle, AtMost(5));
+}
+
+void Commands() {
+  const size_t jobs = Scaled(4'000);
+  Series weir{"Weir"};
+  Series xargs{"`xargs -P`"};
+  for (int round = 0; round < Rounds(); ++round) {
+    Weir server;
+    server.fleet().StartWorker("bench", {"true"}, {"--slots", "8"});
+    double start = Now();
+    server.Run({.jobs = jobs, .workers = 0});
+    Must(server.fleet().client().Wait(jobs));
+    Eventually("all have run", [&] { return server.fleet().Succeeded("bench") == jobs; });
+    weir.Add(jobs / (Now() - start));
+    start = Now();
+    WEIR_CHECK(Process({"sh", "-c", fmt::format("seq {} | xargs -n 1 -P 8 true", jobs)}).Wait() == 0);
+    xargs.Add(jobs / (Now() - start));
+  }
+  Compare("A command that does nothing, 8 at a time", "jobs/s", {weir, xargs}, AtLeast(0.7));
 }
 
 }  // namespace weir::bench

@@ -1,6 +1,8 @@
 #include "tests/bench/usage.h"
 
+#include <algorithm>
 #include <ctime>
+#include <filesystem>
 #include <fstream>
 #include <thread>
 
@@ -48,6 +50,23 @@ void AwaitQuietDisk(const Process& process) {
     std::this_thread::sleep_for(std::chrono::seconds(1));
     return BytesWritten(process) == before;
   });
+}
+
+double FolderBytes(const std::string& folder) {
+  double bytes = 0;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    std::error_code gone;
+    const auto size = entry.file_size(gone);
+    if (!gone) bytes += size;
+  }
+  return bytes;
+}
+
+void Peaks::Add(std::span<const double> bytes) {
+  const size_t third = bytes.size() / 3;
+  if (third == 0) throw std::runtime_error("the run was too short to sample");
+  last.Add(std::ranges::max(bytes.last(third)) / 1e6);
+  middle.Add(std::ranges::max(bytes.subspan(third, third)) / 1e6);
 }
 
 }  // namespace weir::bench

@@ -66,7 +66,7 @@ Process& Fleet::StartWorker(const std::string& type, const Words& command, const
 }
 
 Process& Fleet::Start(const Words& arguments, const Words& environment, const std::string& input) {
-  return processes_.emplace_back(Words{WEIR_BINARY} + arguments,
+  return processes_.emplace_back(Words{binary.empty() ? WEIR_BINARY : binary} + arguments,
                                  environment + Words{"WEIR_ADDRESS=" + address_}, input);
 }
 

@@ -71,6 +71,8 @@ class Fleet {
   std::string Write(const std::string& name, const std::string& bytes) const;
   std::string Read(const std::string& name) const;
 
+  std::string binary;  // For Start, if not this build's.
+
  private:
   std::filesystem::path folder_;
   std::string address_ = "127.0.0.1:0";

@@ -31,7 +31,8 @@ using namespace std::chrono_literals;
 // A renewal can bring `kill_at` forward, and wakes nobody.
 constexpr Duration kRecheckEvery = 250ms;
 
-[[noreturn]] void Exec(Errand& errand, const Fd& go) {
+// It may share the keeper's memory, so it allocates only once it has failed.
+[[noreturn]] void Exec(const Errand& errand, char* const* argv, const Fd& go) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (eventfd_t count = 0; go) eventfd_read(go.get(), &count);
   // Without a terminal, a prompt on /dev/tty fails at once. In the background it would freeze.
@@ -41,14 +42,21 @@ constexpr Duration kRecheckEvery = 250ms;
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
+  execvp(argv[0], argv);
+  fmt::print(stderr, "{}\n", MessageOf(SystemError("cannot run " + errand.command[0])));
+  _exit(127);
+}
+
+pid_t Start(Errand& errand, const Fd& go) {
   for (std::string& variable : errand.environment) putenv(variable.data());
   std::vector<char*> argv;
   argv.reserve(errand.command.size() + 1);
   for (std::string& word : errand.command) argv.push_back(word.data());
   argv.push_back(nullptr);
-  execvp(argv[0], argv.data());
-  fmt::print(stderr, "{}\n", MessageOf(SystemError("cannot run " + errand.command[0])));
-  _exit(127);
+  // A fork is most of a short command's cost.
+  const pid_t command = go ? fork() : vfork();  // NOLINT(*vfork,*unsafe-functions)
+  if (command == 0) Exec(errand, argv.data(), go);  // NOLINT(*Vfork)
+  return command;
 }
 
 class Keeper {
@@ -154,8 +162,7 @@ void Keep(Errand errand, pid_t guardian) {
   prctl(PR_SET_PDEATHSIG, SIGCHLD);
   // The command waits for the sentinel, or it could handle a signal and then be passed it again.
   const Fd go(errand.group == 0 ? -1 : eventfd(0, EFD_CLOEXEC));
-  const pid_t command = fork();
-  if (command == 0) Exec(errand, go);
+  const pid_t command = Start(errand, go);
   if (command < 0) _exit(EXIT_FAILURE);
   // Here too, so that the command is in the group before the sentinel is.
   if (errand.group != 0) setpgid(command, errand.group);

@@ -38,7 +38,9 @@ absl::Status LoadJobsAndGrants(Context& c) {
         return LoadGrant(c, grant, claims);
       }));
   c.waits.Load();
+  auto ahead = std::ranges::next(c.jobs.all().begin(), 16, c.jobs.all().end());
   for (const auto& [id, job] : c.jobs.all()) {
+    if (ahead != c.jobs.all().end()) c.keys.Prefetch((ahead++)->second->key());
     if (!job->IsRunning()) Place(c, *job);
     if (job->progress().on_demand && !c.waits.IsAwaited(id)) c.doubted.insert({kNever, id});
   }

@@ -78,14 +78,19 @@ v1::Job::State Job::State() const {
 absl::Status Jobs::Load(
     absl::FunctionRef<absl::StatusOr<Handle<Needs>>(uint64_t, const std::string&)> resolve) {
   absl::Status status;
+  store::JobRecord record;
+  Handle<Needs> needs;  // Neighbours mostly have the same.
   records_.Scan(Table::kUnfinished, {}, [&](std::string_view row, std::string_view value) {
     const uint64_t id = NumberOf(row);
-    const auto record = Parse<store::JobRecord>(value);
-    absl::StatusOr<Handle<Needs>> needs = resolve(id, record.needs());
-    status = needs.status();
-    if (!status.ok()) return false;
+    WEIR_CHECK(record.ParseFromArray(value.data(), static_cast<int>(value.size())));
+    if (!needs || needs->bytes() != record.needs()) {
+      absl::StatusOr<Handle<Needs>> resolved = resolve(id, record.needs());
+      status = resolved.status();
+      if (!status.ok()) return false;
+      needs = *std::move(resolved);
+    }
     jobs_.emplace_hint(jobs_.end(), id,
-                       std::make_unique<Job>(id, LoadDigest(record.key_digest()), *std::move(needs),
+                       std::make_unique<Job>(id, LoadDigest(record.key_digest()), needs,
                                              ProgressOf(record)));
     return true;
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <utility>
 #include <vector>
 
@@ -40,7 +41,7 @@ class Keys {
 
   size_t size() const { return size_; }
   void Reserve(size_t keys) {
-    while (4 * keys > 3 * entries_.size()) Grow();
+    if (4 * keys > 3 * entries_.size()) Grow(std::bit_ceil(4 * keys / 3 + 1));
   }
   // Several that are asked for together arrive in about the time of one.
   void Prefetch(const Digest& key) const {
@@ -76,8 +77,8 @@ class Keys {
     return entry.use;
   }
 
-  void Grow() {
-    mask_ = 2 * mask_ + 1;
+  void Grow(size_t places) {
+    mask_ = places - 1;
     for (const Entry& entry : std::exchange(entries_, std::vector<Entry>(mask_ + 1))) {
       if (!entry.use.empty()) entries_[PlaceOf(entry.key)] = entry;
     }

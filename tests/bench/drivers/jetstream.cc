@@ -1,6 +1,7 @@
 // Handles that last as long as the process are never freed.
 #include <nats/nats.h>
 
+#include <cstdlib>
 #include <stdexcept>
 
 #include "tests/bench/drivers/driver.h"
@@ -28,6 +29,7 @@ jsCtx* Open(const Load& load) {
   stream.Name = kName;
   stream.Retention = js_WorkQueuePolicy;
   stream.Storage = js_FileStorage;
+  stream.Replicas = std::stoi(std::getenv("REPLICAS"));
   Check(js_AddStream(nullptr, context, &stream, nullptr, nullptr));
   return context;
 }
