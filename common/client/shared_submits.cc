@@ -13,6 +13,7 @@ namespace {
 // A stream that has rested may be to a coordinator that has gone, and its failure would not say
 // whether the requests were taken.
 constexpr std::chrono::milliseconds kLongestRest{100};
+constexpr std::chrono::milliseconds kLongestGather{1};
 constexpr size_t kLargestShared = kLargeRequestBytes / 16;
 constexpr size_t kMostInMessage = 256;
 
@@ -34,8 +35,12 @@ SharedSubmits::Answer SharedSubmits::Send(v1::SubmitRequest& request,
   }
 
   pending_.push_back(&own);
+  if (pending_.size() == expected_) pending_.front()->changed.notify_one();
   own.changed.wait(lock, [&] { return own.done || pending_.front() == &own; });
   if (!own.done) {
+    // Those who have just been answered are likely to be back in a moment.
+    own.changed.wait_until(lock, gather_until_, [&] { return pending_.size() >= expected_; });
+    const Time began = SteadyNow();
     std::vector<Pending*> batch;
     for (size_t bytes = 0; Pending* each : pending_) {
       if ((bytes += each->bytes) > kLargeRequestBytes || batch.size() == kMostInMessage) break;
@@ -46,6 +51,8 @@ SharedSubmits::Answer SharedSubmits::Send(v1::SubmitRequest& request,
     Exchange(batch);
     lock.lock();
     used_at_ = SteadyNow();
+    gather_until_ = used_at_ + std::min<Duration>((used_at_ - began) / 2, kLongestGather);
+    expected_ = pending_.size();
     for (Pending* each : batch) {
       pending_.pop_front();
       each->done = true;

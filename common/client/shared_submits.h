@@ -56,6 +56,8 @@ class SharedSubmits {
   std::deque<Pending*> pending_;  // The first sends a message for itself and those after it.
   size_t alone_ = 0;              // Small requests that are in calls of their own.
   Time used_at_;
+  Time gather_until_;
+  size_t expected_ = 0;
   std::unique_ptr<Stream> stream_;  // It is the sender's.
   std::atomic<bool> supported_ = true;
 };

@@ -76,16 +76,24 @@ void SlowSyncs() {
   };
   Series lifecycle{"Weir"};
   Series release{"release 0.1.0"};
+  Series crowd{"Weir"};
+  Series crowd_release{release.name};
   Series calls{"Weir"};
   Latencies latency("Weir");
   for (int round = 0; round < Rounds(); ++round) {
-    lifecycle.Add(run(Jobs(100'000)).rate());
-    if (!Release().empty())
-      release.Add(Weir::Of(Release(), PlainConfig(), SlowSync()).Run(Jobs(50'000)).rate());
+    const auto measure = [&](size_t callers, Series& ours, Series& theirs) {
+      Load load = Jobs(100'000);
+      load.callers = callers;
+      ours.Add(run(load).rate());
+      if (!Release().empty()) theirs.Add(Weir::Of(Release(), PlainConfig(), SlowSync()).Run(load).rate());
+    };
+    measure(1, lifecycle, release);
+    measure(4, crowd, crowd_release);
     calls.Add(run(OneByOne(2'500, 16)).rate());
     latency.Add(run(OneByOne(150, 1, /*pause_ms=*/10)));
   }
   Compare("With 5 ms added to every sync: lifecycle", "jobs/s", {lifecycle, release}, AtLeast(2.5));
+  Compare("The same: lifecycle with four producers", "jobs/s", {crowd, crowd_release});
   Report("The same: one job a call from 16 callers", "calls/s", calls);
   Report("The same: submission to handler start, p50", "ms", latency.median);
   Report("The same: submission to handler start, p99", "ms", latency.tail);

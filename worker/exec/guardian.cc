@@ -46,6 +46,59 @@ struct Packet {
   msghdr header{};
 };
 
+ssize_t SendRequest(int socket, std::string& body, const Attached& fds) {
+  Packet packet(body.data(), body.size());
+  cmsghdr* attachment = CMSG_FIRSTHDR(&packet.header);
+  *attachment = {
+      .cmsg_len = CMSG_LEN(sizeof fds), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(attachment), fds.data(), sizeof fds);
+  return TEMP_FAILURE_RETRY(sendmsg(socket, &packet.header, MSG_NOSIGNAL));
+}
+
+struct Request {
+  // Its body is empty if the socket has ended.
+  explicit Request(int socket) {
+    static std::array<char, kMaxJobEnvironmentBytes> buffer;
+    Packet packet(buffer.data(), buffer.size());
+    const ssize_t size = recvmsg(socket, &packet.header, MSG_CMSG_CLOEXEC);
+    if (size <= 0) return;
+    body.assign(buffer.data(), size);
+    const cmsghdr* attachment = CMSG_FIRSTHDR(&packet.header);
+    is_parting = attachment == nullptr && (packet.header.msg_flags & MSG_CTRUNC) == 0;
+    if (attachment == nullptr) return;
+    std::memcpy(fds.data(), CMSG_DATA(attachment), attachment->cmsg_len - CMSG_LEN(0));
+  }
+  ~Request() {
+    for (const int fd : fds) close(fd);
+  }
+
+  std::string body;
+  Attached fds = {-1, -1, -1, -1};
+  bool is_parting = false;
+};
+
+// A fork of this program costs more than a short command. So a keeper takes one request after
+// another from `channel`, and writes a byte there after each.
+[[noreturn]] void BeKeeper(int channel, Errand errand, pid_t guardian) {
+  prctl(PR_SET_NAME, "weir-keeper");
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  prctl(PR_SET_PDEATHSIG, SIGCHLD);
+  const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+  while (true) {
+    Request request(channel);
+    if (request.fds[kControl] < 0) _exit(request.body.empty() ? EXIT_SUCCESS : EXIT_FAILURE);
+    for (int place = 0; place < kControl; ++place) {
+      dup2(Fd(std::exchange(request.fds[place], -1)).get(), place);
+    }
+    errand.control = request.fds[kControl];
+    errand.environment = absl::StrSplit(request.body, '\0', absl::SkipEmpty());
+    const End end = Keep(errand, guardian);
+    for (int place = 0; place < kControl; ++place) dup2(nothing.get(), place);
+    send(channel, "", 1, MSG_NOSIGNAL);
+    send(errand.control, &end, sizeof end, MSG_NOSIGNAL);
+  }
+}
+
 absl::Status CheckCommand(const std::string& name) {
   const auto runnable = [](const std::filesystem::path& file) {
     std::error_code ignored;
@@ -86,7 +139,10 @@ class Guard {
     std::optional<Parting> parting;
     while (!parting) {
       std::array<pollfd, 2> fds = {{{socket_, POLLIN, 0}, {signals, POLLIN, 0}}};
-      poll(fds.data(), fds.size(), -1);
+      const bool rested = poll(fds.data(), fds.size(), keepers_.empty() ? -1 : kKeeperRestMs) == 0;
+      for (auto next = keepers_.begin(); rested && next != keepers_.end();) {
+        next = next->second.IsIdle() ? keepers_.erase(next) : std::next(next);
+      }
       for (signalfd_siginfo info{}; read(signals, &info, sizeof info) > 0;) continue;
       ReapKeepers();
       if (fds[0].revents != 0) parting = TakeRequest();
@@ -96,32 +152,44 @@ class Guard {
   }
 
  private:
-  std::optional<Parting> TakeRequest() {
-    Packet packet(buffer_.data(), buffer_.size());
-    const ssize_t size = recvmsg(socket_, &packet.header, MSG_CMSG_CLOEXEC);
-    const cmsghdr* attachment = CMSG_FIRSTHDR(&packet.header);
-    if (size <= 0) return Parting::kDied;
-    if (attachment == nullptr && (packet.header.msg_flags & MSG_CTRUNC) == 0)
-      return static_cast<Parting>(buffer_[0]);
-    Attached fds = {-1, -1, -1, -1};
-    if (attachment != nullptr) {
-      std::memcpy(fds.data(), CMSG_DATA(attachment), attachment->cmsg_len - CMSG_LEN(0));
+  struct Keeper {
+    bool IsIdle() {
+      if (char done = 0; control && recv(channel.get(), &done, 1, MSG_DONTWAIT) == 1) control = Fd();
+      return !control;
     }
 
-    const pid_t self = getpid();
-    const pid_t keeper = fds[kControl] < 0 ? -1 : fork();
-    if (keeper == 0) {
-      for (int place = 0; place < kControl; ++place) dup2(fds[place], place);
-      close(socket_);
-      controls_.clear();
-      errand_.control = fds[kControl];
-      errand_.environment = absl::StrSplit(buffer_.substr(0, size), '\0', absl::SkipEmpty());
-      Keep(errand_, self);
+    Fd channel = Fd();  // It exits once that is closed.
+    Fd control = Fd();  // Of its command.
+  };
+
+  std::optional<Parting> TakeRequest() {
+    Request request(socket_);
+    if (request.body.empty()) return Parting::kDied;
+    if (request.is_parting) return static_cast<Parting>(request.body[0]);
+    if (request.fds[kControl] < 0) return std::nullopt;
+    const auto idle = std::ranges::find_if(keepers_, [](auto& entry) { return entry.second.IsIdle(); });
+    Keeper* keeper = idle != keepers_.end() ? &idle->second : StartKeeper(request);
+    if (keeper != nullptr && SendRequest(keeper->channel.get(), request.body, request.fds) > 0) {
+      keeper->control = Fd(std::exchange(request.fds[kControl], -1));
     }
-    Fd control(fds[kControl]);
-    for (int place = 0; place < kControl; ++place) close(fds[place]);
-    if (keeper > 0) controls_[keeper] = std::move(control);
     return std::nullopt;
+  }
+
+  Keeper* StartKeeper(const Request& first) {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return nullptr;
+    Keeper keeper{.channel = Fd(ends[0])};
+    const Fd its_end(ends[1]);
+    const pid_t self = getpid();
+    const pid_t pid = fork();
+    if (pid == 0) {
+      for (const int fd : first.fds) close(fd);
+      close(socket_);
+      keeper = Keeper();
+      keepers_.clear();
+      BeKeeper(its_end.get(), errand_, self);
+    }
+    return pid < 0 ? nullptr : &(keepers_[pid] = std::move(keeper));
   }
 
   // A keeper that was killed leaves its processes to the guardian, which holds the control socket
@@ -129,18 +197,19 @@ class Guard {
   void ReapKeepers() {
     int status = 0;
     for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-      const auto reaped = controls_.extract(pid);
+      const auto reaped = keepers_.extract(pid);
       if (!reaped || status == 0) continue;
-      std::set<pid_t> keepers;
-      for (const auto& [keeper, control] : controls_) keepers.insert(keeper);
-      KillDescendants(keepers);
+      std::set<pid_t> spared;
+      for (const auto& [other, keeper] : keepers_) spared.insert(other);
+      KillDescendants(spared);
     }
   }
 
+  static constexpr int kKeeperRestMs = 1'000;
+
   const int socket_;
-  Errand errand_;
-  std::string buffer_ = std::string(kMaxJobEnvironmentBytes, '\0');
-  std::map<pid_t, Fd> controls_;
+  const Errand errand_;
+  std::map<pid_t, Keeper> keepers_;
 };
 
 [[noreturn]] void BeGuardian(int socket, Errand errand, const std::function<bool()>& on_death) {
@@ -249,13 +318,7 @@ absl::StatusOr<Run> Guardian::Spawn(const std::vector<std::string>& environment,
   std::string body(1, '\0');
   for (const std::string& variable : environment)
     body.append(variable.substr(0, variable.find('\0'))) += '\0';
-  Packet packet(body.data(), body.size());
-  cmsghdr* attachment = CMSG_FIRSTHDR(&packet.header);
-  const Attached fds = {stdio[0], stdio[1], stdio[2], its_end.get()};
-  *attachment = {
-      .cmsg_len = CMSG_LEN(sizeof fds), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  std::memcpy(CMSG_DATA(attachment), fds.data(), sizeof fds);
-  if (TEMP_FAILURE_RETRY(sendmsg(socket_.get(), &packet.header, MSG_NOSIGNAL)) < 0) {
+  if (SendRequest(socket_.get(), body, {stdio[0], stdio[1], stdio[2], its_end.get()}) < 0) {
     absl::Status error = SystemError("cannot start the command");
     HaltIfDead(socket_.get());
     return error;

@@ -5,7 +5,6 @@
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +12,8 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
+#include <map>
 #include <optional>
 
 #include "common/clock.h"
@@ -32,7 +33,7 @@ using namespace std::chrono_literals;
 constexpr Duration kRecheckEvery = 250ms;
 
 // It may share the keeper's memory, so it allocates only once it has failed.
-[[noreturn]] void Exec(const Errand& errand, char* const* argv, const Fd& go) {
+[[noreturn]] void Exec(const Errand& errand, char* const* argv, char* const* variables, const Fd& go) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (eventfd_t count = 0; go) eventfd_read(go.get(), &count);
   // Without a terminal, a prompt on /dev/tty fails at once. In the background it would freeze.
@@ -42,20 +43,29 @@ constexpr Duration kRecheckEvery = 250ms;
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
-  execvp(argv[0], argv);
+  execvpe(argv[0], argv, variables);
   fmt::print(stderr, "{}\n", MessageOf(SystemError("cannot run " + errand.command[0])));
   _exit(127);
 }
 
 pid_t Start(Errand& errand, const Fd& go) {
-  for (std::string& variable : errand.environment) putenv(variable.data());
+  std::map<std::string_view, char*> by_name;
+  const auto set = [&](char* variable) { by_name[{variable, strcspn(variable, "=")}] = variable; };
+  for (char** variable = environ; *variable != nullptr; ++variable) set(*variable);
+  for (std::string& variable : errand.environment) set(variable.data());
+  std::vector<char*> variables;
+  variables.reserve(by_name.size() + 1);
+  for (const auto& [name, variable] : by_name) {
+    if (variable[name.size()] == '=') variables.push_back(variable);  // A bare name is removed.
+  }
+  variables.push_back(nullptr);
   std::vector<char*> argv;
   argv.reserve(errand.command.size() + 1);
   for (std::string& word : errand.command) argv.push_back(word.data());
   argv.push_back(nullptr);
   // A fork is most of a short command's cost.
   const pid_t command = go ? fork() : vfork();  // NOLINT(*vfork,*unsafe-functions)
-  if (command == 0) Exec(errand, argv.data(), go);  // NOLINT(*Vfork)
+  if (command == 0) Exec(errand, argv.data(), variables.data(), go);  // NOLINT(*Vfork)
   return command;
 }
 
@@ -156,10 +166,7 @@ class Keeper {
 
 }  // namespace
 
-void Keep(Errand errand, pid_t guardian) {
-  prctl(PR_SET_NAME, "weir-keeper");
-  prctl(PR_SET_CHILD_SUBREAPER, 1);
-  prctl(PR_SET_PDEATHSIG, SIGCHLD);
+End Keep(Errand& errand, pid_t guardian) {
   // The command waits for the sentinel, or it could handle a signal and then be passed it again.
   const Fd go(errand.group == 0 ? -1 : eventfd(0, EFD_CLOEXEC));
   const pid_t command = Start(errand, go);
@@ -170,8 +177,7 @@ void Keep(Errand errand, pid_t guardian) {
   if (go) eventfd_write(go.get(), 1);
   const End end = keeper.Watch();
   KillDescendants();
-  send(errand.control, &end, sizeof end, MSG_NOSIGNAL);
-  _exit(EXIT_SUCCESS);
+  return end;
 }
 
 }  // namespace weir

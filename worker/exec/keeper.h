@@ -1,4 +1,4 @@
-// A keeper is a process that runs one command, and outlives every process that the command starts.
+// A keeper is a process that runs one command at a time, and outlives every process that the command starts.
 #pragma once
 
 #include <sys/types.h>
@@ -35,8 +35,8 @@ struct Errand {
   const std::atomic<int64_t>* kill_at = nullptr;  // Microseconds on the steady clock.
 };
 
-// Call it in a new child of `guardian`, with the command's stdio in place and all
+// Call it in a child of `guardian` that is a subreaper, with the command's stdio in place and all
 // signals blocked. It kills the tree at `kill_at`, or if the worker or the guardian goes.
-[[noreturn]] void Keep(Errand errand, pid_t guardian);
+End Keep(Errand& errand, pid_t guardian);
 
 }  // namespace weir
