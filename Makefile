@@ -4,11 +4,13 @@ export CMAKE_FLAGS ?=
 export PATH := $(PATH):$(abspath $(BUILD))/tools/bin
 DIR ?= docs
 FOR ?= 5m
+IMAGE ?= weir
+DOCKER ?= docker
 # The first spares each miss a run of the preprocessor. The second allows precompiled headers.
 CCACHE = env;CCACHE_DEPEND=1;CCACHE_SLOPPINESS=pch_defines,time_macros;ccache
 
 .PHONY: build sdks run test test-sdks test-cluster test-integrations test-k8s test-packages sanitize fuzz \
-  planted-bugs soak lint format bench package setup configure
+  planted-bugs soak lint format bench package release image test-debian-13 setup configure
 .NOTPARALLEL:
 
 build: configure
@@ -27,6 +29,7 @@ test: configure
 
 test-sdks: build sdks
 	@scripts/setup.sh sdk-tests
+	@cmake --build $(BUILD) --target weir_slow_disk
 	tests/sdk/run.sh $(BUILD)
 
 # It makes network namespaces, so it needs root.
@@ -47,9 +50,13 @@ test-k8s: setup
 	@scripts/setup.sh k8s
 	tests/k8s/run.sh $(BUILD)
 
-test-packages: package
+test-packages: package sdks
 	@scripts/setup.sh k8s
 	tests/packages/run.sh $(BUILD)
+
+test-debian-13:
+	@scripts/setup.sh k8s
+	tests/packages/in-root.sh trixie $(BUILD) /tests/from-source.sh
 
 sanitize:
 	scripts/sanitize.sh $(BUILD)/sanitize
@@ -88,6 +95,15 @@ bench: configure
 package: build
 	@scripts/setup.sh package
 	packaging/build.sh $(BUILD)
+
+# Everything but the image, in BUILD/packages.
+release: package sdks
+	@scripts/setup.sh chart
+	helm package k8s/weir --destination $(BUILD)/packages
+	packaging/check-version.sh "$(TAG)" $(BUILD)/packages
+
+image:
+	$(DOCKER) build --file k8s/Dockerfile --tag $(IMAGE) $(IMAGE_FLAGS) .
 
 setup:
 	@scripts/setup.sh

@@ -87,7 +87,7 @@ absl::Status LocalCluster::Start(const Coordinator::Options& options, uint32_t r
   const absl::Status made = cluster::Init(data / "replica-0", *journal, /*recover=*/false).status();
   if (!absl::IsAlreadyExists(made)) WEIR_RETURN_IF_ERROR(made);
 
-  const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+  const std::string self = program_invocation_name;  // In the archive, /proc/self/exe is a loader.
   for (int i = 0; i < static_cast<int>(replicas); ++i) {
     const std::string address = listen->WithPort(first + 10 * i);
     const std::string http = listen->WithPort(first + 10 * i + 1);

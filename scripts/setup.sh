@@ -38,14 +38,15 @@ case ${1:-build} in
   fuzz) packages=(clang-19 libclang-rt-19-dev) ;;
   integrations)
     packages=(chromium etcd-server mypy prometheus python3-grpcio python3-protobuf python3-yaml)
-    tools=([grpcurl]=grpcurl [helm]=kubernetes-helm [npm]=nodejs)
+    tools=([docker-compose]=docker-compose [grpcurl]=grpcurl [helm]=kubernetes-helm [npm]=nodejs)
     ;;
   k8s)
     packages=(buildah dpkg-dev etcd-server file git iproute2 mmdebstrap python3-yaml)
     tools=([grpcurl]=grpcurl [helm]=kubernetes-helm [kubectl]=kubernetes-client
       [kube-apiserver]=kubernetes-server)
     ;;
-  package) packages=(dpkg-dev file) ;;
+  package) packages=(dpkg-dev file python3-{build,setuptools,wheel}) ;;
+  chart) packages=() tools=([helm]=kubernetes-helm) ;;
   *) echo "setup.sh: no such purpose: $1" >&2 && exit 2 ;;
 esac
 

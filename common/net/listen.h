@@ -14,6 +14,7 @@ struct ListenAddress {
   static absl::StatusOr<ListenAddress> Resolve(const std::string& text);
 
   std::string Text() const { return WithPort(port); }
+  bool IsAny() const { return host == "0.0.0.0" || host == "[::]"; }
   // With the IP address in place of the host.
   std::string Numeric() const;
   std::string WithPort(uint32_t actual) const { return host + ":" + std::to_string(actual); }

@@ -6,6 +6,7 @@
 
 #include <atomic>
 
+#include "absl/strings/strip.h"
 #include "absl/strings/numbers.h"
 #include "common/clock.h"
 #include "common/config.h"
@@ -63,7 +64,7 @@ std::string WebRequest::Address() const {
   std::array<char, NI_MAXHOST> host{};
   getnameinfo(address, sizeof(sockaddr_storage), host.data(), host.size(), nullptr, 0,
               NI_NUMERICHOST);
-  return host.data();
+  return std::string(absl::StripPrefix(host.data(), "::ffff:"));
 }
 
 std::string WebRequest::Parameter(const char* name) const {

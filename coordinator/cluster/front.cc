@@ -31,6 +31,8 @@ absl::StatusOr<std::unique_ptr<Front>> Front::Listen(const ListenAddress& addres
   front->listener_ = Fd(socket(address.socket.ss_family, kStreamSocket, 0));
   const int fd = front->listener_.get();
   TurnOn(fd, SOL_SOCKET, SO_REUSEADDR);
+  const int off = 0;
+  setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
   sockaddr_in6 bound{};  // An IPv4 address has its port in the same place.
   socklen_t size = sizeof bound;
   if (bind(fd, SocketOf(address), sizeof address.socket) != 0 || listen(fd, SOMAXCONN) != 0 ||

@@ -43,8 +43,7 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Start(Options options) {
 }
 
 absl::Status Replica::Open() {
-  if (options_.advertise.empty() &&
-      (options_.listen.host == "0.0.0.0" || options_.listen.host == "[::]")) {
+  if (options_.advertise.empty() && options_.listen.IsAny()) {
     return Invalid(
         "--advertise: give the HOST:PORT at which the other replicas can reach this one");
   }

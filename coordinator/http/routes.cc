@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "common/limits.h"
 #include "common/proto_json.h"
+#include "common/spec.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/url.h"
@@ -91,6 +92,21 @@ WebResponse DescribePool(api::Desk& desk, const WebRequest& request) {
                                     : snapshot.status());
 }
 
+// For an autoscaler. An error is never reported as zero, which would take the workers away.
+absl::StatusOr<std::string> UsableSlotsOf(api::Desk& desk, const WebRequest& request) {
+  const std::string name = request.Parameter("type");
+  WEIR_RETURN_IF_ERROR(At("type", CheckName(name)));
+  WEIR_ASSIGN_OR_RETURN(const Snapshot snapshot, SnapOfLeader(desk, request));
+  WEIR_RETURN_IF_ERROR(snapshot.stats.status());
+  const auto& types = snapshot.stats->types();
+  const auto type = std::ranges::find(types, name, &v1::TypeStats::name);
+  return nlohmann::json({{"usable_slots", type == types.end() ? 0 : type->usable_slots()}}).dump();
+}
+
+WebResponse UsableSlots(api::Desk& desk, const WebRequest& request) {
+  return JsonResponse(UsableSlotsOf(desk, request));
+}
+
 WebResponse Health(api::Desk& desk, const WebRequest& request) {
   const absl::StatusOr<Snapshot> snapshot = SnapOfLeader(desk, request);
   return snapshot.ok() ? JsonResponse(HealthReport(*snapshot)) : JsonResponse(snapshot.status());
@@ -134,6 +150,7 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/readyz", kAnyone, Readyz},
     {"GET", "/", kAnyone, Dashboard},  // Its files hold no data.
     {"GET", "/metrics", api::kRead, Scrape},
+    {"GET", "/usable-slots", api::kRead, UsableSlots},
     {"GET", "/admin/source-pool-stats", api::kRead, DescribePool},
     {"GET", "/api/v1/admin/source-pool-stats", api::kRead, DescribePool},
     {"GET", "/admin/health-detailed", api::kRead, Health},

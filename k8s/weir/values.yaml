@@ -26,8 +26,11 @@ coordinator:
   storageClass: ""
   # How long it may take to open its store before it is restarted.
   recoverySeconds: 1800
-  # These, and env, nodeSelector, tolerations, affinity, annotations, volumes and volumeMounts, are
-  # also settings of each worker and of the watcher.
+  # Each worker, the watcher, the backup and idleFirst take these settings too:
+  #   flags, resources, env, envFrom, volumes, volumeMounts, initContainers, podLabels, podAnnotations,
+  #   serviceAccountName, automountServiceAccountToken (false by default), runtimeClassName,
+  #   priorityClassName, nodeSelector, tolerations, affinity, topologySpreadConstraints, and
+  #   securityContext and podSecurityContext, whose entries replace the chart's one by one.
   flags: []
   resources:
     requests: {cpu: 500m, memory: 512Mi}
@@ -36,13 +39,43 @@ coordinator:
 workers: []
 #  - type: embed
 #    name: embed                  # The default is the type.
-#    image: example/embed:1       # The default is `image`. Build yours FROM that, so that it has weir.
+#    image: example/embed:1       # The default is `image`.
 #    command: [/app/embed]        # Run for each job.
+#    addWeir: false               # If true, an init container adds /opt/weir, so any image will do.
 #    standalone: false            # If true, `command` is a whole worker of your own, run once.
+#    app: tasks:app               # In place of `command`: what the image's weir-worker is to run.
+#    key: embed                   # One of auth.keys. The default is `work`, or `app` with an app.
 #    slots: 4
-#    drainSeconds: 25
+#    drainSeconds: 1800           # How long a Pod that is removed may take to finish its jobs.
+#    strategy: {rollingUpdate: {maxUnavailable: 1}}
 #    replicas: 1                  # Or null, to leave it to an HPA of your own.
 #    autoscaling: {min: 0, max: 10}   # Needs KEDA.
+
+keda:
+  # Workers start the moment that there is work, not within 5 s. It needs KEDA 2.20 and one replica.
+  push: false
+
+# A Pod that has idle workers removed before busy ones. It may patch every Pod in the namespace.
+idleFirst:
+  enabled: auto  # Whenever a worker has `autoscaling`.
+
+# Saves the store to a volume.
+backup:
+  schedule: ""  # Such as "0 3 * * *".
+  claimName: ""
+  keep: 7
+
+service:
+  type: ClusterIP
+  annotations: {}
+
+# For the dashboard and the HTTP API.
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  annotations: {}
+  tls: []
 
 # Submits an ingest job for each file that changes in a volume. The volume is at /ingest, read-only,
 # in the watcher and in every worker of the type ingest.
@@ -57,6 +90,9 @@ auth:
   enabled: true
   # In place of the generated Secret. docs/kubernetes.md lists its entries.
   existingSecret: ""
+  # More keys for it, which may be confined (docs/security.md).
+  keys: {}
+  #  acme-web: {roles: [submit, read], tenants: [acme], types: [report]}
 
 tls:
   # Has tls.crt, tls.key and ca.crt, for the name RELEASE.NAMESPACE.svc.
@@ -71,6 +107,10 @@ networkPolicy:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}
   keda:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: keda}}
+  # Such as the ingress controller.
+  dashboard: []
+  # Egress rules. If there are any, workers can reach only those, the coordinator and DNS.
+  workerEgress: []
 
 monitoring:
   # These two need the Prometheus Operator.

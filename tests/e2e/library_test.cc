@@ -174,5 +174,31 @@ TEST_F(Library, ASubmissionWaitsForRoomAndKeepsTheAnswersOfEarlierParts) {
   EXPECT_EQ(response.answers().rbegin()->code(), grpc::PERMISSION_DENIED);
 }
 
+TEST_F(Library, ThreadsThatSubmitAtOnceGetTheirOwnAnswersAlsoAfterARestart) {
+  fleet.StartCoordinator("types: {t: {cooldown: 1h}}");
+  const Client client = fleet.client();
+  for (const int round : {0, 1}) {
+    std::atomic<int> created = 0;
+    std::vector<std::jthread> threads(8);
+    for (int thread = 0; thread < std::ssize(threads); ++thread) {
+      threads[thread] = std::jthread([&, thread] {
+        for (int i = 0; i < 30; ++i) {
+          v1::JobSpec job = RawJob("t", fmt::format("{} {} {}", round, thread, i));
+          EXPECT_EQ(Must(client.Get(Must(client.Submit(job)).id())).spec().raw(), job.raw());
+          job.set_raw(job.raw() + " again");
+          job.set_cooldown_key(fmt::format("{} {}", round, i));
+          created += Must(client.Submit(job)).outcome() == v1::Answer::CREATED ? 1 : 0;
+        }
+      });
+    }
+    threads.clear();
+    EXPECT_EQ(created, 30);
+    fleet.coordinator().Signal(SIGKILL);
+    fleet.coordinator().Wait();
+    fleet.StartCoordinator("types: {t: {cooldown: 1h}}");
+    Eventually("it has connected again", [&] { return client.Stats().ok(); });
+  }
+}
+
 }  // namespace
 }  // namespace weir::test

@@ -1,5 +1,6 @@
 """What can be checked from the rendered chart alone."""
 
+import base64
 import json
 import os
 import re
@@ -26,6 +27,11 @@ def checked_config(objects):
     )
 
 
+def worker_of(settings):
+    values = f"{{image: weir, workers: [{{type: a, {settings}}}]}}"
+    return render("--values", "-", input=values)["Deployment", "weir-worker-a"]["spec"]
+
+
 class Chart(unittest.TestCase):
     def test_it_lints(self):
         for flags in ("--set", "image=weir"), EVERYTHING:
@@ -49,6 +55,85 @@ class Chart(unittest.TestCase):
         pod = render(*EVERYTHING)["Deployment", "weir-worker-nap"]["spec"]["template"]["spec"]
         self.assertIn("--drain=300s", pod["containers"][0]["command"])
         self.assertGreater(pod["terminationGracePeriodSeconds"], 300)
+
+    def test_by_default_an_upgrade_needs_no_spare_room_and_a_job_may_finish(self):
+        spec = worker_of("command: [cat]")
+        self.assertEqual(spec["strategy"]["rollingUpdate"]["maxUnavailable"], 1)
+        grace = spec["template"]["spec"]["terminationGracePeriodSeconds"]
+        self.assertTrue(30 * 60 < grace < spec["progressDeadlineSeconds"])
+        spec = worker_of("command: [cat], strategy: {type: Recreate}")
+        self.assertEqual(spec["strategy"], {"type": "Recreate"})
+
+    def test_every_pod_takes_the_usual_settings(self):
+        given = {
+            "serviceAccountName": "own",
+            "automountServiceAccountToken": True,
+            "runtimeClassName": "nvidia",
+            "priorityClassName": "high",
+            "topologySpreadConstraints": [{"maxSkew": 1}],
+            "initContainers": [{"name": "first"}],
+        }
+        own = given | {
+            "envFrom": [{"secretRef": {"name": "s"}}],
+            "podLabels": {"team": "a", "app.kubernetes.io/name": "other"},
+            "podAnnotations": {"new": "1"},
+            "annotations": {"old": "1"},
+            "securityContext": {"readOnlyRootFilesystem": False, "runAsUser": 0},
+            "podSecurityContext": {"fsGroup": 7},
+        }
+        values = dict.fromkeys(["coordinator", "watcher", "backup", "idleFirst"], own)
+        values["workers"] = [{"type": "fetch", "autoscaling": {"max": 2}} | own]
+        specs = [each.get("spec", {}) for each in render(*EVERYTHING, "--values", "-", input=json.dumps(values)).values()]
+        pods = [each.get("jobTemplate", {"spec": each})["spec"].get("template") for each in specs]
+        self.assertEqual(len(pods := [pod for pod in pods if pod]), 5)
+        for pod in pods:
+            self.assertEqual({name: pod["spec"][name] for name in given}, given)
+            self.assertEqual(pod["spec"]["securityContext"]["fsGroup"], 7)
+            self.assertEqual(pod["metadata"]["annotations"], {"new": "1", "old": "1"})
+            labels, [container] = pod["metadata"]["labels"], pod["spec"]["containers"]
+            self.assertEqual((labels["team"], labels["app.kubernetes.io/name"]), ("a", "weir"))
+            self.assertEqual(container["envFrom"], own["envFrom"])
+            self.assertLess(own["securityContext"].items(), container["securityContext"].items())
+
+    def test_an_app_and_an_image_without_weir(self):
+        [container] = worker_of("app: tasks:app")["template"]["spec"]["containers"]
+        self.assertEqual(container["command"][:2], ["weir-worker", "tasks:app"])
+        self.assertEqual(container["env"][1]["valueFrom"]["secretKeyRef"]["key"], "app")
+        self.assertIn("readinessProbe", container)
+        pod = worker_of("command: [cat], image: cuda, addWeir: true")["template"]["spec"]
+        self.assertEqual([each["image"] for each in pod["initContainers"] + pod["containers"]], ["weir", "cuda"])
+        self.assertEqual(pod["containers"][0]["command"][0], "/opt/weir/bin/weir")
+
+    def test_a_key_can_be_confined(self):
+        data = render(*EVERYTHING)["Secret", "weir-keys"]["data"]
+        key, lines = (base64.b64decode(data[name]).decode() for name in ("bare", "keys"))
+        self.assertIn(f"work:{key}:name=bare:types=bare", lines.splitlines())
+
+    def test_keda_needs_no_coordinator_to_make_its_hpa(self):
+        for push, kind, port in ("false", "metrics-api", 7431), ("true", "external-push", 7432):
+            objects = render(*EVERYTHING, "--set", f"keda.push={push}")
+            [trigger] = objects["ScaledObject", "weir-worker-nap"]["spec"]["triggers"]
+            self.assertEqual(trigger["type"], kind)
+            rule = objects["NetworkPolicy", "weir-coordinator"]["spec"]["ingress"][1]
+            self.assertEqual(rule["ports"], [{"port": port}])
+
+    def test_nothing_may_patch_pods_unless_it_is_wanted(self):
+        for flags, wanted in [
+            (("--set", "image=weir"), False),
+            (("--set", "image=weir,idleFirst.enabled=true"), True),
+            (EVERYTHING, True),
+            ((*EVERYTHING, "--set", "idleFirst.enabled=false"), False),
+        ]:
+            self.assertEqual(("Role", "weir-idle-first") in render(*flags), wanted)
+
+    def test_the_ingress_leads_to_the_dashboard(self):
+        [rule] = render(*EVERYTHING)["Ingress", "weir"]["spec"]["rules"]
+        service = rule["http"]["paths"][0]["backend"]["service"]
+        self.assertEqual(service, {"name": "weir", "port": {"name": "http"}})
+
+    def test_compose_opens_its_ports_only_to_this_computer(self):
+        services = json.loads(run("docker-compose", "config", "--format", "json"))["services"]
+        self.assertEqual({port["host_ip"] for port in services["weir"]["ports"]}, {"127.0.0.1"})
 
     def test_three_replicas_are_kept_apart_and_known_to_the_workers(self):
         objects = render(*EVERYTHING, "--set", "replicas=3,etcd.image=etcd")
@@ -98,6 +183,13 @@ class Chart(unittest.TestCase):
             "workers: [{type: a}]": r"workers\[0\].command",
             "workers: [{type: fetch}, {type: fetch}]": r"workers\[1\].name",
             "watcher: {claimName: ''}": "watcher.claimName",
+            "watcher: {serviceAccount: a}": "serviceAccount",
+            "workers: [{type: a, app: b, command: [c]}]": r"workers\[0\].app",
+            "workers: [{type: fetch, key: lost}]": r"workers\[0\].key",
+            "auth: {keys: {admin: {roles: [read]}}}": "auth.keys.admin",
+            "auth: {keys: {web: {roles: [read], tenants: []}}}": "tenants",
+            "auth: {enabled: false, keys: null}": "ingress.enabled|key",
+            "backup: {claimName: ''}": "backup.claimName",
         }.items():
             with (
                 self.subTest(values),

@@ -5,10 +5,10 @@ import os
 import unittest
 from pathlib import Path
 
-from tests.harness.processes import eventually, main, run
+from tests.harness.processes import Process, eventually, main, run
 from tests.k8s import control_plane
 from tests.k8s.control_plane import get, kubectl
-from tests.k8s.node import Node, Pod
+from tests.k8s.node import IMAGES, Node, Pod
 
 FOLDER = Path(os.environ["SCRATCH"])
 NODE = Node(FOLDER)
@@ -16,7 +16,8 @@ NODE = Node(FOLDER)
 
 def setUpModule():
     control_plane.start(FOLDER)
-    control_plane.accept_kind("keda.sh", "v1alpha1", "ScaledObject")
+    for kind in "ScaledObject", "TriggerAuthentication":
+        control_plane.accept_kind("keda.sh", "v1alpha1", kind)
     for kind in "ServiceMonitor", "PrometheusRule":
         control_plane.accept_kind("monitoring.coreos.com", "v1", kind)
 
@@ -123,7 +124,7 @@ class Release(unittest.TestCase):
 
     def test_every_kind_of_worker_passes_a_job(self):
         self.install_everything()
-        eventually("all are admitted", lambda: len(get("pods")["items"]) == 8)
+        eventually("all are admitted", lambda: len(get("pods")["items"]) == 11)
         self.start("coordinator")
         shout = self.start("worker-shout-v1")
         self.assertTrue(shout.environment["WEIR_PORT"].startswith("tcp://"))
@@ -133,6 +134,12 @@ class Release(unittest.TestCase):
         )
         self.start("worker-own")
         self.assertEqual(self.weir("submit", "own", "--raw", "hi", "--wait").strip(), "hi")
+        bare = self.start("worker-bare")
+        self.assertEqual(self.weir("submit", "bare", "--raw", "hi", "--wait").strip(), "ih")
+        with self.assertRaisesRegex(AssertionError, "confined to bare"):
+            bare.exec("/opt/weir/bin/weir", "worker", "--type", "own", "--", "cat")
+        self.start("worker-count-words")
+        self.assertEqual(self.weir("submit", "count_words", '"a b"', "--wait").strip(), "2")
         self.start("worker-fetch")
         self.start("worker-ingest")
         (NODE.claim(self.namespace, "files") / "a.txt").write_text("one two three")
@@ -141,7 +148,7 @@ class Release(unittest.TestCase):
             shout.exec("weir", "pool", "set", "gpu", "--limit", "9")
 
     def test_keda_and_prometheus_are_told_where_to_ask(self):
-        self.install_everything()
+        self.install_everything("keda: {push: true}")
         self.start("coordinator")
         for number in range(5):
             self.weir("submit", "nap", str(number))
@@ -151,10 +158,22 @@ class Release(unittest.TestCase):
             "-plaintext",
             "-d",
             json.dumps({"scaledObjectRef": {"scalerMetadata": trigger}}),
-            trigger["scalerAddress"],
+            trigger["scalerAddress"].replace(self.host, self.coordinator.ipv6),
             "externalscaler.ExternalScaler/GetMetrics",
         )
         self.assertEqual(json.loads(answer)["metricValues"][0]["metricValue"], "3")
+
+        self.install_everything()
+        [trigger] = get("scaledobject", "weir-worker-nap")["spec"]["triggers"]
+        sources = get("triggerauthentication", trigger["authenticationRef"]["name"])["spec"]
+        given = {
+            each["parameter"]: self.coordinator.secret(each["name"])[each["key"]]
+            for each in sources["secretTargetRef"]
+        }
+        (FOLDER / "keda.crt").write_text(given["ca"])
+        flags = "--fail", "--cacert", FOLDER / "keda.crt", "--oauth2-bearer", given["token"]
+        answer = json.loads(run("curl", *flags, trigger["metadata"]["url"]))
+        self.assertEqual(answer[trigger["metadata"]["valueLocation"]], 3)
 
         [scrape] = get("servicemonitor", "weir")["spec"]["endpoints"]
         key = scrape["authorization"]["credentials"]
@@ -209,6 +228,54 @@ class Release(unittest.TestCase):
         self.wake(worker, job)
         (files / "after").write_text("one two")
         watcher.process.expect("ingested after: 2")
+
+    def test_the_backup_keeps_only_the_newest(self):
+        self.install_everything()
+        self.start("coordinator")
+        backups = NODE.claim(self.namespace, "backups")
+        (backups / "weir-20200101T000000Z.backup").touch()
+        (backups / "other").touch()
+        kubectl("create", "job", "now", "--from=cronjob/weir-backup")
+        self.assertEqual(self.start("backup").exit_code(), 0)
+        [newest] = backups.glob("*.backup")
+        self.assertGreater(newest.stat().st_size, 0)
+        self.assertTrue((backups / "other").exists())
+
+    def test_scaling_in_spares_a_busy_pod(self):
+        self.install_everything()
+        self.start("coordinator")
+        selector = "--selector=app.kubernetes.io/component=worker-nap"
+
+        def scale(replicas):
+            kubectl("scale", "deployment/weir-worker-nap", f"--replicas={replicas}")
+            eventually("it has scaled", lambda: len(get("pods", selector)["items"]) == replicas)
+
+        scale(8)
+        worker, _ = self.start_napping()
+
+        # From here, because a Pod's network does not reach the API server.
+        account = FOLDER / "account"
+        account.mkdir()
+        (account / "token").write_text(kubectl("create", "token", "weir-idle-first").strip())
+        (account / "namespace").write_text(self.namespace)
+        (account / "ca.crt").symlink_to(FOLDER / "apiserver.crt")
+        [container] = get("deployment", "weir-idle-first")["spec"]["template"]["spec"]["containers"]
+        script = Process(
+            *(word.replace("$$", "$") for word in container["command"]),
+            env={
+                "PATH": f"{(IMAGES / 'weir:test').resolve()}/opt/weir/bin:/usr/bin",
+                "ACCOUNT_FOLDER": str(account),
+                "KUBERNETES_SERVICE_HOST": "127.0.0.1",
+                "KUBERNETES_SERVICE_PORT": "6443",
+                "WEIR_ADDRESS": f"{self.host}:7430",
+                "WEIR_API_KEY": worker.secret("weir-keys")["read"],
+                "WEIR_TLS_CA": str(FOLDER / "tls.crt"),
+            },
+        )
+        self.addCleanup(script.kill)
+        eventually("it is marked", lambda: get("pod", worker.host_name)["metadata"].get("annotations"))
+        scale(1)
+        self.assertEqual(get("pods", selector)["items"][0]["metadata"]["name"], worker.host_name)
 
     def test_a_worker_drains(self):
         self.install_everything()

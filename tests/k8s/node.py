@@ -1,6 +1,6 @@
 """Stands in for a kubelet: it runs a Pod, as the API server has it, from the image's files.
 
-Each Pod has its own address, and runs as PID 1, as its user, on a read-only root. A Service is a line
+Each Pod has its own addresses, is probed over IPv6, and runs as PID 1, as its user, on a read-only root. A Service is a line
 in /etc/hosts. Resource limits, seccomp and NetworkPolicy are not applied.
 """
 
@@ -17,7 +17,7 @@ from pathlib import Path
 from tests.harness.processes import PATIENCE, Process, eventually, run
 from tests.k8s.control_plane import get
 
-IMAGE = Path(os.environ["IMAGE_ROOT"])
+IMAGES = Path(os.environ["IMAGES"])
 
 
 def bind(source, target, read_only):
@@ -32,13 +32,12 @@ class Node:
         self.hosts.write_text("127.0.0.1 localhost\n")
         run("mount", "--types=tmpfs", "tmpfs", "/run")
         bind(self.hosts, "/etc/hosts", read_only=True)
-        (IMAGE / "etc/hosts").touch()
         run(
             "ip",
             "-batch",
             "-",
             input="link set lo up\nlink add pods type bridge\n"
-            "address add 198.18.0.1/24 dev pods\nlink set pods up\n",
+            "address add 198.18.0.1/24 dev pods\naddress add fd18::1/64 dev pods nodad\nlink set pods up\n",
         )
 
     def point(self, name, pod):
@@ -56,6 +55,7 @@ class Pod:
         [self.container] = self.spec["containers"]
         number = next(node.numbers)
         self.name, self.address = f"pod{number}", f"198.18.0.{number}"
+        self.host_name, self.ipv6 = manifest["metadata"]["name"], f"[fd18::{number}]"
         run(
             "ip",
             "-batch",
@@ -69,43 +69,45 @@ class Pod:
             self.name,
             "-batch",
             "-",
-            input=f"link set lo up\naddress add {self.address}/24 dev eth0\nlink set eth0 up\n",
+            input=f"link set lo up\naddress add {self.address}/24 dev eth0\n"
+            f"address add fd18::{number}/64 dev eth0 nodad\nlink set eth0 up\n",
         )
 
         self.volumes = {each["name"]: self.make_volume(node, each) for each in self.spec["volumes"]}
         self.refresh()
-        self.root = node.folder / self.name
-        self.root.mkdir()
-        bind(IMAGE, self.root, self.container["securityContext"]["readOnlyRootFilesystem"])
-        bind("/dev", self.root / "dev", read_only=False)
-        bind(node.hosts, self.root / "etc/hosts", read_only=True)
-        for mount in self.container["volumeMounts"]:
-            path = mount["mountPath"].lstrip("/")
-            (IMAGE / path).mkdir(parents=True, exist_ok=True)
-            bind(self.volumes[mount["name"]], self.root / path, mount.get("readOnly"))
-
         self.environment = {"PATH": "/usr/sbin:/usr/bin", **self.service_links()}
         self.environment.update(
             {each["name"]: self.value_of(each) for each in self.container.get("env", [])}
         )
+        for container in self.spec.get("initContainers", []):
+            self.enter(node, container)
+            self.exec(*container["command"])
+        self.enter(node, self.container)
         self.process = Process(
             *self.inside(map(self.expand, self.container["command"])), env=self.environment
         )
 
+    def enter(self, node, container):
+        image = (IMAGES / container["image"].removeprefix("localhost/")).resolve()
+        self.user = container["securityContext"]
+        self.root = node.folder / f"{self.name}-{container['name']}-root"
+        self.root.mkdir()
+        (image / "etc/hosts").touch()
+        bind(image, self.root, self.user["readOnlyRootFilesystem"])
+        bind("/dev", self.root / "dev", read_only=False)
+        bind(node.hosts, self.root / "etc/hosts", read_only=True)
+        for mount in container["volumeMounts"]:
+            path = mount["mountPath"].lstrip("/")
+            (image / path).mkdir(parents=True, exist_ok=True)
+            bind(self.volumes[mount["name"]], self.root / path, mount.get("readOnly"))
+
     def inside(self, command):
-        user = self.container["securityContext"]
         return [
-            shutil.which("ip"),
-            "netns",
-            "exec",
-            self.name,
-            "unshare",
-            "--pid",
-            "--fork",
-            "--mount-proc",
-            f"--root={self.root}",
-            f"--setuid={user['runAsUser']}",
-            f"--setgid={user['runAsGroup']}",
+            *(shutil.which("ip"), "netns", "exec", self.name),
+            *("unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', self.host_name),
+            *("unshare", "--pid", "--fork", "--mount-proc", f"--root={self.root}"),
+            f"--setuid={self.user['runAsUser']}",
+            f"--setgid={self.user['runAsGroup']}",
             *command,
         ]
 
@@ -193,7 +195,7 @@ class Pod:
     def passes(self, probe):
         assert self.process.child.poll() is None, self.process.output
         ports = {port["name"]: port["containerPort"] for port in self.container["ports"]}
-        url = f"{probe['scheme'].lower()}://{self.address}:{ports[probe['port']]}{probe['path']}"
+        url = f"{probe['scheme'].lower()}://{self.ipv6}:{ports[probe['port']]}{probe['path']}"
         try:  # A kubelet does not check certificates either.
             urllib.request.urlopen(
                 url, timeout=PATIENCE, context=ssl._create_unverified_context()

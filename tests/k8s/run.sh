@@ -8,7 +8,7 @@ set -euo pipefail
 mkdir -p "$1"
 build=$(realpath "$1")
 cd "$(dirname "$0")/../.."
-tests/packages/base.sh "$build/debian.tar"
+tests/packages/base.sh bookworm "$build/debian-bookworm.tar"
 
 export BUILDAH_ISOLATION=chroot
 store=$(mktemp -d "$build/images-XXXXXX")
@@ -16,18 +16,26 @@ trap 'rm -rf "$store"' EXIT
 buildah() { command buildah --root "$store/root" --runroot "$store/run" --storage-driver vfs "$@"; }
 
 base=$(buildah from scratch)
-buildah add --quiet "$base" "$build/debian.tar"
+buildah add --quiet "$base" "$build/debian-bookworm.tar"
 buildah commit --quiet --rm "$base" localhost/base
 cache=$(ccache --get-config cache_dir)
 mkdir -p "$cache"
-buildah build --file k8s/Dockerfile --tag localhost/weir:test --pull-never --volume "$cache:/root/.cache/ccache" \
-  --build-arg BASE=localhost/base --build-arg CMAKE_FLAGS="${CMAKE_FLAGS:-}" .
+flags="--pull-never --layers --volume $cache:/root/.cache/ccache --build-arg BASE=localhost/base --build-arg CMAKE_FLAGS"
+builder="buildah --root $store/root --runroot $store/run --storage-driver vfs"
+make image DOCKER="$builder" IMAGE=localhost/weir:test IMAGE_FLAGS="$flags"
+make image DOCKER="$builder" IMAGE=localhost/tutorial:test IMAGE_FLAGS="$flags --target tutorial"
 buildah images
 
 container=$(buildah from --pull-never localhost/weir:test)
 [[ $(buildah run "$container" id -u) == 65532 ]]
-IMAGE_ROOT=$(buildah mount "$container")
-export IMAGE_ROOT SCRATCH=$store/cluster
+export IMAGES=$store/mounted SCRATCH=$store/cluster
+mkdir "$IMAGES"
+for image in weir:test tutorial:test base; do
+  ln -s "$(buildah mount "$(buildah from --pull-never "localhost/$image")")" "$IMAGES/$image"
+done
+# The tutorial's image has the SDK's files, where a real one would have installed it.
+printf '#!/bin/sh\nPYTHONPATH=/app exec python3 -m weir "$@"\n' >"$IMAGES/tutorial:test/usr/bin/weir-worker"
+chmod +x "$IMAGES/tutorial:test/usr/bin/weir-worker"
 mkdir "$SCRATCH"
 
 # The test's processes, mounts and addresses exist only in here, and end with it.

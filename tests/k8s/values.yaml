@@ -25,6 +25,19 @@ workers:
     command: [weir, worker, --type, own, --, cat]
     env:
       - {name: GREETING, value: hello}
+  - type: bare
+    image: localhost/base
+    addWeir: true
+    command: [rev]
+    key: bare
+  - type: count_words
+    image: localhost/tutorial:test
+    app: pipeline:app
+auth:
+  keys:
+    bare: {roles: [work], types: [bare]}
+backup: {schedule: "0 3 * * *", claimName: backups, keep: 1}
+ingress: {enabled: true, host: weir.example.com}
 watcher:
   enabled: true
   claimName: files
@@ -33,6 +46,7 @@ tls:
   secretName: weir-tls
 networkPolicy:
   enabled: true
+  workerEgress: [{ports: [{port: 443}]}]
 monitoring:
   serviceMonitor: true
   prometheusRule: true

@@ -1,17 +1,21 @@
 #!/usr/bin/env bash
-# Runs a command in a fresh minimal Debian 12, which has the last commit at /weir.git, this folder at
-# /tests, BUILD/packages at /packages, and this machine's ccache. Usage, as root: in-root.sh BUILD CMD...
+# Runs a command in a fresh minimal Debian, which has the last commit at /weir.git, this folder at
+# /tests, BUILD/packages at /packages, and this machine's ccache.
+# Usage, as root: in-root.sh SUITE BUILD CMD...
 set -euo pipefail
 
+suite=$1
+shift
 build=$(realpath "$1")
 here=$(dirname "$(realpath "$0")")
-"$here/base.sh" "$build/debian.tar"
+"$here/base.sh" "$suite" "$build/debian-$suite.tar"
 root=$(mktemp -d "$build/root-XXXXXX")
 trap 'rm -rf --one-file-system "$root"' EXIT
 
-tar -xf "$build/debian.tar" -C "$root"
+tar -xf "$build/debian-$suite.tar" -C "$root"
 git clone --quiet --bare --no-hardlinks "$here/../.." "$root/weir.git"
 cp -r "$here" "$root/tests"
+cp "$here/../../README.md" "$root/tests"
 if [[ -d $build/packages ]]; then cp -r "$build/packages" "$root/packages"; fi
 cp /etc/resolv.conf /etc/hosts "$root/etc"
 cache=$(ccache --get-config cache_dir)

@@ -3,4 +3,7 @@
 # Usage, as root: tests/packages/run.sh BUILD. Needs mmdebstrap.
 set -euo pipefail
 
-exec "$(dirname "$0")/in-root.sh" "$1" /tests/inside.sh
+in_root=$(dirname "$0")/in-root.sh
+"$in_root" bullseye "$1" /tests/archive.sh
+"$in_root" trixie "$1" /tests/archive.sh with-python
+"$in_root" bookworm "$1" /tests/inside.sh

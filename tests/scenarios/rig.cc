@@ -37,7 +37,11 @@ void Rig::Connect(Agent& agent) {
   v1::Hello& hello = agent.offer.hello;
   hello.set_stream_number(hello.stream_number() + 1);
   hello.clear_held();
-  for (const auto& [token, grant] : agent.held) hello.add_held(token);
+  hello.clear_held_jobs();
+  for (const auto& [token, grant] : agent.held) {
+    hello.add_held(token);
+    if (hello.names_jobs()) hello.add_held_jobs(grant.job_id());
+  }
   core::Connect request = agent.offer;
   if (!agent.held.empty()) request.permit.reset();
   agent.silent = false;
@@ -108,9 +112,14 @@ void Rig::Settle() {
   CheckInvariants();
 }
 
-bool Rig::Round() {
+bool Rig::Step() {
   bool more = false;
   for (core::Message& message : core_->Advance(now_)) more |= Deliver(std::move(message));
+  return more;
+}
+
+bool Rig::Round() {
+  bool more = Step();
   core::Effects effects = core_->EndRound();
   disk_.Commit(std::move(effects.changes));
   core_->OnDurable();

@@ -51,6 +51,7 @@ class Rig {
     core_->Apply({from, std::move(request), caller}, now_);
   }
   bool Round();
+  bool Step();  // With no commit.
   // Throws std::logic_error if one is broken.
   void CheckInvariants() const;
 

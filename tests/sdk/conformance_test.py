@@ -6,6 +6,7 @@ A job's work is a connection to the test, which so sees when it really starts an
 
 import json
 import os
+import select
 import shutil
 import signal
 import socket
@@ -43,14 +44,14 @@ class Rig(unittest.TestCase):
     def sh(self, line):
         return run("bash", "-c", line, **self.options())
 
-    def start_coordinator(self, lease="10m"):
+    def start_coordinator(self, lease="10m", **variables):
         """With a long lease, a permit that is left to it fails the test."""
         # With no backoff, a retry starts the moment that the permit is free.
         held = "{on_duplicate: allow, pools: [some], backoff: {initial: 1ms}}"
         config = f"{{lease: {lease}, pools: {{one: 1, some: 9}}, types: {{held: {held}}}}}"
         (self.home / "weir.yaml").write_text(config)
         flags = f"--data {self.home}/data --config {self.home}/weir.yaml --http 127.0.0.1:0"
-        self.coordinator = self.start(f"weir coordinator {flags} --listen {self.address}")
+        self.coordinator = self.start(f"weir coordinator {flags} --listen {self.address}", **variables)
         self.address = self.coordinator.expect(r"is ready address=(\S+)")
 
     def start_worker(self, flags="", address=None):
@@ -164,6 +165,33 @@ class Protocol:
 
 class Product(Protocol):
     """What Weir's own workers do besides."""
+
+    def test_grants_that_left_early_outlast_a_crash_before_their_commit(self):
+        blocker = self.home / "blocked"
+        slow_disk = str(BUILD / "tests/harness/libweir_slow_disk.so")
+        self.start_coordinator(LD_PRELOAD=slow_disk, SYNC_BLOCKED_BY=str(blocker))
+        for _ in range(20):
+            self.submit()
+        self.start_worker("--slots 1")
+        finished = 0
+        while True:
+            for _ in range(2):
+                self.finish(self.work())
+            work = self.work()
+            blocker.touch()
+            self.finish(work)
+            finished += 3
+            # On a busy machine, the jobs may not have been quick enough.
+            if select.select([self.listener], [], [], 2)[0]:
+                break
+            blocker.unlink()
+        early = self.work()
+        self.coordinator.kill()
+        self.start_coordinator()
+        self.coordinator.expect("worker connected")
+        self.finish(early)
+        for id in finished, finished + 1:
+            self.assert_succeeds(id)
 
     def test_a_handler_that_blocks_loses_no_lease(self):
         self.start_coordinator(lease="3s")

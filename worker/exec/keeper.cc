@@ -1,5 +1,6 @@
 #include "worker/exec/keeper.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -15,6 +16,7 @@
 #include <cstring>
 #include <map>
 #include <optional>
+#include <tuple>
 
 #include "common/clock.h"
 #include "common/limits.h"
@@ -39,6 +41,11 @@ constexpr Duration kRecheckEvery = 250ms;
   // Without a terminal, a prompt on /dev/tty fails at once. In the background it would freeze.
   errand.group == 0 ? setsid() : setpgid(0, errand.group);
   setrlimit(RLIMIT_NOFILE, &InheritedOpenFiles());
+  // When memory runs out, the kernel is to kill a job's process and not its worker.
+  if (errand.group == 0) {
+    const Fd score(open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+    std::ignore = write(score.get(), "1000", 4);
+  }
   signal(SIGPIPE, SIG_DFL);
   sigset_t none;
   sigemptyset(&none);

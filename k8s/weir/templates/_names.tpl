@@ -6,6 +6,17 @@
 {{ .Values.auth.existingSecret | default (print .Release.Name "-keys") }}
 {{- end }}
 
+{{/* The API keys that the chart makes, by name. */}}
+{{- define "weir.keys" -}}
+{{- $keys := dict "app" (dict "roles" (list "work" "submit" "declare")) }}
+{{- range list "admin" "read" "submit" "work" }}{{ $_ := set $keys . (dict "roles" (list .)) }}{{ end }}
+{{- range $name, $key := .Values.auth.keys }}
+  {{- if or (hasKey $keys $name) (eq $name "keys") }}{{ fail (printf "auth.keys.%s: the chart uses that name" $name) }}{{ end }}
+  {{- $_ := set $keys $name $key }}
+{{- end }}
+{{- toJson $keys }}
+{{- end }}
+
 {{/* Nothing here changes with the version, so it can also select. */}}
 {{- define "weir.labels" -}}
 app.kubernetes.io/name: weir

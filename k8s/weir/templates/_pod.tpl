@@ -11,6 +11,7 @@ The template of every Pod. It takes a dict:
 {{- $values := .root.Values }}
 {{- $tls := $values.tls.secretName }}
 {{- $env := list }}
+{{- $resources := .own.resources | default (fromYaml "requests: {cpu: 100m, memory: 64Mi}") }}
 {{- $mounts := append (.mounts | default list) (dict "name" "tmp" "mountPath" "/tmp") }}
 {{- $volumes := append (.volumes | default list) (dict "name" "tmp" "emptyDir" dict) }}
 {{- /* In the coordinator's own Pod loopback will do, unless a certificate must match the name. */}}
@@ -18,7 +19,7 @@ The template of every Pod. It takes a dict:
   {{- $env = append $env (dict "name" "WEIR_ADDRESS" "value" (include "weir.address" .root)) }}
 {{- end }}
 {{- if $values.auth.enabled }}
-  {{- $key := dict "secretKeyRef" (dict "name" (include "weir.keysSecret" .root) "key" .role) }}
+  {{- $key := dict "secretKeyRef" (dict "name" (include "weir.keysSecret" .root) "key" (.own.key | default .role)) }}
   {{- $env = append $env (dict "name" "WEIR_API_KEY" "valueFrom" $key) }}
 {{- end }}
 {{- if $tls }}
@@ -31,21 +32,29 @@ The template of every Pod. It takes a dict:
   {{- $claim := required "watcher.claimName: name the PersistentVolumeClaim to watch" $values.watcher.claimName }}
   {{- $mounts = append $mounts (dict "name" "ingest" "mountPath" "/ingest" "readOnly" true) }}
   {{- $volumes = append $volumes (dict "name" "ingest" "persistentVolumeClaim" (dict "claimName" $claim "readOnly" true)) }}
+{{- end }}
+{{- $securityContext := include "weir.over" (list (include "weir.confined" . | fromYaml) .own.securityContext) | fromJson }}
+{{- $init := .own.initContainers | default list }}
+{{- if .own.addWeir }}
+  {{- $volumes = append $volumes (dict "name" "weir" "emptyDir" dict) }}
+  {{- $mounts = append $mounts (dict "name" "weir" "mountPath" "/opt/weir" "readOnly" true) }}
+  {{- $copy := dict "name" "add-weir" "image" $values.image "imagePullPolicy" $values.imagePullPolicy "resources" $resources }}
+  {{- $_ := set $copy "command" (list "cp" "-R" "/opt/weir/." "/weir") }}
+  {{- $_ := set $copy "volumeMounts" (list (dict "name" "weir" "mountPath" "/weir")) }}
+  {{- $init = prepend $init (set $copy "securityContext" (include "weir.confined" . | fromYaml)) }}
 {{- end -}}
+{{- $usual := dict "automountServiceAccountToken" false "enableServiceLinks" false "imagePullSecrets" $values.imagePullSecrets }}
+{{- $spec := include "weir.over" (list $usual .spec) | fromJson }}
+{{- $_ := set $spec "securityContext" (include "weir.over" (list $spec.securityContext .own.podSecurityContext) | fromJson) }}
+{{- $_ := set $spec "affinity" (include "weir.over" (list $spec.affinity .own.affinity) | fromJson) }}
+{{- $asGiven := pick .own "serviceAccountName" "automountServiceAccountToken" "runtimeClassName" "priorityClassName" "nodeSelector" "tolerations" "topologySpreadConstraints" }}
+{{- $labels := set (include "weir.labels" .root | fromYaml) "app.kubernetes.io/component" .component -}}
 metadata:
-  labels:
-    {{- include "weir.labels" .root | nindent 4 }}
-    app.kubernetes.io/component: {{ .component }}
-  {{- with .own.annotations }}
-  annotations: {{ toJson . }}
-  {{- end }}
+  labels: {{ include "weir.over" (list .own.podLabels $labels) }}
+  annotations: {{ include "weir.over" (list .own.annotations .own.podAnnotations) }}
 spec:
-  automountServiceAccountToken: false
-  enableServiceLinks: false
-  imagePullSecrets: {{ toJson $values.imagePullSecrets }}
-  {{- with merge (pick .own "nodeSelector" "tolerations" "affinity") (.spec | default dict) }}
-  {{- toYaml . | nindent 2 }}
-  {{- end }}
+  {{- include "weir.over" (list $spec $asGiven) | fromJson | toYaml | nindent 2 }}
+  initContainers: {{ toJson $init }}
   containers:
     - name: weir
       image: {{ .own.image | default $values.image | quote }}
@@ -56,13 +65,21 @@ spec:
         - {{ replace "$" "$$" . | toJson }}
         {{- end }}
       env: {{- concat $env (.own.env | default list) | toYaml | nindent 8 }}
-      resources: {{ .own.resources | default (fromYaml "requests: {cpu: 100m, memory: 64Mi}") | toJson }}
-      securityContext: {{- include "weir.confined" . | nindent 8 }}
+      envFrom: {{ .own.envFrom | default list | toJson }}
+      resources: {{ toJson $resources }}
+      securityContext: {{ toJson $securityContext }}
       volumeMounts: {{- concat $mounts (.own.volumeMounts | default list) | toYaml | nindent 8 }}
       {{- with .container }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
   volumes: {{- concat $volumes (.own.volumes | default list) | toYaml | nindent 4 }}
+{{- end }}
+
+{{/* The first of two dicts, with the entries of the second in place of its own. `merge` would drop false and 0. */}}
+{{- define "weir.over" -}}
+{{- $all := dict }}
+{{- range . }}{{ range $name, $value := . }}{{ $_ := set $all $name $value }}{{ end }}{{ end }}
+{{- toJson $all }}
 {{- end }}
 
 {{- define "weir.confined" -}}

@@ -18,7 +18,7 @@ command:
   - --listen=0.0.0.0:7430
   - --http=0.0.0.0:7431
   - {{ .Values.auth.enabled | ternary "--api-keys=/run/weir/keys/keys" "--insecure" }}
-  {{- if include "weir.scales" . }}
+  {{- if .Values.keda.push }}
   - --scaler=0.0.0.0:7432
   {{- end }}
   {{- if .Values.tls.secretName }}
@@ -111,12 +111,15 @@ kind: Service
 metadata:
   name: {{ .Release.Name }}
   labels: {{- include "weir.coordinatorLabels" . | nindent 4 }}
+  annotations: {{ toJson .Values.service.annotations }}
 spec:
+  type: {{ .Values.service.type }}
+  ipFamilyPolicy: PreferDualStack
   selector: {{- include "weir.coordinatorLabels" . | nindent 4 }}
   ports:
     - {name: grpc, port: 7430}
     - {name: http, port: 7431}
-    {{- if include "weir.scales" . }}
+    {{- if .Values.keda.push }}
     - {name: grpc-scaler, port: 7432}
     {{- end }}
 ---

@@ -10,6 +10,7 @@ import asyncio
 import concurrent.futures
 import contextlib
 import contextvars
+import importlib.util
 import itertools
 import os
 import re
@@ -152,7 +153,8 @@ class Coordinator:
             coordinator.start_worker("tasks:app")
             assert tasks.add.submit([1, 2]).result() == 3
 
-    It runs the program that WEIR_BINARY names, or `weir`. Inside the block WEIR_ADDRESS points to it.
+    It runs the program that WEIR_BINARY names, or else that of the package weir-bin, or else `weir`.
+    Inside the block WEIR_ADDRESS points to it.
     `config` is the text of a config file.
     """
 
@@ -164,9 +166,9 @@ class Coordinator:
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
-        binary = shutil.which(os.environ.get("WEIR_BINARY", "weir"))
+        binary = shutil.which(os.environ.get("WEIR_BINARY") or _installed_binary())
         if not binary:
-            raise FileNotFoundError("there is no `weir` in PATH; install it, or set WEIR_BINARY")
+            raise FileNotFoundError("there is no `weir` in PATH; install weir-bin, or set WEIR_BINARY")
         with contextlib.ExitStack() as self._cleanup:
             folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()))
             (folder / "weir.yaml").write_text(self._config, "utf-8")
@@ -212,6 +214,11 @@ class Coordinator:
                 return found[1]
         lines.close()
         raise RuntimeError(f"{' '.join(command)} did not start:\n{said}")
+
+
+def _installed_binary() -> str:
+    package = importlib.util.find_spec("weir_bin")
+    return str(importlib.import_module("weir_bin").PATH) if package else "weir"
 
 
 def _pass_on(lines: IO[str]) -> None:

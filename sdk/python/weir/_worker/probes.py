@@ -46,9 +46,10 @@ def serve(worker: Worker, host: str, port: int) -> int:
         def log_message(self, format: str, *args: object) -> None:
             """Probes are too many to log."""
 
-    class Server(ThreadingHTTPServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-
-    server = Server((host, port), Handler)
+    both = host in ("", "0.0.0.0", "::") and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
+    server = ThreadingHTTPServer((host, port), Handler, bind_and_activate=False)
+    server.socket.close()
+    server.socket = socket.create_server(("" if both else host, port), family=family, dualstack_ipv6=both)
     threading.Thread(target=server.serve_forever, name="weir-probes", daemon=True).start()
-    return server.server_port
+    return int(server.socket.getsockname()[1])

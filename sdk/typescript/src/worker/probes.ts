@@ -37,6 +37,7 @@ export async function serveProbes(worker: Worker, address: string) {
     const [status, text] = answer(worker, request.url?.split('?')[0]);
     response.writeHead(status, { 'content-type': 'text/plain; version=0.0.4' }).end(`${text}\n`);
   });
-  await once(server.listen(Number(port), host || undefined), 'listening');
+  // With no host, it listens on both IPv4 and IPv6.
+  await once(server.listen(Number(port), !host || host === '0.0.0.0' ? undefined : host), 'listening');
   return (server.address() as AddressInfo).port;
 }

@@ -1,0 +1,25 @@
+{{- with .Values.ingress }}
+{{- if .enabled }}
+{{- if not $.Values.auth.enabled }}
+  {{- fail "ingress.enabled: whoever reached it would be an admin; set auth.enabled too" }}
+{{- end }}
+apiVersion: networking.k8s.io/v1
+kind: Ingress
+metadata:
+  name: {{ $.Release.Name }}
+  labels: {{- include "weir.labels" $ | nindent 4 }}
+  annotations: {{ toJson .annotations }}
+spec:
+  {{- with .className }}
+  ingressClassName: {{ quote . }}
+  {{- end }}
+  tls: {{ toJson .tls }}
+  rules:
+    - host: {{ required "ingress.host: give the dashboard's host name" .host | quote }}
+      http:
+        paths:
+          - path: /
+            pathType: Prefix
+            backend: {service: {name: {{ $.Release.Name }}, port: {name: http}}}
+{{- end }}
+{{- end }}
