@@ -41,7 +41,7 @@ void FilterFlags::Declare(Flags& flags) {
       .Add("--state", state_, "Only jobs in this state, or \"unfinished\" ones")
       .Add("--key", key_, "Only jobs with this key")
       .Add("--tenant", tenant_, "Only this tenant's jobs; '' is for those with none")
-      .Add("--text", text_, "Only jobs with this anywhere in their key or their URL")
+      .Add("--text", text_, "Only jobs with this anywhere in their key or their payload")
       .Add("--parent", parent_, "Only the children of this job")
       .Add("--min-id", min_id_, "Only this job and later ones")
       .Add("--max-id", max_id_, "Only this job and earlier ones")

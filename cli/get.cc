@@ -29,7 +29,7 @@ void PrintJob(const v1::Job& job, const std::string& children) {
   const v1::JobSpec& spec = job.spec();
   std::vector<std::vector<std::string>> rows;
   const auto add = [&](const std::string& name, const std::string& value, bool present = true) {
-    if (present && !value.empty()) rows.push_back({name, Shorten(value, kShownBytes)});
+    if (present && !value.empty()) rows.push_back({name, ShortenMiddle(value, kShownBytes)});
   };
   add("job", std::to_string(job.id()));
   add("type", spec.type());
@@ -40,6 +40,7 @@ void PrintJob(const v1::Job& job, const std::string& children) {
   add("tenant", spec.tenant());
   add("pools", absl::StrJoin(spec.pools(), " "));
   add("submitted", TimeText(job.submitted_at()));
+  add("retried", TimeText(job.retried_at()), job.has_retried_at());
   add("starts", TimeText(job.start_at()), job.has_start_at());
   add("finished", TimeText(job.finished_at()), job.has_finished_at());
   add("cancelled by", job.cancelled_by());
@@ -57,10 +58,15 @@ void PrintJob(const v1::Job& job, const std::string& children) {
   add("after", absl::StrJoin(spec.after(), ","));
   add("children", children);
   add("superseded by", std::to_string(job.superseded_by()), job.superseded_by() != 0);
+  add("replaced by",
+      job.replaced_by() == 0 ? "a job that has gone" : std::to_string(job.replaced_by()),
+      job.has_replaced_by());
   add("payload", spec.has_json() ? spec.json() : spec.raw());
   add("result", job.result().substr(0, job.result().find_last_not_of('\n') + 1));
   for (const v1::Attempt& attempt : job.errors()) {
-    add(attempt.number() == 0 ? "error" : fmt::format("attempt {}", attempt.number()),
+    const std::string retry =
+        attempt.retries() == 0 ? "" : fmt::format(" of retry {}", attempt.retries());
+    add((attempt.number() == 0 ? "error" : fmt::format("attempt {}", attempt.number())) + retry,
         fmt::format("{}{}{}{}{}", v1::Attempt::Ending_Name(attempt.ending()),
                     attempt.worker().empty() ? "" : " on ", attempt.worker(),
                     attempt.error().empty() ? "" : ": ", attempt.error()));

@@ -22,14 +22,15 @@ class ListCommand : public Command {
       has_tenants |= !job.spec().tenant().empty();
       return listing_.Add(
           globals.json, job,
-          {std::to_string(job.id()), job.spec().type(), v1::Job::State_Name(job.state()),
+          {std::to_string(job.id()), job.spec().type(),
+           v1::Job::State_Name(job.state()) + (job.has_replaced_by() ? " (replaced)" : ""),
            std::to_string(job.attempts()), TimeText(job.submitted_at()),
-           Shorten(job.spec().key(), 60), troubled ? Shorten(job.errors(0).error(), 60) : "",
-           job.spec().tenant()});
+           ShortenMiddle(job.subject().empty() ? job.spec().key() : job.subject(), 60),
+           troubled ? Shorten(CauseIn(job.errors(0).error()), 60) : "", job.spec().tenant()});
     };
     WEIR_RETURN_IF_ERROR(Client(globals.endpoint).List(filter, add));
     if (globals.json) return 0;
-    listing_.PrintRows({"ID", "TYPE", "STATE", "ATTEMPTS", "SUBMITTED", "KEY", "ERROR",
+    listing_.PrintRows({"ID", "TYPE", "STATE", "ATTEMPTS", "SUBMITTED", "WHAT", "ERROR",
                         has_tenants ? "TENANT" : ""},
                        "no jobs");
     return 0;

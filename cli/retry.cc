@@ -16,8 +16,8 @@ class RetryCommand : public Command {
         .Json()
         .Notes(
             "With filters it retries failed jobs, or with --state cancelled those. On a terminal "
-            "it "
-            "first says\nhow many match, and asks.");
+            "it first says\nhow many match, and asks. A retried job does not wait for its "
+            "--delay.");
   }
 
   Exit Run(const Globals& globals) override {

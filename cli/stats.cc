@@ -31,6 +31,7 @@ std::string NotesOn(const v1::PoolStats& pool) {
     notes.push_back("breaker open; probes from " + TimeText(pool.open_until()));
   if (pool.per_key() && pool.open_breakers() > 0)
     notes.push_back(Count(pool.open_breakers(), "breaker") + " open");
+  if (pool.troubled_keys() > 0) notes.push_back(Count(pool.troubled_keys(), "key") + " in trouble");
   return absl::StrJoin(notes, "; ");
 }
 
@@ -38,6 +39,8 @@ std::string NotesOn(const v1::WorkerStats& worker) {
   std::vector<std::string> notes;
   if (!worker.connected()) notes.emplace_back("not connected");
   if (worker.draining()) notes.emplace_back("draining");
+  if (worker.stale() > 0)
+    notes.push_back(Count(worker.stale(), "slot") + " taken by work with no permits");
   if (worker.token() != 0) notes.push_back(fmt::format("token {}", worker.token()));
   if (!worker.benched_types().empty()) {
     notes.push_back("benched for " + absl::StrJoin(worker.benched_types(), ","));
@@ -48,7 +51,7 @@ std::string NotesOn(const v1::WorkerStats& worker) {
 bool IsFault(v1::Suggestion::Cause cause) {
   return cause == v1::Suggestion::LOW_DISK || cause == v1::Suggestion::STUCK_GRANT ||
          cause == v1::Suggestion::NO_WORKER || cause == v1::Suggestion::WORKER_FAILING ||
-         cause == v1::Suggestion::SLOW_UPSTREAM;
+         cause == v1::Suggestion::SLOW_UPSTREAM || cause == v1::Suggestion::STALE_WORK;
 }
 
 std::string GaugeOf(const v1::PoolStats& pool) {

@@ -16,6 +16,7 @@ inline constexpr size_t kMaxResultBytes = kMiB;
 inline constexpr size_t kMaxMemoBytes = 4 * kKiB;
 inline constexpr size_t kMaxErrorBytes = 4 * kKiB;
 inline constexpr size_t kMaxKeyBytes = 8 * kKiB;
+inline constexpr size_t kMaxSubjectBytes = kKiB;
 inline constexpr size_t kMaxNameBytes = 128;
 inline constexpr size_t kMaxJsonDepth = 128;
 inline constexpr size_t kMaxClaims = 16;
@@ -218,6 +219,7 @@ inline constexpr size_t kMaxConfinedTo = 32;  // Types, tenants or pools of one 
 
 // The core's work in one round, for each of granting, timers, a listing and a sweep.
 inline constexpr size_t kMaxScanRows = 5'000;
+inline constexpr size_t kMaxSearchedKeys = 100'000;  // Of a pool.
 inline constexpr size_t kMaxScanBytes = 16 * kMiB;
 // And for bringing jobs and pool keys into line with a new config, which nothing waits for.
 inline constexpr size_t kMaxBackgroundSteps = 1'000;

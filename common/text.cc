@@ -9,6 +9,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 
 namespace weir {
 namespace {
@@ -67,6 +68,26 @@ std::string Shorten(std::string_view bytes, size_t max_bytes) {
   while ((text[end] & 0xc0) == 0x80) --end;
   text.resize(end);
   return text + "...";
+}
+
+std::string ShortenMiddle(std::string_view bytes, size_t max_bytes) {
+  std::string text = ToUtf8(bytes);
+  if (text.size() <= max_bytes) return text;
+  size_t tail = text.size() - max_bytes * 2 / 3;
+  while ((text[tail] & 0xc0) == 0x80) ++tail;
+  return Shorten(text, max_bytes / 3) + text.substr(tail);
+}
+
+std::string CauseIn(std::string_view error) {
+  std::string cause;
+  const std::string text = WithPlainLineEnds(error);
+  for (const absl::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
+    const bool says_something =
+        std::ranges::any_of(line, absl::ascii_isalnum) || !IsAscii({line.data(), line.size()});
+    if (cause.empty() || (says_something && !absl::ascii_isspace(line[0])))
+      cause = std::string(line);
+  }
+  return cause;
 }
 
 std::string Quote(std::string_view bytes) {

@@ -17,6 +17,12 @@ std::string Escape(std::string_view bytes);
 
 // Valid UTF-8 of at most `max_bytes`, ending in "..." if it was cut.
 std::string Shorten(std::string_view bytes, size_t max_bytes);
+// The same, but it keeps both ends.
+std::string ShortenMiddle(std::string_view bytes, size_t max_bytes);
+
+// An error's last line that is not indented. Some languages put the cause after a stack trace, and
+// some before, but all indent the trace.
+std::string CauseIn(std::string_view error);
 
 // Escaped, shortened and in double quotes, for use in a message.
 std::string Quote(std::string_view bytes);

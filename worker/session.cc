@@ -95,7 +95,8 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
     }
   }
   for (const uint64_t token : response.confirmed()) {
-    const auto ack = std::ranges::find(unconfirmed_, token, [](const Ended& ended) { return ended.ack.token(); });
+    const auto ack = std::ranges::find(unconfirmed_, token,
+                                       [](const Ended& ended) { return ended.ack.token(); });
     if (std::cmp_greater_equal(ack - unconfirmed_.begin(), sent_)) continue;
     unconfirmed_.erase(ack);
     --sent_;

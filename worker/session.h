@@ -83,7 +83,7 @@ class Session {
   Time next_timeout_ = kNever;  // No work times out sooner.
   std::map<uint64_t, v1::JobLog> unreported_;
   Time report_at_ = kNever;
-  bool has_pipelines_ = false;       // The coordinator does.
+  bool has_pipelines_ = false;     // The coordinator does.
   std::deque<Ended> unconfirmed_;  // In the order of sending.
 
   Time lease_start_;

@@ -227,7 +227,9 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
     }
     absl::StatusOr<v1::SubmitResponse> sent = WhileNoRoom(DeadlineAfter(patience), [&] {
       return request.jobs().empty() ? v1::SubmitResponse()
-                                    : connection_->submits.Send(request, [&] { return Invoke(*connection_, &Jobs::Submit, request); });
+                                    : connection_->submits.Send(request, [&] {
+                                        return Invoke(*connection_, &Jobs::Submit, request);
+                                      });
     });
     if (!sent.ok() && all.answers().empty()) return sent;
     if (!sent.ok()) {

@@ -22,7 +22,8 @@ constexpr size_t kMostInMessage = 256;
 SharedSubmits::Answer SharedSubmits::Send(v1::SubmitRequest& request,
                                           absl::FunctionRef<Answer()> alone) {
   Pending own{.request = request, .bytes = request.ByteSizeLong() + 8};
-  if (!supported_ || own.bytes > kLargestShared || std::cmp_greater(request.jobs_size(), kMaxJobsPerRequest / kMostInMessage))
+  if (!supported_ || own.bytes > kLargestShared ||
+      std::cmp_greater(request.jobs_size(), kMaxJobsPerRequest / kMostInMessage))
     return alone();
   std::unique_lock lock(mutex_);
   if (pending_.empty() && alone_ == 0 && SteadyNow() > used_at_ + kLongestRest) {
@@ -42,7 +43,7 @@ SharedSubmits::Answer SharedSubmits::Send(v1::SubmitRequest& request,
     own.changed.wait_until(lock, gather_until_, [&] { return pending_.size() >= expected_; });
     const Time began = SteadyNow();
     std::vector<Pending*> batch;
-    for (size_t bytes = 0; Pending* each : pending_) {
+    for (size_t bytes = 0; Pending * each : pending_) {
       if ((bytes += each->bytes) > kLargeRequestBytes || batch.size() == kMostInMessage) break;
       batch.push_back(each);
     }
@@ -76,7 +77,7 @@ void SharedSubmits::Exchange(const std::vector<Pending*>& batch) {
   v1::SubmitStreamResponse response;
   const bool sent = stream_->rpc->Write(message);
   if (sent && stream_->rpc->Read(&response)) {
-    for (int i = 0; Pending* each : batch) {
+    for (int i = 0; Pending * each : batch) {
       each->answer = i < response.responses_size() ? std::move(*response.mutable_responses(i++))
                                                    : v1::SubmitResponse();
     }

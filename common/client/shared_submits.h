@@ -18,14 +18,15 @@
 
 namespace weir {
 
-// Lets threads that submit at the same time share the messages of one SubmitStream. It has no thread
-// of its own: one of the callers sends each message. Thread-safe.
+// Lets threads that submit at the same time share the messages of one SubmitStream. It has no
+// thread of its own: one of the callers sends each message. Thread-safe.
 class SharedSubmits {
  public:
   using Answer = absl::StatusOr<v1::SubmitResponse>;
 
   // Both must outlive it.
-  SharedSubmits(const Endpoint& endpoint, v1::Jobs::Stub& stub) : endpoint_(endpoint), stub_(stub) {}
+  SharedSubmits(const Endpoint& endpoint, v1::Jobs::Stub& stub)
+      : endpoint_(endpoint), stub_(stub) {}
 
   // `alone` sends the request in a call of its own. That is for a large request, one with no
   // company, and one whose message the coordinator refused as a whole.
@@ -44,7 +45,8 @@ class SharedSubmits {
     ~Stream() { context.TryCancel(); }
 
     grpc::ClientContext context;
-    std::unique_ptr<grpc::ClientReaderWriter<v1::SubmitStreamRequest, v1::SubmitStreamResponse>> rpc;
+    std::unique_ptr<grpc::ClientReaderWriter<v1::SubmitStreamRequest, v1::SubmitStreamResponse>>
+        rpc;
   };
 
   void Exchange(const std::vector<Pending*>& batch);

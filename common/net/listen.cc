@@ -45,7 +45,8 @@ absl::StatusOr<ListenAddress> ListenAddress::Resolve(const std::string& text) {
   if (!address.IsAny()) return address;
   // Both families, as gRPC takes them, where the host has both.
   address.socket = {};
-  auto& any = reinterpret_cast<sockaddr_in6&>(address.socket);  // IPv4 has its port in the same place.
+  auto& any =
+      reinterpret_cast<sockaddr_in6&>(address.socket);  // IPv4 has its port in the same place.
   any.sin6_family = Fd(::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0)) ? AF_INET6 : AF_INET;
   any.sin6_port = htons(address.port);
   return address;

@@ -6,8 +6,8 @@
 
 #include <atomic>
 
-#include "absl/strings/strip.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "common/clock.h"
 #include "common/config.h"
 #include "common/limits.h"

@@ -4,13 +4,13 @@
 #include <type_traits>
 
 #include "common/limits.h"
-#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/audit.h"
 #include "coordinator/core/lifecycle/cancel.h"
 #include "coordinator/core/lifecycle/children.h"
 #include "coordinator/core/lifecycle/configure.h"
 #include "coordinator/core/lifecycle/confinement.h"
 #include "coordinator/core/lifecycle/declare.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/failure.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/grant.h"
@@ -168,8 +168,8 @@ Time Core::NextDeadline() const {
                 c.jobs.timers.Next(), c.pools.NextDeadline(), c.slots.NextDeadline(),
                 c.retention.NextDeadline(), c.audit_log.NextDeadline(), c.requests.NextDeadline(),
                 c.waits.timers.Next(), c.stopping ? kNever : c.schedules.NextDeadline(),
-                c.doubted.empty() ? kNever : c.doubted.begin()->first, c.check_waits_at, c.candidates.NextDeadline(),
-                c.meta.grants_resume_at().value_or(kNever)}));
+                c.doubted.empty() ? kNever : c.doubted.begin()->first, c.check_waits_at,
+                c.candidates.NextDeadline(), c.meta.grants_resume_at().value_or(kNever)}));
 }
 
 v1::StatsResponse Core::Stats() const { return StatsOf(*context_, Survey(*context_), RemedyFor); }

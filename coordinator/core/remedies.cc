@@ -26,10 +26,11 @@ std::string RemedyFor(const Finding& finding) {
     case Suggestion::LOW_DISK:
       return "Free some space, or shorten retention; grants then resume by themselves.";
     case Suggestion::STUCK_GRANT:
-      return fmt::format("Kill that worker, or if the work has ended, run `weir {} --force`.",
-                         finding.grant->jobs().empty()
-                             ? fmt::format("release {}", finding.grant->token())
-                             : fmt::format("cancel {}", finding.grant->FirstJobId()));
+      return fmt::format(
+          "Kill that worker, or if the work has ended, run `weir release {} --force`.",
+          finding.grant->token());
+    case Suggestion::STALE_WORK:
+      return "If it has hung, restart that worker.";
     case Suggestion::NO_WORKER:
       return fmt::format("Start one{}: `weir worker --type {}{}`.",
                          finding.slots->key().tenant.empty() ? "" : " with that tenant's API key",

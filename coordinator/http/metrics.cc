@@ -83,6 +83,9 @@ void AddPools(const ForEach<PoolStats>& pools) {
               &PoolStats::saturated);
   pools.Gauge("weir_pool_paused", "1 while it is paused.", &PoolStats::paused);
   pools.Gauge("weir_pool_keys", "Keys of a per_key pool that are not at rest.", &PoolStats::keys);
+  pools.Gauge("weir_pool_troubled_keys",
+              "Those with recent failures, an open breaker or a lowered limit.",
+              &PoolStats::troubled_keys);
   pools.Gauge("weir_pool_open_breakers", "Breakers that are not closed: its own, or its keys'.",
               &PoolStats::open_breakers);
   pools.Gauge("weir_pool_oldest_wait_seconds", "How long the oldest of its queued has waited.",
@@ -117,7 +120,8 @@ void AddTypes(const ForEach<TypeStats>& types) {
                 [](int state) { return IsFinished(static_cast<v1::Job::State>(state)); });
   types.Counter("weir_batches_total", "Grants of two or more jobs.", &TypeStats::batches);
   types.Counter("weir_batched_jobs_total", "The jobs in those.", &TypeStats::batched_jobs);
-  types.Counter("weir_early_grants_total", "Grants that left without waiting for the disk.", &TypeStats::early_grants);
+  types.Counter("weir_early_grants_total", "Grants that left without waiting for the disk.",
+                &TypeStats::early_grants);
   types.Counter("weir_crossed_tenants_total",
                 "Submissions that met another tenant's job, where dedup_by_tenant is not set.",
                 &TypeStats::crossed_tenants);
@@ -192,6 +196,10 @@ WebResponse MetricsOf(const Snapshot& snapshot) {
     AddPools({metrics, "pool", snapshot.stats->pools()});
     AddTypes({metrics, "type", snapshot.stats->types()});
     AddTenants(metrics, *snapshot.stats, snapshot.coordinator.config());
+    uint64_t stale = 0;
+    for (const v1::WorkerStats& worker : stats.workers()) stale += worker.stale();
+    metrics.Gauge("weir_stale_slots", "Slots taken by work that holds no permits any more.")
+        .Add(stale);
     metrics.Gauge("weir_stuck_grants", "Grants that were told to stop over 30 s ago, and have not.")
         .Add(snapshot.stats->stuck_grants_size());
     metrics

@@ -110,7 +110,8 @@ void Restart() {
     each.Add(1e6 * seconds.rounds.back() / jobs);
     large.Add(1e6 * RestartWith(10 * jobs) / (10 * jobs));
   }
-  Compare(fmt::format("Restart after a kill, with {} waiting", Pretty(jobs)), "s", {seconds, release}, AtMost(1.0 / 3));
+  Compare(fmt::format("Restart after a kill, with {} waiting", Pretty(jobs)), "s",
+          {seconds, release}, AtMost(1.0 / 3));
   Compare("Restart time for each waiting job", "µs", {large, each}, kLinear);
 }
 

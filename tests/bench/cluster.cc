@@ -13,7 +13,8 @@ namespace {
 // Three coordinators and three members of etcd. The first coordinator leads.
 class Cluster : public System {
  public:
-  explicit Cluster(const std::string& config = PlainConfig()) : System({WEIR_BUILD "/weir_bench_weir"}) {
+  explicit Cluster(const std::string& config = PlainConfig())
+      : System({WEIR_BUILD "/weir_bench_weir"}) {
     Words peers, members, urls, addresses;
     for (size_t i = 0; i < etcd_.size(); ++i) {
       peers.push_back("http://127.0.0.1:" + ChoosePort());
@@ -119,7 +120,8 @@ void SoakCluster(const std::string& what, Load load) {
   for (const auto& [name, samples] : {std::pair("memory", memory), {"database", disk}}) {
     Peaks peaks;
     peaks.Add(samples);
-    Compare(fmt::format("The peak of an etcd member's {} during that", name), "MB", {peaks.last, peaks.middle}, AtMost(1.2));
+    Compare(fmt::format("The peak of an etcd member's {} during that", name), "MB",
+            {peaks.last, peaks.middle}, AtMost(1.2));
   }
 }
 
@@ -162,14 +164,17 @@ void Join() {
   Load load = kLarge;
   load.jobs = Scaled(2'150);
   cluster.Run(load);
-  const auto next = [&] { return cluster.Run(load = {.first = load.end(), .jobs = Scaled(100'000)}).rate(); };
+  const auto next = [&] {
+    return cluster.Run(load = {.first = load.end(), .jobs = Scaled(100'000)}).rate();
+  };
   Series before{"before"};
   Series during{"meanwhile"};
   while (std::ssize(before.rounds) < Rounds()) before.Add(next());
   const double start = Now();
   const Process& joiner = cluster.ReplaceStandby();
   while (joiner.err().find("is seeded") == std::string::npos) during.Add(next());
-  Compare("Lifecycle while an empty replica joins a store of 2 GiB", "jobs/s", {during, before}, AtLeast(0.5));
+  Compare("Lifecycle while an empty replica joins a store of 2 GiB", "jobs/s", {during, before},
+          AtLeast(0.5));
   Report("Until it has its copy", "s", {"Weir", {Now() - start}});
 }
 

@@ -97,7 +97,8 @@ int Main(int argc, char** argv) {
   std::vector<std::string_view> all;
   for (const Benchmark& benchmark : kBenchmarks) all.push_back(benchmark.name);
   const std::string usage = fmt::format(
-      "usage: weir_bench [--scale 0.01..1] [--rounds N] [--nopeers] [--release WEIR] [NAME...]\nnames: {}",
+      "usage: weir_bench [--scale 0.01..1] [--rounds N] [--nopeers] [--release WEIR] "
+      "[NAME...]\nnames: {}",
       fmt::join(all, " "));
   absl::SetProgramUsageMessage(usage);
   const std::vector<char*> words = absl::ParseCommandLine(argc, argv);

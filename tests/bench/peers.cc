@@ -31,17 +31,21 @@ Words Unprivileged(const fs::path& folder) {
 }  // namespace
 
 JetStream::JetStream(Kind kind)
-    : System({"env", kind == kNewReplicated ? "REPLICAS=3" : "REPLICAS=1", WEIR_BUILD "/weir_bench_jetstream"}) {
+    : System({"env", kind == kNewReplicated ? "REPLICAS=3" : "REPLICAS=1",
+              WEIR_BUILD "/weir_bench_jetstream"}) {
   Words routes;
   while (kind == kNewReplicated && routes.size() < 3) routes.push_back("127.0.0.1:" + ChoosePort());
   const auto server = [&](size_t i) {
     const std::string name = fmt::format("nats{}", i);
-    std::string config = fmt::format("server_name: {}\nlisten: 127.0.0.1:{}\njetstream {{store_dir: \"{}\"{}}}\n", name,
+    std::string config = fmt::format(
+        "server_name: {}\nlisten: 127.0.0.1:{}\njetstream {{store_dir: \"{}\"{}}}\n", name,
         ChoosePort(), fleet().Path(name), kind == kNewSynced ? ", sync_interval: always" : "");
     if (!routes.empty()) {
-      config += fmt::format("cluster {{name: bench, listen: {}, routes: [\"nats://{}\"]}}\n", routes[i], fmt::join(routes, "\", \"nats://"));
+      config += fmt::format("cluster {{name: bench, listen: {}, routes: [\"nats://{}\"]}}\n",
+                            routes[i], fmt::join(routes, "\", \"nats://"));
     }
-    return Words{Installed(kind == kOld ? "nats-server" : "nats-server-new"), "--config", fleet().Write(name + ".conf", config)};
+    return Words{Installed(kind == kOld ? "nats-server" : "nats-server-new"), "--config",
+                 fleet().Write(name + ".conf", config)};
   };
   for (size_t i = 1; i < routes.size(); ++i) others_.emplace_back(server(i));
   StartServer(server(0), routes.empty() ? "Server is ready" : "metadata leader");

@@ -71,9 +71,7 @@ void Permits() {
 }
 
 void SlowSyncs() {
-  const auto run = [](const Load& load) {
-    return Weir(PlainConfig(), SlowSync()).Run(load);
-  };
+  const auto run = [](const Load& load) { return Weir(PlainConfig(), SlowSync()).Run(load); };
   Series lifecycle{"Weir"};
   Series release{"release 0.1.0"};
   Series crowd{"Weir"};
@@ -85,7 +83,8 @@ void SlowSyncs() {
       Load load = Jobs(100'000);
       load.callers = callers;
       ours.Add(run(load).rate());
-      if (!Release().empty()) theirs.Add(Weir::Of(Release(), PlainConfig(), SlowSync()).Run(load).rate());
+      if (!Release().empty())
+        theirs.Add(Weir::Of(Release(), PlainConfig(), SlowSync()).Run(load).rate());
     };
     measure(1, lifecycle, release);
     measure(4, crowd, crowd_release);

@@ -57,7 +57,8 @@ class Weir : public System {
                 Words driver = {WEIR_BUILD "/weir_bench_weir"}, std::string binary = "");
   // The coordinator of that binary, or of this build if it is empty.
   static Weir Of(std::string binary, std::string config = PlainConfig(), Words environment = {}) {
-    return Weir(std::move(config), std::move(environment), {WEIR_BUILD "/weir_bench_weir"}, std::move(binary));
+    return Weir(std::move(config), std::move(environment), {WEIR_BUILD "/weir_bench_weir"},
+                std::move(binary));
   }
   // Stops the coordinator with this signal, and returns the seconds until a new one has answered a
   // request that passes through its commit loop.

@@ -49,7 +49,11 @@ struct Storm {
 void Lifecycle() {
   const Load load = Jobs(500'000);
   Series rate{"Weir"};
-  std::vector<Series> peers = {{"JetStream 2.9"}, {"JetStream 2.10"}, {"JetStream 2.10, synced"}, {"Graphile Worker"}, {"BullMQ"}};
+  std::vector<Series> peers = {{"JetStream 2.9"},
+                               {"JetStream 2.10"},
+                               {"JetStream 2.10, synced"},
+                               {"Graphile Worker"},
+                               {"BullMQ"}};
   Series coordinator{"coordinator"};
   Series worker{"worker"};
   Series producer{"producer"};
@@ -150,7 +154,8 @@ void Commands() {
     Eventually("all have run", [&] { return server.fleet().Succeeded("bench") == jobs; });
     weir.Add(jobs / (Now() - start));
     start = Now();
-    WEIR_CHECK(Process({"sh", "-c", fmt::format("seq {} | xargs -n 1 -P 8 true", jobs)}).Wait() == 0);
+    WEIR_CHECK(Process({"sh", "-c", fmt::format("seq {} | xargs -n 1 -P 8 true", jobs)}).Wait() ==
+               0);
     xargs.Add(jobs / (Now() - start));
   }
   Compare("A command that does nothing, 8 at a time", "jobs/s", {weir, xargs}, AtLeast(0.7));

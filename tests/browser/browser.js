@@ -1,13 +1,12 @@
-// One headless Chromium for each file of tests. CHROMIUM is its path.
+// One headless browser for each file of tests. CHROMIUM is its path, unless FIREFOX is.
 import assert from 'node:assert/strict';
 import { after } from 'node:test';
-import { chromium } from 'playwright-core';
+import { chromium, firefox } from 'playwright-core';
 import { PATIENCE_MS } from './fleet.js';
 
-const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM,
-  args: ['--disable-gpu', '--disable-quic'],
-});
+const browser = await (process.env.FIREFOX
+  ? firefox.launch({ channel: 'moz-firefox', executablePath: process.env.FIREFOX })
+  : chromium.launch({ executablePath: process.env.CHROMIUM, args: ['--disable-gpu', '--disable-quic'] }));
 after(() => browser.close());
 
 /** A tab that closes with the test `t`. */
@@ -41,3 +40,5 @@ export const click = (scope, name, role = 'button') =>
   scope.getByRole(role, { name, exact: true }).click();
 export const poolRow = (page, pool) =>
   page.getByRole('article', { name: `Pool ${pool}`, exact: true });
+export const ids = (scope) => scope.locator('tbody td:first-child').allInnerTexts();
+export const row = (scope, text) => scope.locator('tbody tr', { hasText: text });

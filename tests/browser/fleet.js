@@ -1,14 +1,16 @@
 // Real `weir` processes on free ports, in a temporary folder. WEIR is the path of the binary.
+import assert from 'node:assert/strict';
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as pause } from 'node:timers/promises';
 import { promisify } from 'node:util';
 
-export const PATIENCE_MS = 90_000;
+export const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 90_000);
 
 /** Asks until `check` stops throwing. */
 export async function eventually(check) {
@@ -19,6 +21,14 @@ export async function eventually(check) {
       if (Date.now() > deadline) throw error;
     }
   }
+}
+
+/** An upstream that ends with the test `t`. Returns its port. */
+export async function serve(t, handle) {
+  const server = createServer(handle).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  t.after(() => server.close().closeAllConnections());
+  return server.address().port;
 }
 
 export class Fleet {
@@ -114,6 +124,14 @@ export class Fleet {
     ]);
   }
 
+  fetcher(...flags) {
+    return this.worker('fetch', null, '--allow-net', '127.0.0.0/8', ...flags);
+  }
+
+  async reaches(id, state) {
+    await eventually(async () => assert.equal((await this.job(id)).state, state));
+  }
+
   async shell(script) {
     return (await promisify(execFile)('bash', ['-ec', script], { env: this.env })).stdout;
   }
@@ -126,6 +144,11 @@ export class Fleet {
     });
     if (!response.ok) throw new Error(await response.text());
     return response.json();
+  }
+
+  async metrics() {
+    const headers = { 'X-API-Key': this.env.WEIR_API_KEY ?? '' };
+    return (await fetch(`${this.url}/metrics`, { headers })).text();
   }
 
   call(method, request = {}) {

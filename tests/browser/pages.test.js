@@ -4,10 +4,9 @@ import { statfsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { once } from 'node:events';
 import { test } from 'node:test';
-import { poolRow, click, open, sees } from './browser.js';
+import { poolRow, click, ids, open, sees } from './browser.js';
 import { Fleet, eventually } from './fleet.js';
 
-const ids = (page) => page.locator('tbody td:first-child').allInnerTexts();
 const firstIs = (page, id) =>
   page.locator('tbody tr:first-child').getByRole('link', { name: id, exact: true }).waitFor();
 
@@ -82,7 +81,7 @@ test('a pool shows its holders and busiest keys, and a worker its slots', async 
   fleet.worker('sync', 'sleep 1000', '--name', 'w1');
   const page = await open(t, fleet, '#/pool?name=customer');
   await page.getByRole('row', { name: '2 Running w1 big 1' }).waitFor();
-  assert.deepEqual(await ids(page.getByRole('region', { name: 'Busiest keys' })), ['big', 'small']);
+  assert.deepEqual(await ids(page.getByRole('region', { name: 'Keys' })), ['big', 'small']);
   await click(page, 'Workers', 'link');
   await page.getByRole('row', { name: 'w1 Working sync 2 of 4' }).waitFor();
 });
@@ -104,12 +103,12 @@ test('jobs are filtered and paged, however far back they are', async (t) => {
     await firstIs(page, first);
   }
 
-  await page.getByLabel('Key').fill('old 1&?');
+  await page.getByLabel('Key', { exact: true }).fill('old 1&?');
   await click(page, 'Search');
   await firstIs(page, '2');
   await page.goBack();
   await firstIs(page, '10003');
-  assert.equal(await page.getByLabel('Key').inputValue(), '');
+  assert.equal(await page.getByLabel('Key', { exact: true }).inputValue(), '');
   await page.getByLabel('Type').selectOption('rare');
   await eventually(async () => assert.deepEqual(await ids(page), ['3', '2', '1']));
   await page.getByLabel('State').selectOption('Scheduled');

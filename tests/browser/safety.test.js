@@ -1,17 +1,8 @@
 // Users' text, credentials, keys and other sites.
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { createServer } from 'node:http';
 import { test } from 'node:test';
 import { poolRow, click, newTab, open, sees } from './browser.js';
-import { Fleet, eventually } from './fleet.js';
-
-async function serve(t, handle) {
-  const server = createServer(handle).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  t.after(() => server.close().closeAllConnections());
-  return server.address().port;
-}
+import { Fleet, eventually, serve } from './fleet.js';
 
 test('markup in payloads, keys, names and errors stays text', async (t) => {
   const markup = '"><img src><b id>&amp;</b>';

@@ -83,7 +83,10 @@ class Chart(unittest.TestCase):
         }
         values = dict.fromkeys(["coordinator", "watcher", "backup", "idleFirst"], own)
         values["workers"] = [{"type": "fetch", "autoscaling": {"max": 2}} | own]
-        specs = [each.get("spec", {}) for each in render(*EVERYTHING, "--values", "-", input=json.dumps(values)).values()]
+        specs = [
+            each.get("spec", {})
+            for each in render(*EVERYTHING, "--values", "-", input=json.dumps(values)).values()
+        ]
         pods = [each.get("jobTemplate", {"spec": each})["spec"].get("template") for each in specs]
         self.assertEqual(len(pods := [pod for pod in pods if pod]), 5)
         for pod in pods:
@@ -101,7 +104,9 @@ class Chart(unittest.TestCase):
         self.assertEqual(container["env"][1]["valueFrom"]["secretKeyRef"]["key"], "app")
         self.assertIn("readinessProbe", container)
         pod = worker_of("command: [cat], image: cuda, addWeir: true")["template"]["spec"]
-        self.assertEqual([each["image"] for each in pod["initContainers"] + pod["containers"]], ["weir", "cuda"])
+        self.assertEqual(
+            [each["image"] for each in pod["initContainers"] + pod["containers"]], ["weir", "cuda"]
+        )
         self.assertEqual(pod["containers"][0]["command"][0], "/opt/weir/bin/weir")
 
     def test_a_key_can_be_confined(self):

@@ -273,7 +273,9 @@ class Release(unittest.TestCase):
             },
         )
         self.addCleanup(script.kill)
-        eventually("it is marked", lambda: get("pod", worker.host_name)["metadata"].get("annotations"))
+        eventually(
+            "it is marked", lambda: get("pod", worker.host_name)["metadata"].get("annotations")
+        )
         scale(1)
         self.assertEqual(get("pods", selector)["items"][0]["metadata"]["name"], worker.host_name)
 

@@ -17,7 +17,8 @@ class Early : public ::testing::Test {
   void SetUp() override {
     rig_.worker.offer.hello.set_names_jobs(true);
     rig_.Connect(rig_.worker);
-    rig_.Submit(40, {}, [](v1::JobSpec& job, uint64_t id) { job.set_max_attempts(id == 5 ? 1 : 0); });
+    rig_.Submit(40, {},
+                [](v1::JobSpec& job, uint64_t id) { job.set_max_attempts(id == 5 ? 1 : 0); });
     rig_.SucceedAll();
     const v1::Grant second = rig_.Oldest();
     second_ = second.token();
@@ -50,7 +51,8 @@ class Early : public ::testing::Test {
 };
 
 TEST_F(Early, AWorkerThatComesBackKeepsItsJobAndTheOthersCostNothing) {
-  EXPECT_THAT(rig_.Ask<v1::ExplainResponse>(For<v1::ExplainRequest>(4))->reasons(0), HasSubstr("may have been granted"));
+  EXPECT_THAT(rig_.Ask<v1::ExplainResponse>(For<v1::ExplainRequest>(4))->reasons(0),
+              HasSubstr("may have been granted"));
   v1::SaveRequest save;
   save.set_instance("w1");
   save.set_token(third_);

@@ -51,7 +51,9 @@ class Rig(unittest.TestCase):
         config = f"{{lease: {lease}, pools: {{one: 1, some: 9}}, types: {{held: {held}}}}}"
         (self.home / "weir.yaml").write_text(config)
         flags = f"--data {self.home}/data --config {self.home}/weir.yaml --http 127.0.0.1:0"
-        self.coordinator = self.start(f"weir coordinator {flags} --listen {self.address}", **variables)
+        self.coordinator = self.start(
+            f"weir coordinator {flags} --listen {self.address}", **variables
+        )
         self.address = self.coordinator.expect(r"is ready address=(\S+)")
 
     def start_worker(self, flags="", address=None):

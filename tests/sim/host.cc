@@ -268,7 +268,8 @@ void Host::Loop() {
       Land(process);
     } else if (const core::Effects* effects = rounds.End(Clocks().steady)) {
       StartCommit(process, *effects);
-    } else if ((rounds.IsInFlight() && !rounds.CanOverlap()) || !Step(process, /*slept=*/turns == 0)) {
+    } else if ((rounds.IsInFlight() && !rounds.CanOverlap()) ||
+               !Step(process, /*slept=*/turns == 0)) {
       break;
     }
   }
@@ -288,12 +289,13 @@ bool Host::Step(Process& process, bool slept) {
   round.now = Clocks();
   if (round.commands.empty() && rounds.NextDeadline() > round.now.steady) return false;
 
-  Round& shown = process.open.emplace(Round{.now = world_.now(),
-                                            .wall = round.now.wall,
-                                            .started_with = std::exchange(process.starting_with, nullptr),
-                                            .slept = slept,
-                                            .disk_full = disk_full_,
-                                            .commands = std::move(round.commands)});
+  Round& shown =
+      process.open.emplace(Round{.now = world_.now(),
+                                 .wall = round.now.wall,
+                                 .started_with = std::exchange(process.starting_with, nullptr),
+                                 .slept = slept,
+                                 .disk_full = disk_full_,
+                                 .commands = std::move(round.commands)});
   round.commands.clear();
   for (Request& question : checker_.Questions(shown.started_with != nullptr)) {
     if (std::holds_alternative<v1::StatsRequest>(question)) {
@@ -307,7 +309,8 @@ bool Host::Step(Process& process, bool slept) {
     round.commands.push_back(command);
     shown.submitted.insert(process.submitted.extract(command.from));
     const auto jobs = shown.submitted.find(command.from);
-    checker_.Asked(command, jobs != shown.submitted.end() ? jobs->second : std::vector<v1::JobSpec>());
+    checker_.Asked(command,
+                   jobs != shown.submitted.end() ? jobs->second : std::vector<v1::JobSpec>());
   }
   if (world_.tracing()) TraceCommands(world_, shown);
 
@@ -371,7 +374,8 @@ void Host::Overhear(core::CallId to, const Said& said) {
   if (live_ != nullptr && to != 0) checker_.Heard(to, said);
   if (!process.announcing) {
     const auto* work = As<v1::WorkResponse>(said);
-    Require(work != nullptr && work->confirmed().empty() && work->stops().empty() && checker_.AllowsEarlyGrants(),
+    Require(work != nullptr && work->confirmed().empty() && work->stops().empty() &&
+                checker_.AllowsEarlyGrants(),
             Rule::kNothingLost, "something is said before it is on the disk");
     for (const v1::Grant& grant : work->grants()) {
       world_.Trace("token {} of job {} leaves early", grant.token(), grant.job_id());

@@ -58,7 +58,8 @@ v1::JobSpec Menu::NewQuickJob() {
   v1::JobSpec job;
   job.set_type(Sometimes() ? world_.Pick(kTypes) : kTypes[keys_ % kTypes.size()]);
   job.set_json(std::to_string(++payloads_));
-  job.set_key(job.type() == "allow" ? "only" + job.json() : std::to_string(world_.Below(10 * keys_)));
+  job.set_key(job.type() == "allow" ? "only" + job.json()
+                                    : std::to_string(world_.Below(10 * keys_)));
   if (Sometimes()) job.set_priority(1);
   if (Sometimes() && world_.OneIn(2)) job.add_pools(world_.Pick(std::array{"own", "keyed:a"}));
   if (world_.OneIn(20)) job.set_max_attempts(1 + world_.Below(3));

@@ -55,7 +55,8 @@ void WorkChecker::Answered(const Request& request, core::CallId call, const Said
     for (int i = 0; i < submit->answers_size(); ++i) {
       const v1::Answer& answer = submit->answers(i);
       const v1::JobSpec& spec = submitted_.at(call).at(i);
-      if (answer.outcome() != v1::Answer::CREATED && answer.outcome() != v1::Answer::REPLACED) continue;
+      if (answer.outcome() != v1::Answer::CREATED && answer.outcome() != v1::Answer::REPLACED)
+        continue;
       owed_[NameOfKey(spec)] = {PayloadOf(spec), answer.id()};
     }
   }
@@ -70,12 +71,14 @@ void WorkChecker::Granted(const v1::Grant& grant) {
   const uint64_t token = grant.token();
   const uint64_t id = grant.job_id();
   const v1::JobSpec& spec = grant.job();
-  Require(grants_.emplace(token, grant).second, Rule::kOneOutcome, "token {} is granted twice", token);
+  Require(grants_.emplace(token, grant).second, Rule::kOneOutcome, "token {} is granted twice",
+          token);
   world_.Count("grants");
   Pay(spec);
   Require(token > std::exchange(token_of_key_[NameOfKey(spec)], token), Rule::kOneOutcome,
           "token {} is no higher than an earlier one of its key", token);
-  Require(!cancelled_.contains(id), Rule::kOneOutcome, "job {} is granted after it was cancelled", id);
+  Require(!cancelled_.contains(id), Rule::kOneOutcome, "job {} is granted after it was cancelled",
+          id);
   const bool in_pause = paused_.contains(spec.type()) ||
                         std::ranges::any_of(terms_.ClaimsOf(spec, {}), [&](const Claim& claim) {
                           return paused_.contains(claim.pool);
@@ -83,15 +86,16 @@ void WorkChecker::Granted(const v1::Grant& grant) {
   Require(!in_pause, Rule::kLimitHolds, "token {} is granted during a pause", token);
   if (!died_in_.contains(id)) return;
   const v1::Grant& before = grants_.at(died_in_.at(id));
-  Require(before.job().json() != spec.json() || grant.attempt() > before.attempt(), Rule::kOneOutcome,
-          "job {} runs attempt {} again, after its worker died in it", id, grant.attempt());
+  Require(before.job().json() != spec.json() || grant.attempt() > before.attempt(),
+          Rule::kOneOutcome, "job {} runs attempt {} again, after its worker died in it", id,
+          grant.attempt());
 }
 
 void WorkChecker::WorkStarted(uint64_t token) {
   const v1::Grant& grant = grants_.at(token);
   uint64_t& newest = started_[NameOfKey(grant.job())];
-  Require(PayloadOf(grant.job()) >= std::exchange(newest, PayloadOf(grant.job())), Rule::kOneJobPerKey,
-          "token {} runs an older payload than its key's last", token);
+  Require(PayloadOf(grant.job()) >= std::exchange(newest, PayloadOf(grant.job())),
+          Rule::kOneJobPerKey, "token {} runs an older payload than its key's last", token);
   std::map<std::pair<std::string, std::string>, uint32_t> used;
   for (const uint64_t other : running_) {
     Require(NameOfKey(grants_.at(other).job()) != NameOfKey(grant.job()), Rule::kOneJobPerKey,
@@ -119,8 +123,9 @@ void WorkChecker::CheckNothingIsLeft() const {
   CheckStatsAtRest(stats_);
   for (const auto& [key, owed] : owed_) {
     const auto& [payload, id] = owed;
-    Require(maybe_cancelled_.contains(id) || (granted_.contains(key) && granted_.at(key) >= payload),
-            Rule::kNothingLost, "payload {} of job {} was never granted", payload, id);
+    Require(
+        maybe_cancelled_.contains(id) || (granted_.contains(key) && granted_.at(key) >= payload),
+        Rule::kNothingLost, "payload {} of job {} was never granted", payload, id);
   }
 }
 

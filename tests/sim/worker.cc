@@ -228,11 +228,10 @@ void Worker::Connect() {
     hello.mutable_hello()->clear_names_jobs();
     hello.mutable_hello()->clear_held_jobs();
   }
-  link.up.Send(
-      [this, &link, permit = started_ ? std::nullopt : permit_, hello] {
-        host_.Accept(link, permit_.has_value(), permit);
-        link.to_coordinator(hello);
-      });
+  link.up.Send([this, &link, permit = started_ ? std::nullopt : permit_, hello] {
+    host_.Accept(link, permit_.has_value(), permit);
+    link.to_coordinator(hello);
+  });
 }
 
 void Worker::Disconnect() {

@@ -154,7 +154,8 @@ class Guard {
  private:
   struct Keeper {
     bool IsIdle() {
-      if (char done = 0; control && recv(channel.get(), &done, 1, MSG_DONTWAIT) == 1) control = Fd();
+      if (char done = 0; control && recv(channel.get(), &done, 1, MSG_DONTWAIT) == 1)
+        control = Fd();
       return !control;
     }
 
@@ -167,7 +168,8 @@ class Guard {
     if (request.body.empty()) return Parting::kDied;
     if (request.is_parting) return static_cast<Parting>(request.body[0]);
     if (request.fds[kControl] < 0) return std::nullopt;
-    const auto idle = std::ranges::find_if(keepers_, [](auto& entry) { return entry.second.IsIdle(); });
+    const auto idle =
+        std::ranges::find_if(keepers_, [](auto& entry) { return entry.second.IsIdle(); });
     Keeper* keeper = idle != keepers_.end() ? &idle->second : StartKeeper(request);
     if (keeper != nullptr && SendRequest(keeper->channel.get(), request.body, request.fds) > 0) {
       keeper->control = Fd(std::exchange(request.fds[kControl], -1));

@@ -35,7 +35,8 @@ using namespace std::chrono_literals;
 constexpr Duration kRecheckEvery = 250ms;
 
 // It may share the keeper's memory, so it allocates only once it has failed.
-[[noreturn]] void Exec(const Errand& errand, char* const* argv, char* const* variables, const Fd& go) {
+[[noreturn]] void Exec(const Errand& errand, char* const* argv, char* const* variables,
+                       const Fd& go) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (eventfd_t count = 0; go) eventfd_read(go.get(), &count);
   // Without a terminal, a prompt on /dev/tty fails at once. In the background it would freeze.

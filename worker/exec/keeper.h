@@ -1,4 +1,5 @@
-// A keeper is a process that runs one command at a time, and outlives every process that the command starts.
+// A keeper is a process that runs one command at a time, and outlives every process that the
+// command starts.
 #pragma once
 
 #include <sys/types.h>

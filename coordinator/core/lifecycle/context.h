@@ -2,13 +2,13 @@
 
 #include <random>
 
-#include "coordinator/core/tables/candidates.h"
 #include "coordinator/core/lifecycle/lanes.h"
 #include "coordinator/core/lifecycle/output.h"
 #include "coordinator/core/sched/permits.h"
 #include "coordinator/core/sched/pools.h"
 #include "coordinator/core/sched/scheduler.h"
 #include "coordinator/core/tables/audit_log.h"
+#include "coordinator/core/tables/candidates.h"
 #include "coordinator/core/tables/grants.h"
 #include "coordinator/core/tables/guests.h"
 #include "coordinator/core/tables/jobs.h"

@@ -80,6 +80,7 @@ class Arrival {
     WEIR_RETURN_IF_ERROR(takes_over ? CheckTakeOver(*unfinished_) : CheckRoom());
     if (takes_over && CanReplace(*unfinished_)) return Replace(*unfinished_);
     c_.jobs.DropVerdict(id);
+    retried_ = true;
     if (takes_over) return Supersede(*unfinished_, id);
     return SetAnswer(Answer::CREATED, Create(id, {}));
   }
@@ -292,7 +293,8 @@ class Arrival {
             .resumed = earlier_.resumed,
             .spawned = sender_.parent || earlier_.spawned,
             .on_demand = sender_.on_demand,
-            .by_tenant = new_.by_tenant};
+            .by_tenant = new_.by_tenant,
+            .retried = retried_};
   }
 
   Context& c_;
@@ -306,6 +308,7 @@ class Arrival {
   std::optional<KeyMemory> memory_;
   std::unique_ptr<v1::JobSpec> spec_;  // Only if it uses pipelines.
   Progress earlier_;                   // Of a job that is retried.
+  bool retried_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,11 @@
 #include "coordinator/core/lifecycle/describe.h"
 
+#include <array>
 #include <utility>
+
+#include "common/canonical_json.h"
+#include "common/text.h"
+#include "common/url.h"
 
 namespace weir::core {
 namespace {
@@ -30,6 +35,26 @@ void DescribeFinished(const Context& c, FinishedJob job, v1::Job& out) {
   out.set_result(std::move(job.verdict.result));
   if (!job.cancelled_by.empty()) out.set_cancelled_by(job.cancelled_by);
   out.set_superseded_by(job.verdict.superseded_by);
+  if (out.state() != v1::Job::FAILED && out.state() != v1::Job::CANCELLED) return;
+  const v1::JobSpec& spec = out.spec();
+  const TypeSettings settings = SettingsOfType(*c.config, spec.type());
+  if (settings.on_duplicate != v1::TypeConfig::REPLACE) return;
+  const std::string tenant = settings.dedup_by_tenant.value_or(false) ? spec.tenant() : "";
+  const uint64_t newest =
+      c.key_records.NewestJobOf(settings, KeyName(spec.type(), tenant, spec.key()));
+  if (newest != out.id()) out.set_replaced_by(c.jobs.Exists(newest) ? newest : 0);
+}
+
+void DescribeErrors(const Context& c, v1::Job& out) {
+  store::Errors errors = c.jobs.ReadErrors(out.id());
+  *out.mutable_errors() = std::move(*errors.mutable_attempts());
+  for (v1::Attempt& attempt : *out.mutable_errors()) {
+    attempt.set_cause(Shorten(CauseIn(attempt.error()), kMaxSubjectBytes));
+  }
+  if (errors.retries() == 0) return;
+  out.set_retries(errors.retries());
+  *out.mutable_retried_at() = out.submitted_at();
+  *out.mutable_submitted_at() = ToProto(c.meta.ToWall(TimeFromMicros(errors.first_submitted_at())));
 }
 
 }  // namespace
@@ -49,7 +74,34 @@ v1::Job::State StateOf(const Context& c, uint64_t id) {
   return finished ? finished->verdict.state : v1::Job::STATE_UNSPECIFIED;
 }
 
+bool HasDerivedKey(const v1::JobSpec& spec) {
+  constexpr size_t kDigits = 32;
+  return spec.key().size() == spec.type().size() + 1 + kDigits &&
+         spec.key().starts_with(spec.type() + ":") &&
+         spec.key().find_first_not_of("0123456789abcdef", spec.type().size() + 1) ==
+             std::string::npos;
+}
+
+std::string UrlOf(const v1::JobSpec& spec) {
+  std::array<JsonField, 1> url = {{{"url"}}};
+  const bool has_one = spec.type() == kFetchType && CanonicalJson(spec.json(), url).ok();
+  return has_one ? url[0].text.value_or("") : "";
+}
+
+void AddSubject(v1::Job& job) {
+  const v1::JobSpec& spec = job.spec();
+  if (const std::string url = UrlOf(spec); !url.empty())
+    return job.set_subject(Shorten(url, kMaxSubjectBytes));
+  if (!HasDerivedKey(spec)) {
+    // The end of a URL without its start could not be told to be a secret.
+    const bool is_url = spec.key().find('?') != std::string::npos;
+    return job.set_subject((is_url ? Shorten : ShortenMiddle)(spec.key(), kMaxSubjectBytes));
+  }
+  job.set_subject(Shorten(spec.has_json() ? spec.json() : spec.raw(), kMaxSubjectBytes / 4));
+}
+
 void Summarize(v1::Job& job) {
+  AddSubject(job);
   job.mutable_spec()->clear_payload();
   std::string().swap(*job.mutable_result());
   if (job.errors_size() > 1) job.mutable_errors()->DeleteSubrange(0, job.errors_size() - 1);
@@ -71,7 +123,7 @@ absl::StatusOr<v1::Job> Describe(const Context& c, uint64_t id, Detail detail) {
   } else {
     DescribeFinished(c, c.jobs.Finished(id).value(), job);
   }
-  *job.mutable_errors() = c.jobs.Errors(id);
+  DescribeErrors(c, job);
   if (const v1::JobLog log = LogOf(c, id); log.has_progress())
     *job.mutable_progress() = log.progress();
   return job;

@@ -46,8 +46,8 @@ void HoldPermits(Context& c, Grant& grant) {
 Grant* UnknownGrantOf(const Context& c, uint64_t job_id) {
   const Job* job = c.jobs.Find(job_id);
   Grant* grant = job != nullptr ? c.keys.Of(job->key()).grant : c.grants.LeftBy(job_id);
-  const bool fits = grant != nullptr && grant->worker() != nullptr &&
-                    IsUnknown(*grant->worker()) && grant->FirstJobId() == job_id;
+  const bool fits = grant != nullptr && grant->worker() != nullptr && IsUnknown(*grant->worker()) &&
+                    grant->FirstJobId() == job_id;
   return fits ? grant : nullptr;
 }
 
@@ -85,7 +85,8 @@ void NoteRelease(Context& c, const Grant& grant) {
   if (!grant.IsRunning() || grant.jobs().size() != 1) return;
   if (c.now() >= grant.terms().granted_at + kQuickJob) return;
   Needs& needs = c.jobs.Find(grant.FirstJobId())->needs();
-  if (MayHaveCandidates(c, needs)) c.candidates.NoteQuick(grant.worker()->connection().stream, needs);
+  if (MayHaveCandidates(c, needs))
+    c.candidates.NoteQuick(grant.worker()->connection().stream, needs);
 }
 
 bool NoteGrant(Context& c, const Grant& grant, const Job& job) {
@@ -99,24 +100,26 @@ bool NoteGrant(Context& c, const Grant& grant, const Job& job) {
 }
 
 void ListCandidates(Context& c) {
-  c.candidates.Store([&](std::vector<Candidates::Busy>& lanes, const std::map<CallId, Time>& streams) {
-    Candidates::List list;
-    if (c.stopping) return list;
-    for (const auto& [stream, until] : streams) {
-      if (const Worker* worker = c.workers.OnStream(stream)) list.takers.push_back(worker);
-    }
-    for (Candidates::Busy& busy : lanes) {
-      // A list must last through its own commit and the next, and leave room for the pace to rise.
-      busy.pace = std::max(std::exchange(busy.ended, 0), busy.pace * 3 / 4);
-      size_t wanted = std::min(8 + 4 * busy.pace, kMaxCandidates / lanes.size());
-      if (!MayHaveCandidates(c, *busy.needs)) continue;
-      for (const Ticket& ticket : Lanes::LaneOf(*busy.needs).tickets()) {
-        if (wanted-- == 0) break;
-        list.jobs.push_back(ticket.id);
-      }
-    }
-    return list;
-  });
+  c.candidates.Store(
+      [&](std::vector<Candidates::Busy>& lanes, const std::map<CallId, Time>& streams) {
+        Candidates::List list;
+        if (c.stopping) return list;
+        for (const auto& [stream, until] : streams) {
+          if (const Worker* worker = c.workers.OnStream(stream)) list.takers.push_back(worker);
+        }
+        for (Candidates::Busy& busy : lanes) {
+          // A list must last through its own commit and the next, and leave room for the pace to
+          // rise.
+          busy.pace = std::max(std::exchange(busy.ended, 0), busy.pace * 3 / 4);
+          size_t wanted = std::min(8 + 4 * busy.pace, kMaxCandidates / lanes.size());
+          if (!MayHaveCandidates(c, *busy.needs)) continue;
+          for (const Ticket& ticket : Lanes::LaneOf(*busy.needs).tickets()) {
+            if (wanted-- == 0) break;
+            list.jobs.push_back(ticket.id);
+          }
+        }
+        return list;
+      });
 }
 
 void WithholdCandidates(Context& c, std::span<const uint64_t> jobs) {
@@ -125,10 +128,11 @@ void WithholdCandidates(Context& c, std::span<const uint64_t> jobs) {
     // A release that knows nothing of candidates may have written since.
     if (job == nullptr || job->stage() == Stage::kWaiting || c.keys.Of(job->key()).grant != nullptr)
       continue;
-    Grant& grant = c.grants.Add(
-        c.meta.NewToken(), c.workers.AddStored("", "unknown", 0),
-        {.jobs = {{id, job->key()}}, .upstream = Lanes::UpstreamOf(job->needs()), .granted_at = c.now()},
-        {});
+    Grant& grant = c.grants.Add(c.meta.NewToken(), c.workers.AddStored("", "unknown", 0),
+                                {.jobs = {{id, job->key()}},
+                                 .upstream = Lanes::UpstreamOf(job->needs()),
+                                 .granted_at = c.now()},
+                                {});
     SetStage(c, *job, Stage::kRunning);
     c.keys.SetGrant(job->key(), grant);
   }

@@ -4,8 +4,8 @@
 
 #include "common/limits.h"
 #include "common/text.h"
-#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/children.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/place.h"
 
@@ -53,6 +53,9 @@ void TellBuckets(Context& c, const Grant& grant, const v1::Ack& ack) {
   for (const Permit& permit : c.permits.Of(grant.token())) {
     Bucket& bucket = permit.bucket->Current();
     CountEnding(bucket.pool().activity, c.now(), ending);
+    // A job that is rejected or handed back says nothing about the key.
+    if (IsSuccess(ending) || ending == Attempt::FAILED || BlamesUpstream(ending))
+      bucket.NoteAttempt(!IsSuccess(ending), c.now() - grant.terms().granted_at);
     const bool was_tripped = bucket.tripped();
     if (IsSuccess(ending) || ending == Attempt::REDIRECTED) {
       bucket.OnSuccess(permit.probe);
@@ -237,12 +240,14 @@ void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
     return Finish(c, job, progress,
                   {.state = v1::Job::SUCCEEDED, .result = std::move(*ack.mutable_result())});
   }
-  c.out.Log(IsUnknown(*grant.worker()) && ending == Attempt::HANDED_BACK ? Level::kDebug : Level::kInfo, "attempt ended",
-            {{"job", job.id()},
-             {"type", job.type().name()},
-             {"ending", Attempt::Ending_Name(ending)},
-             {"worker", worker},
-             {"error", Shorten(ack.error(), 300)}});
+  c.out.Log(
+      IsUnknown(*grant.worker()) && ending == Attempt::HANDED_BACK ? Level::kDebug : Level::kInfo,
+      "attempt ended",
+      {{"job", job.id()},
+       {"type", job.type().name()},
+       {"ending", Attempt::Ending_Name(ending)},
+       {"worker", worker},
+       {"error", Shorten(ack.error(), 300)}});
   if (ending == Attempt::HANDED_BACK && !ack.no_retry()) {
     // It costs no attempt, but if the work had begun then the job did start in time.
     if (ack.interrupted()) progress.expires_at = kNever;

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "common/limits.h"
-#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/batch.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/finish.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/outcomes.h"

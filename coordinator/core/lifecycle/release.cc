@@ -2,8 +2,8 @@
 
 #include "common/limits.h"
 #include "common/text.h"
-#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/check_ack.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/end_attempt.h"
 #include "coordinator/core/lifecycle/grant.h"
 #include "coordinator/core/lifecycle/offer.h"

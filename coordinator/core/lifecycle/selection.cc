@@ -1,14 +1,13 @@
 #include "coordinator/core/lifecycle/selection.h"
 
 #include <algorithm>
-#include <array>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "common/canonical_json.h"
 #include "common/text.h"
-#include "common/url.h"
 #include "coordinator/core/lifecycle/confinement.h"
+#include "coordinator/core/lifecycle/describe.h"
 
 namespace weir::core {
 namespace {
@@ -16,10 +15,12 @@ namespace {
 constexpr v1::Job::State kAnyState = v1::Job::STATE_UNSPECIFIED;
 constexpr uint64_t kNear = 8;  // Jobs whose ids are this close are mostly stored together.
 
-bool HasInUrl(const v1::JobSpec& spec, const std::string& text) {
-  std::array<JsonField, 1> url = {{{"url"}}};
-  return spec.type() == kFetchType && CanonicalJson(spec.json(), url).ok() &&
-         ContainsAnyCase(url[0].text.value_or(""), text);
+bool Mentions(const v1::JobSpec& spec, const std::string& untrimmed) {
+  const std::string trimmed(absl::StripAsciiWhitespace(untrimmed));
+  const std::string& text = trimmed.empty() ? untrimmed : trimmed;
+  return (!HasDerivedKey(spec) ? ContainsAnyCase(spec.key(), text) : spec.key() == text) ||
+         ContainsAnyCase(spec.has_json() ? spec.json() : spec.raw(), text) ||
+         (spec.json().find('\\') != std::string::npos && ContainsAnyCase(UrlOf(spec), text));
 }
 
 }  // namespace
@@ -144,7 +145,8 @@ bool Selection::MayMatch(const StateChange& change) const {
 
 bool Selection::MatchesRest(const v1::Job* job) const {
   if (job == nullptr) return !NeedsSpec() && !filter_.has_since() && !filter_.has_until();
-  return WantsSpec(job->spec()) && WantsTime(c_.meta.FromWall(FromProto(job->submitted_at())));
+  const auto& at = job->has_retried_at() ? job->retried_at() : job->submitted_at();
+  return WantsSpec(job->spec()) && WantsTime(c_.meta.FromWall(FromProto(at)));
 }
 
 bool Selection::WantsState(v1::Job::State state) const {
@@ -172,7 +174,7 @@ bool Selection::WantsSpec(const v1::JobSpec& spec) const {
   return WantsOwner(spec.type(), spec.tenant()) &&
          (filter_.key().empty() || filter_.key() == spec.key()) &&
          (filter_.parent() == 0 || filter_.parent() == spec.parent()) &&
-         (text.empty() || ContainsAnyCase(spec.key(), text) || HasInUrl(spec, text));
+         (text.empty() || Mentions(spec, text));
 }
 
 }  // namespace weir::core

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/limits.h"
-#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/configure.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/place.h"
 
 namespace weir::core {

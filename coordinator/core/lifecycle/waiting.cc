@@ -32,7 +32,7 @@ store::Link OutcomeOf(const Context& c, uint64_t id, std::optional<FinishedJob>&
   outcome.set_state(job->verdict.state);
   outcome.set_result(std::move(job->verdict.result));
   if (outcome.state() != v1::Job::FAILED) return outcome;
-  const Jobs::Attempts errors = c.jobs.Errors(id);
+  const Jobs::Attempts errors = c.jobs.ReadErrors(id).attempts();
   if (!errors.empty()) outcome.set_error(errors.rbegin()->error());
   return outcome;
 }

@@ -6,8 +6,8 @@
 #include "absl/strings/str_join.h"
 #include "common/limits.h"
 #include "common/text.h"
-#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/cancel.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/hold.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/release.h"
@@ -214,7 +214,8 @@ void Execute(Context& c, CallId from, const Hangup& /*request*/) {
 
 v1::LeaveResponse Execute(Context& c, const Caller& caller, const v1::LeaveRequest& request) {
   Worker* worker = c.workers.Find(request.instance());
-  if (worker == nullptr || IsUnknown(*worker) || !MayActFor(c, caller.confinement(), *worker)) return {};
+  if (worker == nullptr || IsUnknown(*worker) || !MayActFor(c, caller.confinement(), *worker))
+    return {};
   if (request.crashed()) {
     c.out.Log(Level::kWarn, "worker died",
               {{"worker", worker->name()}, {"grants", c.grants.TokensOf(*worker).size()}});

@@ -7,8 +7,8 @@
 #include "absl/time/time.h"
 #include "common/limits.h"
 #include "common/text.h"
-#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/describe.h"
+#include "coordinator/core/lifecycle/early.h"
 #include "coordinator/core/lifecycle/offer.h"
 #include "coordinator/core/lifecycle/place.h"
 #include "coordinator/core/lifecycle/view.h"
@@ -32,7 +32,7 @@ std::string When(const Context& c, Time time) {
 std::string LastError(const v1::Job& job) {
   const v1::Attempt& last = *job.errors().rbegin();
   std::string ending = Prose(v1::Attempt::Ending_Name(last.ending()));
-  const std::string error = Escape(Shorten(last.error(), 300));
+  const std::string error = Escape(Shorten(last.cause(), 300));
   if (error.empty()) return ending;
   return error.starts_with(ending) ? error : ending + ": " + error;
 }
@@ -226,7 +226,8 @@ std::string ExplainRunning(const Context& c, const Job& job) {
   const Worker& worker = *grant.worker();
   if (IsUnknown(worker)) {
     return "it may have been granted just before the coordinator was lost; it waits until the "
-           "workers say, or until " + When(c, worker.lease_ends_at());
+           "workers say, or until " +
+           When(c, worker.lease_ends_at());
   }
   return fmt::format("attempt {} has been running on {} for {}{}{}", job.progress().attempts + 1,
                      Escape(worker.name()), FormatDuration(c.now() - grant.terms().granted_at),
@@ -318,6 +319,12 @@ absl::StatusOr<v1::ExplainResponse> Read(const Context& c, const v1::Confinement
   const Job* job = c.jobs.Find(request.id());
   if (job == nullptr) {
     reasons.push_back(ExplainFinished(described));
+    if (described.has_replaced_by()) {
+      const uint64_t newer = described.replaced_by();
+      reasons.push_back(
+          fmt::format("{} has the same key and is newer, so this one can't be retried",
+                      newer == 0 ? "a job that has gone" : fmt::format("job {}", newer)));
+    }
   } else if (!owned) {
     reasons.emplace_back("it is another tenant's job with the same key, and has not finished");
   } else {

@@ -31,6 +31,7 @@ absl::StatusOr<v1::GetResponse> Read(const Context& c, const v1::Confinement& ke
                                      const v1::GetRequest& request) {
   v1::GetResponse response;
   WEIR_ASSIGN_OR_RETURN(*response.mutable_job(), Show(c, key, request.id(), Detail::kPayload));
+  AddSubject(*response.mutable_job());
   auto& above = *response.mutable_job()->mutable_awaited_by();
   size_t edges = 0;
   c.waits.VisitWaiting(request.id(), [&](uint64_t id) {

@@ -1,9 +1,11 @@
 #include "coordinator/core/report/pool.h"
 
 #include <algorithm>
+#include <ranges>
 #include <tuple>
 
 #include "common/limits.h"
+#include "common/text.h"
 #include "coordinator/core/lifecycle/view.h"
 #include "coordinator/core/report/holdings.h"
 
@@ -34,12 +36,37 @@ void AddHoldings(const Context& c, const v1::Confinement& key, const Pool& pool,
   });
 }
 
-void AddBusiestKeys(const Context& c, const Pool& pool, v1::GetPoolResponse& response) {
-  std::vector<const Bucket*> buckets = pool.BusyKeys(kMaxScanRows);
-  std::ranges::sort(buckets, [](const Bucket* a, const Bucket* b) {
-    return std::forward_as_tuple(b->queued() + b->used(), a->key()) <
-           std::forward_as_tuple(a->queued() + a->used(), b->key());
-  });
+// Enough to be sure, or with very many keys nearly sure, of having those that come first.
+std::vector<const Bucket*> KeysToRank(const Pool& pool, const std::string& text) {
+  std::vector<const Bucket*> found;
+  const auto add = [&](const auto& buckets, size_t most) {
+    for (const auto& [place, bucket] : buckets | std::views::take(most)) {
+      if (text.empty() || ContainsAnyCase(bucket->key(), text)) found.push_back(&*bucket);
+    }
+  };
+  add(pool.troubled_keys(), kMaxScanRows);
+  const auto& all = pool.buckets();
+  if (text.empty()) {
+    std::ranges::copy(pool.BusyKeys(kMaxScanRows), std::back_inserter(found));
+  } else {
+    add(std::ranges::subrange(all.lower_bound(text), all.end()), kMaxShown);
+    add(all, kMaxSearchedKeys);
+  }
+  return found;
+}
+
+void AddKeys(const Context& c, const Pool& pool, const std::string& text,
+             v1::GetPoolResponse& response) {
+  const auto rank = [](const Bucket* bucket) {
+    return std::tuple<bool, uint32_t, bool, uint64_t, const std::string&>(
+        !bucket->tripped(), ~bucket->recent_failures(), !bucket->IsLowered(),
+        ~(bucket->queued() + bucket->used()), bucket->key());
+  };
+  std::vector<const Bucket*> buckets = KeysToRank(pool, text);
+  const auto first =
+      buckets.begin() + std::min(buckets.size(), 3 * kMaxShown);  // Some are there thrice.
+  std::ranges::partial_sort(buckets, first, {}, rank);
+  buckets.erase(std::unique(buckets.begin(), first), buckets.end());
   buckets.resize(std::min(buckets.size(), kMaxShown));
   for (const Bucket* bucket : buckets) {
     v1::GetPoolResponse::Key& key = *response.add_keys();
@@ -48,6 +75,8 @@ void AddBusiestKeys(const Context& c, const Pool& pool, v1::GetPoolResponse& res
     key.set_queued(bucket->queued());
     key.set_limit(bucket->settings().limit);
     key.set_working_limit(bucket->working_limit());
+    key.set_recent_attempts(bucket->recent_attempts());
+    key.set_recent_failures(bucket->recent_failures());
     if (bucket->tripped()) *key.mutable_open_until() = ToProto(c.meta.ToWall(bucket->open_until()));
   }
 }
@@ -57,12 +86,13 @@ void AddBusiestKeys(const Context& c, const Pool& pool, v1::GetPoolResponse& res
 absl::StatusOr<v1::GetPoolResponse> Read(const Context& c, const v1::Confinement& key,
                                          const v1::GetPoolRequest& request) {
   WEIR_RETURN_IF_ERROR(CheckAllows(key.pools(), "name", request.name()));
+  WEIR_RETURN_IF_ERROR(At("key_text", CheckText(request.key_text(), kMaxKeyBytes)));
   WEIR_ASSIGN_OR_RETURN(const Pool* const pool, c.pools.Find(request.name()));
   v1::GetPoolResponse response;
   AddHoldings(c, key, *pool, response);
   // Keys come from jobs, and are not told apart by whose those are.
   const bool sees_keys = CheckSteers(key, key.pools(), "pool", pool->name()).ok();
-  if (pool->spec().per_key && sees_keys) AddBusiestKeys(c, *pool, response);
+  if (pool->spec().per_key && sees_keys) AddKeys(c, *pool, request.key_text(), response);
   return response;
 }
 

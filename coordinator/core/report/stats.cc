@@ -62,11 +62,18 @@ v1::PoolStats StatsOf(const Context& c, const Pool& pool, const Queue& queue) {
   stats.set_per_key(spec.per_key);
   stats.set_paused(spec.paused);
   stats.set_overridden(spec.overridden);
+  if (const auto own = c.config->pools().find(pool.name()); own != c.config->pools().end()) {
+    const v1::PoolConfig& config = own->second;
+    stats.set_configured(
+        (config.limit() == 0 ? "no limit" : fmt::format("limit {}", config.limit())) +
+        (config.rate().empty() ? "" : ", rate " + config.rate()));
+  }
   stats.set_saturated(queue.saturated);
   *stats.mutable_oldest_wait() = ToProto(queue.oldest_wait);
   AddCounts(pool.activity.attempts, *v1::Attempt::Ending_descriptor(), *stats.mutable_attempts());
   if (spec.per_key) {
     stats.set_keys(pool.buckets().size());
+    stats.set_troubled_keys(pool.troubled_keys().size());
     stats.set_open_breakers(pool.open_breakers());
     return stats;
   }
@@ -114,6 +121,7 @@ v1::WorkerStats StatsOf(const Context& c, const Worker& worker,
   stats.set_name(worker.name());
   stats.set_slots(worker.slots());
   stats.set_running(tokens.size());
+  stats.set_stale(worker.stale_tokens().size());
   stats.set_connected(worker.connected());
   stats.set_draining(worker.connection().draining);
   if (!tokens.empty() && c.grants.Find(*tokens.begin())->jobs().empty()) {

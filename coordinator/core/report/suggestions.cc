@@ -16,10 +16,11 @@ namespace {
 using v1::Suggestion;
 using Cause = Suggestion::Cause;
 
-constexpr std::array kMostPressingFirst = {
-    Suggestion::LOW_DISK,       Suggestion::STUCK_GRANT,   Suggestion::NO_WORKER,
-    Suggestion::WORKER_FAILING, Suggestion::SLOW_UPSTREAM, Suggestion::POOL_FULL,
-    Suggestion::WORKERS_BUSY,   Suggestion::RATE_LIMITED,  Suggestion::PAUSED};
+constexpr std::array kMostPressingFirst = {Suggestion::LOW_DISK,       Suggestion::STUCK_GRANT,
+                                           Suggestion::NO_WORKER,      Suggestion::STALE_WORK,
+                                           Suggestion::WORKER_FAILING, Suggestion::SLOW_UPSTREAM,
+                                           Suggestion::POOL_FULL,      Suggestion::WORKERS_BUSY,
+                                           Suggestion::RATE_LIMITED,   Suggestion::PAUSED};
 
 constexpr Duration kRecently = std::chrono::minutes(5);
 
@@ -52,6 +53,12 @@ class Diagnosis {
     for (const v1::StuckGrant& stuck : stats.stuck_grants())
       AddStuck(*c_.grants.Find(stuck.token()));
     for (const v1::WorkerStats& worker : stats.workers()) {
+      if (worker.stale() > 0 && !worker.types().empty()) {
+        Entry& entry = Of(Suggestion::STALE_WORK, worker.name());
+        entry.worker = worker.name();
+        entry.stale += worker.stale();
+        entry.types.insert(worker.types().begin(), worker.types().end());
+      }
       for (const std::string& type : worker.benched_types()) {
         Entry& entry = Of(Suggestion::WORKER_FAILING, type + " " + worker.name());
         entry.type = c_.types.all().at(type).get();
@@ -93,7 +100,7 @@ class Diagnosis {
 
  private:
   struct Entry : Finding {
-    uint64_t longest = 0;
+    std::pair<bool, size_t> longest;
     std::unordered_set<const Bucket*> blamed;
     std::set<std::string_view> pools;
     std::set<std::string_view> types;
@@ -143,6 +150,21 @@ class Diagnosis {
     const Claim* claim = nullptr;
     Entry* entry = Blame(backlog, claim);
     if (entry == nullptr) return;
+    Add(backlog, entry, claim);
+    if (entry->cause != Suggestion::PAUSED || backlog.type == nullptr) return;
+    // Ending that pause would not be enough.
+    const Lane& lane = *backlog.lane;
+    for (size_t i = 0; i < backlog.blocks.size(); ++i) {
+      if (backlog.blocks[i] != Block::kPaused) continue;
+      const Claim& each = lane.claims()[i];
+      if (claim != nullptr && &claim->bucket->pool() == &each.bucket->pool()) continue;
+      Add(backlog, &Of(Suggestion::PAUSED, "pool " + each.bucket->pool().name()), &each);
+    }
+    if (lane.type()->workers(lane.waits()) == 0)
+      Add(backlog, &OfSlots(Suggestion::NO_WORKER, backlog), nullptr);
+  }
+
+  static void Add(const Backlog& backlog, Entry* entry, const Claim* claim) {
     entry->waiting += backlog.waiting;
     entry->startable += backlog.startable;
     entry->slots_are_busy |= SlotsAreBusy(*backlog.lane);
@@ -151,8 +173,11 @@ class Diagnosis {
       entry->pools.insert(each.bucket->pool().name());
     if (claim == nullptr) return;
     entry->blamed.insert(claim->bucket.get());
-    if (backlog.lane->tickets().size() > entry->longest) {
-      entry->longest = backlog.lane->tickets().size();
+    // An open breaker says most about how long it will take.
+    const std::pair rank(claim->bucket->tripped() && entry->cause == Suggestion::SLOW_UPSTREAM,
+                         backlog.lane->tickets().size());
+    if (rank > entry->longest) {
+      entry->longest = rank;
       entry->claim = claim;
     }
   }
@@ -214,6 +239,13 @@ class Diagnosis {
 
   // Keys that flow freely do nothing for the backlog of those that are full.
   double PaceOf(const Entry& entry) const {
+    if (entry.cause == Suggestion::SLOW_UPSTREAM && entry.claim != nullptr && entry.claim->keyed) {
+      // Its permits come back far more slowly than those of the type's other keys.
+      const Bucket& bucket = *entry.claim->bucket;
+      if (bucket.usual_seconds() == 0) return 0;
+      const double share = static_cast<double>(entry.longest.second) / entry.waiting;
+      return bucket.permits() / bucket.usual_seconds() / share;
+    }
     if (entry.type != nullptr) return entry.type->tally.activity.Pace(c_.now());
     const Pool& pool = entry.claim->bucket->pool();
     uint64_t used = 0;
@@ -223,10 +255,24 @@ class Diagnosis {
 
   std::string Forecast(const Entry& entry, Suggestion& suggestion) const {
     if (entry.cause == Suggestion::WORKER_FAILING) return "It gets only probes until one succeeds";
-    if (entry.waiting == 0) return "No job is queued behind it";
+    if (entry.cause == Suggestion::STALE_WORK) return "No job can start there until that work ends";
+    if (entry.waiting == 0) {
+      const uint64_t queued = entry.type == nullptr ? 0 : entry.type->Queued();
+      return queued == 0
+                 ? "No job is queued behind it"
+                 : fmt::format("Something else is holding up its {}", Count(queued, "queued job"));
+    }
     const std::string waiting =
         Count(entry.waiting, "job") + (entry.waiting == 1 ? " is waiting" : " are waiting");
     if (IsHalted(entry)) return waiting + ", and will go on waiting";
+    if (entry.longest.first) {
+      const Time probe_at = entry.claim->bucket->open_until();
+      *suggestion.mutable_next_probe_at() = ToProto(c_.meta.ToWall(probe_at));
+      if (probe_at <= c_.now()) return waiting + ", until a probe succeeds";
+      return fmt::format(
+          "{}, and the next probe may go in {}", waiting,
+          FormatDuration(std::chrono::ceil<std::chrono::seconds>(probe_at - c_.now())));
+    }
     const double pace = PaceOf(entry);
     if (pace == 0) return waiting + ", and none has ended lately to measure a rate by";
     const std::chrono::duration<double> seconds(entry.waiting / pace);
@@ -278,6 +324,9 @@ class Diagnosis {
         return finding.slots->workers() == 0
                    ? "No worker serves " + NameOf(*finding.slots)
                    : "No worker of " + NameOf(*finding.slots) + " takes resumed jobs and files";
+      case Suggestion::STALE_WORK:
+        return fmt::format("Worker {} has {} taken by work whose permits were taken back",
+                           Escape(finding.worker), Count(finding.stale, "slot"));
       case Suggestion::WORKER_FAILING:
         return fmt::format("Worker {} fails jobs of type {} that other workers finish",
                            Escape(finding.worker), type);

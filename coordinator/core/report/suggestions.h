@@ -17,6 +17,7 @@ struct Finding {
   const Grant* grant = nullptr;
   const Claim* claim = nullptr;  // That of its longest lane, if a claim is to blame.
   std::string worker;
+  uint32_t stale = 0;                    // Its slots that are.
   std::optional<Duration> restore_wait;  // What is left of it.
 
   uint64_t waiting = 0;

@@ -1,6 +1,7 @@
 #include "coordinator/core/sched/bucket.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "common/limits.h"
@@ -147,6 +148,14 @@ void Bucket::OnOverload(uint64_t level, bool probe, Duration retry_after) {
   Save();
 }
 
+void Bucket::NoteAttempt(bool failed, Duration held) {
+  failures_ = failures_ << 1 | (failed ? 1 : 0);
+  recent_attempts_ = std::min(recent_attempts_ + 1, std::numeric_limits<uint16_t>::digits);
+  usual_seconds_ +=
+      (std::chrono::duration<float>(held).count() - usual_seconds_) / recent_attempts_;
+  pool_.ListIfTroubled(*this);
+}
+
 void Bucket::Load(const BucketState& state) {
   if (state.open_until != Time()) ++pool_.open_breakers_;
   state_ = stored_ = state;
@@ -178,6 +187,7 @@ void Bucket::SetWorkingLimit(uint32_t limit) {
 }
 
 void Bucket::Save() {
+  pool_.ListIfTroubled(*this);
   pool_.activity.SetLimit(now(), pool_.WorkingLimit());
   BucketState worth_keeping = state_;
   if (state_.refilled_at <= now().time_since_epoch()) worth_keeping.refilled_at = {};
@@ -190,7 +200,7 @@ void Bucket::Save() {
 }
 
 Time Bucket::RestsAt() const {
-  const bool wary = tripped() || streak_ > 0 || IsLowered();
+  const bool wary = tripped() || streak_ > 0 || IsLowered() || (failures_ & 1) != 0;
   return std::max(Time(std::chrono::ceil<Duration>(state_.refilled_at)),
                   wary ? std::max(now(), state_.open_until) + kForgetIdleKeyAfter : now());
 }

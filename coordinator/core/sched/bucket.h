@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <chrono>
 #include <cstdint>
 #include <string>
@@ -60,6 +61,14 @@ class Bucket : public Counted {
   void OnFailure() { streak_ = 0; }
   void OnOverload(uint64_t level, bool probe, Duration retry_after);
 
+  // For people: no decision depends on these.
+  void NoteAttempt(bool failed, Duration held);
+  uint32_t recent_attempts() const { return recent_attempts_; }
+  uint32_t recent_failures() const { return std::popcount(failures_); }
+  bool IsTroubled() const { return failures_ != 0 || tripped() || IsLowered(); }
+  // Zero until an attempt has ended.
+  double usual_seconds() const { return usual_seconds_; }
+
   void Load(const BucketState& state);
   // Brings its stored state into line with new settings, and wakes what waits for it.
   void Reconfigure();
@@ -118,6 +127,10 @@ class Bucket : public Counted {
   std::chrono::nanoseconds interval_;  // At which the allowance in `state_` is being refilled.
   uint32_t successes_to_raise_ = 0;
   uint32_t streak_ = 0;
+  uint16_t failures_ = 0;  // A bit for each recent attempt.
+  uint8_t recent_attempts_ = 0;
+  bool listed_as_troubled_ = false;
+  float usual_seconds_ = 0;
 
   // Where its pool lists it by load.
   uint32_t load_class_ = 0;

@@ -40,6 +40,9 @@ class Lane {
       return a.priority != b.priority ? a.priority > b.priority : a.Place() < b.Place();
     }
   };
+  struct ByAge {
+    bool operator()(const Ticket& a, const Ticket& b) const { return a.id < b.id; }
+  };
 
   explicit Lane(Terms terms) : terms_(std::move(terms)) {}
   Lane(const Lane&) = delete;
@@ -53,6 +56,7 @@ class Lane {
   bool HasFreeSlot() const { return type() == nullptr || type()->HasFreeSlot(chance(), waits()); }
 
   const absl::btree_set<Ticket, ByRank>& tickets() const { return by_rank_; }
+  const absl::btree_set<Ticket, ByAge>& tickets_by_age() const { return by_age_; }
   // Of a lane that has tickets.
   const Ticket& Best() const { return *by_rank_.begin(); }
   const Ticket& Oldest() const { return *by_age_.begin(); }
@@ -63,9 +67,6 @@ class Lane {
   friend class Route;
   friend class Scheduler;
 
-  struct ByAge {
-    bool operator()(const Ticket& a, const Ticket& b) const { return a.id < b.id; }
-  };
   struct Share;
   using Node = FitTree<uint64_t, Lane>::Node;
 

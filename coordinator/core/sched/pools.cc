@@ -54,6 +54,13 @@ void Pool::ListByLoad(Bucket& bucket) {
   by_load_[load_class].push_back(&bucket);
 }
 
+void Pool::ListIfTroubled(Bucket& bucket) {
+  const bool troubled = spec_.per_key && bucket.IsTroubled();
+  if (std::exchange(bucket.listed_as_troubled_, troubled) == troubled) return;
+  troubled ? void(troubled_[bucket.timer.id()] = &bucket)
+           : void(troubled_.erase(bucket.timer.id()));
+}
+
 // Decides what becomes of a bucket that is not in use.
 void Pool::Rest(Bucket& bucket) {
   if (&bucket == Whole() && !removed_) return owner_.timers_.Clear(bucket);
@@ -65,6 +72,7 @@ void Pool::Rest(Bucket& bucket) {
 void Pool::Erase(Bucket& bucket) {
   bucket.state_ = {};
   bucket.Save();
+  troubled_.erase(bucket.timer.id());
   owner_.timers_.Clear(bucket);
   if (&bucket == keyless_) keyless_ = nullptr;
   buckets_.erase(buckets_.find(bucket.key()));

@@ -53,6 +53,8 @@ class Pool {
   // Up to `most` of the keys with the most queued and used. None that is left out has twice the
   // load of one that is not.
   std::vector<const Bucket*> BusyKeys(size_t most) const;
+  // By their ids.
+  const std::map<uint64_t, const Bucket*>& troubled_keys() const { return troubled_; }
 
   Activity activity;
   WaitList wait_list;  // For the end of a pause.
@@ -62,6 +64,7 @@ class Pool {
   friend class Pools;
 
   void ListByLoad(Bucket& bucket);
+  void ListIfTroubled(Bucket& bucket);
   void Rest(Bucket& bucket);
   void Erase(Bucket& bucket);
 
@@ -72,6 +75,7 @@ class Pool {
 
   std::map<std::string, std::unique_ptr<Bucket>> buckets_;
   Bucket* keyless_ = nullptr;
+  std::map<uint64_t, const Bucket*> troubled_;
   // By the number of bits in their load, so that a bucket seldom has to move.
   std::array<std::vector<Bucket*>, 65> by_load_;
   uint64_t used_ = 0;

@@ -30,7 +30,7 @@ Activity::Step& Activity::StepAt(Time now) {
 }
 
 void Activity::OnGrant(Time now, Duration waited, bool alone) {
-  if (alone && now - waited >= last_event_) {
+  if (busy_since_ == kNever || (alone && now - waited >= last_event_)) {
     busy_since_ = now;
     ended_while_busy_ = 0;
   }

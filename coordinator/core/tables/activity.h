@@ -59,7 +59,7 @@ class Activity {
   uint32_t first_limit_ = 0;
   uint32_t limit_ = 0;
   Time last_event_;
-  Time busy_since_;
+  Time busy_since_ = kNever;  // Until its first grant.
   uint64_t ended_while_busy_ = 0;
 };
 

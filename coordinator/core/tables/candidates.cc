@@ -17,7 +17,8 @@ std::vector<uint64_t> Candidates::Load(Workers& workers) {
     unheard_[taker.instance()] = taker;
   }
   std::vector<uint64_t> jobs;
-  for (const int64_t step : row->job_steps()) jobs.push_back((jobs.empty() ? 0 : jobs.back()) + step);
+  for (const int64_t step : row->job_steps())
+    jobs.push_back((jobs.empty() ? 0 : jobs.back()) + step);
   return jobs;
 }
 
@@ -96,7 +97,8 @@ bool Candidates::Cover(CallId stream, uint64_t bucket_id) const {
 
 void Candidates::Count(CallId stream, uint64_t bucket_id, int64_t weight) {
   for (std::optional<Terms>* terms : {&stored_, &storing_}) {
-    if (*terms && (*terms)->streams.contains(stream)) (*terms)->gained[{stream, bucket_id}] += weight;
+    if (*terms && (*terms)->streams.contains(stream))
+      (*terms)->gained[{stream, bucket_id}] += weight;
   }
 }
 

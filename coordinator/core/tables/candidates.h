@@ -54,7 +54,9 @@ class Candidates {
   void VoidAll();
 
   bool IsBusy() const { return !lanes_.empty(); }
-  bool AllowAny() const { return stored_ && !stored_->jobs.empty() && meta_.now() < stored_->until; }
+  bool AllowAny() const {
+    return stored_ && !stored_->jobs.empty() && meta_.now() < stored_->until;
+  }
 
   // Of a taker from before the restart that has not yet said what it holds: any early grant of its
   // has a higher token than this.

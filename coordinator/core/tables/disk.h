@@ -70,9 +70,9 @@ constexpr bool IsNumbered(Table table) {
          table == Table::kTenants || table == Table::kRequests;
 }
 
-inline constexpr const char* kFormatRow = "format";        // The version, in decimal.
-inline constexpr const char* kMetaRow = "meta";            // Meta
-inline constexpr const char* kOverridesRow = "overrides";  // Overrides
+inline constexpr const char* kFormatRow = "format";          // The version, in decimal.
+inline constexpr const char* kMetaRow = "meta";              // Meta
+inline constexpr const char* kOverridesRow = "overrides";    // Overrides
 inline constexpr const char* kCandidatesRow = "candidates";  // Candidates
 // Present from when confirmed commits may have been lost until grants resume. It is empty at first,
 // and then holds the length of that wait in microseconds.

@@ -44,7 +44,8 @@ Progress ProgressOf(const store::JobRecord& record) {
           .resumed = record.resumed(),
           .spawned = record.spawned(),
           .on_demand = record.on_demand(),
-          .by_tenant = record.by_tenant()};
+          .by_tenant = record.by_tenant(),
+          .retried = record.retried()};
 }
 
 Table TableOf(Retention::Kind kind) {
@@ -89,9 +90,9 @@ absl::Status Jobs::Load(
       if (!status.ok()) return false;
       needs = *std::move(resolved);
     }
-    jobs_.emplace_hint(jobs_.end(), id,
-                       std::make_unique<Job>(id, LoadDigest(record.key_digest()), needs,
-                                             ProgressOf(record)));
+    jobs_.emplace_hint(
+        jobs_.end(), id,
+        std::make_unique<Job>(id, LoadDigest(record.key_digest()), needs, ProgressOf(record)));
     return true;
   });
   return status;
@@ -108,12 +109,17 @@ Job& Jobs::Add(uint64_t id, const Digest& key, Handle<Needs> needs, const Progre
 }
 
 void Jobs::DropVerdict(uint64_t id) {
+  store::Errors errors = ReadErrors(id);
+  if (errors.retries() == 0)
+    errors.set_first_submitted_at(ToMicros(Finished(id).value().progress.submitted_at));
+  errors.set_retries(errors.retries() + 1);
+  records_.Write(Table::kErrors, NumberRow(id), errors);
   records_.Delete(Table::kFailed, NumberRow(id));
   records_.Delete(Table::kFinished, NumberRow(id));
 }
 
 void Jobs::Replace(Job& job, Handle<Needs> needs, const Progress& progress, std::string_view spec) {
-  if (job.progress_.attempts > 0 || job.progress_.redirected) {
+  if (job.progress_.attempts > 0 || job.progress_.redirected || job.progress_.retried) {
     records_.Delete(Table::kErrors, NumberRow(job.id()));
   }
   job.needs_ = std::move(needs);
@@ -147,6 +153,7 @@ void Jobs::AddError(const Job& job, v1::Attempt attempt) {
   store::Errors errors = ReadErrors(job.id());
   Attempts& attempts = *errors.mutable_attempts();
   if (attempts.size() == kMaxErrorsKept) attempts.DeleteSubrange(0, 1);
+  attempt.set_retries(errors.retries());
   attempts.Add(std::move(attempt));
   records_.Write(Table::kErrors, NumberRow(job.id()), errors);
 }
@@ -168,7 +175,7 @@ void Jobs::SetDetour(Job& job, const Detour& detour) {
 
 void Jobs::DropDetour(uint64_t id) {
   store::Errors errors = ReadErrors(id);
-  if (errors.attempts().empty() && !errors.has_log())
+  if (errors.attempts().empty() && !errors.has_log() && errors.retries() == 0)
     return records_.Delete(Table::kErrors, NumberRow(id));
   errors.clear_redirect();
   errors.clear_time_left();
@@ -249,10 +256,6 @@ store::Errors Jobs::ReadErrors(uint64_t id) const {
   return records_.Read<store::Errors>(Table::kErrors, NumberRow(id)).value_or(store::Errors());
 }
 
-Jobs::Attempts Jobs::Errors(uint64_t id) const {
-  return std::move(*ReadErrors(id).mutable_attempts());
-}
-
 v1::JobLog Jobs::LogOf(uint64_t id) const { return ReadErrors(id).log(); }
 
 std::optional<Detour> Jobs::DetourOf(uint64_t id) const {
@@ -289,6 +292,7 @@ void Jobs::Save(const Job& job) {
   record_.set_deadline_at(StoreDeadline(progress.deadline_at));
   record_.set_batch_cap(progress.batch_cap);
   record_.set_by_tenant(progress.by_tenant);
+  record_.set_retried(progress.retried);
   if (progress.deadline_at != kNever || progress.on_demand || progress.by_tenant)
     records_.RaiseFormat();
   records_.Write(Table::kUnfinished, NumberRow(job.id()), record_);

@@ -51,6 +51,7 @@ struct Progress {
   bool spawned : 1 = false;    // It was made as a child.
   bool on_demand : 1 = false;  // It lasts only while a job or a caller waits for it.
   bool by_tenant : 1 = false;  // Its key is its tenant's own.
+  bool retried : 1 = false;    // By hand, at `submitted_at`.
 };
 
 // An unfinished job. Its payload is only on the disk, so that a long backlog fits in memory.
@@ -122,7 +123,7 @@ class Jobs {
   // `spec` is a serialized JobSpec. The job is unplaced.
   Job& Add(uint64_t id, const Digest& key, Handle<Needs> needs, const Progress& progress,
            std::string_view spec);
-  // Makes way for a finished job to be added again under its own id.
+  // Makes way for a finished job to be added again under its own id, and counts that as a retry.
   void DropVerdict(uint64_t id);
   // Starts a job afresh with another spec, and without its errors or its detour.
   void Replace(Job& job, Handle<Needs> needs, const Progress& progress, std::string_view spec);
@@ -162,7 +163,7 @@ class Jobs {
   // Of a job that exists. It lasts until any table is next used.
   std::string_view SpecBytes(uint64_t id) const;
   std::optional<FinishedJob> Finished(uint64_t id) const;
-  Attempts Errors(uint64_t id) const;
+  store::Errors ReadErrors(uint64_t id) const;
   // Of the attempts that have ended.
   v1::JobLog LogOf(uint64_t id) const;
   std::optional<Detour> DetourOf(uint64_t id) const;
@@ -176,7 +177,6 @@ class Jobs {
 
  private:
   void Save(const Job& job);
-  store::Errors ReadErrors(uint64_t id) const;
   void DropDetour(uint64_t id);
 
   Records& records_;

@@ -112,6 +112,11 @@ std::optional<KeyMemory> KeyRecords::Read(const Type& type, const std::string& n
   return HasOutlived(type.settings(), *record) ? KeyMemory() : MemoryOf(*std::move(record));
 }
 
+uint64_t KeyRecords::NewestJobOf(const TypeSettings& settings, const std::string& name) const {
+  const auto record = records_.Read<store::KeyRecord>(Table::kKeys, name);
+  return record && !HasOutlived(settings, *record) ? record->job_id() : 0;
+}
+
 void KeyRecords::Visit(const std::string& type, const TypeSettings& settings,
                        const std::string& tenant, const std::string& prefix,
                        const std::string& first,

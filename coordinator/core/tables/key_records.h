@@ -51,6 +51,8 @@ class KeyRecords {
   void ListSome();
 
   std::optional<KeyMemory> Read(const Type& type, const std::string& name) const;
+  // 0 if it is not remembered.
+  uint64_t NewestJobOf(const TypeSettings& settings, const std::string& name) const;
   void Prefetch(const std::string& name) const { records_.Prefetch(name); }
   // In order, from the key `first` on and for as long as `visit` returns true. Keys that have
   // outlived their time come with a `job_id` of 0.

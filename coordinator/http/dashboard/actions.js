@@ -2,7 +2,7 @@
 import { call } from './api.js';
 import { ask, perform } from './dialog.js';
 import { h } from './dom.js';
-import { number, words } from './format.js';
+import { duration, number, words } from './format.js';
 import { button } from './parts.js';
 
 const MAX_LIMIT = 1_000_000_000;
@@ -36,15 +36,17 @@ export function changeLimit({ name, limit, per_key }) {
 }
 
 /** @param {PoolStats} pool */
-export function resetLimit({ name }) {
+export function resetLimit({ name, configured }) {
   const content = h(
     'p',
     {},
-    'It goes back to the config’s limit. If the config has no such pool, it is removed.',
+    configured
+      ? `It goes back to what the config has: ${configured}.`
+      : 'The config has no such pool, so it is removed.',
   );
   ask({ title: `Reset the limit of ${name}?`, content, verb: 'Reset limit' }, async () => {
     const { pool } = await call('Admin/ResetPool', { name });
-    if (pool) return `Pool ${name} has the config’s limit again.`;
+    if (pool) return `Pool ${name} has what the config has again: ${pool.configured}.`;
     location.hash = '#/';
     return `Pool ${name} was removed.`;
   });
@@ -95,7 +97,7 @@ export function forceButton(grant) {
   const content = h(
     'p',
     {},
-    'If its work is in fact still running, its pools go over their limits.',
+    `If the work of token ${grant.token} is in fact still running, its pools go over their limits. The job is left alone.`,
   );
   const question = {
     title: `Take back the permits of ${ownerOf(grant)}?`,
@@ -133,16 +135,26 @@ async function retry(id) {
     : `Job ${answer.id} has the same key, and runs in its place.`;
 }
 
+/** @param {Job} job */
+function askToRetry({ id, spec }) {
+  if (!spec.delay || parseFloat(spec.delay) === 0) return perform(() => retry(id));
+  const content = h(
+    'p',
+    {},
+    `It was submitted with a delay of ${duration(spec.delay)}, which a retry skips.`,
+  );
+  ask({ title: `Run job ${id} now?`, content, verb: 'Run it now' }, () => retry(id));
+}
+
 /**
  * Whichever of cancelling and retrying the job's state allows.
  * @param {Job} job
  */
-export function jobButton({ id, state, finished_at }) {
+export function jobButton(job) {
+  const { id, state, finished_at, replaced_by } = job;
   if (!finished_at) return button('Cancel', () => cancel(id), `job ${id}`);
-  return (
-    ['FAILED', 'CANCELLED'].includes(state) &&
-    button('Retry', () => perform(() => retry(id)), `job ${id}`)
-  );
+  const may = ['FAILED', 'CANCELLED'].includes(state) && !replaced_by;
+  return may && button('Retry', () => askToRetry(job), `job ${id}`);
 }
 
 /** @param {Schedule} schedule */

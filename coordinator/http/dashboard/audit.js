@@ -1,7 +1,7 @@
 // Who has changed what.
 import { call } from './api.js';
 import { form, h } from './dom.js';
-import { date, number } from './format.js';
+import { date, number, withLocalTimes } from './format.js';
 import { go, heading, href, nothing, table, tenantLink } from './parts.js';
 
 /** @type {View} */
@@ -45,7 +45,7 @@ export async function* audit(query) {
           When: (entry) => h('time', { datetime: entry.at }, date(entry.at)),
           'Who.whole': (entry) => entry.who || '–',
           'From.extra': (entry) => entry.from,
-          'What.whole': (entry) => [h('code', {}, entry.action), ' ', entry.what],
+          'What.whole': (entry) => [h('code', {}, entry.action), ' ', withLocalTimes(entry.what)],
           'Jobs.number.extra': (entry) => entry.jobs !== '0' && number(entry.jobs),
           'Tenant.text.extra': (entry) => tenantLink(entry.tenant),
         }),
@@ -56,5 +56,5 @@ export async function* audit(query) {
       token && h('a.button', { href: href('audit', { text, page: token }) }, 'Older'),
     ),
   ];
-  yield { title: 'Audit log', body, live: false };
+  yield { title: 'Audit log', body, live: true };
 }

@@ -1,8 +1,9 @@
-// Counts, cancels and retries every job that a filter selects.
-import { call } from './api.js';
+// Counts, cancels and retries every job that a filter selects, or that has been ticked.
+import { Refusal, call } from './api.js';
 import { ask, toast } from './dialog.js';
 import { h } from './dom.js';
-import { capital, count, number } from './format.js';
+import { capital, count, localField, number } from './format.js';
+import { button, go, href } from './parts.js';
 
 /**
  * Says so itself if it fails.
@@ -37,8 +38,9 @@ export async function showCount(filter) {
  * @param {(start: string) => Promise<string>} act
  */
 async function countAndAsk({ filter, noun, verb, effect, danger }, act) {
+  const page = location.hash;
   const found = await countAll(filter);
-  if (!found) return;
+  if (!found || location.hash !== page) return;
   if (found.jobs === 0) return toast(`No ${noun} matches.`, 'quiet');
   const title = `${verb} ${count(found.jobs, noun)}?`;
   const content = h('p', {}, `${effect} Jobs that come after this count are left alone.`);
@@ -69,20 +71,81 @@ export function cancelAll(filter) {
   });
 }
 
-/** @param {Filter} filter Its state is FAILED or CANCELLED. */
-export function retryAll(filter) {
+/**
+ * Then it shows them, whatever state they come to.
+ * @param {Record<string, string>} fields
+ * @param {Filter} filter Its state is FAILED or CANCELLED.
+ */
+export function retryAll(fields, filter) {
   const noun = `${filter.state?.toLowerCase()} job`;
-  const effect = 'Each is queued again, with fresh attempts.';
+  const effect = 'Each is queued at once, with fresh attempts and without any delay that it had.';
   return countAndAsk({ filter, noun, verb: 'Retry', effect }, async (page_token) => {
-    let [queued, skipped] = [0, 0];
+    const from = location.hash;
+    let [queued, skipped, first] = [0, 0, ''];
     do {
       const page = await call('Jobs/Retry', { filter, page_token });
       for (const { outcome } of page.answers)
         ['CREATED', 'REPLACED'].includes(outcome) ? queued++ : skipped++;
+      first ||= page.answers.find(({ outcome }) => outcome === 'CREATED')?.id ?? '';
       page_token = page.next_page_token;
       toast(`Retrying: ${count(queued, 'job')} so far…`, 'busy');
     } while (page_token);
-    const rest = skipped > 0 ? ` Skipped ${number(skipped)}; retry one by itself to see why.` : '';
+    const at = first && (await call('Jobs/Get', { id: first })).job.retried_at;
+    if (at && location.hash === from)
+      go(href('jobs', { ...fields, state: '', until: '', since: localField(Date.parse(at)) }));
+    const rest =
+      skipped > 0
+        ? ` Skipped ${number(skipped)}, which have been replaced or don’t fit in the queue.`
+        : '';
     return `Queued ${count(queued, 'job')} again.${rest}`;
   });
+}
+
+/** @param {Set<Uint64>} selected */
+export function selectionButtons(selected) {
+  const ids = [...selected];
+  /** @type {(verb: string, done: string, effect: string, act: (id: Uint64) => Promise<boolean>) => Child} */
+  const each = (verb, done, effect, act) => {
+    const run = async () => {
+      let changed = 0;
+      for (const id of ids) {
+        try {
+          changed += Number(await act(id));
+        } catch (error) {
+          const ofState =
+            error instanceof Refusal && ['FAILED_PRECONDITION', 'NOT_FOUND'].includes(error.code);
+          if (!ofState) throw error;
+        }
+        selected.delete(id);
+      }
+      const rest = changed < ids.length ? ` ${number(ids.length - changed)} could not be.` : '';
+      return `${done} ${count(changed, 'job')}.${rest}`;
+    };
+    const question = {
+      title: `${verb} ${count(ids.length, 'job')}?`,
+      content: h('p', {}, effect),
+      verb: `${verb} them`,
+    };
+    return button(`${verb} selected`, () => ask(question, run));
+  };
+  return (
+    ids.length > 0 &&
+    h(
+      'div.buttons.selection.card',
+      {},
+      `${count(ids.length, 'job')} selected`,
+      each(
+        'Cancel',
+        'Cancelled',
+        'Those that are running are stopped.',
+        async (id) => (await call('Jobs/Cancel', { id })).job.state === 'CANCELLED',
+      ),
+      each(
+        'Retry',
+        'Retried',
+        'Each is queued at once, without any delay that it had.',
+        async (id) => (await call('Jobs/Retry', { id })).answers[0].id === id,
+      ),
+    )
+  );
 }

@@ -1,10 +1,28 @@
 // Asks before an action, and says how it went.
+import { Refusal } from './api.js';
 import { find, form, h, patch } from './dom.js';
 import { capital } from './format.js';
 import { button } from './parts.js';
 
 const TOAST_MS = 8000;
 let toastTimer = 0;
+
+// A question is about the page that it was asked on.
+addEventListener('hashchange', () => {
+  document.querySelector('dialog')?.close();
+  if (find('#toast').className === 'warn') toast('');
+});
+
+// By the second click of two, something else may be under the pointer.
+addEventListener(
+  'click',
+  (event) => {
+    if (event.detail < 2 || !(event.target instanceof HTMLButtonElement)) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 
 /**
  * @param {string} text
@@ -15,7 +33,8 @@ export function toast(text, tone = 'good') {
   element.className = tone;
   patch(element, text);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => patch(element, ''), TOAST_MS);
+  if (tone !== 'busy' && tone !== 'warn')
+    toastTimer = setTimeout(() => patch(element, ''), TOAST_MS);
 }
 
 /**
@@ -23,10 +42,15 @@ export function toast(text, tone = 'good') {
  * @param {() => Promise<string>} action
  */
 export async function perform(action) {
+  toast('Working…', 'busy');
   try {
     toast(await action());
   } catch (error) {
-    toast(`${capital(/** @type {Error} */ (error).message)}.`, 'bad');
+    const text = capital(/** @type {Error} */ (error).message);
+    const unknown =
+      error instanceof Refusal && ['UNAVAILABLE', 'DEADLINE_EXCEEDED'].includes(error.code);
+    if (unknown) toast(`${text}. It may still take effect, so look before you try again.`, 'warn');
+    else toast(`${text}.`, 'bad');
   }
   dispatchEvent(new Event('changed'));
 }

@@ -12,7 +12,11 @@ const TIME = { type: 'datetime-local', step: 1 };
 
 /** @param {URLSearchParams} query */
 export const fieldsIn = (query) =>
-  Object.fromEntries([...query].filter(([name, value]) => NAMES.includes(name) && value));
+  Object.fromEntries(
+    [...query]
+      .map(([name, value]) => [name, name === 'key' ? value : value.trim()])
+      .filter(([name, value]) => NAMES.includes(name) && value),
+  );
 
 /**
  * @param {Record<string, string>} fields
@@ -55,10 +59,12 @@ export function filterForm(fields, types) {
     form(
       'form.search',
       (given) => go(href('jobs', given)),
+      input('label.find', 'Find', 'text', {
+        placeholder: 'An id, or part of a path, a URL, a key or a payload',
+      }),
       choice('type', types, String),
       choice('state', STATES, words),
       input('label', 'Tenant', 'tenant', {}),
-      input('label.wide', 'Contains', 'text', { placeholder: 'Part of a key or a URL' }),
       input('label.wide', 'Key', 'key', { placeholder: 'The whole key' }),
       input('label', 'Parent', 'parent', ID),
       input('label', 'From id', 'min_id', ID),
@@ -66,12 +72,6 @@ export function filterForm(fields, types) {
       input('label.time', 'Submitted since', 'since', TIME),
       input('label.time', 'Submitted before', 'until', TIME),
       h('button', {}, 'Search'),
-    ),
-    form(
-      'form.open',
-      (given) => go(href('job', given)),
-      input('label', 'Job', 'id', { ...ID, required: true, placeholder: 'Its id' }),
-      h('button', {}, 'Open'),
     ),
   );
 }

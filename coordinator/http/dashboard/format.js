@@ -53,3 +53,18 @@ export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** @param {string} name Such as TIMED_OUT. */
 export const words = (name) => capital(name.toLowerCase().replaceAll('_', ' '));
+
+/** @param {string} text The coordinator words its times in UTC, and the pages show local ones. */
+export const withLocalTimes = (text) =>
+  text
+    .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, date)
+    .replace(/(\d{4}-\d\d-\d\d) ([\d:]{8}) UTC/g, (_, day, time) => date(`${day}T${time}Z`))
+    .replace(/\b(\d\d:\d\d:\d\d) UTC(?= \(in )/g, (_, time) =>
+      clock(Date.parse(`${new Date().toISOString().slice(0, 10)}T${time}Z`)),
+    );
+
+/** @param {number} milliseconds As a datetime-local field has it. */
+export const localField = (milliseconds) =>
+  new Date(milliseconds - 60_000 * new Date(milliseconds).getTimezoneOffset())
+    .toISOString()
+    .slice(0, 19);

@@ -2,9 +2,11 @@
 import { forceButton, jobButton } from './actions.js';
 import { call } from './api.js';
 import { h } from './dom.js';
-import { bytes, capital, count, date, duration, number } from './format.js';
-import { maskedJson, readable } from './mask.js';
+import { bytes, capital, count, date, duration, number, withLocalTimes } from './format.js';
+import { laidOut, learnSecrets, readable } from './mask.js';
 import {
+  badge,
+  button,
   facts,
   heading,
   href,
@@ -26,40 +28,44 @@ const MOST_BINARY_BYTES = 1024;
 const decode = (base64) => Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
 
 /**
- * @param {Uint8Array} data
+ * @param {Uint8Array<ArrayBuffer>} data
+ * @param {string} name Of its file.
+ */
+function download(data, name) {
+  const url = URL.createObjectURL(new Blob([data], { type: 'application/octet-stream' }));
+  /** @type {HTMLElement} */ (h('a', { href: url, download: name })).click();
+  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+}
+
+/**
+ * @param {Uint8Array<ArrayBuffer>} data
+ * @param {string} what
  * @param {Uint64} id
  */
-function content(data, id) {
+function content(data, what, id) {
   if (data.length === 0) return nothing('Empty.');
-  const start = (/** @type {string} */ what) =>
-    h(
-      'p.more',
-      {},
-      h(
-        'small',
-        {},
-        `The start of ${what}. `,
-        h('code', {}, `weir get ${id} --json`),
-        ' has it all.',
-      ),
-    );
-  let text;
+  let shown, note;
   try {
-    text = maskedJson(new TextDecoder('utf-8', { fatal: true }).decode(data));
-  } catch {
-    const hex = Array.from(data.subarray(0, MOST_BINARY_BYTES), (byte) =>
-      byte.toString(16).padStart(2, '0'),
+    // A URL that is cut first could escape its mask.
+    const text = readable(
+      laidOut(new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(data)),
     );
-    return [
-      h('pre.card', { tabindex: 0 }, hex.join(' ')),
-      start(`${bytes(data.length)} that are not text, in hex`),
-    ];
+    shown = text.slice(0, MOST_LETTERS);
+    note = shown.length < text.length ? `The start of ${bytes(data.length)}.` : '';
+  } catch {
+    shown = Array.from(data.subarray(0, MOST_BINARY_BYTES), (byte) =>
+      byte.toString(16).padStart(2, '0'),
+    ).join(' ');
+    note = `${data.length > MOST_BINARY_BYTES ? 'The start of ' : ''}${bytes(data.length)} that are not text, in hex.`;
   }
-  // A URL that is cut first could escape its mask.
-  const shown = readable(text);
   return [
-    h('pre.card', { tabindex: 0 }, shown.slice(0, MOST_LETTERS)),
-    shown.length > MOST_LETTERS && start(bytes(data.length)),
+    h('pre.card', { tabindex: 0 }, shown),
+    h(
+      'p.buttons.more',
+      {},
+      button('Download', () => download(data, `job-${id}-${what}`), what),
+      h('small', {}, note),
+    ),
   ];
 }
 
@@ -93,8 +99,15 @@ function details({ spec, ...job }) {
     ],
     ['Worker', job.worker],
     ['Submitted', date(job.submitted_at)],
+    [
+      'Retried',
+      job.retried_at &&
+        date(job.retried_at) + (job.retries > 1 ? `, ${job.retries} times in all` : ''),
+    ],
     ['Starts', job.start_at && date(job.start_at)],
     ['Finished', job.finished_at && date(job.finished_at)],
+    ['Replaced by', job.replaced_by && job.replaced_by !== '0' && jobLink(job.replaced_by)],
+    ['Cancelled by', job.cancelled_by],
     ['Superseded by', job.superseded_by !== '0' && jobLink(job.superseded_by)],
   ]);
 }
@@ -102,7 +115,9 @@ function details({ spec, ...job }) {
 /** @param {Attempt[]} attempts */
 const errors = (attempts) =>
   table(attempts.toReversed(), (attempt) => attempt.ended_at, {
-    Attempt: (attempt) => (attempt.number > 0 ? number(attempt.number) : '–'),
+    Attempt: (attempt) =>
+      (attempt.number > 0 ? number(attempt.number) : '–') +
+      (attempt.retries > 0 ? ` of retry ${attempt.retries}` : ''),
     Ending: (attempt) => stateBadge(attempt.ending),
     'Error.whole': (attempt) => h('code', {}, attempt.error),
     'Worker.extra': (attempt) => attempt.worker,
@@ -120,10 +135,12 @@ export async function* job(query) {
     call('Jobs/GetLog', { id }).catch(() => ({ log: undefined })),
   ]);
   const { json, raw = '' } = shown.spec;
+  const payload = json === undefined ? decode(raw) : new TextEncoder().encode(json);
+  learnSecrets(new TextDecoder().decode(payload));
   const title = `Job ${shown.id}`;
   const body = [
     heading(
-      [title, stateBadge(shown.state)],
+      [title, stateBadge(shown.state), shown.replaced_by && badge('quiet', 'Replaced')],
       h(
         'div.buttons',
         {},
@@ -137,7 +154,7 @@ export async function* job(query) {
       h(
         'ul.reasons',
         {},
-        reasons.map((reason) => h('li', {}, capital(reason))),
+        reasons.map((reason) => h('li', {}, capital(withLocalTimes(reason)))),
       ),
       details(shown),
     ),
@@ -155,11 +172,9 @@ export async function* job(query) {
     h(
       'div.halves',
       {},
-      section(
-        'Payload',
-        content(json === undefined ? decode(raw) : new TextEncoder().encode(json), shown.id),
-      ),
-      shown.state === 'SUCCEEDED' && section('Result', content(decode(shown.result), shown.id)),
+      section('Payload', content(payload, 'payload', shown.id)),
+      shown.state === 'SUCCEEDED' &&
+        section('Result', content(decode(shown.result), 'result', shown.id)),
     ),
   ];
   yield { title, body, live: shown.state !== 'SUCCEEDED' };

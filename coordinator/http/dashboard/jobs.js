@@ -1,7 +1,7 @@
-// Jobs, filtered and paged. The list is not live, so that rows don't move under the pointer.
+// Jobs, filtered and paged.
 import { jobButton } from './actions.js';
 import { call } from './api.js';
-import { cancelAll, retryAll, showCount } from './bulk.js';
+import { cancelAll, retryAll, selectionButtons, showCount } from './bulk.js';
 import { h } from './dom.js';
 import { fieldsIn, filterForm, filterOf, mayBeUnfinished } from './filter.js';
 import { count, number, words } from './format.js';
@@ -11,22 +11,40 @@ import {
   href,
   jobLink,
   nothing,
-  stateBadge,
+  section,
+  stateOfJob,
+  subjectOf,
   table,
   tenantLink,
   when,
 } from './parts.js';
+import { jobOf } from './tree.js';
 
 const PAGE_SIZE = 50;
 
-/**
- * For each page that has been linked to, the one before it. The API pages only one way.
- * @type {Map<string, string>}
- */
-const newer = new Map();
+/** @type {Set<Uint64>} */
+const selected = new Set();
+addEventListener('hashchange', () => selected.clear());
 
-/** @param {Filter} filter */
-function bulkButtons(filter) {
+/** @param {Job} job */
+const checkbox = ({ id }) =>
+  h('input', {
+    type: 'checkbox',
+    'aria-label': `Select job ${id}`,
+    // A box that has been clicked no longer follows its attribute.
+    'data-key': selected.has(id),
+    checked: selected.has(id),
+    onchange: () => {
+      if (!selected.delete(id)) selected.add(id);
+      dispatchEvent(new Event('changed'));
+    },
+  });
+
+/**
+ * @param {Record<string, string>} fields
+ * @param {Filter} filter
+ */
+function bulkButtons(fields, filter) {
   const state = filter.unfinished ? '' : (filter.state ?? 'FAILED');
   return h(
     'div.buttons',
@@ -34,41 +52,70 @@ function bulkButtons(filter) {
     button('Count', () => showCount(filter)),
     mayBeUnfinished(filter) && button('Cancel all', () => cancelAll(filter)),
     ['FAILED', 'CANCELLED'].includes(state) &&
-      button(`Retry all ${state.toLowerCase()}`, () => retryAll({ ...filter, state })),
+      button(`Retry all ${state.toLowerCase()}`, () => retryAll(fields, { ...filter, state })),
   );
 }
 
 /** @param {Job[]} found */
 const jobTable = (found) =>
   table(found, (job) => job.id, {
-    Job: (job) => jobLink(job.id),
-    State: (job) => stateBadge(job.state),
+    Job: (job) => [checkbox(job), jobLink(job.id)],
+    State: stateOfJob,
     Type: (job) => job.spec.type,
     ...(found.some((job) => job.spec.tenant) && {
-      'Tenant.text.extra': (job) => tenantLink(job.spec.tenant),
+      'Tenant.extra': (job) => tenantLink(job.spec.tenant),
     }),
-    'Key.text.extra': (job) => h('code', {}, job.spec.key),
-    'Last error.text.extra': (job) => job.errors.map((last) => last.error || words(last.ending)),
+    'What.text.extra': subjectOf,
+    'Last error.text.extra': (job) => job.errors.map((last) => last.cause || words(last.ending)),
     'Attempts.number.extra': (job) => number(job.attempts),
     'Submitted.number.extra': (job) => when(job.submitted_at),
     'Action.action': jobButton,
   });
 
+/**
+ * The page token for the jobs that come next after an id. The API pages only from new to old, so
+ * this looks through ever wider ranges of ids.
+ * @param {Filter} filter
+ * @param {number} after
+ */
+async function tokenAbove(filter, after) {
+  const [newest] = (await call('Jobs/List', { page_size: 1 })).jobs;
+  const last = Math.min(Number(newest?.id ?? 0), Number(filter.max_id ?? Infinity));
+  let wanted = PAGE_SIZE;
+  for (let [from, width] = [after + 1, PAGE_SIZE]; from <= last;) {
+    const to = Math.min(last, from + width - 1);
+    const page = await call('Jobs/List', {
+      filter: { ...filter, min_id: from, max_id: to },
+      page_size: 1000,
+    });
+    if (page.next_page_token) {
+      width = Math.ceil(width / 2);
+    } else if (page.jobs.length >= wanted) {
+      return String(Number(page.jobs[page.jobs.length - wanted].id) + 1);
+    } else {
+      [wanted, from, width] = [wanted - page.jobs.length, to + 1, 2 * width];
+    }
+  }
+  return '';
+}
+
 /** @type {View} */
 export async function* jobs(query) {
-  const page = query.get('page');
   const fields = fieldsIn(query);
   const filter = filterOf(fields);
+  const after = query.get('after');
+  const page = after ? await tokenAbove(filter, Number(after)) : (query.get('page') ?? '');
   const types = (await call('Admin/Stats')).types.map((each) => each.name);
-  /** @type {(text: string, token: string | undefined) => Child} */
-  const link = (text, token) =>
-    token !== undefined &&
-    h('a.button', { href: href('jobs', { ...fields, page: token }), 'data-key': text }, text);
+  const [, id] = /^(?:#|job )?(\d{1,19})$/i.exec(fields.text ?? '') ?? [];
+  const named = id && (await jobOf(id));
+  /** @type {(text: string, place: Record<string, string>) => Child} */
+  const link = (text, place) =>
+    h('a.button', { href: href('jobs', { ...fields, ...place }), 'data-key': text }, text);
 
   // The work for one response is bounded, so a rare job among millions takes many.
   /** @type {Job[]} */
   const found = [];
-  for (let token = page ?? '', searching = true; searching;) {
+  for (let token = page, searching = true; searching;) {
     const response = await call('Jobs/List', {
       filter,
       page_size: PAGE_SIZE - found.length,
@@ -77,14 +124,14 @@ export async function* jobs(query) {
     found.push(...response.jobs);
     token = response.next_page_token;
     searching = token !== '' && found.length < PAGE_SIZE;
-    if (!searching) newer.set(token, page ?? '');
     const none =
       Object.keys(fields).length > 0 || page
-        ? 'No job matches.'
+        ? `No ${named ? 'other ' : ''}job matches.`
         : ['There are no jobs. Try ', h('code', {}, 'weir submit shout --raw hello'), '.'];
     const body = [
-      heading('Jobs', bulkButtons(filter)),
+      heading('Jobs', bulkButtons(fields, filter)),
       filterForm(fields, types),
+      named && section('With that id', jobTable([named])),
       found.length > 0 ? jobTable(found) : nothing(searching ? 'Searching…' : none),
       h(
         'nav.pager',
@@ -95,10 +142,11 @@ export async function* jobs(query) {
             {},
             `${count(found.length, 'job')}${searching ? ' so far; searching…' : ', newest first'}`,
           ),
-        page && [link('Newest', ''), link('Newer', newer.get(page))],
-        !searching && token && link('Older', token),
+        page && [link('Newest', {}), link('Newer', { after: String(Number(page) - 1) })],
+        !searching && token && link('Older', { page: token }),
       ),
+      selectionButtons(selected),
     ];
-    yield { title: 'Jobs', body, live: false };
+    yield { title: 'Jobs', body, live: true, draft: searching };
   }
 }

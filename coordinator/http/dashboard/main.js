@@ -5,6 +5,7 @@ import { find, form, h, patch } from './dom.js';
 import { capital, clock } from './format.js';
 import { job } from './job.js';
 import { jobs } from './jobs.js';
+import { MASK, secrets } from './mask.js';
 import { overview } from './overview.js';
 import { heading, nothing } from './parts.js';
 import { pool } from './pool.js';
@@ -29,6 +30,10 @@ let loads = 0;
 let timer = 0;
 /** @type {string | undefined} */
 let drawnHash;
+/** @type {Map<number, number>} How far each entry of the history was scrolled. */
+const scrolls = new Map();
+let entry = 0;
+let arriving = false;
 
 /** @param {string} key */
 function useKey(key) {
@@ -81,21 +86,27 @@ function refusalPage({ code, message }) {
 }
 
 /** @param {Page} page */
-function draw({ title, body, live }) {
+function draw({ title, body, live, draft }) {
+  const label = document.activeElement?.ariaLabel;
   const focused = /** @type {HTMLElement | null} */ (main.querySelector(':focus'));
   const [from, to] = [drawnHash, location.hash].map((hash) => hash?.split('?')[0]);
   if (from !== to) main.replaceChildren();
   patch(main, body);
   if (drawnHash !== undefined && drawnHash !== location.hash) {
     main.querySelectorAll('form').forEach((each) => each.reset());
-    scrollTo(0, 0);
   }
+  if (arriving) scrollTo(0, scrolls.get(entry) ?? 0);
+  arriving &&= draft === true;
   drawnHash = location.hash;
   // An element that is moved loses the focus.
-  if (focused) (focused.isConnected ? focused : main).focus({ preventScroll: true });
+  const twin = () =>
+    [...main.querySelectorAll('input')].find((each) => label && each.ariaLabel === label);
+  if (focused) (focused.isConnected ? focused : (twin() ?? main)).focus({ preventScroll: true });
   /** @type {HTMLInputElement | null} */ (main.querySelector('.login input'))?.select();
   document.title = `${title} · Weir`;
   find('#forget').hidden = !apiKey.get();
+  find('#reveal').hidden = !secrets.shown && !main.textContent?.includes(MASK);
+  patch(find('#reveal'), secrets.shown ? 'Mask secrets' : 'Secrets are masked: show them');
   report('', live ? 'Live' : `As of ${clock(Date.now())}`);
 }
 
@@ -119,11 +130,12 @@ async function load() {
     link.ariaCurrent = link.getAttribute('href') === route?.tab ? 'page' : null;
   }
   let again = false;
+  const [began, refreshing] = [performance.now(), drawnHash === location.hash];
   try {
     if (!route) throw new Refusal('NOT_FOUND', 'there is no such page');
     for await (const page of route.view(new URLSearchParams(query))) {
       if (mine !== loads) return;
-      draw(page);
+      if (!page.draft || !refreshing) draw(page);
       again = page.live;
     }
   } catch (error) {
@@ -137,11 +149,29 @@ async function load() {
     else draw(refusalPage(error));
   }
   // A hidden tab gets no frames, so it asks nothing of the coordinator.
-  if (again)
-    timer = setTimeout(() => requestAnimationFrame(() => mine === loads && load()), REFRESH_MS);
+  // A long search is repeated less often.
+  const rest = find('#trouble').textContent ? 0 : 4 * (performance.now() - began);
+  if (again) {
+    const next = () => requestAnimationFrame(() => mine === loads && load());
+    timer = setTimeout(next, Math.max(REFRESH_MS, rest));
+  }
 }
 
-addEventListener('hashchange', load);
+function arrive() {
+  scrolls.set(entry, scrollY);
+  if (history.state === null) history.replaceState(Math.random(), '');
+  [entry, arriving] = [history.state, true];
+  secrets.shown = false;
+  secrets.known.clear();
+  load();
+}
+
+history.scrollRestoration = 'manual';
+addEventListener('hashchange', arrive);
 addEventListener('changed', load);
+find('#reveal').onclick = () => {
+  secrets.shown = !secrets.shown;
+  load();
+};
 find('#forget').onclick = () => useKey('');
-load();
+arrive();

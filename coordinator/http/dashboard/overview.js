@@ -7,7 +7,7 @@ import { bytes, count, duration, number, relative, rough } from './format.js';
 import { charts } from './history.js';
 import { badge, heading, href, section, table } from './parts.js';
 import { poolRow } from './pool-row.js';
-import { labelOf, notice, suggestionFor, verdictOn } from './suggestions.js';
+import { labelOf, notice, suggestionsFor, verdictOn } from './suggestions.js';
 import { hasTenants, isConfined, tenantSection } from './tenants.js';
 
 const MOST_POOLS = 12;
@@ -114,7 +114,7 @@ function byUrgency(stats) {
   const rank = (/** @type {PoolStats} */ pool) =>
     Number(+pool.used > 0 || +pool.queued > 0 || total(pool.attempts) > 0) +
     Number(
-      stats.pools.length > MOST_POOLS && (pool.paused || suggestionFor(pool, stats) !== undefined),
+      stats.pools.length > MOST_POOLS && (pool.paused || suggestionsFor(pool, stats).length > 0),
     );
   return stats.pools.toSorted((a, b) => rank(b) - rank(a));
 }
@@ -141,7 +141,7 @@ export async function* overview(query) {
     stats.types.every((type) => total(type.submissions) === 0) &&
     (await call('Jobs/List', { page_size: 1 })).jobs.length === 0;
 
-  const onRows = new Set(pools.map((pool) => suggestionFor(pool, stats)));
+  const onRows = new Set(pools.flatMap((pool) => suggestionsFor(pool, stats)));
   const verdict = store.low_on_disk
     ? 'The disk is nearly full'
     : history

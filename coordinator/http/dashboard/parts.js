@@ -1,6 +1,7 @@
 // Pieces that several pages use.
 import { h } from './dom.js';
 import { date, number, relative, words } from './format.js';
+import { readable } from './mask.js';
 
 /**
  * @param {string} page
@@ -49,16 +50,47 @@ const TONES = {
 /** @param {string} state Of a job or a holding, or an attempt's ending. */
 export const stateBadge = (state) => badge(TONES[state] ?? 'quiet', words(state));
 
+/** @param {Job} job */
+export const stateOfJob = ({ state, replaced_by }) => [
+  stateBadge(state),
+  replaced_by && h('small', {}, ' replaced', replaced_by !== '0' && [' by ', jobLink(replaced_by)]),
+];
+
+/** @param {Job} job Its page has the whole. */
+export function subjectOf({ subject }) {
+  const letters = [...readable(subject)];
+  if (letters.length > 110) letters.splice(40, letters.length - 105, '…');
+  return h('code', {}, letters.join(''));
+}
+
 /** @param {string} time */
 export const when = (time) => h('time', { datetime: time, title: date(time) }, relative(time));
 
+/** The names of the buttons whose actions have not ended. */
+const busy = new Set();
+
 /**
  * @param {string} text
- * @param {() => unknown} onclick
+ * @param {() => unknown} action
  * @param {string} [subject] Tells it from others of the same text, for those who can't see its place.
  */
-export const button = (text, onclick, subject) =>
-  h('button', { type: 'button', onclick, 'aria-label': subject && `${text}: ${subject}` }, text);
+export function button(text, action, subject) {
+  const name = subject ?? text;
+  const onclick = async () => {
+    if (busy.has(name)) return;
+    busy.add(name);
+    try {
+      await action();
+    } finally {
+      busy.delete(name);
+    }
+  };
+  return h(
+    'button',
+    { type: 'button', onclick, 'aria-label': subject && `${text}: ${subject}` },
+    text,
+  );
+}
 
 /**
  * @param {Child} title
@@ -124,7 +156,9 @@ export function table(rows, keyOf, columns) {
     h(
       'tr',
       { 'data-key': keyOf(row) },
-      cells.map(({ classes, cell }) => h(`td${classes}`, {}, cell(row))),
+      cells.map(({ title, classes, cell }) =>
+        h(`td${classes}`, { 'data-title': title }, cell(row)),
+      ),
     ),
   );
   return h(

@@ -3,31 +3,38 @@ import { changeLimit, pauseButton } from './actions.js';
 import { h } from './dom.js';
 import { duration, number, relative, rough } from './format.js';
 import { badge, button, facts, poolLink } from './parts.js';
-import { blamesAnother, labelOf, prose, suggestionFor } from './suggestions.js';
+import { blamesAnother, labelOf, prose, suggestionsFor } from './suggestions.js';
 
 const ARC = 'M19.5 80.5A43 43 0 1 1 80.5 80.5';
 
+/** @typedef {[Tone, string, Child]} State */
+
 /**
+ * Every one that holds, the most pressing first.
  * @param {PoolStats} pool
- * @param {Suggestion | undefined} suggestion
- * @returns {[Tone, string, Child]}
+ * @param {Stats} stats
+ * @returns {State[]}
  */
-function stateOf(pool, suggestion) {
-  if (suggestion?.cause === 'PAUSED' && !pool.paused)
-    return ['busy', 'Held up', prose(suggestion.text)];
-  if (suggestion && !blamesAnother(suggestion, pool))
-    return [...labelOf(suggestion), prose(suggestion.text)];
-  if (pool.paused) return ['quiet', 'Paused', 'It grants nothing until it is resumed.'];
-  if (suggestion)
-    return [
-      'busy',
-      'Held up',
-      ['Its jobs are waiting for pool ', poolLink(suggestion.pools[0]), '.'],
-    ];
-  if (Number(pool.open_breakers) > 0)
-    return ['warn', 'Breaker open', 'Jobs will go one at a time until one succeeds.'];
-  if (Number(pool.used) > 0) return ['good', 'Flowing', 'It holds nothing up.'];
-  return ['quiet', 'Idle', 'Nothing holds its permits.'];
+function statesOf(pool, stats) {
+  const suggestions = suggestionsFor(pool, stats);
+  const isOwnPause = (/** @type {Suggestion} */ each) =>
+    each.cause === 'PAUSED' && each.text.startsWith(`Pool ${pool.name} `);
+  /** @type {State[]} */
+  const states = suggestions.map((each) => {
+    if (blamesAnother(each, pool))
+      return ['busy', 'Held up', ['Its jobs are waiting for pool ', poolLink(each.pools[0]), '.']];
+    if (each.cause === 'PAUSED' && !isOwnPause(each)) return ['busy', 'Held up', prose(each.text)];
+    return [...labelOf(each), prose(each.text)];
+  });
+  if (pool.paused && !suggestions.some(isOwnPause))
+    states.push(['quiet', 'Paused', 'It grants nothing until it is resumed.']);
+  if (+pool.open_breakers > 0 && !suggestions.some(({ next_probe_at }) => next_probe_at))
+    states.push(['warn', 'Breaker open', 'Jobs will go one at a time until one succeeds.']);
+  if (states.length > 0) return states;
+  if (+pool.troubled_keys > 0)
+    return [['warn', 'Keys in trouble', 'Its page has their recent failures.']];
+  if (+pool.used > 0) return [['good', 'Flowing', 'It holds nothing up.']];
+  return [['quiet', 'Idle', 'Nothing holds its permits.']];
 }
 
 /** @param {number} value */
@@ -57,18 +64,25 @@ function gauge(pool) {
  * @param {Stats} stats
  */
 export function poolRow(pool, stats) {
-  const [tone, label, advice] = stateOf(pool, suggestionFor(pool, stats));
+  const states = statesOf(pool, stats);
+  const labels = new Map(states.map(([tone, label]) => [label, tone]));
 
   return h(
-    `article.pool.${tone}`,
+    `article.pool.${states[0][0]}`,
     { 'data-key': pool.name, 'aria-label': `Pool ${pool.name}` },
     gauge(pool),
-    h('div.title', {}, h('h3', {}, poolLink(pool.name)), badge(tone, label)),
+    h(
+      'div.title',
+      {},
+      h('h3', {}, poolLink(pool.name)),
+      [...labels].map(([label, tone]) => badge(tone, label)),
+    ),
     facts([
       ['Queued', number(pool.queued)],
       ['Oldest', Number(pool.queued) > 0 && pool.oldest_wait ? duration(pool.oldest_wait) : '–'],
       ['Working limit', pool.working_limit !== undefined && number(pool.working_limit)],
       ['Keys', pool.per_key && number(pool.keys)],
+      ['In trouble', +pool.troubled_keys > 0 && number(pool.troubled_keys)],
       [
         'Open breakers',
         pool.per_key && Number(pool.open_breakers) > 0 && number(pool.open_breakers),
@@ -80,7 +94,11 @@ export function poolRow(pool, stats) {
       ],
       ['Limit', pool.overridden && 'overridden'],
     ]),
-    h('p.advice', {}, advice),
+    h(
+      'div.advice',
+      {},
+      states.map(([, , advice]) => h('p', {}, advice)),
+    ),
     h(
       'div.buttons',
       {},

@@ -1,13 +1,15 @@
-// One pool, with its holders and its busiest keys.
+// One pool, with its holders and its keys.
 import { forceButton, releaseButton, resetLimit } from './actions.js';
 import { call } from './api.js';
-import { h } from './dom.js';
-import { clock, duration, number } from './format.js';
+import { form, h } from './dom.js';
+import { clock, count, duration, number, relative } from './format.js';
 import { charts } from './history.js';
 import {
   badge,
   button,
+  go,
   heading,
+  href,
   jobLink,
   meter,
   nothing,
@@ -16,6 +18,7 @@ import {
   table,
 } from './parts.js';
 import { poolRow } from './pool-row.js';
+import { staleNotices } from './suggestions.js';
 import { isTenantsKey } from './tenants.js';
 
 /**
@@ -42,29 +45,71 @@ function holders(holdings, pool, stats) {
 
 /** @param {PoolKey} key */
 function limitOf({ limit, working_limit, open_until }) {
-  if (open_until) return badge('bad', `Breaker open; probes from ${clock(Date.parse(open_until))}`);
+  if (open_until) return badge('bad', 'Breaker open');
   if (limit === 0) return 'Only its rate';
   return working_limit < limit
     ? badge('warn', `${number(working_limit)}, lowered from ${number(limit)}`)
     : number(limit);
 }
 
-/** @param {PoolKey[]} keys */
-function busiest(keys) {
-  if (keys.length === 0) return nothing('No key is in use.');
-  return table(keys, (key) => key.key, {
-    'Key.text': (key) => key.key,
-    'Queued.number': (key) => number(key.queued),
-    'In use.number': (key) => [key.limit > 0 && meter(+key.used, key.limit), number(key.used)],
-    'Limit.number': limitOf,
-  });
+/** @param {PoolKey} key */
+const nextProbe = ({ open_until }) =>
+  open_until &&
+  (Date.parse(open_until) > Date.now()
+    ? `${clock(Date.parse(open_until))}, ${relative(open_until)}`
+    : 'Due');
+
+/**
+ * @param {PoolStats} pool
+ * @param {PoolKey[]} keys
+ * @param {string} text
+ */
+function keySection({ name, keys: all }, keys, text) {
+  return section(
+    'Keys',
+    h(
+      'div.filters',
+      {},
+      form(
+        'form.search',
+        (fields) => go(href('pool', { name, key: fields.key.trim() })),
+        h('label.wide', {}, 'Find a key', h('input', { name: 'key', value: text })),
+        h('button', {}, 'Search'),
+      ),
+    ),
+    keys.length === 0
+      ? nothing(text ? 'No key matches.' : 'No key is in use.')
+      : table(keys, (key) => key.key, {
+          'Key.text': (key) => key.key,
+          'Recent failures.number': ({ recent_failures, recent_attempts }) =>
+            recent_failures > 0 && badge('bad', `${recent_failures} of ${recent_attempts}`),
+          'Next probe.number.extra': nextProbe,
+          'Queued.number.extra': (key) => number(key.queued),
+          'In use.number.extra': (key) => [
+            key.limit > 0 && meter(+key.used, key.limit),
+            number(key.used),
+          ],
+          'Limit.number.extra': limitOf,
+        }),
+    keys.length < +all &&
+      h(
+        'p.more',
+        {},
+        h(
+          'small',
+          {},
+          `${number(keys.length)} of ${count(all, 'key')}: those in trouble, and then the busiest.`,
+        ),
+      ),
+  );
 }
 
 /** @type {View} */
 export async function* pool(query) {
   const name = query.get('name') ?? '';
+  const key_text = query.get('key') ?? '';
   const [{ holdings, keys }, stats, history] = await Promise.all([
-    call('Admin/GetPool', { name }),
+    call('Admin/GetPool', { name, key_text }),
     call('Admin/Stats'),
     isTenantsKey().then((hidden) =>
       hidden ? undefined : call('Admin/GetHistory', { pool: name }),
@@ -75,8 +120,9 @@ export async function* pool(query) {
     .map((shown) => [
       heading(`Pool ${name}`, shown.overridden && button('Reset limit', () => resetLimit(shown))),
       h('div.pools.card', {}, poolRow(shown, stats)),
+      staleNotices(stats),
       history && charts(history, shown.limit > 0 ? { name, ...history } : undefined),
-      history && shown.per_key && section('Busiest keys', busiest(keys)),
+      history && shown.per_key && keySection(shown, keys, key_text),
       section('Holders, oldest first', holders(holdings, shown, stats)),
     ]);
   yield { title: `Pool ${name}`, body, live: true };

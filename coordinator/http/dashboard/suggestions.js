@@ -7,6 +7,7 @@ const CAUSES = {
   LOW_DISK: { tone: 'bad', label: 'Grants held', clause: 'the disk is nearly full' },
   STUCK_GRANT: { tone: 'bad', label: 'Stuck grant', clause: 'a grant is stuck' },
   NO_WORKER: { tone: 'bad', label: 'No worker', clause: 'a type has no worker' },
+  STALE_WORK: { tone: 'bad', label: 'Slot taken', clause: 'a worker may have hung' },
   WORKER_FAILING: { tone: 'bad', label: 'Worker failing', clause: 'a worker is failing' },
   SLOW_UPSTREAM: { tone: 'bad', label: 'Slow upstream', clause: 'an upstream is slow' },
   POOL_FULL: { tone: 'warn', label: 'Pool full', clause: 'a pool is full' },
@@ -31,13 +32,14 @@ export function verdictOn(suggestions) {
 }
 
 /**
- * The most pressing suggestion that is about this pool, or else that holds its jobs up.
+ * Those that are about this pool, and then the first that blames another for holding its jobs up.
  * @param {PoolStats} pool
  * @param {Stats} stats
  */
-export function suggestionFor(pool, stats) {
+export function suggestionsFor(pool, stats) {
   const naming = stats.suggestions.filter(({ pools }) => pools.includes(pool.name));
-  return naming.find((each) => !blamesAnother(each, pool)) ?? naming.at(0);
+  const others = naming.filter((each) => blamesAnother(each, pool));
+  return [...naming.filter((each) => !others.includes(each)), ...others.slice(0, 1)];
 }
 
 /**
@@ -67,3 +69,7 @@ export function prose(text) {
  */
 export const notice = (tone, label, text) =>
   h(`div.notice.${tone}`, {}, h(`span.badge.${tone}`, {}, label), h('p', {}, prose(text)));
+
+/** @param {Stats} stats */
+export const staleNotices = ({ suggestions }) =>
+  suggestions.map((each) => each.cause === 'STALE_WORK' && notice(...labelOf(each), each.text));

@@ -2,7 +2,7 @@
 import { Refusal, call } from './api.js';
 import { h } from './dom.js';
 import { number, words } from './format.js';
-import { button, jobLink, progressOf, section, stateBadge } from './parts.js';
+import { button, jobLink, progressOf, section, stateBadge, subjectOf } from './parts.js';
 
 const PAGE_SIZE = 50;
 const STATES = ['FAILED', 'RUNNING', 'WAITING', 'QUEUED', 'SCHEDULED', 'SUCCEEDED', 'CANCELLED'];
@@ -32,7 +32,7 @@ const line = (job, state = job.state) => [
   jobLink(job.id),
   stateBadge(state),
   h('span', {}, job.spec.type),
-  h('code', {}, job.spec.key),
+  subjectOf(job),
   !job.finished_at && progressOf(job),
 ];
 
@@ -124,7 +124,7 @@ async function below(id, above) {
  * Nothing if it has passed its retention.
  * @param {Uint64} id
  */
-async function jobOf(id) {
+export async function jobOf(id) {
   try {
     return (await call('Jobs/Get', { id })).job;
   } catch (error) {

@@ -16,6 +16,8 @@ interface PoolStats {
   working_limit?: number;
   open_until?: string;
   open_breakers: Uint64;
+  troubled_keys: Uint64;
+  configured: string;
   saturated: boolean;
   oldest_wait?: string;
   attempts: Counts;
@@ -50,6 +52,7 @@ interface WorkerStats {
   connected: boolean;
   draining: boolean;
   benched_types: string[];
+  stale: number;
   token: Uint64;
 }
 interface Suggestion {
@@ -57,6 +60,7 @@ interface Suggestion {
   text: string;
   pools: string[];
   types: string[];
+  next_probe_at?: string;
 }
 interface Stats {
   pools: PoolStats[];
@@ -83,6 +87,8 @@ interface PoolKey {
   limit: number;
   working_limit: number;
   open_until?: string;
+  recent_attempts: number;
+  recent_failures: number;
 }
 interface Step {
   start: string;
@@ -128,6 +134,8 @@ interface Attempt {
   error: string;
   worker: string;
   ended_at: string;
+  retries: number;
+  cause: string;
 }
 interface Job {
   id: Uint64;
@@ -144,6 +152,10 @@ interface Job {
   waits: number;
   awaited_by: Uint64[];
   cancelled_by: string;
+  subject: string;
+  retries: number;
+  retried_at?: string;
+  replaced_by?: Uint64;
   spec: {
     type: string;
     json?: string;
@@ -154,6 +166,7 @@ interface Job {
     pools: string[];
     tenant: string;
     timeout?: string;
+    delay?: string;
     max_attempts: number;
     after: Uint64[];
     parent: Uint64;
@@ -246,11 +259,12 @@ interface Responses {
 type Child = Node | string | false | null | undefined | Child[];
 type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'quiet';
 
-/** A `live` page is loaded again every second. */
+/** A `live` page is loaded again and again. A `draft` is drawn only while there is nothing better. */
 interface Page {
   title: string;
   body: Child;
   live: boolean;
+  draft?: boolean;
 }
 /** Yields its page, and before that any drafts that are worth showing. */
 type View = (query: URLSearchParams) => AsyncGenerator<Page>;
@@ -269,6 +283,3 @@ interface Plot {
 }
 
 declare const Chart: typeof import('chart.js').Chart;
-interface JSON {
-  rawJSON?(text: string): object;
-}

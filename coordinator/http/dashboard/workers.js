@@ -3,6 +3,7 @@ import { call } from './api.js';
 import { h } from './dom.js';
 import { count, number } from './format.js';
 import { badge, heading, meter, nothing, section, table } from './parts.js';
+import { staleNotices } from './suggestions.js';
 import { isTenantsKey } from './tenants.js';
 
 const MOST_WORKERS = 500;
@@ -15,6 +16,7 @@ const MOST_WORKERS = 500;
 function stateOf(worker, { stuck_grants }) {
   if (stuck_grants.some((grant) => grant.worker === worker.name)) return ['bad', 'Stuck grant'];
   if (!worker.connected) return ['warn', 'Not connected'];
+  if (worker.stale > 0) return ['bad', 'Slot taken'];
   if (worker.benched_types.length > 0)
     return ['bad', `Benched for ${worker.benched_types.join(', ')}`];
   if (worker.draining) return ['warn', 'Draining'];
@@ -35,8 +37,8 @@ function workerTable(stats) {
       'Types.text.extra': (worker) =>
         worker.types.join(', ') || (worker.connected && 'None; it holds permits'),
       'Busy slots.number': (worker) => [
-        meter(worker.running, worker.slots),
-        `${number(worker.running)} of ${number(worker.slots)}`,
+        meter(worker.running + worker.stale, worker.slots),
+        `${number(worker.running + worker.stale)} of ${number(worker.slots)}`,
       ],
     }),
     shown.length < stats.workers.length &&
@@ -64,6 +66,7 @@ export async function* workers() {
   const active = stats.types.filter((type) => type.workers > 0 || +type.usable_slots > 0);
   const body = [
     heading(count(stats.workers.length, 'worker')),
+    staleNotices(stats),
     stats.workers.length > 0
       ? workerTable(stats)
       : nothing(

@@ -168,7 +168,9 @@ class Coordinator:
     def __enter__(self) -> Self:
         binary = shutil.which(os.environ.get("WEIR_BINARY") or _installed_binary())
         if not binary:
-            raise FileNotFoundError("there is no `weir` in PATH; install weir-bin, or set WEIR_BINARY")
+            raise FileNotFoundError(
+                "there is no `weir` in PATH; install weir-bin, or set WEIR_BINARY"
+            )
         with contextlib.ExitStack() as self._cleanup:
             folder = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()))
             (folder / "weir.yaml").write_text(self._config, "utf-8")

@@ -171,7 +171,13 @@ export class Session {
       );
       const held = [...running, ...unconfirmed.keys()];
       const heldJobs = held.map((token) => this.jobOf.get(token) ?? 0);
-      const hello = { ...this.hello, streamNumber: ++this.streams, held, namesJobs: true, heldJobs };
+      const hello = {
+        ...this.hello,
+        streamNumber: ++this.streams,
+        held,
+        namesJobs: true,
+        heldJobs,
+      };
       const work = { hello, draining };
       this.stream.send(
         permit ? { work, permit: running.size > 0 || draining ? null : permit } : work,

@@ -50,6 +50,8 @@ def serve(worker: Worker, host: str, port: int) -> int:
     family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
     server = ThreadingHTTPServer((host, port), Handler, bind_and_activate=False)
     server.socket.close()
-    server.socket = socket.create_server(("" if both else host, port), family=family, dualstack_ipv6=both)
+    server.socket = socket.create_server(
+        ("" if both else host, port), family=family, dualstack_ipv6=both
+    )
     threading.Thread(target=server.serve_forever, name="weir-probes", daemon=True).start()
     return int(server.socket.getsockname()[1])

@@ -217,10 +217,12 @@ class GetHistoryResponse(_message.Message):
     def __init__(self, steps: _Optional[_Iterable[_Union[GetHistoryResponse.Step, _Mapping]]] = ..., step_length: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class GetPoolRequest(_message.Message):
-    __slots__ = ["name"]
+    __slots__ = ["key_text", "name"]
+    KEY_TEXT_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    key_text: str
     name: str
-    def __init__(self, name: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., key_text: _Optional[str] = ...) -> None: ...
 
 class GetPoolResponse(_message.Message):
     __slots__ = ["holdings", "keys"]
@@ -248,20 +250,24 @@ class GetPoolResponse(_message.Message):
         worker: str
         def __init__(self, job_id: _Optional[int] = ..., worker: _Optional[str] = ..., key: _Optional[str] = ..., weight: _Optional[int] = ..., held_for: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., state: _Optional[_Union[GetPoolResponse.Holding.State, str]] = ..., token: _Optional[int] = ...) -> None: ...
     class Key(_message.Message):
-        __slots__ = ["key", "limit", "open_until", "queued", "used", "working_limit"]
+        __slots__ = ["key", "limit", "open_until", "queued", "recent_attempts", "recent_failures", "used", "working_limit"]
         KEY_FIELD_NUMBER: _ClassVar[int]
         LIMIT_FIELD_NUMBER: _ClassVar[int]
         OPEN_UNTIL_FIELD_NUMBER: _ClassVar[int]
         QUEUED_FIELD_NUMBER: _ClassVar[int]
+        RECENT_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+        RECENT_FAILURES_FIELD_NUMBER: _ClassVar[int]
         USED_FIELD_NUMBER: _ClassVar[int]
         WORKING_LIMIT_FIELD_NUMBER: _ClassVar[int]
         key: str
         limit: int
         open_until: _timestamp_pb2.Timestamp
         queued: int
+        recent_attempts: int
+        recent_failures: int
         used: int
         working_limit: int
-        def __init__(self, key: _Optional[str] = ..., used: _Optional[int] = ..., queued: _Optional[int] = ..., limit: _Optional[int] = ..., working_limit: _Optional[int] = ..., open_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+        def __init__(self, key: _Optional[str] = ..., used: _Optional[int] = ..., queued: _Optional[int] = ..., limit: _Optional[int] = ..., working_limit: _Optional[int] = ..., open_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., recent_attempts: _Optional[int] = ..., recent_failures: _Optional[int] = ...) -> None: ...
     HOLDINGS_FIELD_NUMBER: _ClassVar[int]
     KEYS_FIELD_NUMBER: _ClassVar[int]
     holdings: _containers.RepeatedCompositeFieldContainer[GetPoolResponse.Holding]
@@ -307,7 +313,7 @@ class ListSchedulesResponse(_message.Message):
     def __init__(self, schedules: _Optional[_Iterable[_Union[Schedule, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class PoolStats(_message.Message):
-    __slots__ = ["attempts", "keys", "limit", "name", "oldest_wait", "open_breakers", "open_until", "overridden", "paused", "per_key", "queued", "rate", "saturated", "used", "working_limit"]
+    __slots__ = ["attempts", "configured", "keys", "limit", "name", "oldest_wait", "open_breakers", "open_until", "overridden", "paused", "per_key", "queued", "rate", "saturated", "troubled_keys", "used", "working_limit"]
     class AttemptsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -316,6 +322,7 @@ class PoolStats(_message.Message):
         value: int
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    CONFIGURED_FIELD_NUMBER: _ClassVar[int]
     KEYS_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -328,9 +335,11 @@ class PoolStats(_message.Message):
     QUEUED_FIELD_NUMBER: _ClassVar[int]
     RATE_FIELD_NUMBER: _ClassVar[int]
     SATURATED_FIELD_NUMBER: _ClassVar[int]
+    TROUBLED_KEYS_FIELD_NUMBER: _ClassVar[int]
     USED_FIELD_NUMBER: _ClassVar[int]
     WORKING_LIMIT_FIELD_NUMBER: _ClassVar[int]
     attempts: _containers.ScalarMap[str, int]
+    configured: str
     keys: int
     limit: int
     name: str
@@ -343,9 +352,10 @@ class PoolStats(_message.Message):
     queued: int
     rate: str
     saturated: bool
+    troubled_keys: int
     used: int
     working_limit: int
-    def __init__(self, name: _Optional[str] = ..., limit: _Optional[int] = ..., used: _Optional[int] = ..., queued: _Optional[int] = ..., per_key: bool = ..., keys: _Optional[int] = ..., paused: bool = ..., overridden: bool = ..., working_limit: _Optional[int] = ..., open_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., open_breakers: _Optional[int] = ..., saturated: bool = ..., oldest_wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., attempts: _Optional[_Mapping[str, int]] = ..., rate: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., limit: _Optional[int] = ..., used: _Optional[int] = ..., queued: _Optional[int] = ..., per_key: bool = ..., keys: _Optional[int] = ..., paused: bool = ..., overridden: bool = ..., working_limit: _Optional[int] = ..., open_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., open_breakers: _Optional[int] = ..., saturated: bool = ..., oldest_wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., attempts: _Optional[_Mapping[str, int]] = ..., rate: _Optional[str] = ..., troubled_keys: _Optional[int] = ..., configured: _Optional[str] = ...) -> None: ...
 
 class ReleaseRequest(_message.Message):
     __slots__ = ["force", "token"]
@@ -496,19 +506,21 @@ class StuckGrant(_message.Message):
     def __init__(self, job_id: _Optional[int] = ..., worker: _Optional[str] = ..., stopping_for: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., token: _Optional[int] = ...) -> None: ...
 
 class Suggestion(_message.Message):
-    __slots__ = ["backlog_time", "cause", "pools", "text", "types", "waiting"]
+    __slots__ = ["backlog_time", "cause", "next_probe_at", "pools", "text", "types", "waiting"]
     class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     BACKLOG_TIME_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
     CAUSE_UNSPECIFIED: Suggestion.Cause
     LOW_DISK: Suggestion.Cause
+    NEXT_PROBE_AT_FIELD_NUMBER: _ClassVar[int]
     NO_WORKER: Suggestion.Cause
     PAUSED: Suggestion.Cause
     POOLS_FIELD_NUMBER: _ClassVar[int]
     POOL_FULL: Suggestion.Cause
     RATE_LIMITED: Suggestion.Cause
     SLOW_UPSTREAM: Suggestion.Cause
+    STALE_WORK: Suggestion.Cause
     STUCK_GRANT: Suggestion.Cause
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TYPES_FIELD_NUMBER: _ClassVar[int]
@@ -517,11 +529,12 @@ class Suggestion(_message.Message):
     WORKER_FAILING: Suggestion.Cause
     backlog_time: _duration_pb2.Duration
     cause: Suggestion.Cause
+    next_probe_at: _timestamp_pb2.Timestamp
     pools: _containers.RepeatedScalarFieldContainer[str]
     text: str
     types: _containers.RepeatedScalarFieldContainer[str]
     waiting: int
-    def __init__(self, cause: _Optional[_Union[Suggestion.Cause, str]] = ..., text: _Optional[str] = ..., pools: _Optional[_Iterable[str]] = ..., types: _Optional[_Iterable[str]] = ..., waiting: _Optional[int] = ..., backlog_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    def __init__(self, cause: _Optional[_Union[Suggestion.Cause, str]] = ..., text: _Optional[str] = ..., pools: _Optional[_Iterable[str]] = ..., types: _Optional[_Iterable[str]] = ..., waiting: _Optional[int] = ..., backlog_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., next_probe_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class TenantStats(_message.Message):
     __slots__ = ["max_queued", "name", "running", "unfinished", "weight"]
@@ -603,13 +616,14 @@ class TypeStats(_message.Message):
     def __init__(self, name: _Optional[str] = ..., scheduled: _Optional[int] = ..., queued: _Optional[int] = ..., running: _Optional[int] = ..., workers: _Optional[int] = ..., paused: bool = ..., submissions: _Optional[_Mapping[str, int]] = ..., attempts: _Optional[_Mapping[str, int]] = ..., finished: _Optional[_Mapping[str, int]] = ..., slots: _Optional[int] = ..., usable_slots: _Optional[int] = ..., oldest_wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., wait_times: _Optional[_Union[Histogram, _Mapping]] = ..., run_times: _Optional[_Union[Histogram, _Mapping]] = ..., benched_workers: _Optional[int] = ..., waiting: _Optional[int] = ..., batches: _Optional[int] = ..., batched_jobs: _Optional[int] = ..., crossed_tenants: _Optional[int] = ..., early_grants: _Optional[int] = ...) -> None: ...
 
 class WorkerStats(_message.Message):
-    __slots__ = ["benched_types", "connected", "draining", "name", "running", "slots", "token", "types"]
+    __slots__ = ["benched_types", "connected", "draining", "name", "running", "slots", "stale", "token", "types"]
     BENCHED_TYPES_FIELD_NUMBER: _ClassVar[int]
     CONNECTED_FIELD_NUMBER: _ClassVar[int]
     DRAINING_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     RUNNING_FIELD_NUMBER: _ClassVar[int]
     SLOTS_FIELD_NUMBER: _ClassVar[int]
+    STALE_FIELD_NUMBER: _ClassVar[int]
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     TYPES_FIELD_NUMBER: _ClassVar[int]
     benched_types: _containers.RepeatedScalarFieldContainer[str]
@@ -618,6 +632,7 @@ class WorkerStats(_message.Message):
     name: str
     running: int
     slots: int
+    stale: int
     token: int
     types: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., running: _Optional[int] = ..., connected: bool = ..., draining: bool = ..., benched_types: _Optional[_Iterable[str]] = ..., token: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., running: _Optional[int] = ..., connected: bool = ..., draining: bool = ..., benched_types: _Optional[_Iterable[str]] = ..., token: _Optional[int] = ..., stale: _Optional[int] = ...) -> None: ...

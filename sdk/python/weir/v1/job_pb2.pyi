@@ -13,11 +13,12 @@ PIPELINES: Feature
 TEAMS: Feature
 
 class Attempt(_message.Message):
-    __slots__ = ["ended_at", "ending", "error", "number", "worker"]
+    __slots__ = ["cause", "ended_at", "ending", "error", "number", "retries", "worker"]
     class Ending(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     BLOCKED: Attempt.Ending
     CANCELLED: Attempt.Ending
+    CAUSE_FIELD_NUMBER: _ClassVar[int]
     ENDED_AT_FIELD_NUMBER: _ClassVar[int]
     ENDING_FIELD_NUMBER: _ClassVar[int]
     ENDING_UNSPECIFIED: Attempt.Ending
@@ -30,16 +31,19 @@ class Attempt(_message.Message):
     OVERLOADED: Attempt.Ending
     REDIRECTED: Attempt.Ending
     REJECTED: Attempt.Ending
+    RETRIES_FIELD_NUMBER: _ClassVar[int]
     SUCCEEDED: Attempt.Ending
     TIMED_OUT: Attempt.Ending
     WAITING: Attempt.Ending
     WORKER_FIELD_NUMBER: _ClassVar[int]
+    cause: str
     ended_at: _timestamp_pb2.Timestamp
     ending: Attempt.Ending
     error: str
     number: int
+    retries: int
     worker: str
-    def __init__(self, number: _Optional[int] = ..., ending: _Optional[_Union[Attempt.Ending, str]] = ..., error: _Optional[str] = ..., worker: _Optional[str] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    def __init__(self, number: _Optional[int] = ..., ending: _Optional[_Union[Attempt.Ending, str]] = ..., error: _Optional[str] = ..., worker: _Optional[str] = ..., ended_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retries: _Optional[int] = ..., cause: _Optional[str] = ...) -> None: ...
 
 class Confinement(_message.Message):
     __slots__ = ["pools", "tenants", "types"]
@@ -74,7 +78,7 @@ class Failure(_message.Message):
     def __init__(self, job_id: _Optional[int] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., tenant: _Optional[str] = ..., attempts: _Optional[int] = ..., ending: _Optional[_Union[Attempt.Ending, str]] = ..., error: _Optional[str] = ..., failed_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., text: _Optional[str] = ...) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ["attempts", "awaited_by", "cancelled_by", "errors", "finished_at", "id", "progress", "result", "spec", "start_at", "state", "submitted_at", "superseded_by", "waits", "worker"]
+    __slots__ = ["attempts", "awaited_by", "cancelled_by", "errors", "finished_at", "id", "progress", "replaced_by", "result", "retried_at", "retries", "spec", "start_at", "state", "subject", "submitted_at", "superseded_by", "waits", "worker"]
     class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
@@ -87,13 +91,17 @@ class Job(_message.Message):
     ID_FIELD_NUMBER: _ClassVar[int]
     PROGRESS_FIELD_NUMBER: _ClassVar[int]
     QUEUED: Job.State
+    REPLACED_BY_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
+    RETRIED_AT_FIELD_NUMBER: _ClassVar[int]
+    RETRIES_FIELD_NUMBER: _ClassVar[int]
     RUNNING: Job.State
     SCHEDULED: Job.State
     SPEC_FIELD_NUMBER: _ClassVar[int]
     START_AT_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     STATE_UNSPECIFIED: Job.State
+    SUBJECT_FIELD_NUMBER: _ClassVar[int]
     SUBMITTED_AT_FIELD_NUMBER: _ClassVar[int]
     SUCCEEDED: Job.State
     SUPERSEDED: Job.State
@@ -108,15 +116,19 @@ class Job(_message.Message):
     finished_at: _timestamp_pb2.Timestamp
     id: int
     progress: Progress
+    replaced_by: int
     result: bytes
+    retried_at: _timestamp_pb2.Timestamp
+    retries: int
     spec: JobSpec
     start_at: _timestamp_pb2.Timestamp
     state: Job.State
+    subject: str
     submitted_at: _timestamp_pb2.Timestamp
     superseded_by: int
     waits: int
     worker: str
-    def __init__(self, id: _Optional[int] = ..., state: _Optional[_Union[Job.State, str]] = ..., spec: _Optional[_Union[JobSpec, _Mapping]] = ..., attempts: _Optional[int] = ..., submitted_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., start_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., worker: _Optional[str] = ..., result: _Optional[bytes] = ..., errors: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., superseded_by: _Optional[int] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., waits: _Optional[int] = ..., awaited_by: _Optional[_Iterable[int]] = ..., cancelled_by: _Optional[str] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., state: _Optional[_Union[Job.State, str]] = ..., spec: _Optional[_Union[JobSpec, _Mapping]] = ..., attempts: _Optional[int] = ..., submitted_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., start_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., finished_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., worker: _Optional[str] = ..., result: _Optional[bytes] = ..., errors: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., superseded_by: _Optional[int] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ..., waits: _Optional[int] = ..., awaited_by: _Optional[_Iterable[int]] = ..., cancelled_by: _Optional[str] = ..., subject: _Optional[str] = ..., retried_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., retries: _Optional[int] = ..., replaced_by: _Optional[int] = ...) -> None: ...
 
 class JobLog(_message.Message):
     __slots__ = ["offset", "progress", "text"]

@@ -38,6 +38,9 @@ export async function serveProbes(worker: Worker, address: string) {
     response.writeHead(status, { 'content-type': 'text/plain; version=0.0.4' }).end(`${text}\n`);
   });
   // With no host, it listens on both IPv4 and IPv6.
-  await once(server.listen(Number(port), !host || host === '0.0.0.0' ? undefined : host), 'listening');
+  await once(
+    server.listen(Number(port), !host || host === '0.0.0.0' ? undefined : host),
+    'listening',
+  );
   return (server.address() as AddressInfo).port;
 }
