@@ -197,7 +197,7 @@ WebResponse MetricsOf(const Snapshot& snapshot) {
     AddTypes({metrics, "type", snapshot.stats->types()});
     AddTenants(metrics, *snapshot.stats, snapshot.coordinator.config());
     uint64_t stale = 0;
-    for (const v1::WorkerStats& worker : stats.workers()) stale += worker.stale();
+    for (const v1::WorkerStats& worker : snapshot.stats->workers()) stale += worker.stale();
     metrics.Gauge("weir_stale_slots", "Slots taken by work that holds no permits any more.")
         .Add(stale);
     metrics.Gauge("weir_stuck_grants", "Grants that were told to stop over 30 s ago, and have not.")

@@ -4,7 +4,8 @@ import { test } from 'node:test';
 import { click, ids, open, poolRow, row, sees } from './browser.js';
 import { Fleet, eventually } from './fleet.js';
 
-const deeds = async (fleet) => (await fleet.call('Admin/ListAudit')).entries.map(({ action }) => action).reverse();
+const deeds = async (fleet) =>
+  (await fleet.call('Admin/ListAudit')).entries.map(({ action }) => action).reverse();
 
 /** The second click comes once the page shows what the first did. */
 async function doubleClick(page, name, then) {
@@ -21,12 +22,19 @@ test('a double click acts once', async (t) => {
   const schedules = { tick: { every: '24h', job: { type: 'u' } } };
   const fleet = await Fleet.start(t, { config: { schedules } });
   await fleet.shell('weir submit t 1; weir cancel 1');
-  await doubleClick(await open(t, fleet, '#/pool?name=sources'), 'Pause: pool sources', 'is paused');
+  await doubleClick(
+    await open(t, fleet, '#/pool?name=sources'),
+    'Pause: pool sources',
+    'is paused',
+  );
   await doubleClick(await open(t, fleet, '#/schedules'), 'Run now: schedule tick', 'is queued');
   const page = await open(t, fleet, '#/job?id=1');
   await doubleClick(page, 'Retry: job 1', 'queued again');
   assert.equal(await page.getByRole('dialog').count(), 0);
-  assert.deepEqual((await deeds(fleet)).map((each) => each.split(' ')[0]), ['cancel', 'pause', 'schedule', 'retry']);
+  assert.deepEqual(
+    (await deeds(fleet)).map((each) => each.split(' ')[0]),
+    ['cancel', 'pause', 'schedule', 'retry'],
+  );
 });
 
 test('an action that gets no answer is not called a failure', async (t) => {
@@ -53,7 +61,9 @@ test('a dialog ends with its page', async (t) => {
 });
 
 test('a retry warns that it skips a delay, and keeps the job’s history straight', async (t) => {
-  const fleet = await Fleet.start(t, { config: { types: { t: { max_attempts: 2, backoff: { initial: '10ms' } } } } });
+  const fleet = await Fleet.start(t, {
+    config: { types: { t: { max_attempts: 2, backoff: { initial: '10ms' } } } },
+  });
   await fleet.submit(1, () => ({ type: 't', delay: '0.2s' }));
   fleet.worker('t', 'exit 1');
   await fleet.reaches(1, 'FAILED');
@@ -62,7 +72,9 @@ test('a retry warns that it skips a delay, and keeps the job’s history straigh
   await click(page, 'Retry: job 1');
   await sees(page.getByRole('dialog'), 'a delay of 200ms, which a retry skips');
   await click(page, 'Run it now');
-  await eventually(async () => assert.deepEqual(await ids(page), ['2 of retry 1', '1 of retry 1', '2', '1']));
+  await eventually(async () =>
+    assert.deepEqual(await ids(page), ['2 of retry 1', '1 of retry 1', '2', '1']),
+  );
   await sees(page.locator('.facts'), 'Retried');
   assert.equal((await fleet.job(1)).submitted_at, submitted_at);
   assert.match(await fleet.shell('weir get 1'), /attempt 2 of retry 1/);

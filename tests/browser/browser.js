@@ -6,7 +6,10 @@ import { PATIENCE_MS } from './fleet.js';
 
 const browser = await (process.env.FIREFOX
   ? firefox.launch({ channel: 'moz-firefox', executablePath: process.env.FIREFOX })
-  : chromium.launch({ executablePath: process.env.CHROMIUM, args: ['--disable-gpu', '--disable-quic'] }));
+  : chromium.launch({
+      executablePath: process.env.CHROMIUM,
+      args: ['--disable-gpu', '--disable-quic'],
+    }));
 after(() => browser.close());
 
 /** A tab that closes with the test `t`. */

@@ -32,7 +32,10 @@ async function expectCause(t, fleet, cause, forecast) {
     assert.match(recommendations.suggestion, forecast);
   });
   const page = await open(t, fleet);
-  assert.equal(await poolRow(page, 'sources').locator('.badge').first().innerText(), CAUSES[cause].label);
+  assert.equal(
+    await poolRow(page, 'sources').locator('.badge').first().innerText(),
+    CAUSES[cause].label,
+  );
   for (const text of [
     await poolRow(page, 'sources').innerText(),
     await fleet.shell('weir stats'),
@@ -73,7 +76,11 @@ describe('the cause of waiting', { concurrency: 3 }, () => {
   test('a hung worker, whose job has timed out and is left alone', async (t) => {
     const [admin, app] = ['a'.repeat(20), 's'.repeat(20)];
     const fleet = await Fleet.start(t, {
-      config: { lease: '1h', pools: { gpu: 1 }, types: { t: { pools: ['gpu'], timeout: '1s', backoff: { initial: '10ms' } } } },
+      config: {
+        lease: '1h',
+        pools: { gpu: 1 },
+        types: { t: { pools: ['gpu'], timeout: '1s', backoff: { initial: '10ms' } } },
+      },
       keys: [`admin:${admin}`, `submit,read:${app}`],
     });
     const hung = fleet.worker('t', 'true', '--slots', '1', '--name', 'hung');

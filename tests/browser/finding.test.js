@@ -16,7 +16,8 @@ test('one box finds an id, or part of a path, a URL or a key, among 50,000', asy
     { type: 'mail', json: '{"attach": "docs/Invoice-9.pdf"}' },
   ];
   await fleet.submit(3, (i) => wanted[i]);
-  for (const part of 'abcde') await fleet.submit(10_000, (i) => ({ type: 'other', key: `${part}/${i}.txt` }));
+  for (const part of 'abcde')
+    await fleet.submit(10_000, (i) => ({ type: 'other', key: `${part}/${i}.txt` }));
   const page = await open(t, fleet, '#/jobs');
   for (const [text, id, says] of [
     [' report-142.md ', '1', /acme.*….*\/report-142\.md/],
@@ -58,9 +59,16 @@ for (const [pool, says] of [
 ]) {
   test(`among 120 busier keys, the one in trouble comes first, ${pool.breaker ? 'with' : 'with no'} breaker`, async (t) => {
     const fleet = await Fleet.start(t, {
-      config: { pools: { site: { limit: 1, per_key: true, ...pool } }, types: { t: { backoff: { initial: '1h', max: '1h' } } } },
+      config: {
+        pools: { site: { limit: 1, per_key: true, ...pool } },
+        types: { t: { backoff: { initial: '1h', max: '1h' } } },
+      },
     });
-    await fleet.submit(360, (i) => ({ type: 'busy', key: `${i}`, pools: [`site:host-${i % 120}`] }));
+    await fleet.submit(360, (i) => ({
+      type: 'busy',
+      key: `${i}`,
+      pools: [`site:host-${i % 120}`],
+    }));
     await fleet.submit(1, () => ({ type: 't', pools: ['site:zz.example'], timeout: '0.1s' }));
     fleet.worker('t', 'sleep 1000');
     const page = await open(t, fleet, '#/pool?name=site');
@@ -90,19 +98,34 @@ test('a list gives an error’s cause, on a phone too, and a large result is dow
   const page = await open(t, fleet, '#/jobs', { viewport: { width: 360, height: 700 } });
   for (const cause of [/^KeyError: size$/, /TypeError: no size$/]) {
     await sees(page, cause);
-    assert.ok(await page.getByText(cause).evaluate((cell) => cell.scrollWidth <= cell.clientWidth && cell.getBoundingClientRect().right <= innerWidth));
+    assert.ok(
+      await page
+        .getByText(cause)
+        .evaluate(
+          (cell) =>
+            cell.scrollWidth <= cell.clientWidth &&
+            cell.getBoundingClientRect().right <= innerWidth,
+        ),
+    );
   }
-  assert.match(await fleet.shell('weir list; weir explain 1'), /KeyError: size[^]*rejected: KeyError: size/);
+  assert.match(
+    await fleet.shell('weir list; weir explain 1'),
+    /KeyError: size[^]*rejected: KeyError: size/,
+  );
 
   await click(page, '3', 'link');
   await sees(page, 'The start of 575.1 KiB');
-  const [download] = await Promise.all([page.waitForEvent('download'), click(page, 'Download: result')]);
+  const [download] = await Promise.all([
+    page.waitForEvent('download'),
+    click(page, 'Download: result'),
+  ]);
   assert.equal(readFileSync(await download.path(), 'utf8'), await fleet.shell('seq 100000'));
 });
 
 test('paging skips nothing while jobs arrive, and Back returns to the same place', async (t) => {
   const fleet = await Fleet.start(t);
-  const add = (from, count) => fleet.submit(count, (i) => ({ type: i % 2 ? 'other' : 't', key: `${from + i}` }));
+  const add = (from, count) =>
+    fleet.submit(count, (i) => ({ type: i % 2 ? 'other' : 't', key: `${from + i}` }));
   const odd = (first) => Array.from({ length: 50 }, (_, i) => `${first - 2 * i}`);
   await add(0, 400);
   const page = await open(t, fleet, '#/jobs?type=t');

@@ -151,7 +151,8 @@ class Diagnosis {
     Entry* entry = Blame(backlog, claim);
     if (entry == nullptr) return;
     Add(backlog, entry, claim);
-    if (entry->cause != Suggestion::PAUSED || backlog.type == nullptr) return;
+    if (entry->cause != Suggestion::PAUSED || entry->restore_wait || backlog.type == nullptr)
+      return;
     // Ending that pause would not be enough.
     const Lane& lane = *backlog.lane;
     for (size_t i = 0; i < backlog.blocks.size(); ++i) {
