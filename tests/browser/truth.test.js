@@ -33,7 +33,7 @@ test('only secrets are masked, and the page says so and can show them', async (t
   fleet.fetcher();
   await fleet.reaches(1, 'SUCCEEDED');
   const page = await open(t, fleet, '#/job?id=1');
-  const result = await shown(page, 'Result');
+  const result = JSON.parse(await shown(page, 'Result')).body;
   for (const text of [...harmless, `you sent ${MASK}`, `token=${MASK},4`])
     assert.ok(result.includes(text), text);
   await click(page, 'Secrets are masked: show them');

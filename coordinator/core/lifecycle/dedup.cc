@@ -272,6 +272,10 @@ class Arrival {
     // Under REPLACE even a blank record tells which job is the newest, and so may be retried.
     const bool remembered = HasKeys() && (memory_ || Replaces() || !new_.version.empty() ||
                                           !new_.payload_digest.empty());
+    if (Replaces() && memory_ && memory_->job_id != id &&
+        (memory_->state == v1::Job::FAILED || memory_->state == v1::Job::CANCELLED)) {
+      c_.jobs.SetReplaced(memory_->job_id, id);
+    }
     if (remembered) {
       c_.key_records.Open(type_, new_.key_name,
                           {.job_id = id,

@@ -40,9 +40,10 @@ void DescribeFinished(const Context& c, FinishedJob job, v1::Job& out) {
   const TypeSettings settings = SettingsOfType(*c.config, spec.type());
   if (settings.on_duplicate != v1::TypeConfig::REPLACE) return;
   const std::string tenant = settings.dedup_by_tenant.value_or(false) ? spec.tenant() : "";
-  const uint64_t newest =
-      c.key_records.NewestJobOf(settings, KeyName(spec.type(), tenant, spec.key()));
-  if (newest != out.id()) out.set_replaced_by(c.jobs.Exists(newest) ? newest : 0);
+  uint64_t newer = c.key_records.NewestJobOf(settings, KeyName(spec.type(), tenant, spec.key()));
+  if (newer == out.id()) return;
+  if (newer == 0) newer = c.jobs.ReadErrors(out.id()).replaced_by();
+  out.set_replaced_by(c.jobs.Exists(newer) ? newer : 0);
 }
 
 void DescribeErrors(const Context& c, v1::Job& out) {

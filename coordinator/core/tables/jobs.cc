@@ -164,6 +164,13 @@ void Jobs::AddLog(const Job& job, const v1::JobLog& log) {
   records_.Write(Table::kErrors, NumberRow(job.id()), errors);
 }
 
+void Jobs::SetReplaced(uint64_t id, uint64_t by) {
+  if (!Exists(id)) return;
+  store::Errors errors = ReadErrors(id);
+  errors.set_replaced_by(by);
+  records_.Write(Table::kErrors, NumberRow(id), errors);
+}
+
 void Jobs::SetDetour(Job& job, const Detour& detour) {
   store::Errors errors = ReadErrors(job.id());
   *errors.mutable_redirect() = detour.redirect;

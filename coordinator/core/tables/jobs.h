@@ -135,6 +135,7 @@ class Jobs {
   // Keeps the last kMaxErrorsKept.
   void AddError(const Job& job, v1::Attempt attempt);
   void AddLog(const Job& job, const v1::JobLog& log);
+  void SetReplaced(uint64_t id, uint64_t by);  // Of a finished job.
   // It lasts until the job's progress stops being `redirected`.
   void SetDetour(Job& job, const Detour& detour);
   // Destroys the job, which must be unplaced.

@@ -37,7 +37,7 @@ const replaceSecrets = (text, hide) =>
   text
     .replace(/(?<=:\/\/)[^\s/?#"'<>\\]{1,2000}(?=@)/g, hide)
     .replace(/(?<=\b(?:Bearer|Basic) )(?![A-Z]?[a-z]+\b)[\w.~+/=-]{6,}/g, hide)
-    .replace(/([?&#;])([\w.-]{1,60})=([^\s&#"'<>\\,;)?]+)/g, (all, before, name, value) =>
+    .replace(/([?&#;]|\\u0026)([\w.-]{1,60})=([^\s&#"'<>\\,;)?]+)/g, (all, before, name, value) =>
       isSecret(name) || /^(code|key|session)$/i.test(name)
         ? `${before}${name}=${hide(value)}`
         : all,
