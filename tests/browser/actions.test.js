@@ -1,7 +1,7 @@
 // An action does what it says, once.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { click, ids, open, poolRow, row, sees } from './browser.js';
+import { CHROMIUM_ONLY, click, ids, open, poolRow, row, sees } from './browser.js';
 import { Fleet, eventually } from './fleet.js';
 
 const deeds = async (fleet) =>
@@ -18,7 +18,7 @@ async function doubleClick(page, name, then) {
   await page.waitForResponse(/Stats|Schedules/);
 }
 
-test('a double click acts once', async (t) => {
+test('a double click acts once', CHROMIUM_ONLY, async (t) => {
   const schedules = { tick: { every: '24h', job: { type: 'u' } } };
   const fleet = await Fleet.start(t, { config: { schedules } });
   await fleet.shell('weir submit t 1; weir cancel 1');

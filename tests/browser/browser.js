@@ -12,6 +12,9 @@ const browser = await (process.env.FIREFOX
     }));
 after(() => browser.close());
 
+/** Firefox's driver can't double-click or set a theme, and reports no download or refused frame. */
+export const CHROMIUM_ONLY = { skip: Boolean(process.env.FIREFOX) };
+
 /** A tab that closes with the test `t`. */
 export async function newTab(t, options = {}) {
   const page = await browser.newPage(options);

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { click, ids, open, row, sees } from './browser.js';
+import { CHROMIUM_ONLY, click, ids, open, row, sees } from './browser.js';
 import { Fleet, eventually } from './fleet.js';
 
 const shows = (page, wanted) => eventually(async () => assert.deepEqual(await ids(page), wanted));
@@ -83,44 +83,48 @@ for (const [pool, says] of [
   });
 }
 
-test('a list gives an error’s cause, on a phone too, and a large result is downloaded', async (t) => {
-  const fleet = await Fleet.start(t);
-  const errors = {
-    python: 'Traceback (most recent call last):\\n  File "a.py", line 1\\nKeyError: size\\n',
-    node: 'TypeError: no size\\n    at run (a.js:1:1)\\n',
-  };
-  for (const [type, text] of Object.entries(errors)) {
-    await fleet.submit(1, () => ({ type }));
-    fleet.worker(type, `printf '${text}' >&2; exit 65`);
-  }
-  await fleet.submit(1, () => ({ type: 'big' }));
-  fleet.worker('big', 'seq 100000');
-  const page = await open(t, fleet, '#/jobs', { viewport: { width: 360, height: 700 } });
-  for (const cause of [/^KeyError: size$/, /TypeError: no size$/]) {
-    await sees(page, cause);
-    assert.ok(
-      await page
-        .getByText(cause)
-        .evaluate(
-          (cell) =>
-            cell.scrollWidth <= cell.clientWidth &&
-            cell.getBoundingClientRect().right <= innerWidth,
-        ),
+test(
+  'a list gives an error’s cause, on a phone too, and a large result is downloaded',
+  CHROMIUM_ONLY,
+  async (t) => {
+    const fleet = await Fleet.start(t);
+    const errors = {
+      python: 'Traceback (most recent call last):\\n  File "a.py", line 1\\nKeyError: size\\n',
+      node: 'TypeError: no size\\n    at run (a.js:1:1)\\n',
+    };
+    for (const [type, text] of Object.entries(errors)) {
+      await fleet.submit(1, () => ({ type }));
+      fleet.worker(type, `printf '${text}' >&2; exit 65`);
+    }
+    await fleet.submit(1, () => ({ type: 'big' }));
+    fleet.worker('big', 'seq 100000');
+    const page = await open(t, fleet, '#/jobs', { viewport: { width: 360, height: 700 } });
+    for (const cause of [/^KeyError: size$/, /TypeError: no size$/]) {
+      await sees(page, cause);
+      assert.ok(
+        await page
+          .getByText(cause)
+          .evaluate(
+            (cell) =>
+              cell.scrollWidth <= cell.clientWidth &&
+              cell.getBoundingClientRect().right <= innerWidth,
+          ),
+      );
+    }
+    assert.match(
+      await fleet.shell('weir list; weir explain 1'),
+      /KeyError: size[^]*rejected: KeyError: size/,
     );
-  }
-  assert.match(
-    await fleet.shell('weir list; weir explain 1'),
-    /KeyError: size[^]*rejected: KeyError: size/,
-  );
 
-  await click(page, '3', 'link');
-  await sees(page, 'The start of 575.1 KiB');
-  const [download] = await Promise.all([
-    page.waitForEvent('download'),
-    click(page, 'Download: result'),
-  ]);
-  assert.equal(readFileSync(await download.path(), 'utf8'), await fleet.shell('seq 100000'));
-});
+    await click(page, '3', 'link');
+    await sees(page, 'The start of 575.1 KiB');
+    const [download] = await Promise.all([
+      page.waitForEvent('download'),
+      click(page, 'Download: result'),
+    ]);
+    assert.equal(readFileSync(await download.path(), 'utf8'), await fleet.shell('seq 100000'));
+  },
+);
 
 test('paging skips nothing while jobs arrive, and Back returns to the same place', async (t) => {
   const fleet = await Fleet.start(t);

@@ -4,7 +4,7 @@ import { statfsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { once } from 'node:events';
 import { test } from 'node:test';
-import { poolRow, click, ids, open, sees } from './browser.js';
+import { CHROMIUM_ONLY, poolRow, click, ids, open, sees } from './browser.js';
 import { Fleet, eventually } from './fleet.js';
 
 const firstIs = (page, id) =>
@@ -163,7 +163,7 @@ test('a limit is changed and a pool paused by keyboard alone', async (t) => {
   await poolRow(page, 'sources').getByRole('img', { name: '0 in use, of 2' }).waitFor();
 });
 
-test('every page fits a narrow window, and follows a dark theme', async (t) => {
+test('every page fits a narrow window, and follows a dark theme', CHROMIUM_ONLY, async (t) => {
   const fleet = await Fleet.start(t);
   await fleet.submit(3, (i) => ({
     type: 'long',

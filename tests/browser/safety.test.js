@@ -1,7 +1,7 @@
 // Users' text, credentials, keys and other sites.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { poolRow, click, newTab, open, sees } from './browser.js';
+import { CHROMIUM_ONLY, poolRow, click, newTab, open, sees } from './browser.js';
 import { Fleet, eventually, serve } from './fleet.js';
 
 test('markup in payloads, keys, names and errors stays text', async (t) => {
@@ -93,7 +93,7 @@ test('it asks for a key, and says what the key may not do', async (t) => {
   assert.deepEqual(await page.context().storageState(), { cookies: [], origins: [] });
 });
 
-test('a page of another origin can neither drive it nor frame it', async (t) => {
+test('a page of another origin can neither drive it nor frame it', CHROMIUM_ONLY, async (t) => {
   const fleet = await Fleet.start(t);
   const port = await serve(t, (_, response) =>
     response.writeHead(200, { 'Content-Type': 'text/html' }).end('<body>'),
