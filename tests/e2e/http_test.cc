@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/clock.h"
 #include "common/limits.h"
 #include "common/proto_json.h"
@@ -200,7 +201,7 @@ TEST_F(Http, APartialBodyIsNeverASuccessAndLeavesNoFile) {
       return !sink.write("half", 4);
     });
   });
-  EXPECT_THAT(Fetch(web.Url("/cut")), FailsWith("96 bytes remaining"));
+  EXPECT_THAT(Fetch(web.Url("/cut")), FailsWith("with 96 bytes"));
   EXPECT_EQ(hits, 2);
   EXPECT_TRUE(fs::is_empty(fleet.Path("out")));
 }
@@ -240,7 +241,7 @@ TEST_F(Http, AResponseThatIsCutAnywhereIsNoSuccess) {
   EXPECT_THAT(outcome(head + zipped.substr(0, zipped.size() / 2)), FailsWith("cut short"));
   EXPECT_THAT(outcome("HTTP/1.0 200 OK\r\nContent-Le"), FailsWith("cut short"));
   EXPECT_THAT(outcome("HTTP/1.0 302 Go\r\nLocation: /\r\nContent-Length: 9\r\n\r\ncut"),
-              FailsWith("6 bytes remaining"));
+              FailsWith("with 6 bytes"));
   EXPECT_THAT(outcome("HTTP/1.0 302 Nowhere\r\n\r\n"), FailsWith("HTTP 302"));
   EXPECT_THAT(outcome("HTTP/1.0 304 Unasked\r\n\r\n"), FailsWith("HTTP 304"));
   EXPECT_EQ(outcome("HTTP/1.0 302 Go\r\nLocation: " + web.Url("/echo") + "\r\n\r\n" +
@@ -288,8 +289,10 @@ TEST_F(Http, CookiesLastForOneFetchAndGoOnlyWhereTheyBelong) {
   EXPECT_EQ(Fetch(web.Url("/gate?to=" + elsewhere + "/back")).out, "seen=1");
   const v1::FetchResult fresh = Result(web.Url("/gate"));
   EXPECT_EQ(fresh.body(), "");
-  EXPECT_EQ(fresh.headers().at("set-cookie"),
-            "seen=1; Expires=Fri, 01 Jan 2100 00:00:00 GMT\nfar=1; Path=/far");
+  // The mock's library chooses their order.
+  EXPECT_THAT(std::vector<std::string>(absl::StrSplit(fresh.headers().at("set-cookie"), '\n')),
+              testing::UnorderedElementsAre("seen=1; Expires=Fri, 01 Jan 2100 00:00:00 GMT",
+                                            "far=1; Path=/far"));
 }
 
 TEST_F(Http, APostThatIsRedirectedToAnotherHostIsSentOnceToEach) {

@@ -21,6 +21,7 @@ bool IsOwn(int fd, const struct stat& file) {
 struct Files {
   std::optional<ino_t> input;  // Its stdin, if that is a pipe that the command made.
   std::set<ino_t> pipes;
+  bool has_own_pipe = false;  // One that the command made.
   bool has_stdout = false;
   bool has_stderr = false;
 };
@@ -34,6 +35,7 @@ Files FilesOf(pid_t pid) {
     if (stat(fd->path().c_str(), &file) != 0) continue;
     if (S_ISFIFO(file.st_mode) && !IsOwn(STDIN_FILENO, file)) {
       files.pipes.insert(file.st_ino);
+      files.has_own_pipe |= !IsOwn(STDOUT_FILENO, file) && !IsOwn(STDERR_FILENO, file);
       if (fd->path().filename() == "0") files.input = file.st_ino;
     }
     files.has_stdout |= IsOwn(STDOUT_FILENO, file);
@@ -50,6 +52,7 @@ Leftovers ReadLeftovers() {
   std::set<ino_t> inputs;  // Of the filters.
   std::set<ino_t> held;    // The pipes that the others have open.
   for (const auto [pid, parent] : Descendants()) {
+    const bool runnable = IsRunnable(pid);
     const Files files = FilesOf(pid);
     // What a filter starts, as `xargs` does, is part of it.
     if (files.input || filters.contains(parent)) {
@@ -59,6 +62,8 @@ Leftovers ReadLeftovers() {
       if (files.input) inputs.insert(*files.input);
     } else {
       found.others.push_back(pid);
+      // It may be a filter that has been forked, and has yet to take up its pipe.
+      found.filters_stderr |= runnable && files.has_stderr && files.has_own_pipe;
       found.other_has_stdout |= files.has_stdout;
       held.insert(files.pipes.begin(), files.pipes.end());
     }

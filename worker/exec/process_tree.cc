@@ -18,18 +18,27 @@ namespace {
 
 using Children = std::map<pid_t, std::vector<pid_t>>;
 
+struct Stat {
+  char state = 0;  // 0 if the process has gone.
+  pid_t parent = 0;
+};
+
+Stat StatOf(pid_t pid) {
+  std::string text;
+  std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), text, '\0');
+  Stat stat;
+  // "PID (NAME) STATE PARENT ...", where the name can contain anything.
+  std::istringstream(text.substr(text.rfind(')') + 1)) >> stat.state >> stat.parent;
+  return stat;
+}
+
 Children ReadProcesses() {
   Children children;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
     pid_t pid = 0;
     if (!absl::SimpleAtoi(entry.path().filename().string(), &pid)) continue;
-    std::string stat;
-    std::getline(std::ifstream(entry.path() / "stat"), stat, '\0');
-    // "PID (NAME) STATE PARENT ...", where the name can contain anything.
-    std::istringstream rest(stat.substr(stat.rfind(')') + 1));
-    char state = 0;
-    if (pid_t parent = 0; rest >> state >> parent) children[parent].push_back(pid);
+    if (const Stat stat = StatOf(pid); stat.state != 0) children[stat.parent].push_back(pid);
   }
   return children;
 }
@@ -61,6 +70,8 @@ std::vector<Descendant> Descendants() {
   for (const pid_t pid : Trees(children, children[getpid()])) found.push_back({pid, parents[pid]});
   return found;
 }
+
+bool IsRunnable(pid_t pid) { return StatOf(pid).state == 'R'; }
 
 void KillDescendants(const std::set<pid_t>& spared) {
   while (HasChildren()) {

@@ -55,7 +55,8 @@ void TellBuckets(Context& c, const Grant& grant, const v1::Ack& ack) {
     CountEnding(bucket.pool().activity, c.now(), ending);
     // A job that is rejected or handed back says nothing about the key.
     if (IsSuccess(ending) || ending == Attempt::FAILED || BlamesUpstream(ending))
-      bucket.NoteAttempt(!IsSuccess(ending), c.now() - grant.terms().granted_at);
+      bucket.NoteAttempt(!IsSuccess(ending), BlamesUpstream(ending),
+                         c.now() - grant.terms().granted_at);
     const bool was_tripped = bucket.tripped();
     if (IsSuccess(ending) || ending == Attempt::REDIRECTED) {
       bucket.OnSuccess(permit.probe);

@@ -148,7 +148,8 @@ void Bucket::OnOverload(uint64_t level, bool probe, Duration retry_after) {
   Save();
 }
 
-void Bucket::NoteAttempt(bool failed, Duration held) {
+void Bucket::NoteAttempt(bool failed, bool blamed, Duration held) {
+  blamed_ = blamed;
   failures_ = failures_ << 1 | (failed ? 1 : 0);
   recent_attempts_ = std::min(recent_attempts_ + 1, std::numeric_limits<uint16_t>::digits);
   usual_seconds_ +=
@@ -200,7 +201,7 @@ void Bucket::Save() {
 }
 
 Time Bucket::RestsAt() const {
-  const bool wary = tripped() || streak_ > 0 || IsLowered() || (failures_ & 1) != 0;
+  const bool wary = tripped() || streak_ > 0 || IsLowered() || blamed_;
   return std::max(Time(std::chrono::ceil<Duration>(state_.refilled_at)),
                   wary ? std::max(now(), state_.open_until) + kForgetIdleKeyAfter : now());
 }

@@ -62,7 +62,7 @@ class Bucket : public Counted {
   void OnOverload(uint64_t level, bool probe, Duration retry_after);
 
   // For people: no decision depends on these.
-  void NoteAttempt(bool failed, Duration held);
+  void NoteAttempt(bool failed, bool blamed, Duration held);
   uint32_t recent_attempts() const { return recent_attempts_; }
   uint32_t recent_failures() const { return std::popcount(failures_); }
   bool IsTroubled() const { return failures_ != 0 || tripped() || IsLowered(); }
@@ -129,6 +129,7 @@ class Bucket : public Counted {
   uint32_t streak_ = 0;
   uint16_t failures_ = 0;  // A bit for each recent attempt.
   uint8_t recent_attempts_ = 0;
+  bool blamed_ = false;  // For the last attempt. Only then is an idle key kept, to be shown.
   bool listed_as_troubled_ = false;
   float usual_seconds_ = 0;
 
