@@ -96,5 +96,28 @@ TEST_F(Early, ACandidateThatIsCancelledMeanwhileKeepsPermitsUntilItsWorkHasEnded
   EXPECT_EQ(Job(3).state(), v1::Job::CANCELLED);
 }
 
+TEST(Candidate, ThatHasChangedWaitsForTheDisk) {
+  OneWorker rig(kConfig, 1);
+  rig.worker.offer.hello.set_names_jobs(true);
+  rig.Connect(rig.worker);
+  rig.Submit(40);
+  rig.SucceedAll();
+  const auto end_newest = [&](v1::Attempt::Ending ending) {
+    core::Acknowledge done;
+    done.acks.Add()->set_token(rig.worker.held.rbegin()->first);
+    done.acks[0].set_ending(ending);
+    rig.Apply(done, rig.worker.stream);
+    rig.Step();
+  };
+  end_newest(v1::Attempt::SUCCEEDED);
+  const auto [token, grant] = *rig.worker.held.rbegin();
+  ASSERT_EQ(grant.job_id(), 3);
+  end_newest(v1::Attempt::HANDED_BACK);
+  EXPECT_EQ(rig.worker.held.rbegin()->first, token);
+  rig.Advance(1ms);
+  EXPECT_GT(rig.worker.held.rbegin()->first, token);
+  EXPECT_EQ(rig.worker.held.rbegin()->second.job_id(), 3);
+}
+
 }  // namespace
 }  // namespace weir::testing

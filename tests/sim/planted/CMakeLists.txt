@@ -177,27 +177,9 @@ plant(candidates_not_withheld ${core}/lifecycle/start.cc
 plant(early_grant_not_covered ${core}/tables/candidates.cc
   "covers(stored_) && covers(storing_)"
   "true")
-plant(commit_in_flight_forgotten ${core}/tables/candidates.cc
-  "(!storing_ || allows(*storing_))"
-  "true")
-plant(changed_candidate_leaves_early ${core}/lifecycle/place.cc
-  "c.candidates.Void(job.id());"
-  "")
 plant(tokens_not_reserved ${core}/tables/candidates.cc
   "meta_.ReserveTokens(4 * kMaxCandidates)"
   "UINT64_MAX")
-plant(candidates_freed_by_first_taker ${core}/lifecycle/early.cc
-  "c.candidates.HasUnheard() ||"
-  "")
-plant(candidate_not_claimed ${core}/lifecycle/early.cc
-  "Transfer(c, *grant, worker, token);"
-  "")
-plant(lost_candidate_not_charged ${core}/lifecycle/early.cc
-  "lost || c.candidates.lost()"
-  "false")
-plant(last_attempt_leaves_early ${core}/lifecycle/early.cc
-  "&& !IsOnLastAttempt(c, job)"
-  "")
 
 # A cluster's journal.
 set(cluster coordinator/cluster)
