@@ -44,7 +44,8 @@ SharedSubmits::Answer SharedSubmits::Send(v1::SubmitRequest& request,
     const Time began = SteadyNow();
     std::vector<Pending*> batch;
     for (size_t bytes = 0; Pending * each : pending_) {
-      if ((bytes += each->bytes) > kLargeRequestBytes || batch.size() == kMostInMessage) break;
+      bytes += each->bytes;
+      if (bytes > kLargeRequestBytes || batch.size() == kMostInMessage) break;
       batch.push_back(each);
     }
     if (SteadyNow() > used_at_ + kLongestRest) stream_.reset();

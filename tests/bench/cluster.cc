@@ -99,7 +99,7 @@ class Cluster : public System {
   std::list<Process> standbys_;
 };
 
-constexpr Load kLarge = {.bytes = 1'000'000, .batch = 2};
+Load Large(size_t jobs) { return {.jobs = jobs, .bytes = 1'000'000, .batch = 2}; }
 
 // It runs `load` over and over.
 void SoakCluster(const std::string& what, Load load) {
@@ -161,8 +161,7 @@ void Failover() {
 
 void Join() {
   Cluster cluster;
-  Load load = kLarge;
-  load.jobs = Scaled(2'150);
+  Load load = Large(Scaled(2'150));
   cluster.Run(load);
   const auto next = [&] {
     return cluster.Run(load = {.first = load.end(), .jobs = Scaled(100'000)}).rate();
@@ -183,9 +182,7 @@ void ClusterSoak() {
 }
 
 void ClusterSoakLarge() {
-  Load load = kLarge;
-  load.jobs = 500;
-  SoakCluster("The same with payloads of 1 MB", load);
+  SoakCluster("A cluster with payloads of 1 MB, for 30 minutes", Large(500));
 }
 
 }  // namespace weir::bench
