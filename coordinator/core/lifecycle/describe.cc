@@ -6,6 +6,7 @@
 #include "common/canonical_json.h"
 #include "common/text.h"
 #include "common/url.h"
+#include "coordinator/core/lifecycle/prepare.h"
 
 namespace weir::core {
 namespace {
@@ -28,7 +29,8 @@ void DescribeUnfinished(const Context& c, const Job& job, v1::Job& out) {
   out.set_worker(c.keys.Of(job.key()).grant->worker()->name());
 }
 
-void DescribeFinished(const Context& c, FinishedJob job, v1::Job& out) {
+void DescribeFinished(const Context& c, FinishedJob job, const store::Errors& errors,
+                      v1::Job& out) {
   DescribeProgress(c, job.progress, out);
   out.set_state(job.verdict.state);
   *out.mutable_finished_at() = ToProto(c.meta.ToWall(job.finished_at));
@@ -36,18 +38,15 @@ void DescribeFinished(const Context& c, FinishedJob job, v1::Job& out) {
   if (!job.cancelled_by.empty()) out.set_cancelled_by(job.cancelled_by);
   out.set_superseded_by(job.verdict.superseded_by);
   if (out.state() != v1::Job::FAILED && out.state() != v1::Job::CANCELLED) return;
-  const v1::JobSpec& spec = out.spec();
-  const TypeSettings settings = SettingsOfType(*c.config, spec.type());
+  const TypeSettings settings = SettingsOfType(*c.config, out.spec().type());
   if (settings.on_duplicate != v1::TypeConfig::REPLACE) return;
-  const std::string tenant = settings.dedup_by_tenant.value_or(false) ? spec.tenant() : "";
-  uint64_t newer = c.key_records.NewestJobOf(settings, KeyName(spec.type(), tenant, spec.key()));
+  uint64_t newer = c.key_records.NewestJobOf(settings, KeyNameUnder(*c.config, out.spec()));
   if (newer == out.id()) return;
-  if (newer == 0) newer = c.jobs.ReadErrors(out.id()).replaced_by();
+  if (newer == 0) newer = errors.replaced_by();
   out.set_replaced_by(c.jobs.Exists(newer) ? newer : 0);
 }
 
-void DescribeErrors(const Context& c, v1::Job& out) {
-  store::Errors errors = c.jobs.ReadErrors(out.id());
+void DescribeErrors(const Context& c, store::Errors errors, v1::Job& out) {
   *out.mutable_errors() = std::move(*errors.mutable_attempts());
   for (v1::Attempt& attempt : *out.mutable_errors()) {
     attempt.set_cause(Shorten(CauseIn(attempt.error()), kMaxSubjectBytes));
@@ -73,14 +72,6 @@ v1::Job::State StateOf(const Context& c, uint64_t id) {
   if (const Job* job = c.jobs.Find(id)) return job->State();
   const std::optional<FinishedJob> finished = c.jobs.Finished(id);
   return finished ? finished->verdict.state : v1::Job::STATE_UNSPECIFIED;
-}
-
-bool HasDerivedKey(const v1::JobSpec& spec) {
-  constexpr size_t kDigits = 32;
-  return spec.key().size() == spec.type().size() + 1 + kDigits &&
-         spec.key().starts_with(spec.type() + ":") &&
-         spec.key().find_first_not_of("0123456789abcdef", spec.type().size() + 1) ==
-             std::string::npos;
 }
 
 std::string UrlOf(const v1::JobSpec& spec) {
@@ -119,12 +110,13 @@ absl::StatusOr<v1::Job> Describe(const Context& c, uint64_t id, Detail detail) {
   job.set_id(id);
   *job.mutable_spec() = *std::move(spec);
   if (detail == Detail::kResult) job.mutable_spec()->clear_payload();
+  store::Errors errors = c.jobs.ReadErrors(id);
   if (const Job* unfinished = c.jobs.Find(id)) {
     DescribeUnfinished(c, *unfinished, job);
   } else {
-    DescribeFinished(c, c.jobs.Finished(id).value(), job);
+    DescribeFinished(c, c.jobs.Finished(id).value(), errors, job);
   }
-  DescribeErrors(c, job);
+  DescribeErrors(c, std::move(errors), job);
   if (const v1::JobLog log = LogOf(c, id); log.has_progress())
     *job.mutable_progress() = log.progress();
   return job;

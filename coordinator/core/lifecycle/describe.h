@@ -9,7 +9,6 @@ namespace weir::core {
 enum class Detail : uint8_t { kResult, kPayload };
 
 absl::StatusOr<v1::Job> Describe(const Context& c, uint64_t id, Detail detail);
-bool HasDerivedKey(const v1::JobSpec& spec);
 // Empty unless it is a fetch.
 std::string UrlOf(const v1::JobSpec& spec);
 // These two need its payload. The second leaves what a list shows.

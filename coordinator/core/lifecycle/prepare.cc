@@ -17,6 +17,8 @@
 namespace weir::core {
 namespace {
 
+constexpr size_t kDerivedKeyBytes = 16;
+
 using PoolKey = v1::TypeConfig::PoolKey;
 
 Sha256::Sum Hash(std::string_view bytes) {
@@ -136,7 +138,7 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
     const Sha256::Sum sum = Hash(spec.has_json() ? *canonical : spec.raw());
     if (cached) submission.payload_digest.assign(sum.data(), sum.size());
     if (spec.key().empty()) {
-      spec.set_key(spec.type() + ":" + absl::BytesToHexString({sum.data(), 16}));
+      spec.set_key(spec.type() + ":" + absl::BytesToHexString({sum.data(), kDerivedKeyBytes}));
     }
   }
   submission.key_name = NameOf(type, spec, spec.key());
@@ -144,6 +146,13 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
   DropUnknownFields(spec);
   submission.spec = spec.SerializeAsString();
   return submission;
+}
+
+bool HasDerivedKey(const v1::JobSpec& spec) {
+  return spec.key().size() == spec.type().size() + 1 + 2 * kDerivedKeyBytes &&
+         spec.key().starts_with(spec.type() + ":") &&
+         spec.key().find_first_not_of("0123456789abcdef", spec.type().size() + 1) ==
+             std::string::npos;
 }
 
 std::string KeyNameUnder(const v1::Config& config, const v1::JobSpec& spec) {

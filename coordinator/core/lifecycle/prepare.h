@@ -32,6 +32,7 @@ struct Submission {
 
 // Gives `spec` its derived key. An error names the field at fault.
 absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config);
+bool HasDerivedKey(const v1::JobSpec& spec);
 
 // What a job's `key_name` would be under this config.
 std::string KeyNameUnder(const v1::Config& config, const v1::JobSpec& spec);

@@ -8,6 +8,7 @@
 #include "common/text.h"
 #include "coordinator/core/lifecycle/confinement.h"
 #include "coordinator/core/lifecycle/describe.h"
+#include "coordinator/core/lifecycle/prepare.h"
 
 namespace weir::core {
 namespace {
