@@ -7,6 +7,7 @@
 #include "coordinator/core/lifecycle/confinement.h"
 #include "coordinator/loop/conversation.h"
 #include "coordinator/loop/round.h"
+#include "tests/sim/restart.h"
 #include "tests/sim/trace.h"
 
 namespace weir::sim {
@@ -21,6 +22,7 @@ struct Host::Process {
   // What the checker is to be shown of the round that is open, and of the one in flight.
   std::optional<Round> open;
   std::optional<Round> ended;
+  std::vector<uint64_t> left_early;  // The jobs, in the round that is open.
   const core::Effects* flight = nullptr;
   Time lands_at;
   bool announcing = false;
@@ -328,6 +330,7 @@ void Host::StartCommit(Process& process, const core::Effects& effects) {
     Require(kept.ok(), Rule::kInvariant, "{}", MessageOf(kept));
   }
   process.flight = &effects;
+  CheckRestartKnows(disk_, config_file_, Clocks(), std::exchange(process.left_early, {}));
   process.ended = std::exchange(process.open, std::nullopt);
   process.ended->wrote = !std::ranges::all_of(effects.changes, &core::Rows::empty);
   process.lands_at = world_.now();
@@ -337,6 +340,9 @@ void Host::StartCommit(Process& process, const core::Effects& effects) {
   if (!world_.healed && world_.OneIn(stall_odds_)) {
     world_.Fault("disk stalls");
     sync = world_.Between(100ms, world_.OneIn(4) ? 15s : 2s);
+    if (world_.OneIn(8)) {  // When the next commit has the most to record.
+      world_.After(sync + 100us, [this] { world_.healed ? void() : CutPower(); });
+    }
   }
   process.lands_at += sync;
 }
@@ -380,6 +386,8 @@ void Host::Overhear(core::CallId to, const Said& said) {
     for (const v1::Grant& grant : work->grants()) {
       world_.Trace("token {} of job {} leaves early", grant.token(), grant.job_id());
       world_.Count("early grants");
+      process.left_early.push_back(grant.job_id());
+      on_early_grant();
     }
     return;
   }

@@ -43,6 +43,8 @@ class Host {
 
   void SetDiskFull(bool full);
 
+  std::function<void()> on_early_grant;
+
   bool IsUp() const { return live_ != nullptr; }
   // The highest job id that a client has been told.
   uint64_t last_id() const { return last_id_; }

@@ -19,7 +19,8 @@ namespace weir::sim {
 namespace {
 
 constexpr const char* kUsage =
-    "usage: weir_sim [--seeds N] [--from SEED] [--for DURATION] [--trace] [--checker-only]\n"
+    "usage: weir_sim [--seeds N] [--from SEED] [--for DURATION] [--trace] [--checker-only] "
+    "[--quick]\n"
     "       weir_sim --seed SEED [--trace]\n";
 
 struct Options {
@@ -28,14 +29,17 @@ struct Options {
   std::optional<Duration> length;
   bool trace = false;
   bool checker_only = false;  // Leaves out the core's own invariants.
+  bool quick = false;         // Skips the seeds that have no quick jobs.
 };
 
 std::optional<Options> ParseOptions(const std::vector<std::string>& words) {
   Options options;
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string& flag = *word;
-    if (flag == "--trace" || flag == "--checker-only") {
-      (flag == "--trace" ? options.trace : options.checker_only) = true;
+    if (flag == "--trace" || flag == "--checker-only" || flag == "--quick") {
+      (flag == "--trace"   ? options.trace
+       : flag == "--quick" ? options.quick
+                           : options.checker_only) = true;
       continue;
     }
     if (++word == words.end()) return std::nullopt;
@@ -74,7 +78,7 @@ std::optional<Rule> RunSeed(uint64_t seed, const Options& options, Totals& total
   World world(seed, options.trace, totals);
   world.checks_invariants = !options.checker_only;
   try {
-    Simulate(world);
+    Simulate(world, options.quick);
     return std::nullopt;
   } catch (const Violation& violation) {
     fmt::print("seed {} broke {} at {:.6f}: {}\n{}", seed,

@@ -25,6 +25,8 @@ class Run {
  public:
   explicit Run(World& world) : world_(world) {}
 
+  bool quick() const { return menu_.quick(); }
+
   void Storm() {
     for (Worker*& worker : fleet_) Replace(worker);
     if (menu_.quick()) return QuickStorm();
@@ -71,30 +73,41 @@ class Run {
 
  private:
   void QuickStorm() {
+    // Half of these runs aim at the moments when the disk knows less than a worker does.
+    host_.on_early_grant = [this, odds = world_.Pick(std::array{0, 0, 5, 30})] {
+      if (world_.OneIn(odds)) world_.After(world_.Between(0s, 40ms), [this] { Crash(); });
+    };
     Scatter(15 + world_.Below(15), [this] {
-      std::vector<v1::JobSpec> jobs(1 + world_.Below(30));
+      std::vector<v1::JobSpec> jobs(1 + world_.Below(world_.OneIn(8) ? 120 : 30));
       for (v1::JobSpec& job : jobs) job = menu_.NewJob();
-      host_.Submit(std::move(jobs), 0, {});
+      host_.Submit(jobs, 0, {});
       // While they run.
-      world_.After(world_.Between(0s, 300ms), [this] { Upset(); });
+      world_.After(world_.Between(0s, 300ms), [this] { world_.OneIn(5) ? Crash() : CancelOne(); });
+      world_.After(world_.Between(0s, 300ms), [this, job = world_.Pick(jobs)]() mutable {
+        if (job.type() != "replace") return;
+        job.set_json(menu_.NewJob().json());
+        host_.Submit({job}, 0, {});
+      });
     });
     ScatterPauses();
     ScatterFaults();
     world_.RunFor(kStorm);
   }
 
-  void Upset() {
-    const auto cancel = [this] {
-      v1::CancelRequest request;
-      request.set_id(RecentJob());
-      host_.Call(request);
-    };
-    if (world_.healed || !world_.OneIn(3)) return world_.OneIn(2) ? cancel() : void();
+  void Crash() {
+    if (world_.healed || !host_.IsUp()) return;
     world_.OneIn(5) ? host_.Restart() : host_.CutPower();
     Worker& worker = *world_.Pick(fleet_);
     if (world_.OneIn(3) && !worker.gone()) worker.Kill(world_.OneIn(2));
     if (world_.OneIn(2)) worker.Partition(true, true, Outage());
-    for (uint32_t i = world_.Below(10); i > 0; --i) world_.After(world_.Between(0s, 2s), cancel);
+    for (uint32_t i = world_.Below(10); i > 0; --i)
+      world_.After(world_.Between(0s, 2s), [this] { CancelOne(); });
+  }
+
+  void CancelOne() {
+    v1::CancelRequest request;
+    request.set_id(RecentJob());
+    host_.Call(request);
   }
 
   // Has `event` happen `times` times during the storm.
@@ -338,8 +351,9 @@ class Run {
 
 }  // namespace
 
-void Simulate(World& world) {
+void Simulate(World& world, bool only_if_quick) {
   Run run(world);
+  if (only_if_quick && !run.quick()) return;
   run.Storm();
   run.Heal();
   run.ShutDown();

@@ -16,6 +16,8 @@ void WorkChecker::Committed(Round round) {
   for (const auto& [to, said] : round.said) {  // Nobody may have heard it.
     const auto* work = As<v1::WorkResponse>(said);
     for (int i = 0; work != nullptr && i < work->grants_size(); ++i) Pay(work->grants(i).job());
+    if (As<v1::SubmitResponse>(said) == nullptr) continue;
+    for (const v1::JobSpec& spec : submitted_.at(to)) stored_.insert(PayloadOf(spec));
   }
   if (std::ranges::count(stats_.workers(), "unknown", &v1::WorkerStats::name) > 0 &&
       round.started_with) {
@@ -75,8 +77,6 @@ void WorkChecker::Granted(const v1::Grant& grant) {
           token);
   world_.Count("grants");
   Pay(spec);
-  Require(token > std::exchange(token_of_key_[NameOfKey(spec)], token), Rule::kOneOutcome,
-          "token {} is no higher than an earlier one of its key", token);
   Require(!cancelled_.contains(id), Rule::kOneOutcome, "job {} is granted after it was cancelled",
           id);
   const bool in_pause = paused_.contains(spec.type()) ||
@@ -93,6 +93,10 @@ void WorkChecker::Granted(const v1::Grant& grant) {
 
 void WorkChecker::WorkStarted(uint64_t token) {
   const v1::Grant& grant = grants_.at(token);
+  Require(stored_.contains(PayloadOf(grant.job())), Rule::kNothingLost,
+          "token {} runs a payload that is not on the disk", token);
+  Require(token > std::exchange(token_of_key_[NameOfKey(grant.job())], token), Rule::kOneOutcome,
+          "token {} is no higher than an earlier one of its key", token);
   uint64_t& newest = started_[NameOfKey(grant.job())];
   Require(PayloadOf(grant.job()) >= std::exchange(newest, PayloadOf(grant.job())),
           Rule::kOneJobPerKey, "token {} runs an older payload than its key's last", token);

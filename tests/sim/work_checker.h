@@ -40,6 +40,7 @@ class WorkChecker final : public Observer {
   std::map<core::CallId, Request> calls_;
   std::map<core::CallId, std::vector<v1::JobSpec>> submitted_;
 
+  std::set<uint64_t> stored_;  // The payloads of the submissions that have been committed.
   std::map<uint64_t, v1::Grant> grants_;
   std::set<uint64_t> running_;
   std::map<std::string, uint64_t> token_of_key_;

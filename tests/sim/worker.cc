@@ -38,7 +38,7 @@ void Worker::StepSession() {
   for (; !received_.empty(); received_.pop_front()) {
     const v1::WorkResponse& response = received_.front();
     connected_ = true;
-    for (const uint64_t token : response.confirmed()) unconfirmed_.erase(token);
+    for (const uint64_t token : response.confirmed()) unconfirmed_.erase(last_confirmed_ = token);
     for (const v1::Grant& grant : response.grants())
       unconfirmed_.insert(last_token_ = grant.token());
     for (const v1::Grant* grant : session_.Receive(response, Clock())) Start(*grant);
@@ -90,8 +90,10 @@ void Worker::EndDueWork() {
 
 void Worker::Start(const v1::Grant& grant) {
   started_ = true;
-  const bool slow = !world_.healed && world_.OneIn(menu_.quick() ? 150 : 12);
-  work_[grant.token()] = {world_.now() + world_.Between(1ms, slow ? 25s : 2 * pace_)};
+  const bool slow = !world_.healed && world_.OneIn(menu_.quick() ? 30 : 12);
+  // Even among quick jobs, some must outlast a restart.
+  const Duration longest = !slow ? 2 * pace_ : menu_.quick() && !world_.OneIn(5) ? 2s : 25s;
+  work_[grant.token()] = {world_.now() + world_.Between(1ms, longest)};
   world_.Trace("{} starts token {}", name(), grant.token());
   checker_.WorkStarted(grant.token());
   if (menu_.pipelines() && !permit_) StartPipeline(grant, work_.at(grant.token()));
@@ -285,7 +287,8 @@ void Worker::Partition(bool up, bool down, Duration length) {
 }
 
 void Worker::SendStaleAck() {
-  const uint64_t token = last_token_ - world_.Below(5);
+  // An early grant overtakes others, so a lower token may be one that is on its way here.
+  const uint64_t token = menu_.quick() ? last_confirmed_ : last_token_ - world_.Below(5);
   if (link_ == nullptr || token > last_token_ || unconfirmed_.contains(token)) return;
   v1::WorkRequest request;
   v1::Ack& ack = *request.add_acks();

@@ -86,6 +86,7 @@ class Worker {
   std::map<uint64_t, Work> work_;
   std::set<uint64_t> unconfirmed_;  // Every grant received, until it is confirmed.
   uint64_t last_token_ = 0;
+  uint64_t last_confirmed_ = 0;
   bool started_ = false;
   Time kill_at_;
   Time frozen_until_;

@@ -75,8 +75,8 @@ class World {
     Trace("FAULT {} {}", what, whom);
   }
 
-  // Once set, nothing more goes wrong.
   bool checks_invariants = true;
+  // Once set, nothing more goes wrong.
   bool healed = false;
 
  private:

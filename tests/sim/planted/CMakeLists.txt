@@ -30,7 +30,7 @@ function(plant name file right wrong)
   add_executable(sim_${name} EXCLUDE_FROM_ALL ${stem}.cc ${others})
   target_link_libraries(sim_${name} PRIVATE ${parts})
   add_custom_target(planted_${name}
-    COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DSIM=$<TARGET_FILE:sim_${name}>
+    COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DSIM=$<TARGET_FILE:sim_${name}> -DFLAGS=${flags}
             -P ${CMAKE_CURRENT_SOURCE_DIR}/catch.cmake)
   add_dependencies(planted_bugs planted_${name})
 endfunction()
@@ -171,6 +171,7 @@ plant(request_forgotten_on_restart ${core}/lifecycle/start.cc
   "")
 
 # Early grants.
+set(flags --quick)
 plant(candidates_not_withheld ${core}/lifecycle/start.cc
   "WithholdCandidates(c, candidates);"
   "")
@@ -180,8 +181,27 @@ plant(early_grant_not_covered ${core}/tables/candidates.cc
 plant(tokens_not_reserved ${core}/tables/candidates.cc
   "meta_.ReserveTokens(4 * kMaxCandidates)"
   "UINT64_MAX")
+plant(commit_in_flight_forgotten ${core}/tables/candidates.cc
+  "allows(*storing_)"
+  "storing_->streams.contains(stream)")
+plant(changed_candidate_leaves_early ${core}/lifecycle/place.cc
+  "c.candidates.Void(job.id());"
+  "")
+plant(candidates_freed_by_first_taker ${core}/lifecycle/early.cc
+  "c.candidates.HasUnheard() ||"
+  "")
+plant(candidate_not_claimed ${core}/lifecycle/early.cc
+  "Transfer(c, *grant, worker, token);"
+  "")
+plant(lost_candidate_not_charged ${core}/lifecycle/early.cc
+  "lost || c.candidates.lost()"
+  "false")
+plant(last_attempt_leaves_early ${core}/lifecycle/early.cc
+  "&& !IsOnLastAttempt(c, job)"
+  "")
 
 # A cluster's journal.
+unset(flags)
 set(cluster coordinator/cluster)
 plant(deposed_leader_renews ${cluster}/leader.cc
   "std::string_view rest = commit;"
