@@ -8,6 +8,8 @@ import unittest
 import urllib.request
 from pathlib import Path
 
+import weir
+
 from tests.cluster.hosts import HERE, WEIR, Cluster, sh
 from tests.cluster.load import Load
 from tests.harness.processes import ROOT, eventually, main
@@ -148,6 +150,58 @@ class Operations(unittest.TestCase):
             cluster.whole()
             self.assertEqual(count(cluster), 1)
             self.assertIn("restore", cluster.weir("stats").lower())
+
+    def test_an_etcd_from_a_snapshot_is_refused(self):
+        with Cluster() as cluster:
+            cluster.form()
+
+            def replace_etcd(change):
+                for host in cluster.hosts:
+                    host.etcd.kill()
+                for host in cluster.hosts:
+                    sh(change.format(host.etcd_data))
+                    host.start_etcd()
+
+            replace_etcd("cp -a {0} {0}.old")
+            cluster.weir("submit", "kept", "--raw", "x")
+            leader = cluster.whole()
+            leader.stop_weir()
+            self.assertEqual(count(cluster), 1)
+            replace_etcd("rm -r {0}; mv {0}.old {0}")
+            leader.start_weir()
+            for host in cluster.hosts:
+                host.weir.expect("etcd has gone back in time")
+
+    def test_an_init_that_did_not_reach_etcd_can_be_run_again(self):
+        with Cluster() as cluster:
+            data = cluster.hosts[0].data
+            cluster.weir("cluster", "init", "--data", data, "--etcd", cluster.etcd)
+            etcdctl(cluster, "del --prefix ''")
+            cluster.form()
+            self.assertNotIn("restore", cluster.weir("stats").lower())
+
+    def test_a_journal_that_no_standby_stores_fills_and_empties(self):
+        with Cluster() as cluster:
+            leader = cluster.form()
+            standbys = [host for host in cluster.hosts if host is not leader]
+            for host in standbys:
+                host.stop_weir()
+            accepted = 0
+            with weir.Client(leader.address) as client:
+
+                def submit():
+                    return client.submit(weir.call("kept", "x" * 1_000_000, key=str(accepted)))
+
+                with self.assertRaisesRegex(weir.WeirError, "journal is full"):
+                    while accepted < 1_000:
+                        submit()
+                        accepted += 1
+                self.assertGreater(accepted, 500)
+                standbys[0].start_weir()
+                eventually("it has room", lambda: not cluster.status().get("journal_full"))
+                submit()
+            leader.weir.kill()
+            self.assertEqual(count(cluster), accepted + 1)
 
     def test_a_full_quota_stops_it_and_loses_nothing(self):
         with Cluster(etcd_flags=[f"--quota-backend-bytes={8 << 20}"]) as cluster:
