@@ -164,7 +164,9 @@ test('a limit is changed and a pool paused by keyboard alone', async (t) => {
 });
 
 test('every page fits a narrow window, and follows a dark theme', CHROMIUM_ONLY, async (t) => {
-  const fleet = await Fleet.start(t);
+  const schedules = { ['s'.repeat(64)]: { every: '24h', job: { type: 'long' } } };
+  const fleet = await Fleet.start(t, { config: { schedules } });
+  await fleet.shell(`weir pause --type ${'t'.repeat(64)}`);
   await fleet.submit(3, (i) => ({
     type: 'long',
     key: `${i}`.repeat(500),
@@ -183,6 +185,8 @@ test('every page fits a narrow window, and follows a dark theme', CHROMIUM_ONLY,
     ['jobs', 'Jobs'],
     ['job?id=1', 'Job 1'],
     ['workers', 'worker'],
+    ['schedules', 'Schedules'],
+    ['audit', 'Audit log'],
   ]) {
     await page.goto(`${fleet.url}/#/${hash}`);
     await sees(page.locator('h1'), title);
