@@ -26,5 +26,5 @@ unshare --mount --pid --fork --kill-child bash -euc '
   mount --bind "$1" "$0/root/.cache/ccache"
   mount --rbind /dev "$0/dev"
   mount --types proc proc "$0/proc"
-  exec chroot "$0" env -i HOME=/root LANG=C.UTF-8 PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive "${@:2}"
+  exec chroot "$0" env -i HOME=/root LANG=C.UTF-8 PATH=/usr/sbin:/usr/bin:/sbin:/bin DEBIAN_FRONTEND=noninteractive "${@:2}"
 ' "$root" "$cache" "${@:2}"
