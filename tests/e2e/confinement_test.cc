@@ -266,16 +266,16 @@ class World {
   std::string OverGrpc(const std::string& who, const Method& method,
                        const std::string& json) const {
     std::string answer;
+    const std::unique_ptr<google::protobuf::Message> responses(
+        google::protobuf::MessageFactory::generated_factory()
+            ->GetPrototype(method.output_type())
+            ->New());
     const auto enough = [&](const std::string& bytes) {
-      const std::unique_ptr<google::protobuf::Message> response(
-          google::protobuf::MessageFactory::generated_factory()
-              ->GetPrototype(method.output_type())
-              ->New());
-      EXPECT_TRUE(response->ParseFromString(bytes));
-      answer = nlohmann::json::parse(ToPayload(*response)).dump(1);
-      // A worker has its first lease before its hello is looked at.
-      return answer.find("\"lease\": {") == std::string::npos ||
-             answer.find("confirmed") != std::string::npos;
+      EXPECT_TRUE(responses->MergeFromString(bytes));
+      answer = nlohmann::json::parse(ToPayload(*responses)).dump(1);
+      const auto has = [&](const char* text) { return answer.find(text) != std::string::npos; };
+      // A worker's first lease, the answer to its hello and that to its acks may each come alone.
+      return !has("\"lease\": {") || has("confirmed") || has("grants");
     };
     const absl::Status status =
         RawCall(fleet_.address(), PathOf(method), Must(JsonToBytes(json, *method.input_type())),
