@@ -16,8 +16,6 @@ set(CMAKE_UNITY_BUILD ${WEIR_UNITY})
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 include(cmake/WeirDependencies.cmake)
-find_package(ZLIB REQUIRED)
-pkg_check_modules(DECODERS REQUIRED IMPORTED_TARGET libbrotlidec libzstd)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
 # For targets that spend no time to speak of on a job. They compile about a quarter faster.
