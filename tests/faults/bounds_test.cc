@@ -195,7 +195,7 @@ TEST_F(Bounds, AClientThatNeverReadsLosesItsResponses) {
   proxy.Set(Proxy::Link::kNoReplies);
   constexpr int kCalls = 2'000;
   for (int i = 0; i < kCalls; ++i) calls.Add(&v1::Jobs::Stub::AsyncGet, About<v1::GetRequest>(1));
-  // One connection's calls are taken in order, so this job shows that they have all been answered.
+  // One connection's calls are taken in order, so this job shows that they have all arrived.
   v1::SubmitRequest last;
   *last.add_jobs() = RawJob("last", "");
   grpc::ClientContext context;
@@ -205,6 +205,7 @@ TEST_F(Bounds, AClientThatNeverReadsLosesItsResponses) {
   });
   const absl::Cleanup cancel = [&] { context.TryCancel(); };
   Eventually("the last call is in", [&] { return fleet.Type("last").queued() == 1; });
+  Must(fleet.client().Stats());  // A submission may overtake them, but this can't.
 
   proxy.Set(Proxy::Link::kWhole);
   int dropped = 0;
