@@ -32,6 +32,16 @@ inline constexpr uint64_t kDefaultMaxValueBytes = 1024 * kMiB;
 inline constexpr size_t kMaxBlobPartBytes = kMiB;  // In one message.
 inline constexpr size_t kMaxCheckpointBlobs = 1'000;
 inline constexpr std::chrono::hours kKeepUnusedBlobFor{1};
+inline constexpr size_t kMaxTransfers = 16;  // Each way.
+inline constexpr size_t kMaxWaitingTransfers = 256;
+inline constexpr std::chrono::seconds kWaitForTransfer{30};
+// A caller that keeps a transfer waiting this long for one MiB loses its place.
+inline constexpr std::chrono::seconds kPatiencePerMiB{60};
+inline constexpr int kMaxTransferTries = 5;  // UNAVAILABLE may also mean a bucket that stays down.
+// How long a bucket may take to carry out a write that it never answered. S3 refuses a request that
+// was signed longer ago.
+inline constexpr std::chrono::minutes kLatestBucketWrite{15};
+inline constexpr size_t kMaxDamagedValuesNamed = 20;  // In a backup's error. The log has them all.
 
 // Pipelines.
 inline constexpr size_t kMaxAfter = 10'000;

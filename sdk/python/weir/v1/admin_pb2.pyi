@@ -45,10 +45,12 @@ class BackupRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class BackupResponse(_message.Message):
-    __slots__ = ["piece"]
+    __slots__ = ["lacks_values", "piece"]
+    LACKS_VALUES_FIELD_NUMBER: _ClassVar[int]
     PIECE_FIELD_NUMBER: _ClassVar[int]
+    lacks_values: bool
     piece: bytes
-    def __init__(self, piece: _Optional[bytes] = ...) -> None: ...
+    def __init__(self, piece: _Optional[bytes] = ..., lacks_values: bool = ...) -> None: ...
 
 class BlobStats(_message.Message):
     __slots__ = ["bytes", "count", "to_delete"]

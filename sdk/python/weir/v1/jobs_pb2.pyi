@@ -40,14 +40,16 @@ class Answer(_message.Message):
     def __init__(self, id: _Optional[int] = ..., outcome: _Optional[_Union[Answer.Outcome, str]] = ..., state: _Optional[_Union[_job_pb2.Job.State, str]] = ..., error: _Optional[str] = ..., code: _Optional[int] = ..., result: _Optional[bytes] = ..., time_left: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., parent_to_retry: _Optional[int] = ...) -> None: ...
 
 class CallRequest(_message.Message):
-    __slots__ = ["cancel_if_abandoned", "job", "within"]
+    __slots__ = ["cancel_if_abandoned", "job", "reads_blobs", "within"]
     CANCEL_IF_ABANDONED_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
+    READS_BLOBS_FIELD_NUMBER: _ClassVar[int]
     WITHIN_FIELD_NUMBER: _ClassVar[int]
     cancel_if_abandoned: bool
     job: _job_pb2.JobSpec
+    reads_blobs: bool
     within: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, job: _Optional[_Union[_job_pb2.JobSpec, _Mapping]] = ..., cancel_if_abandoned: bool = ..., within: _Optional[_Iterable[int]] = ...) -> None: ...
+    def __init__(self, job: _Optional[_Union[_job_pb2.JobSpec, _Mapping]] = ..., cancel_if_abandoned: bool = ..., within: _Optional[_Iterable[int]] = ..., reads_blobs: bool = ...) -> None: ...
 
 class CallResponse(_message.Message):
     __slots__ = ["job", "outcome"]
@@ -207,10 +209,12 @@ class GetLogResponse(_message.Message):
     def __init__(self, log: _Optional[_Union[_job_pb2.JobLog, _Mapping]] = ..., state: _Optional[_Union[_job_pb2.Job.State, str]] = ...) -> None: ...
 
 class GetRequest(_message.Message):
-    __slots__ = ["id"]
+    __slots__ = ["id", "reads_blobs"]
     ID_FIELD_NUMBER: _ClassVar[int]
+    READS_BLOBS_FIELD_NUMBER: _ClassVar[int]
     id: int
-    def __init__(self, id: _Optional[int] = ...) -> None: ...
+    reads_blobs: bool
+    def __init__(self, id: _Optional[int] = ..., reads_blobs: bool = ...) -> None: ...
 
 class GetResponse(_message.Message):
     __slots__ = ["job"]
@@ -250,18 +254,20 @@ class ListKeysResponse(_message.Message):
     def __init__(self, keys: _Optional[_Iterable[_Union[ListKeysResponse.Key, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class ListOutcomesRequest(_message.Message):
-    __slots__ = ["id", "position", "state", "summary", "wait"]
+    __slots__ = ["id", "position", "reads_blobs", "state", "summary", "wait"]
     ID_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
+    READS_BLOBS_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     WAIT_FIELD_NUMBER: _ClassVar[int]
     id: int
     position: int
+    reads_blobs: bool
     state: _job_pb2.Job.State
     summary: bool
     wait: int
-    def __init__(self, id: _Optional[int] = ..., wait: _Optional[int] = ..., position: _Optional[int] = ..., summary: bool = ..., state: _Optional[_Union[_job_pb2.Job.State, str]] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., wait: _Optional[int] = ..., position: _Optional[int] = ..., summary: bool = ..., state: _Optional[_Union[_job_pb2.Job.State, str]] = ..., reads_blobs: bool = ...) -> None: ...
 
 class ListOutcomesResponse(_message.Message):
     __slots__ = ["outcomes"]
@@ -338,10 +344,12 @@ class SubmitStreamResponse(_message.Message):
     def __init__(self, responses: _Optional[_Iterable[_Union[SubmitResponse, _Mapping]]] = ...) -> None: ...
 
 class WaitRequest(_message.Message):
-    __slots__ = ["id"]
+    __slots__ = ["id", "reads_blobs"]
     ID_FIELD_NUMBER: _ClassVar[int]
+    READS_BLOBS_FIELD_NUMBER: _ClassVar[int]
     id: int
-    def __init__(self, id: _Optional[int] = ...) -> None: ...
+    reads_blobs: bool
+    def __init__(self, id: _Optional[int] = ..., reads_blobs: bool = ...) -> None: ...
 
 class WaitResponse(_message.Message):
     __slots__ = ["job"]
@@ -350,18 +358,20 @@ class WaitResponse(_message.Message):
     def __init__(self, job: _Optional[_Union[_job_pb2.Job, _Mapping]] = ...) -> None: ...
 
 class WatchRequest(_message.Message):
-    __slots__ = ["cursor", "filter", "forget", "ids", "only_endings"]
+    __slots__ = ["cursor", "filter", "forget", "ids", "only_endings", "reads_blobs"]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     FILTER_FIELD_NUMBER: _ClassVar[int]
     FORGET_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
     ONLY_ENDINGS_FIELD_NUMBER: _ClassVar[int]
+    READS_BLOBS_FIELD_NUMBER: _ClassVar[int]
     cursor: str
     filter: Filter
     forget: _containers.RepeatedScalarFieldContainer[int]
     ids: _containers.RepeatedScalarFieldContainer[int]
     only_endings: bool
-    def __init__(self, filter: _Optional[_Union[Filter, _Mapping]] = ..., cursor: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ..., forget: _Optional[_Iterable[int]] = ..., only_endings: bool = ...) -> None: ...
+    reads_blobs: bool
+    def __init__(self, filter: _Optional[_Union[Filter, _Mapping]] = ..., cursor: _Optional[str] = ..., ids: _Optional[_Iterable[int]] = ..., forget: _Optional[_Iterable[int]] = ..., only_endings: bool = ..., reads_blobs: bool = ...) -> None: ...
 
 class WatchResponse(_message.Message):
     __slots__ = ["cursor", "events", "fell_behind"]
