@@ -84,7 +84,9 @@ inline constexpr std::chrono::milliseconds kClaimAfterOutage{500};
 inline constexpr std::chrono::milliseconds kYieldToOlderFor{2'000};
 inline constexpr std::chrono::seconds kHungAfter{3};  // A round of the commit loop.
 inline constexpr std::chrono::milliseconds kEtcdTry{300};
+inline constexpr std::chrono::seconds kLongestEtcdTry{5};  // Once etcd has been slow.
 inline constexpr std::chrono::milliseconds kEtcdPause{10};
+inline constexpr std::chrono::seconds kCompactionPatience{30};
 inline constexpr std::chrono::seconds kAppendPatience{3};
 inline constexpr std::chrono::seconds kHoldConnection{5};  // While there is no leader.
 inline constexpr std::chrono::milliseconds kHousekeepEvery{500};
@@ -95,7 +97,13 @@ inline constexpr std::chrono::seconds kLeastClusterLease{6};
 inline constexpr size_t kMaxEntryBytes = 128 * kKiB;
 inline constexpr size_t kEntryOverheadBytes = kKiB;  // So that empty entries count too.
 inline constexpr size_t kEntriesInRead = 128;
-inline constexpr size_t kMaxJournalBytes = 512 * kMiB;
+inline constexpr size_t kMaxJournalReadBytes = 16 * kMiB;
+inline constexpr size_t kEntriesInTrim = 1'000;
+inline constexpr size_t kMaxJournalBytes = 512 * kMiB;        // In etcd and the bucket together.
+inline constexpr size_t kMaxEtcdValueBytes = 64 * kKiB;       // If the cluster has a bucket.
+inline constexpr std::chrono::seconds kBucketPatience{2};     // Then a commit goes through etcd.
+inline constexpr std::chrono::seconds kTryBucketEvery{2};     // After that.
+inline constexpr std::chrono::minutes kListBucketEvery{1};    // For writes that land late.
 inline constexpr std::chrono::seconds kFailoverPatience{15};  // Of a client with several addresses.
 inline constexpr std::chrono::milliseconds kTryReplicasEvery{40};
 

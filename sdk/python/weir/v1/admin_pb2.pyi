@@ -63,16 +63,32 @@ class BlobStats(_message.Message):
     def __init__(self, count: _Optional[int] = ..., bytes: _Optional[int] = ..., to_delete: _Optional[int] = ...) -> None: ...
 
 class Cluster(_message.Message):
-    __slots__ = ["etcd_bytes", "id", "journal_bytes", "journal_full", "leader", "replicas", "term"]
+    __slots__ = ["etcd_bytes", "id", "journal_bytes", "journal_full", "leader", "problems", "replicas", "term"]
+    class Problem(_message.Message):
+        __slots__ = ["kind", "message"]
+        class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+            __slots__ = []
+        BUCKET: Cluster.Problem.Kind
+        COMPACTION: Cluster.Problem.Kind
+        ETCD: Cluster.Problem.Kind
+        ETCD_STATUS: Cluster.Problem.Kind
+        KIND_FIELD_NUMBER: _ClassVar[int]
+        KIND_UNSPECIFIED: Cluster.Problem.Kind
+        MESSAGE_FIELD_NUMBER: _ClassVar[int]
+        kind: Cluster.Problem.Kind
+        message: str
+        def __init__(self, kind: _Optional[_Union[Cluster.Problem.Kind, str]] = ..., message: _Optional[str] = ...) -> None: ...
     class Replica(_message.Message):
-        __slots__ = ["address", "config_differs", "lag", "role", "version"]
+        __slots__ = ["address", "config_differs", "down_for", "lag", "problem", "role", "version"]
         class Role(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
             __slots__ = []
         ADDRESS_FIELD_NUMBER: _ClassVar[int]
         BEHIND: Cluster.Replica.Role
         CONFIG_DIFFERS_FIELD_NUMBER: _ClassVar[int]
+        DOWN_FOR_FIELD_NUMBER: _ClassVar[int]
         LAG_FIELD_NUMBER: _ClassVar[int]
         LEADER: Cluster.Replica.Role
+        PROBLEM_FIELD_NUMBER: _ClassVar[int]
         ROLE_FIELD_NUMBER: _ClassVar[int]
         ROLE_UNSPECIFIED: Cluster.Replica.Role
         SEEDING: Cluster.Replica.Role
@@ -80,15 +96,18 @@ class Cluster(_message.Message):
         VERSION_FIELD_NUMBER: _ClassVar[int]
         address: str
         config_differs: bool
+        down_for: _duration_pb2.Duration
         lag: _duration_pb2.Duration
+        problem: str
         role: Cluster.Replica.Role
         version: str
-        def __init__(self, address: _Optional[str] = ..., role: _Optional[_Union[Cluster.Replica.Role, str]] = ..., lag: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., version: _Optional[str] = ..., config_differs: bool = ...) -> None: ...
+        def __init__(self, address: _Optional[str] = ..., role: _Optional[_Union[Cluster.Replica.Role, str]] = ..., lag: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., version: _Optional[str] = ..., config_differs: bool = ..., down_for: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., problem: _Optional[str] = ...) -> None: ...
     ETCD_BYTES_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     JOURNAL_BYTES_FIELD_NUMBER: _ClassVar[int]
     JOURNAL_FULL_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
+    PROBLEMS_FIELD_NUMBER: _ClassVar[int]
     REPLICAS_FIELD_NUMBER: _ClassVar[int]
     TERM_FIELD_NUMBER: _ClassVar[int]
     etcd_bytes: int
@@ -96,9 +115,10 @@ class Cluster(_message.Message):
     journal_bytes: int
     journal_full: bool
     leader: str
+    problems: _containers.RepeatedCompositeFieldContainer[Cluster.Problem]
     replicas: _containers.RepeatedCompositeFieldContainer[Cluster.Replica]
     term: int
-    def __init__(self, id: _Optional[str] = ..., term: _Optional[int] = ..., leader: _Optional[str] = ..., replicas: _Optional[_Iterable[_Union[Cluster.Replica, _Mapping]]] = ..., journal_bytes: _Optional[int] = ..., journal_full: bool = ..., etcd_bytes: _Optional[int] = ...) -> None: ...
+    def __init__(self, id: _Optional[str] = ..., term: _Optional[int] = ..., leader: _Optional[str] = ..., replicas: _Optional[_Iterable[_Union[Cluster.Replica, _Mapping]]] = ..., journal_bytes: _Optional[int] = ..., journal_full: bool = ..., etcd_bytes: _Optional[int] = ..., problems: _Optional[_Iterable[_Union[Cluster.Problem, _Mapping]]] = ...) -> None: ...
 
 class ControlScheduleRequest(_message.Message):
     __slots__ = ["action", "name"]
