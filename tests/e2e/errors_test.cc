@@ -45,6 +45,16 @@ TEST_F(Errors, BadLinesAreReportedByPositionAndTheRestGoIn) {
   EXPECT_EQ(Must(fleet.client().Get(2)).spec().json(), "2");
 }
 
+TEST_F(Errors, AFullQueueIsReportedOnceForAWholeFile) {
+  fleet.StartCoordinator("max_queued: 2");
+  const Output output = fleet.Weir({"submit", "t", "--jsonl", "-"}, "1\n2\n3\n4\n{oops\n6\n");
+  EXPECT_EQ(output.out, "2 created, 4 refused\n");
+  EXPECT_THAT(output, FailsWith("stdin:3: the coordinator has 2 jobs unfinished"));
+  EXPECT_THAT(output, FailsWith("stdin:5: payload: invalid JSON"));
+  EXPECT_THAT(output, FailsWith("no room for 3 jobs in all, the last at stdin:6"));
+  EXPECT_THAT(output.err, testing::Not(HasSubstr("stdin:4")));
+}
+
 TEST_F(Errors, OneJsonValueOverManyLinesIsNotTakenForPayloads) {
   fleet.StartCoordinator();
   for (const char* text : {"[\n  1,\n  2\n]\n", "[\"\\\"]\",\n2\n]",
