@@ -57,6 +57,7 @@ if [[ ! $drivers/node_modules/.package-lock.json -nt $drivers/package-lock.json 
   npm ci --prefix "$drivers" --ignore-scripts --silent
 fi
 npm ci --silent # It builds the SDK too.
+BUILD=$build scripts/setup.sh tests # The S3 server.
 
 cmake --build "$build" --target weir_bench weir_bench_jetstream
-exec "$build/weir_bench" "$@"
+PATH=$PATH:$build/tools/bin exec "$build/weir_bench" "$@"

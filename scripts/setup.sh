@@ -36,7 +36,7 @@ case ${1:-build} in
     packages=(git python3-{flask,gevent,grpcio,gunicorn,h2,hypothesis,numpy,pip,protobuf,pydantic,pytest,venv})
     pythons=(python-3.10 python-new)
     ;;
-  cluster-tests) packages=(etcd-client etcd-server git iproute2 python3-{h2,protobuf,pydantic}) ;;
+  cluster-tests) packages=(etcd-client etcd-server git iproute2 python3-{grpcio,h2,protobuf,pydantic}) ;;
   fuzz) packages=(clang-19 libclang-rt-19-dev) ;;
   integrations)
     packages=(chromium etcd-server mypy prometheus python3-{grpcio,h2,protobuf,pydantic,yaml})

@@ -78,6 +78,7 @@ void Confined();
 void Replicated();
 void Failover();
 void Join();
+void ClusterBucket();
 void ClusterSoak();
 void ClusterSoakLarge();
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "common/status.h"
 #include "tests/bench/bench.h"
+#include "tests/harness/s3_server.h"
 
 namespace weir::bench {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 // Three coordinators and three members of etcd. The first coordinator leads.
 class Cluster : public System {
  public:
-  explicit Cluster(const std::string& config = PlainConfig())
+  explicit Cluster(const std::string& config = PlainConfig(), const Words& environment = {})
       : System({WEIR_BUILD "/weir_bench_weir"}) {
     Words peers, members, urls, addresses;
     for (size_t i = 0; i < etcd_.size(); ++i) {
@@ -49,7 +50,8 @@ class Cluster : public System {
     std::ofstream(fleet().Path("cluster.yaml")) << config;
     const auto replica = [&](size_t i) {
       addresses.push_back("127.0.0.1:" + ChoosePort());
-      return Words{WEIR_BUILD "/weir", "coordinator", "--data",   data(i),
+      return Words{"env"} + environment +
+             Words{WEIR_BUILD "/weir", "coordinator", "--data",   data(i),
                    "--etcd",           etcd,          "--listen", addresses[i],
                    "--http",           "127.0.0.1:0", "--config", fleet().Path("cluster.yaml")};
     };
@@ -175,6 +177,31 @@ void Join() {
   Compare("Lifecycle while an empty replica joins a store of 2 GiB", "jobs/s", {during, before},
           AtLeast(0.5));
   Report("Until it has its copy", "s", {"Weir", {Now() - start}});
+}
+
+void ClusterBucket() {
+  Fleet folder;
+  const S3Server s3(folder.Path("s3"));
+  const std::string config = PlainConfig() + "retention: 5s\n";
+  std::vector<Series> rates = {{"with a bucket"}, {"without"}};
+  std::vector<Series> memory = rates;
+  const auto measure = [&](Cluster& cluster, size_t series) {
+    rates[series].Add(cluster.Run(Large(Scaled(1'500))).rate());
+    memory[series].Add(cluster.EtcdMemory() / 1e6);
+  };
+  for (int round = 0; round < Rounds(); ++round) {
+    {
+      Cluster cluster(config + "blobs: s3://bucket/weir", s3.environment());
+      measure(cluster, 0);
+      Eventually("the journal has left the bucket", [&] { return s3.Keys().empty(); });
+    }
+    Cluster cluster(config);
+    measure(cluster, 1);
+  }
+  Report("A cluster with a bucket, and payloads of 1 MB", "jobs/s", rates[0], AtLeast(5 * 16.5));
+  Compare("The same, against a cluster without one", "jobs/s", rates);
+  Report("An etcd member's memory after that, with a bucket", "MB", memory[0], AtMost(1'000));
+  Report("The same, without one", "MB", memory[1]);
 }
 
 void ClusterSoak() {

@@ -63,6 +63,7 @@ constexpr Benchmark kBenchmarks[] = {
     {"cluster", Replicated},
     {"failover", Failover},
     {"join", Join},
+    {"cluster-bucket", ClusterBucket},
     {"cluster-soak", ClusterSoak, true},
     {"cluster-soak-large", ClusterSoakLarge, true},
     {"python", PythonSdk},
