@@ -1,12 +1,18 @@
 #include "cli/cluster_flags.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "common/clock.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "coordinator/cluster/folder.h"
 
 namespace weir::cli {
 namespace {
+
+std::string RoleOf(const v1::Cluster::Replica& replica) {
+  if (!replica.has_down_for()) return Prose(v1::Cluster::Replica::Role_Name(replica.role()));
+  return "down for " + FormatDuration(std::chrono::seconds(replica.down_for().seconds()));
+}
 
 class ClusterInitCommand : public Command {
   void Declare(Flags& flags) override {
@@ -53,18 +59,27 @@ class ClusterStatusCommand : public Command {
           "the coordinator is in no cluster, or this API key is confined");
     }
     const v1::Cluster& cluster = coordinator.cluster();
-    PrintAs(globals.json, cluster,
-            fmt::format("cluster {}, term {}; the journal has {} MiB{}, and etcd's database {} MiB",
-                        cluster.id(), cluster.term(), cluster.journal_bytes() >> 20,
-                        cluster.journal_full() ? " and is full" : "", cluster.etcd_bytes() >> 20));
+    PrintAs(
+        globals.json, cluster,
+        fmt::format("cluster {}, term {}; the journal has {} MiB{}{}", cluster.id(), cluster.term(),
+                    cluster.journal_bytes() >> 20, cluster.journal_full() ? " and is full" : "",
+                    cluster.etcd_bytes() == 0
+                        ? ""
+                        : fmt::format(", and etcd's database {} MiB", cluster.etcd_bytes() >> 20)));
     if (globals.json) return 0;
     Rows rows = {{"REPLICA", "ROLE", "LAG", "VERSION", "CONFIG"}};
     for (const v1::Cluster::Replica& replica : cluster.replicas()) {
-      rows.push_back({replica.address(), Prose(v1::Cluster::Replica::Role_Name(replica.role())),
+      rows.push_back({replica.address(), RoleOf(replica),
                       fmt::format("{}s", replica.lag().seconds()), replica.version(),
                       replica.config_differs() ? "differs" : "in force"});
     }
     PrintTable(rows);
+    for (const v1::Cluster::Problem& problem : cluster.problems())
+      PrintLine("problem: " + problem.message());
+    for (const v1::Cluster::Replica& replica : cluster.replicas()) {
+      if (!replica.problem().empty())
+        PrintLine(fmt::format("problem at {}: {}", replica.address(), replica.problem()));
+    }
     return 0;
   }
 

@@ -195,10 +195,16 @@ void AddCluster(Metrics& metrics, const v1::Cluster& cluster, bool leads) {
   for (const v1::Cluster::Replica& replica : cluster.replicas()) {
     metrics.Add(Seconds(replica.lag()), {{"replica", replica.address()}});
   }
-  metrics.Gauge("weir_cluster_journal_bytes", "What the journal has in etcd.")
+  metrics.Gauge("weir_cluster_journal_bytes", "What the journal has in etcd and the bucket.")
       .Add(cluster.journal_bytes());
   metrics.Gauge("weir_cluster_etcd_bytes", "The size of an etcd member's database.")
       .Add(cluster.etcd_bytes());
+  using Problem = v1::Cluster::Problem;
+  metrics.Gauge("weir_cluster_problem", "1 while `weir cluster status` reports one of this kind.");
+  for (int kind = Problem::Kind_MIN + 1; kind <= Problem::Kind_MAX; ++kind) {
+    metrics.Add(std::ranges::count(cluster.problems(), kind, &Problem::kind),
+                {{"kind", absl::AsciiStrToLower(Problem::Kind_Name(kind))}});
+  }
 }
 
 }  // namespace

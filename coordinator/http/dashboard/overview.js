@@ -1,7 +1,7 @@
 // What is saturated, why, and what to do.
 import { pauseButton } from './actions.js';
 import { Refusal, call, sum, total } from './api.js';
-import { clusterNotice, clusterSection } from './cluster.js';
+import { clusterNotices, clusterSection } from './cluster.js';
 import { h } from './dom.js';
 import { bytes, count, duration, number, relative, rough } from './format.js';
 import { charts } from './history.js';
@@ -198,7 +198,7 @@ export async function* overview(query) {
         'Low disk',
         `The disk has ${isConfined(coordinator) ? 'little' : `only ${bytes(store.free_bytes)}`} free, so submissions are refused${store.grants_held ? ' and grants are held' : ''}. Free some space, or shorten retention.`,
       ),
-    cluster && clusterNotice(cluster),
+    ...(cluster ? clusterNotices(cluster) : []),
     +stats.schedules.failing > 0 &&
       notice(
         'bad',

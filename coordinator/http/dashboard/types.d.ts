@@ -118,7 +118,10 @@ interface Cluster {
     lag: string;
     version: string;
     config_differs: boolean;
+    down_for?: string;
+    problem: string;
   }[];
+  problems: { kind: 'ETCD' | 'COMPACTION' | 'ETCD_STATUS' | 'BUCKET'; message: string }[];
   journal_bytes: Uint64;
   journal_full: boolean;
   etcd_bytes: Uint64;
