@@ -43,7 +43,7 @@ case ${1:-build} in
     tools=([docker-compose]=docker-compose [grpcurl]=grpcurl [helm]=kubernetes-helm [npm]=nodejs)
     ;;
   k8s)
-    packages=(buildah dpkg-dev etcd-server file git iproute2 mmdebstrap python3-yaml)
+    packages=(buildah dpkg-dev etcd-client etcd-server file git iproute2 mmdebstrap python3-yaml)
     tools=([grpcurl]=grpcurl [helm]=kubernetes-helm [kubectl]=kubernetes-client
       [kube-apiserver]=kubernetes-server)
     ;;
