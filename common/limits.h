@@ -148,7 +148,7 @@ inline constexpr size_t kMaxUnreadBytes = 256 * kMiB;
 // Of submissions, and again of other calls. It bounds the responses that a round holds back.
 inline constexpr size_t kMaxCallsPerRound = 64;
 inline constexpr size_t kMaxReportBytes = 4 * kMiB;  // That wait for the core. More are dropped.
-inline constexpr size_t kMaxTransportBytes = 2048 * kMiB;  // gRPC's calls and buffers.
+inline constexpr size_t kMaxTransportBytes = 1024 * kMiB;  // Of requests that are arriving.
 // Of one read from a socket. Each 40 bytes of it can open a call.
 inline constexpr size_t kMaxSocketReadBytes = 256 * kKiB;
 
@@ -157,8 +157,7 @@ inline constexpr uint64_t kMinMemoryBytes = 64 * kMiB;  // The config's `memory`
 // Under a limit on addresses: a thread's stack, and what all stacks and the libraries may take.
 inline constexpr size_t kSmallStackBytes = 256 * kKiB;
 inline constexpr uint64_t kAddressesBesideHeap = 512 * kMiB;
-// An open call takes about 16 KiB, so those that clients keep open get an eighth of the host.
-inline constexpr size_t kHostBytesForOpenCall = 128 * kKiB;
+inline constexpr size_t kOpenCallBytes = 16 * kKiB;  // About what gRPC holds for one.
 // On a host with less, the buffers for requests, responses and writes shrink in proportion.
 inline constexpr uint64_t kLargeHostBytes = uint64_t{16} * 1024 * kMiB;
 inline constexpr size_t kLeastBufferBytes = 20 * kMiB;  // Clients send about 16 MiB at a time.
