@@ -58,31 +58,35 @@ class BackupCommand : public Command {
     if (!file) return WriteError();
     RemoveIfInterrupted(partial);
     const absl::Cleanup tidy = [&] { unlink(partial.c_str()); };
-    WEIR_RETURN_IF_ERROR(Copy(client, file.get()));
+    const absl::Status copied = Copy(client, file.get());
+    if (!lacks_values_) WEIR_RETURN_IF_ERROR(copied);
     if (fsync(file.get()) != 0 || std::rename(partial.c_str(), path_.c_str()) != 0)
       return WriteError();
     const Fd folder(
         open(std::filesystem::absolute(path_).parent_path().c_str(), O_RDONLY | O_CLOEXEC));
     if (folder && fsync(folder.get()) != 0) return WriteError();
     PrintLine(fmt::format("saved {} to {}", SizeText(bytes_), path_));
+    WEIR_RETURN_IF_ERROR(copied);
     return 0;
   }
 
   absl::Status Copy(const Client& client, int fd) {
-    return client.Backup([&](std::string_view piece) {
+    const auto save = [&](std::string_view piece) {
       bytes_ += piece.size();
       for (ssize_t written = 0; !piece.empty(); piece.remove_prefix(written)) {
         written = TEMP_FAILURE_RETRY(write(fd, piece.data(), piece.size()));
         if (written < 0) return WriteError();
       }
       return absl::OkStatus();
-    });
+    };
+    return client.Backup(save, &lacks_values_);
   }
 
   absl::Status WriteError() const { return SystemError("cannot write " + Quote(path_)); }
 
   std::string path_;
   uint64_t bytes_ = 0;
+  bool lacks_values_ = false;
 };
 
 }  // namespace

@@ -65,6 +65,7 @@ the matching jobs that are unfinished or have finished meanwhile. Some may then 
 
   absl::StatusOr<v1::WatchRequest> Request() const {
     v1::WatchRequest request;
+    request.set_reads_blobs(true);
     WEIR_ASSIGN_OR_RETURN(const v1::Filter filter, filter_.Read());
     for (const std::string& text : ids_) {
       uint64_t id = 0;

@@ -196,7 +196,6 @@ class Rules {
     const std::string at = "schedules." + name;
     Require(CheckName(name), at);
     const v1::ScheduleConfig& schedule = config_.schedules().at(name);
-    Require(CheckHasNoBlob(schedule), at + ".job");
     const absl::Status status = Timetable::Of(schedule).status();
     if (status.ok()) {
       const Claims claims = ParseClaims(schedule.job().pools()).value();
@@ -243,12 +242,5 @@ class Rules {
 }  // namespace
 
 std::optional<Fault> FindFault(const v1::Config& config) { return Rules(config).FirstFault(); }
-
-absl::Status CheckHasNoBlob(const v1::ScheduleConfig& schedule) {
-  if (!schedule.job().has_blob()) return absl::OkStatus();
-  return Invalid(
-      "a schedule's job can't have a `blob`; give it a small payload that says where "
-      "its data is");
-}
 
 }  // namespace weir

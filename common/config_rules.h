@@ -4,7 +4,6 @@
 #include <optional>
 #include <string>
 
-#include "absl/status/status.h"
 #include "weir/v1/config.pb.h"
 
 namespace weir {
@@ -18,8 +17,5 @@ struct Fault {
 
 // The first value in `config` that is out of bounds, or that contradicts another.
 std::optional<Fault> FindFault(const v1::Config& config);
-
-// A schedule would outlive the blob, which only a job can hold.
-absl::Status CheckHasNoBlob(const v1::ScheduleConfig& schedule);
 
 }  // namespace weir

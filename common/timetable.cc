@@ -25,6 +25,12 @@ absl::StatusOr<absl::TimeZone> ZoneNamed(const std::string& name) {
 }
 
 absl::Status CheckScheduledJob(const v1::JobSpec& job) {
+  // The schedule would outlive the blob, which only a job can hold.
+  if (job.has_blob()) {
+    return Invalid(
+        "a schedule's job can't have a `blob`; give it a small payload that says where its data "
+        "is");
+  }
   WEIR_RETURN_IF_ERROR(CheckSpec(job));
   WEIR_RETURN_IF_ERROR(At("pools", ParseClaims(job.pools()).status()));
   if (job.has_at() || HasAfter(job) || job.file() || job.parent() != 0 || job.depth() != 0) {

@@ -42,7 +42,8 @@ absl::Status DownloadValues(const Client& client, v1::Grant& grant, const Transf
 }
 
 v1::Ack AckOfUnstored(const absl::Status& status) {
-  return absl::IsInvalidArgument(status) ? Reject(MessageOf(status)) : Fail(MessageOf(status));
+  const bool lasting = absl::IsInvalidArgument(status) || absl::IsOutOfRange(status);
+  return lasting ? Reject(MessageOf(status)) : Fail(MessageOf(status));
 }
 
 }  // namespace weir

@@ -122,13 +122,17 @@ absl::StatusOr<v1::PurgeResponse> Client::Purge() const {
   return Invoke(*connection_, &Admin::Purge, v1::PurgeRequest());
 }
 
-absl::Status Client::Backup(const std::function<absl::Status(std::string_view)>& write) const {
-  WEIR_RETURN_IF_ERROR(connection_->Connect(Deadline::max()));
+absl::Status Client::Backup(const std::function<absl::Status(std::string_view)>& write,
+                            bool* lacks_values) const {
+  WEIR_RETURN_IF_ERROR(connection_->Reach(Deadline::max()));
   grpc::ClientContext context;
   AddApiKey(connection_->endpoint, context);
-  const auto reader = connection_->admin->Backup(&context, {});
+  const auto reader = connection_->stubs()->admin->Backup(&context, {});
   absl::Status written;
-  for (v1::BackupResponse next; written.ok() && reader->Read(&next);) written = write(next.piece());
+  for (v1::BackupResponse next; written.ok() && reader->Read(&next);) {
+    written = write(next.piece());
+    if (next.lacks_values() && lacks_values != nullptr) *lacks_values = true;
+  }
   if (!written.ok()) context.TryCancel();
   written.Update(Explained(connection_->endpoint, reader->Finish()));
   return written;

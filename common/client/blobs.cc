@@ -16,14 +16,12 @@
 namespace weir {
 namespace {
 
-constexpr int kMaxTransferTries = 5;  // UNAVAILABLE may also mean a bucket that stays down.
 constexpr std::chrono::milliseconds kRepeatTransferAfter{200};
 
 // Makes the call, and repeats it as `transfer` says.
 absl::Status RunTransfer(const auto& connection, const Transfer& transfer,
                          absl::FunctionRef<absl::Status(grpc::ClientContext&)> call) {
   const Deadline deadline = DeadlineAfter(transfer.timeout);
-  const bool fails_over = IsList(connection.endpoint);
   Deadline leader_due = Deadline::max();
   for (int tries = 0; !transfer.stop.stop_requested();) {
     // Connecting can't be stopped, so it is short if it will be repeated anyway.
@@ -37,6 +35,7 @@ absl::Status RunTransfer(const auto& connection, const Transfer& transfer,
       status = call(context);
     }
     if (!absl::IsUnavailable(status)) return status;
+    const bool fails_over = connection.FailsOver();
     leader_due = std::min(leader_due, DeadlineAfter(kFailoverPatience));
     const Deadline now = std::chrono::system_clock::now();
     const bool again =
@@ -57,7 +56,8 @@ absl::StatusOr<v1::Blob> Client::Upload(uint64_t size, const ReadPart& read,
   const Connection& connection = connection_->Large();
   v1::UploadResponse response;
   WEIR_RETURN_IF_ERROR(RunTransfer(connection, transfer, [&](grpc::ClientContext& context) {
-    const auto writer = v1::Blobs::NewStub(connection.channel)->Upload(&context, &response);
+    const auto writer =
+        v1::Blobs::NewStub(connection.stubs()->channel)->Upload(&context, &response);
     v1::UploadRequest request;
     request.set_size(size);
     absl::Status status;
@@ -92,12 +92,13 @@ absl::Status Client::CheckValueSize(uint64_t size, const Transfer& transfer) con
     v1::UploadRequest request;
     request.set_size(size);
     v1::UploadResponse response;
-    const auto writer = v1::Blobs::NewStub(connection.channel)->Upload(&context, &response);
+    const auto writer =
+        v1::Blobs::NewStub(connection.stubs()->channel)->Upload(&context, &response);
     writer->WriteLast(request, {});
     return Explained(connection.endpoint, writer->Finish());
   });
   const bool takes_none = absl::IsFailedPrecondition(status) || absl::IsUnimplemented(status);
-  return takes_none || IsOverMaxValue(status) ? status : absl::OkStatus();
+  return takes_none || absl::IsOutOfRange(status) ? status : absl::OkStatus();
 }
 
 absl::Status Client::Download(uint64_t job_id, const v1::Blob& blob, const WritePart& write,
@@ -109,7 +110,8 @@ absl::Status Client::Download(uint64_t job_id, const v1::Blob& blob, const Write
   uint64_t written = 0;
   absl::Status taken;
   absl::Status status = RunTransfer(connection, transfer, [&](grpc::ClientContext& context) {
-    const auto reader = v1::Blobs::NewStub(connection.channel)->Download(&context, request);
+    const auto reader =
+        v1::Blobs::NewStub(connection.stubs()->channel)->Download(&context, request);
     uint64_t known = written;  // A repeat starts from the beginning.
     for (v1::DownloadResponse next; taken.ok() && reader->Read(&next);) {
       const size_t skipped = std::min<uint64_t>(known, next.data().size());

@@ -19,8 +19,11 @@ struct JobWaits::Stream {
   Step started, read, written, ended;
 };
 
-JobWaits::JobWaits(const Endpoint& endpoint, v1::Jobs::Stub& stub)
-    : endpoint_(endpoint), stub_(stub), thread_([this] { Run(); }) {}
+JobWaits::JobWaits(const Endpoint& endpoint, CurrentStubs stubs, std::function<void()> look_up)
+    : endpoint_(endpoint),
+      stubs_(std::move(stubs)),
+      look_up_(std::move(look_up)),
+      thread_([this] { Run(); }) {}
 
 JobWaits::~JobWaits() {
   {
@@ -59,7 +62,9 @@ void JobWaits::Run() {
     (*static_cast<Step*>(tag))(ok);
     Advance();
     const auto settled = std::exchange(settled_, {});
+    const bool resting = resting_;
     lock.unlock();
+    if (resting) look_up_();
     for (const auto& [wishes, job] : settled) {
       for (const auto& [number, finished] : wishes) finished(job);
     }
@@ -98,9 +103,8 @@ void JobWaits::OpenStream() {
     read_on(ok);
   };
   stream.ended = [&stream](bool /*ok*/) { stream.finished = true; };
-  stream.context.set_wait_for_ready(true);
   AddApiKey(endpoint_, stream.context);
-  stream.rpc = stub_.AsyncWatch(&stream.context, &queue_, &stream.started);
+  stream.rpc = stubs_()->jobs->AsyncWatch(&stream.context, &queue_, &stream.started);
 }
 
 void JobWaits::WriteIds() {
@@ -115,6 +119,7 @@ void JobWaits::WriteIds() {
   }
   if (request.ids().empty() && request.forget().empty()) return;
   request.set_only_endings(!std::exchange(stream_->greeted, true));
+  request.set_reads_blobs(true);
   stream_->writing = true;
   stream_->rpc->Write(request, &stream_->written);
 }

@@ -54,8 +54,9 @@ absl::Status DeleteAll(const auto& connection, const v1::DeleteRequest& request,
 
 absl::StatusOr<v1::Job> Client::Get(uint64_t id, Timeout timeout) const {
   const Deadline deadline = DeadlineAfter(timeout);
-  absl::StatusOr<v1::Job> job =
-      JobIn(Invoke(*connection_, &Jobs::Get, ForJob<v1::GetRequest>(id), deadline));
+  auto request = ForJob<v1::GetRequest>(id);
+  request.set_reads_blobs(true);
+  absl::StatusOr<v1::Job> job = JobIn(Invoke(*connection_, &Jobs::Get, request, deadline));
   if (!job.ok() || references_) return job;
   WEIR_RETURN_IF_ERROR(
       DownloadPayload(*this, id, *job->mutable_spec(), {.timeout = TimeLeft(deadline)}));
@@ -98,8 +99,10 @@ absl::Status Client::ListKeys(const std::string& type, const std::string& prefix
 
 absl::StatusOr<v1::Outcomes> Client::ListOutcomes(const v1::ListOutcomesRequest& request,
                                                   Timeout timeout) const {
+  v1::ListOutcomesRequest sent = request;
+  sent.set_reads_blobs(true);
   WEIR_ASSIGN_OR_RETURN(v1::ListOutcomesResponse response,
-                        Invoke(*connection_, &Jobs::ListOutcomes, request, DeadlineAfter(timeout)));
+                        Invoke(*connection_, &Jobs::ListOutcomes, sent, DeadlineAfter(timeout)));
   if (!references_ && !request.summary()) {
     WEIR_RETURN_IF_ERROR(
         DownloadResults(*this, request.id(), *response.mutable_outcomes(), {.timeout = timeout}));

@@ -120,7 +120,6 @@ absl::StatusOr<v1::SubmitResponse> Client::SubmitParts(std::vector<v1::JobSpec> 
                                  ? request_id
                                  : fmt::format("{}+{}", request_id, next - jobs.begin()));
     }
-    if (request_id.empty() && IsList(connection_->endpoint)) request.set_request_id(NewRequestId());
     for (const uint64_t token : EnclosingTokens()) request.add_within(token);
     std::vector<absl::Status> checks;
     for (size_t bytes = 0;
@@ -134,13 +133,14 @@ absl::StatusOr<v1::SubmitResponse> Client::SubmitParts(std::vector<v1::JobSpec> 
       bytes += next->ByteSizeLong() * (HasAfter(*next) ? 200 : 1);
       request.mutable_jobs()->UnsafeArenaAddAllocated(&*next);
     }
-    absl::StatusOr<v1::SubmitResponse> sent = WhileNoRoom(DeadlineAfter(patience), [&] {
-      return request.jobs().empty()
-                 ? v1::SubmitResponse()
-                 : connection_->submits.Send(request, [&] {
-                     return Invoke(*connection_, &v1::Jobs::Stub::Submit, request);
-                   });
-    });
+    const auto send = [&]() -> absl::StatusOr<v1::SubmitResponse> {
+      if (request.jobs().empty()) return v1::SubmitResponse();
+      WEIR_ASSIGN_OR_RETURN(const bool is_cluster, connection_->IsCluster(Deadline::max()));
+      if (is_cluster && request.request_id().empty()) request.set_request_id(NewRequestId());
+      return connection_->submits.Send(
+          request, [&] { return Invoke(*connection_, &v1::Jobs::Stub::Submit, request); });
+    };
+    absl::StatusOr<v1::SubmitResponse> sent = WhileNoRoom(DeadlineAfter(patience), send);
     if (!sent.ok() && all.answers().empty()) return sent;
     if (!sent.ok()) {
       while (std::cmp_less(all.answers_size(), jobs.size())) {
@@ -175,8 +175,9 @@ absl::StatusOr<v1::CallResponse> Client::SendCall(v1::JobSpec job, Timeout timeo
                                                   bool cancel) const {
   const Deadline deadline = DeadlineAfter(timeout);
   WEIR_RETURN_IF_ERROR(CheckAndUpload(*this, job, {.timeout = timeout}));
+  WEIR_ASSIGN_OR_RETURN(const bool is_cluster, connection_->IsCluster(deadline));
   // Unlike a Call, these two can go on through a change of leader.
-  if (IsList(connection_->endpoint) && !cancel) {
+  if (is_cluster && !cancel) {
     if (timeout && !job.has_expires()) *job.mutable_expires() = ToProto(Duration(*timeout));
     WEIR_ASSIGN_OR_RETURN(const v1::Answer answer, WithReferences().Submit(std::move(job)));
     absl::StatusOr<v1::Job> ended = Wait(answer.id(), timeout);
@@ -191,6 +192,7 @@ absl::StatusOr<v1::CallResponse> Client::SendCall(v1::JobSpec job, Timeout timeo
   v1::CallRequest request;
   *request.mutable_job() = std::move(job);
   request.set_cancel_if_abandoned(cancel);
+  request.set_reads_blobs(true);
   for (const uint64_t token : EnclosingTokens()) request.add_within(token);
   absl::StatusOr<v1::CallResponse> response =
       WhileNoRoom(std::min(deadline, DeadlineAfter(kSubmitPatience)),

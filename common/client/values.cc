@@ -3,7 +3,6 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "common/canonical_json.h"
 #include "common/spec.h"
 #include "common/status.h"
@@ -25,10 +24,6 @@ absl::Status DownloadResultOf(const Client& client, uint64_t job_id, Message& me
 }
 
 }  // namespace
-
-bool IsOverMaxValue(const absl::Status& status) {
-  return absl::IsInvalidArgument(status) && absl::StrContains(status.message(), "max_value");
-}
 
 absl::Status CheckAndUpload(const Client& client, v1::JobSpec& job, const Transfer& transfer) {
   if (!HasLargePayload(job)) return CheckSpec(job);

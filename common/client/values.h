@@ -13,9 +13,6 @@ inline bool HasLargePayload(const v1::JobSpec& job) {
   return job.json().size() + job.raw().size() > kMaxPayloadBytes;
 }
 
-// Whether an upload was refused for being over the config's `max_value`.
-bool IsOverMaxValue(const absl::Status& status);
-
 // Checks the job as CheckSpec does, and then uploads its payload. A job that fails loses that.
 absl::Status CheckAndUpload(const Client& client, v1::JobSpec& job, const Transfer& transfer);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "common/config_rules.h"
 #include "common/limits.h"
 #include "common/spec.h"
 #include "common/status.h"
@@ -11,6 +10,7 @@
 #include "coordinator/api/parse.h"
 #include "coordinator/api/submissions.h"
 #include "coordinator/core/jobs/answer.h"
+#include "coordinator/core/jobs/view.h"
 #include "coordinator/core/operating/bulk.h"
 #include "coordinator/core/operating/cancel.h"
 #include "coordinator/core/operating/control.h"
@@ -38,21 +38,47 @@ template <typename Response, typename... Parameters>
 auto RequestOf(Response (*handler)(Parameters...)) -> std::remove_cvref_t<
     std::tuple_element_t<sizeof...(Parameters) - 1, std::tuple<Parameters...>>>;
 
-// Passes the request on to a handler in the core.
-template <auto handler>
+// Passes the request on to a handler in the core, if `check` lets it through.
+template <auto handler, auto... check>
 absl::StatusOr<Prepared> To(const Context& context) {
   decltype(RequestOf(handler)) request;
-  WEIR_RETURN_IF_ERROR(ParseRequest(context.request, request));
-  return Pending{{0, core::CallTo<handler>(std::move(request))}, context.request.size()};
+  absl::Status status = ParseRequest(context.request, request);
+  (status.Update(check(context, request)), ...);
+  WEIR_RETURN_IF_ERROR(status);
+  core::Caller caller;
+  if constexpr (requires { request.reads_blobs(); }) caller.reads_blobs = request.reads_blobs();
+  return Pending{{0, core::CallTo<handler>(std::move(request)), std::move(caller)},
+                 context.request.size()};
 }
 
-absl::StatusOr<Prepared> Cancel(const Context& context) {
-  v1::CancelRequest request;
-  WEIR_RETURN_IF_ERROR(ParseRequest(context.request, request));
-  if (!request.force() || (context.access.roles & kAdmin) != 0)
-    return To<core::CancelJobs>(context);
+absl::Status CheckCancel(const Context& context, const v1::CancelRequest& request) {
+  if (!request.force() || (context.access.roles & kAdmin) != 0) return absl::OkStatus();
   return absl::PermissionDeniedError(
       "force: needs the role admin, because it can take a pool over its limit");
+}
+
+absl::Status CheckDelete(const Context& context, const v1::DeleteRequest& request) {
+  if ((context.access.roles & kAdmin) != 0) return absl::OkStatus();
+  return core::CheckNarrow(context.confinement(), request);
+}
+
+absl::StatusOr<v1::GetResponse> ReadableJob(const core::Context& c, const core::Caller& caller,
+                                            const v1::GetRequest& request) {
+  WEIR_ASSIGN_OR_RETURN(v1::GetResponse response, core::GetJob(c, caller.confinement(), request));
+  WEIR_RETURN_IF_ERROR(core::CheckReadable(caller, response.job()));
+  return response;
+}
+
+absl::StatusOr<v1::ListOutcomesResponse> ReadableOutcomes(const core::Context& c,
+                                                          const core::Caller& caller,
+                                                          const v1::ListOutcomesRequest& request) {
+  WEIR_ASSIGN_OR_RETURN(v1::ListOutcomesResponse response,
+                        core::ListOutcomes(c, caller.confinement(), request));
+  if (request.summary()) return response;
+  for (const v1::Outcome& outcome : response.outcomes().page()) {
+    WEIR_RETURN_IF_ERROR(core::CheckReadable(caller, outcome));
+  }
+  return response;
 }
 
 absl::StatusOr<Prepared> Declare(const Context& context) {
@@ -70,7 +96,6 @@ absl::StatusOr<Prepared> Declare(const Context& context) {
       return Invalid("schedules.{}: its type must be declared with it",
                      Shorten(schedule.first, kMaxNameBytes));
     }
-    WEIR_RETURN_IF_ERROR(At("schedules", CheckHasNoBlob(schedule.second)));
     job.clear_failure_of();
     job.clear_confinement();
     WEIR_RETURN_IF_ERROR(core::CheckClaimsWithin(context.confinement(), job.pools()));
@@ -79,13 +104,6 @@ absl::StatusOr<Prepared> Declare(const Context& context) {
   return Pending{{0, may_change ? core::CallTo<core::Declare>(std::move(request))
                                 : core::CallTo<core::CheckDeclared>(std::move(request))},
                  context.request.size()};
-}
-
-absl::StatusOr<Prepared> SetSchedule(const Context& context) {
-  v1::SetScheduleRequest request;
-  WEIR_RETURN_IF_ERROR(ParseRequest(context.request, request));
-  WEIR_RETURN_IF_ERROR(At("job", CheckHasNoBlob(request.config())));
-  return To<core::SetSchedule>(context);
 }
 
 absl::StatusOr<Prepared> GetCoordinator(const Context& context) {
@@ -104,15 +122,31 @@ absl::StatusOr<Prepared> GetCoordinator(const Context& context) {
   return core::Response(response);
 }
 
+// Without etcd the core can't answer, and whatever else the job waits for, it waits for that.
+absl::StatusOr<Prepared> Explain(const Context& context) {
+  const v1::GetCoordinatorResponse host = context.host->Describe(*context.config);
+  if (std::ranges::count(host.cluster().problems(), v1::Cluster::Problem::ETCD,
+                         &v1::Cluster::Problem::kind) == 0) {
+    return To<core::Explain>(context);
+  }
+  const auto response = std::make_shared<v1::ExplainResponse>();
+  response->add_reasons(
+      "No job starts or finishes, because the cluster's etcd takes no writes. `weir cluster "
+      "status` "
+      "says more.");
+  return core::Response(response);
+}
+
 absl::StatusOr<Prepared> StepDown(const Context& context) {
   WEIR_RETURN_IF_ERROR(core::CheckNotConfined(context.confinement(), "a change of leader"));
   WEIR_RETURN_IF_ERROR(context.host->CheckCanStepDown());
   return To<core::StepDown>(context);
 }
 
-absl::StatusOr<Prepared> GetFeatures(const Context& /*context*/) {
+absl::StatusOr<Prepared> GetFeatures(const Context& context) {
   const auto response = std::make_shared<v1::GetFeaturesResponse>();
   response->mutable_features()->Add(loop::kFeatures.begin(), loop::kFeatures.end());
+  response->set_in_cluster(context.host->Describe(*context.config).has_cluster());
   return core::Response(response);
 }
 
@@ -122,15 +156,15 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Jobs/Submit", kSubmit, kQuick, Submit},
     {"/weir.v1.Jobs/SubmitStream", kSubmit, kSubmitStream, SubmitStreamed},
     {"/weir.v1.Jobs/Call", kSubmit, kWaits, SubmitAndWait},
-    {"/weir.v1.Jobs/Cancel", kSubmit, kQuick, Cancel},
+    {"/weir.v1.Jobs/Cancel", kSubmit, kQuick, To<core::CancelJobs, CheckCancel>},
     {"/weir.v1.Jobs/Retry", kSubmit, kQuick, To<core::RetryJobs>},
-    {"/weir.v1.Jobs/Delete", kSubmit, kQuick, To<core::DeleteJobs>},
+    {"/weir.v1.Jobs/Delete", kSubmit, kQuick, To<core::DeleteJobs, CheckDelete>},
     {"/weir.v1.Jobs/Wait", kSubmit | kRead, kWaits, To<core::WaitForJob>},
-    {"/weir.v1.Jobs/Explain", kSubmit | kRead, kQuick, To<core::Explain>},
+    {"/weir.v1.Jobs/Explain", kSubmit | kRead, kQuick, Explain},
     {"/weir.v1.Jobs/ListKeys", kSubmit | kRead, kQuick, To<core::ListKeys>},
     // A fetch worker reads the body that an earlier job got.
-    {"/weir.v1.Jobs/Get", kSubmit | kWork | kRead, kQuick, To<core::GetJob>},
-    {"/weir.v1.Jobs/ListOutcomes", kSubmit | kWork | kRead, kQuick, To<core::ListOutcomes>},
+    {"/weir.v1.Jobs/Get", kSubmit | kWork | kRead, kQuick, To<ReadableJob>},
+    {"/weir.v1.Jobs/ListOutcomes", kSubmit | kWork | kRead, kQuick, To<ReadableOutcomes>},
     {"/weir.v1.Jobs/GetLog", kSubmit | kRead, kQuick, To<core::GetLog>},
     {"/weir.v1.Jobs/GetFeatures", kSubmit | kWork | kRead, kQuick, GetFeatures},
     {"/weir.v1.Jobs/List", kRead, kQuick, To<core::ListJobs>},
@@ -151,7 +185,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Admin/SetPaused", kAdmin, kQuick, To<core::SetPaused>},
     {"/weir.v1.Admin/Release", kAdmin, kQuick, To<core::ReleaseGrant>},
     {"/weir.v1.Admin/ListSchedules", kRead, kQuick, To<core::ListSchedules>},
-    {"/weir.v1.Admin/SetSchedule", kAdmin, kQuick, SetSchedule},
+    {"/weir.v1.Admin/SetSchedule", kAdmin, kQuick, To<core::SetSchedule>},
     {"/weir.v1.Admin/ControlSchedule", kAdmin, kQuick, To<core::ControlSchedule>},
     {"/weir.v1.Admin/Declare", kSubmit | kWork | kDeclare, kQuick, Declare},
     {"/weir.v1.Admin/StepDown", kAdmin, kQuick, StepDown},

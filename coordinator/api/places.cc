@@ -1,17 +1,12 @@
 #include "coordinator/api/places.h"
 
-#include <chrono>
 #include <iterator>
 
+#include "common/limits.h"
 #include "common/status.h"
 #include "coordinator/loop/inbox.h"
 
 namespace weir::api {
-namespace {
-
-constexpr std::chrono::seconds kWaitForPlace{30};
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<void>> Places::Take(const std::stop_token& stop) {
   const auto busy = [] {
@@ -31,7 +26,7 @@ absl::StatusOr<std::shared_ptr<void>> Places::Take(const std::stop_token& stop) 
   const auto runs = [&] {
     return static_cast<size_t>(std::distance(line_.begin(), mine)) < kMaxTransfers;
   };
-  if (mine->wait_for(lock, stop, kWaitForPlace, runs)) return place;
+  if (mine->wait_for(lock, stop, kWaitForTransfer, runs)) return place;
   return stop.stop_requested() ? loop::StoppingError() : busy();
 }
 

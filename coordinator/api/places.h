@@ -10,9 +10,6 @@
 
 namespace weir::api {
 
-inline constexpr size_t kMaxTransfers = 16;  // Each way.
-inline constexpr size_t kMaxWaitingTransfers = 256;
-
 // Bounds the transfers that run at once. The others wait in order. Thread-safe.
 class Places : public std::enable_shared_from_this<Places> {
  public:

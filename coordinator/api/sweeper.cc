@@ -11,6 +11,7 @@
 
 #include "common/log.h"
 #include "common/status.h"
+#include "coordinator/blobs/restore_list.h"
 #include "coordinator/core/operating/transfers.h"
 #include "coordinator/core/state/calls.h"
 
@@ -58,10 +59,23 @@ void Rest(const std::stop_token& stop, Duration length) {
   std::condition_variable_any().wait_for(lock, stop, length, [] { return false; });
 }
 
+// A coordinator that starts where a restore was killed is the last that can know of its blobs.
+absl::Status TakeOverFromRestore(Api& api) {
+  if (!blobs::RestoreList::IsIn(api.store.folder())) return absl::OkStatus();
+  WEIR_ASSIGN_OR_RETURN(const auto list, blobs::RestoreList::Open(api.store.folder()));
+  return list->Drain([&](const store::BlobRecords& some) {
+    return api.AskCore<store::BlobRecords>(core::CallTo<core::AddDeadBlobs>(some), {}).status();
+  });
+}
+
 }  // namespace
 
 void SweepBlobs(Api& api) {
   const std::stop_token stop = api.stop_token();
+  if (const absl::Status status = TakeOverFromRestore(api); !status.ok()) {
+    Log(Level::kWarn, "cannot delete the large values of an unfinished restore",
+        {{"error", MessageOf(status)}});
+  }
   Swept swept;
   Duration rest = kShortestSweepRest;
   Time warn_at;

@@ -25,7 +25,13 @@ absl::StatusOr<v1::UploadResponse> Transfers::Upload(const core::Caller& caller,
   blob.set_size(size);
   WEIR_ASSIGN_OR_RETURN(const auto record, api_.AskCore<store::BlobRecord>(
                                                core::CallTo<core::BeginUpload>(blob), caller));
-  const absl::StatusOr<std::string> digest = Receive(record, source);
+  std::unique_ptr<blobs::Writer> writer;
+  const absl::StatusOr<std::string> digest = Receive(record, source, writer);
+  if (writer && writer->MayStillWrite()) {
+    WEIR_RETURN_IF_ERROR(
+        api_.AskCore<v1::Blob>(core::CallTo<core::ExpectLateWrite>(blob), caller).status());
+  }
+  writer.reset();
   blob.set_sha256(digest.value_or(""));
   auto response = api_.AskCore<v1::UploadResponse>(core::CallTo<core::EndUpload>(blob), caller);
   WEIR_RETURN_IF_ERROR(digest.status());
@@ -50,14 +56,15 @@ absl::Status Transfers::CheckRoom(uint64_t size) const {
                SizeText(free), SizeText(size), SizeText(least));
 }
 
-absl::StatusOr<std::string> Transfers::Receive(const store::BlobRecord& record, Source source) {
+absl::StatusOr<std::string> Transfers::Receive(const store::BlobRecord& record, Source source,
+                                               std::unique_ptr<blobs::Writer>& writer) {
   uint64_t reserved = record.bucket().empty() ? record.blob().size() : 0;
   unwritten_ += reserved;
   const absl::Cleanup release = [&] { unwritten_ -= reserved; };
   if (record.bucket().empty()) {
     WEIR_RETURN_IF_ERROR(CheckRoom(reserved));
   }
-  WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<blobs::Writer> writer, api_.storage.Write(record));
+  WEIR_ASSIGN_OR_RETURN(writer, api_.storage.Write(record));
   while (true) {
     WEIR_ASSIGN_OR_RETURN(const std::string_view bytes, source());
     if (bytes.empty()) return writer->Finish();

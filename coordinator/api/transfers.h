@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -19,9 +18,6 @@
 namespace weir::api {
 
 class Api;
-
-// A caller that keeps a transfer waiting this long for one MiB loses its place.
-inline constexpr std::chrono::seconds kPatiencePerMiB{60};
 
 // It may outlive the term.
 struct Download {
@@ -46,7 +42,8 @@ class Transfers {
  private:
   absl::Status CheckRoom(uint64_t size) const;
   // Returns the digest.
-  absl::StatusOr<std::string> Receive(const store::BlobRecord& record, Source source);
+  absl::StatusOr<std::string> Receive(const store::BlobRecord& record, Source source,
+                                      std::unique_ptr<blobs::Writer>& writer);
 
   Api& api_;
   const std::shared_ptr<Places> uploads_ = std::make_shared<Places>();

@@ -21,7 +21,6 @@ namespace {
 constexpr int kMostTries = 5;
 constexpr int kMostTimeouts = 2;
 constexpr std::chrono::milliseconds kFirstRetryAfter{100};
-constexpr std::chrono::minutes kLatestWrite{2};
 constexpr size_t kMaxAwsMessageBytes = 300;
 
 struct Exchange {
@@ -59,9 +58,21 @@ auto HeadersOf(const AwsRequest& request) {
   return std::unique_ptr<curl_slist, void (*)(curl_slist*)>(list, curl_slist_free_all);
 }
 
+int64_t NumberIn(CURL* curl, CURLINFO info) {
+  long number = 0;  // NOLINT(google-runtime-int)
+  curl_easy_getinfo(curl, info, &number);
+  return number;
+}
+
+bool IsInDoubt(CURL* curl, CURLcode code) {
+  if (code != CURLE_OK) return NumberIn(curl, CURLINFO_REQUEST_SIZE) > 0;
+  // These come from a gateway that has had no answer itself.
+  const int64_t status = NumberIn(curl, CURLINFO_RESPONSE_CODE);
+  return status == 502 || status == 504;
+}
+
 absl::StatusOr<AwsResponse> ResponseOf(CURL* curl, const AwsRequest& request, std::string body) {
-  long status = 0;  // NOLINT(google-runtime-int)
-  curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
+  const int64_t status = NumberIn(curl, CURLINFO_RESPONSE_CODE);
   const bool success = status / 100 == 2;
   AwsResponse response{.body = std::move(body)};
   if (curl_header* etag = nullptr;
@@ -130,8 +141,7 @@ absl::StatusOr<AwsResponse> AwsClient::SendOnce(const AwsRequest& request) {
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, OnProgress);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &exchange);
   if (!ca_file_.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file_.c_str());
-  const bool writes = request.method == "PUT" || request.method == "POST";
-  if (writes) {
+  if (request.method == "PUT" || request.method == "POST") {
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,
                      static_cast<curl_off_t>(request.body.size()));
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request.body.empty() ? "" : &request.body.front());
@@ -143,7 +153,9 @@ absl::StatusOr<AwsResponse> AwsClient::SendOnce(const AwsRequest& request) {
   }
 
   absl::StatusOr<AwsResponse> response;
-  switch (const CURLcode code = curl_easy_perform(curl)) {
+  const CURLcode code = curl_easy_perform(curl);
+  if (request.in_doubt != nullptr && IsInDoubt(curl, code)) *request.in_doubt = true;
+  switch (code) {
     case CURLE_OK:
       response = ResponseOf(curl, request, std::move(exchange.body));
       break;
@@ -165,18 +177,7 @@ absl::StatusOr<AwsResponse> AwsClient::SendOnce(const AwsRequest& request) {
   curl_easy_reset(curl);
   const std::lock_guard lock(mutex_);
   idle_.push_back(std::move(handle));
-  if (writes && absl::IsDeadlineExceeded(response.status())) {
-    const Time now = SteadyNow();
-    std::erase_if(late_writes_, [&](const auto& write) { return write.second < now; });
-    late_writes_[request.url.substr(0, request.url.find('?'))] = now + kLatestWrite;
-  }
   return response;
-}
-
-bool AwsClient::MayStillWrite(const std::string& url) {
-  const std::lock_guard lock(mutex_);
-  const auto found = late_writes_.find(url);
-  return found != late_writes_.end() && found->second > SteadyNow();
 }
 
 std::string UrlEncode(std::string_view text) {

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -12,7 +11,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/clock.h"
 
 namespace weir::blobs {
 
@@ -32,6 +30,8 @@ struct AwsRequest {
   size_t most_bytes = 0;              // Of the answer, if that may be over 1 MiB.
   std::chrono::seconds patience{8};   // For the next byte to move, either way.
   std::optional<Credentials> signer;  // For S3.
+  // Is set if the server may yet carry out a try that it has not answered, even after a success.
+  bool* in_doubt = nullptr;
 };
 
 struct AwsResponse {
@@ -52,8 +52,6 @@ class AwsClient {
   // Tries again after a failure that may pass, and then gives kUnavailable. So a response with an
   // error is a refusal.
   absl::StatusOr<AwsResponse> Send(const AwsRequest& request);
-  // True for a while after a write to this URL has timed out, as the server may yet carry it out.
-  bool MayStillWrite(const std::string& url);
   // Makes Send fail within a second, now and from now on.
   void Stop() { stopped_ = true; }
 
@@ -70,7 +68,6 @@ class AwsClient {
   std::atomic<bool> stopped_ = false;
   std::mutex mutex_;
   std::vector<Handle> idle_;
-  std::map<std::string, Time> late_writes_;  // By URL, without its query: until when.
 };
 
 // As signing wants it: all but letters, digits and "-._~".

@@ -79,6 +79,7 @@ class FileInput final : public Input {
     }
     std::string bytes(most, '\0');
     const ssize_t count = TEMP_FAILURE_RETRY(read(file_.get(), bytes.data(), most));
+    if (count < 0 && errno == EIO) return absl::DataLossError(FileError("read", path_).message());
     if (count < 0) return FileError("read", path_);
     bytes.resize(count);
     return bytes;

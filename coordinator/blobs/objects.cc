@@ -66,13 +66,6 @@ class ObjectOutput final : public Output {
     part_.reserve(std::min<uint64_t>(object.size, kObjectPartBytes));
   }
 
-  absl::Status StartParts() {
-    WEIR_ASSIGN_OR_RETURN(const AwsResponse response, calls_.Send(Request("POST", "?uploads=")));
-    upload_ = UrlEncode(XmlText(response.body, "/InitiateMultipartUploadResult/UploadId"));
-    return upload_.empty() ? absl::UnavailableError("the bucket gave no UploadId")
-                           : absl::OkStatus();
-  }
-
   absl::Status Add(std::string_view bytes) override {
     while (!bytes.empty()) {
       if (part_.size() == kObjectPartBytes) {
@@ -100,13 +93,28 @@ class ObjectOutput final : public Output {
                : absl::OkStatus();
   }
 
+  bool MayStillWrite() const override { return in_doubt_; }
+
  private:
-  AwsRequest Request(const char* method, const std::string& query,
-                     std::string_view body = {}) const {
-    return {method, calls_.Url(query), {"Content-Type: application/octet-stream"}, body};
+  AwsRequest Request(const char* method, const std::string& query, std::string_view body = {}) {
+    return {.method = method,
+            .url = calls_.Url(query),
+            .headers = {"Content-Type: application/octet-stream"},
+            .body = body,
+            .in_doubt = &in_doubt_};
+  }
+
+  absl::Status StartParts() {
+    WEIR_ASSIGN_OR_RETURN(const AwsResponse response, calls_.Send(Request("POST", "?uploads=")));
+    upload_ = UrlEncode(XmlText(response.body, "/InitiateMultipartUploadResult/UploadId"));
+    return upload_.empty() ? absl::UnavailableError("the bucket gave no UploadId")
+                           : absl::OkStatus();
   }
 
   absl::Status SendPart() {
+    if (upload_.empty()) {
+      WEIR_RETURN_IF_ERROR(StartParts());
+    }
     const std::string query = fmt::format("?partNumber={}&uploadId={}", etags_.size() + 1, upload_);
     WEIR_ASSIGN_OR_RETURN(const AwsResponse response, calls_.Send(Request("PUT", query, part_)));
     etags_.push_back(response.etag);
@@ -130,9 +138,10 @@ class ObjectOutput final : public Output {
 
   const std::shared_ptr<S3> s3_;
   const ObjectCalls calls_;
-  std::string upload_;  // Empty if one request will do.
+  std::string upload_;  // Empty while one request will do.
   std::string part_;
   std::vector<std::string> etags_;
+  bool in_doubt_ = false;
 };
 
 // It asks for one range at a time, so a slow reader holds no connection, and a retry is short.
@@ -202,13 +211,8 @@ absl::Status AbortUploads(const ObjectCalls& calls) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Output>> WriteToObject(std::shared_ptr<S3> s3,
-                                                      const Object& object) {
-  auto output = std::make_unique<ObjectOutput>(std::move(s3), object);
-  if (object.size > kObjectPartBytes) {
-    WEIR_RETURN_IF_ERROR(output->StartParts());
-  }
-  return output;
+std::unique_ptr<Output> WriteToObject(std::shared_ptr<S3> s3, const Object& object) {
+  return std::make_unique<ObjectOutput>(std::move(s3), object);
 }
 
 std::unique_ptr<Input> ReadFromObject(std::shared_ptr<S3> s3, const Object& object) {
@@ -217,13 +221,10 @@ std::unique_ptr<Input> ReadFromObject(std::shared_ptr<S3> s3, const Object& obje
 
 absl::Status DeleteObject(S3& s3, const Object& object) {
   const ObjectCalls calls(s3, object);
-  const bool too_soon = s3.MayStillWrite(calls.Url());
   // First, so that no upload can become the object afterwards. The object goes even if it fails.
   absl::Status status = object.size > kObjectPartBytes ? AbortUploads(calls) : absl::OkStatus();
   if (absl::IsUnavailable(status)) return status;
   status.Update(calls.Send({"DELETE", calls.Url()}, {"NoSuchKey", "NoSuchBucket"}).status());
-  if (too_soon)
-    status.Update(absl::AbortedError("a write that timed out may yet reach the bucket"));
   return status;
 }
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "coordinator/blobs/s3.h"
 #include "coordinator/blobs/streams.h"
 
@@ -16,7 +16,7 @@ struct Object {
   uint64_t size = 0;
 };
 
-absl::StatusOr<std::unique_ptr<Output>> WriteToObject(std::shared_ptr<S3> s3, const Object& object);
+std::unique_ptr<Output> WriteToObject(std::shared_ptr<S3> s3, const Object& object);
 std::unique_ptr<Input> ReadFromObject(std::shared_ptr<S3> s3, const Object& object);
 absl::Status DeleteObject(S3& s3, const Object& object);
 

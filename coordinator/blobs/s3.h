@@ -20,7 +20,6 @@ class S3 {
   std::string UrlOf(const std::string& bucket) const;
   // Signs it first.
   absl::StatusOr<AwsResponse> Send(AwsRequest request);
-  bool MayStillWrite(const std::string& url) { return client_.MayStillWrite(url); }
   void Stop() { client_.Stop(); }
 
  private:

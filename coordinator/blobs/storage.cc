@@ -50,6 +50,8 @@ absl::StatusOr<std::string> Writer::Finish() {
   return DigestOf(hash_);
 }
 
+bool Writer::MayStillWrite() const { return output_->MayStillWrite(); }
+
 Reader::Reader(std::unique_ptr<Input> input, v1::Blob blob)
     : input_(std::move(input)), blob_(std::move(blob)) {}
 
@@ -78,9 +80,9 @@ absl::StatusOr<std::unique_ptr<Writer>> Storage::Write(const store::BlobRecord& 
       blob.id().find_first_not_of("0123456789abcdef") != std::string::npos) {
     return Invalid("a blob's id must be {} hex digits", 2 * kIdBytes);
   }
-  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Output> output, record.bucket().empty()
-                                                            ? WriteToFile(folder_, blob.id())
-                                                            : WriteToObject(s3_, ObjectOf(record)));
+  if (!record.bucket().empty())
+    return std::make_unique<Writer>(WriteToObject(s3_, ObjectOf(record)), blob.size());
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Output> output, WriteToFile(folder_, blob.id()));
   return std::make_unique<Writer>(std::move(output), blob.size());
 }
 

@@ -26,6 +26,8 @@ class Writer {
   absl::Status Add(std::string_view bytes);
   // Refuses less than that. Once it has returned their SHA-256, the bytes are durable.
   absl::StatusOr<std::string> Finish();
+  // True if a write got no answer, so that it may land after a Delete.
+  bool MayStillWrite() const;
 
  private:
   const std::unique_ptr<Output> output_;

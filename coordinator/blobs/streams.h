@@ -16,6 +16,8 @@ class Output {
   virtual absl::Status Add(std::string_view bytes) = 0;
   // Makes them durable.
   virtual absl::Status Finish() = 0;
+  // True if a write got no answer, so that it may land after a deletion.
+  virtual bool MayStillWrite() const { return false; }
 };
 
 class Input {

@@ -9,6 +9,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "common/client/channel.h"
+#include "common/limits.h"
 #include "common/status.h"
 #include "coordinator/cluster/replica.h"
 #include "weir/v1/blobs.grpc.pb.h"
@@ -81,7 +82,7 @@ absl::StatusOr<WebResponse> DownloadBlob(api::CurrentTerm& current, const std::s
   if (response.body.empty()) return response;
   if (download.size > 0) response.length = download.size;
   response.more = [download, given_at = SteadyNow()]() mutable -> absl::StatusOr<std::string> {
-    if (SteadyNow() > given_at + api::kPatiencePerMiB) return absl::CancelledError();
+    if (SteadyNow() > given_at + kPatiencePerMiB) return absl::CancelledError();
     absl::StatusOr<std::string> piece = download.next();
     given_at = SteadyNow();
     return piece;

@@ -98,7 +98,7 @@ class BlockingCall {
     moved_ += bytes;
     if (moved_ < kMiB) return;
     moved_ = 0;
-    patience_ = api::kPatiencePerMiB;
+    patience_ = kPatiencePerMiB;
   }
 
   api::Api& api_;
@@ -108,7 +108,7 @@ class BlockingCall {
   grpc::ServerContext& context_;
   BlockingStream& stream_;
   const std::string key_ = KeyOf(context_);
-  Duration patience_ = api::kPatiencePerMiB;
+  Duration patience_ = kPatiencePerMiB;
   size_t moved_ = 0;  // Since that was renewed.
 };
 

@@ -1,14 +1,22 @@
 #include "coordinator/store/backup.h"
 
+#include <fmt/ranges.h>
 #include <rocksdb/db.h>
 #include <rocksdb/snapshot.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <map>
+#include <set>
 #include <utility>
+#include <vector>
 
 #include "common/limits.h"
+#include "common/log.h"
 #include "common/status.h"
+#include "common/text.h"
 #include "coordinator/blobs/storage.h"
+#include "coordinator/core/tables/blobs.h"
 #include "coordinator/core/tables/records.h"
 #include "coordinator/store/backup_file.h"
 #include "coordinator/store/database.h"
@@ -76,7 +84,13 @@ struct Backup::Cursor {
       return absl::OkStatus();
     }
     const absl::StatusOr<std::string> piece = blob->Next();
-    if (!piece.ok()) return At("cannot back up " + DescribeBlob(), piece.status());
+    if (absl::IsDataLoss(piece.status())) {
+      damaged.emplace(blob_id, MessageOf(piece.status()));
+      writer->AddRow("", blob_id);
+      blob.reset();
+      return absl::OkStatus();
+    }
+    WEIR_RETURN_IF_ERROR(At("cannot back up a large value", piece.status()));
     writer->AddRow(blob_id, *piece);
     if (piece->empty()) blob.reset();
     return absl::OkStatus();
@@ -93,14 +107,18 @@ struct Backup::Cursor {
                   });
   }
 
-  std::string DescribeBlob() {
-    std::string text = "an upload that no job has taken";
+  // Logs each damaged blob, and returns the jobs that have any.
+  std::set<uint64_t> ReportDamage() {
+    std::set<uint64_t> jobs;
     families.Scan(core::Table::kBlobUses, {}, [&](std::string_view row, std::string_view /*none*/) {
-      if (!row.ends_with(blob_id)) return true;
-      text = fmt::format("a large value of job {}", core::NumberOf(row));
-      return false;
+      const auto found = damaged.find(core::Blobs::IdInUse(row));
+      if (found == damaged.end()) return true;
+      jobs.insert(core::NumberOf(row));
+      Log(Level::kError, "a backup lacks a large value",
+          {{"job", core::NumberOf(row)}, {"error", found->second}});
+      return true;
     });
-    return text;
+    return jobs;
   }
 
   const blobs::Storage* const storage;
@@ -112,6 +130,7 @@ struct Backup::Cursor {
   std::optional<BackupWriter> writer;
   std::string blob_id;
   std::unique_ptr<blobs::Reader> blob;
+  std::map<std::string, std::string, std::less<>> damaged;  // What is wrong, by id.
   bool finished = false;
   absl::Status status;
 };
@@ -130,6 +149,21 @@ absl::StatusOr<std::string> Backup::Next() {
   return cursor.writer->Take(kPieceBytes);
 }
 
+absl::Status Backup::Damage() const {
+  if (cursor_->damaged.empty()) return absl::OkStatus();
+  const std::set<uint64_t> jobs = cursor_->ReportDamage();
+  std::vector<uint64_t> named(jobs.begin(), jobs.end());
+  named.resize(std::min(named.size(), kMaxDamagedValuesNamed));
+  std::string whose = "that no job has taken";
+  if (!jobs.empty())
+    whose = fmt::format("of job{} {}", jobs.size() > 1 ? "s" : "", fmt::join(named, ", "));
+  if (jobs.size() > named.size())
+    whose += fmt::format(" and {} more, which the coordinator logs", jobs.size() - named.size());
+  return Error(
+      Code::kDataLoss, "the backup lacks {} {}: {}; it has all the rest, and can be restored",
+      Count(cursor_->damaged.size(), "large value"), whose, cursor_->damaged.begin()->second);
+}
+
 absl::Status Restore(std::istream& backup, const std::string& folder, const std::string& bucket) {
   if (HasStore(folder)) {
     return Error(Code::kAlreadyExists,
@@ -138,15 +172,8 @@ absl::Status Restore(std::istream& backup, const std::string& folder, const std:
                  folder, StorePath(folder));
   }
   std::error_code ignored;
-  if (!fs::is_empty(BlobsPath(folder), ignored) && !ignored) {
-    return Error(Code::kAlreadyExists,
-                 "the data folder {} has another store's large values; move {} away, or choose "
-                 "another folder with --data",
-                 folder, BlobsPath(folder));
-  }
   const bool existed = fs::exists(folder, ignored);
-  absl::Status status = BuildStore(
-      folder, [&](const std::string& draft) { return LoadBackup(backup, draft, folder, bucket); });
+  absl::Status status = LoadBackup(backup, folder, bucket);
   if (!status.ok() && !existed) fs::remove(folder, ignored);
   return status;
 }

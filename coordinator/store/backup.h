@@ -26,6 +26,9 @@ class Backup {
 
   // The next piece, of at most 1 MiB, or an empty one after the last. An error is final.
   absl::StatusOr<std::string> Next();
+  // After the last piece: kDataLoss if it lacks blobs that are missing or damaged. It names their
+  // jobs. Such a backup can be restored.
+  absl::Status Damage() const;
 
  private:
   struct Cursor;

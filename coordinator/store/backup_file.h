@@ -4,7 +4,8 @@
 //   'T' name         for each table, and then
 //   'R' row value    for each of its rows
 //   'T' "blob-bytes" and then, for each blob in order of id,
-//   'R' id piece     for each piece of its bytes, and an empty one after the last
+//   'R' id piece     for each piece of its bytes, and an empty one after the last;
+//   'R' "" id        or this in place of the rest, if it was missing or damaged
 //   'E'              and the SHA-256 of everything up to here
 //
 // Every format version has this layout, so a newer backup can be told from a damaged one.

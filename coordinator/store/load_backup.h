@@ -7,9 +7,8 @@
 
 namespace weir {
 
-// Makes a restored store in the data folder `draft`. Its blobs go straight to the data folder
-// `folder`, or to `bucket` unless that is empty, and are deleted again after an error.
-absl::Status LoadBackup(std::istream& backup, const std::string& draft, const std::string& folder,
-                        const std::string& bucket);
+// Gives the data folder `folder` a restored store. Its blobs go there too, or to `bucket` unless
+// that is empty. They are deleted again after an error, or by the next try if this one can't.
+absl::Status LoadBackup(std::istream& backup, const std::string& folder, const std::string& bucket);
 
 }  // namespace weir

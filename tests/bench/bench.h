@@ -92,6 +92,9 @@ void Linear();
 // adaptive.cc
 void Adaptive();
 
+// blobs.cc
+void BlobTransfers();
+
 // files.cc
 void BigFiles();
 void Rescan();

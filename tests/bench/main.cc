@@ -69,6 +69,7 @@ constexpr Benchmark kBenchmarks[] = {
     {"python", PythonSdk},
     {"typescript", TypeScriptSdk},
     {"commands", Commands},
+    {"large-values", BlobTransfers},
 };
 
 // So that a job which never ends does not hang the run.

@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <filesystem>
+#include <functional>
 
 #include "tests/e2e/e2e.h"
 #include "tests/harness/s3_server.h"
@@ -16,6 +17,22 @@ class Backups : public EndToEnd {
     fleet.coordinator().Signal(SIGKILL);
     fleet.coordinator().Wait();
     std::filesystem::remove_all(fleet.Path("data"));
+  }
+
+  // Gives a restore all of the file "backup" but its checksum, and kills it once `wrote` holds.
+  void KillARestore(const std::string& flags, const std::function<bool()>& wrote,
+                    const Words& environment = {}) {
+    std::string script;
+    for (const std::string& variable : environment)
+      script += fmt::format("export '{}'; ", variable);
+    Process& restore = fleet.StartScript(
+        script +
+        "rm -f pipe; mkfifo pipe; exec 3<>pipe; head -c -32 backup >pipe 2>&- 3>&- & "
+        "exec weir restore - --data data <pipe " +
+        flags);
+    Eventually("the restore has written a blob", wrote);
+    restore.Signal(SIGKILL);
+    restore.Wait();
   }
 };
 
@@ -59,20 +76,72 @@ TEST_F(Backups, HoldLargeValues) {
   EXPECT_TRUE(Must(fleet.client().Get(id)).spec().raw() == payload);
 }
 
+TEST_F(Backups, FinishWithoutDamagedLargeValuesAndNameTheirJobs) {
+  fleet.StartCoordinator();
+  const auto payload = [](int job) { return std::string(3 << 20, static_cast<char>('0' + job)); };
+  const auto file = [&](int job) {
+    return "data/blobs/" + Must(fleet.client().WithReferences().Get(job)).spec().blob().id();
+  };
+  for (const int job : {1, 2, 3}) Must(fleet.client().Submit(RawJob("t", payload(job))));
+  fleet.Write(file(1), payload(0));
+  std::filesystem::remove(fleet.Path(file(3)));
+  EXPECT_THAT(fleet.Weir({"backup", fleet.Path("backup")}),
+              FailsWith("the backup lacks 2 large values of jobs 1, 3"));
+  LoseTheCoordinator();
+
+  const Output restored =
+      fleet.Weir({"restore", fleet.Path("backup"), "--data", fleet.Path("data")});
+  ASSERT_EQ(restored.code, 0) << restored.err;
+  EXPECT_THAT(restored.err, HasSubstr("count=2"));
+  fleet.StartCoordinator();
+  EXPECT_TRUE(Must(fleet.client().Get(2)).spec().raw() == payload(2));
+  for (const int job : {1, 3})
+    EXPECT_THAT(fleet.client().Get(job).status().ToString(), HasSubstr("is missing"));
+}
+
+TEST_F(Backups, AKilledRestoresLargeValuesGoWithTheNextRestoreOrCoordinator) {
+  fleet.StartCoordinator();
+  const std::string payload(3 << 20, 'x');
+  const uint64_t id = Must(fleet.client().Submit(RawJob("t", payload))).id();
+  ASSERT_EQ(fleet.Weir({"backup", fleet.Path("backup")}).code, 0);
+  const std::string file =
+      fleet.Path("data/blobs/" + Must(fleet.client().WithReferences().Get(id)).spec().blob().id());
+  const auto wrote = [&] { return std::filesystem::exists(file); };
+  LoseTheCoordinator();
+  KillARestore("", wrote);
+  fleet.StartCoordinator();
+  Eventually("it is swept", std::not_fn(wrote));
+
+  LoseTheCoordinator();
+  KillARestore("", wrote);
+  const std::string list = fleet.Read("data/weir-restoring-blobs");
+  ASSERT_EQ(fleet.Weir({"restore", fleet.Path("backup"), "--data", fleet.Path("data")}).code, 0);
+  // As if this one was killed just after it had made the store.
+  fleet.Write("data/weir-restoring-blobs", list);
+  fleet.StartCoordinator();
+  Eventually("the list is gone",
+             [&] { return !std::filesystem::exists(fleet.Path("data/weir-restoring-blobs")); });
+  EXPECT_EQ(Must(fleet.client().Stats()).blobs().to_delete(), 0);
+  EXPECT_TRUE(Must(fleet.client().Get(id)).spec().raw() == payload);
+}
+
 TEST_F(Backups, ACopyInTheSameBucketNeverDeletesTheOriginalsLargeValues) {
   const S3Server s3(fleet.Path("s3"));
   const std::string bucket = "s3://bucket/weir";
   fleet.StartCoordinator("blobs: " + bucket, s3.environment());
   const std::string payload = std::string(3 << 20, 'x') + "the end";
   const uint64_t id = Must(fleet.client().Submit(RawJob("t", payload))).id();
+  s3.Request("PUT", "/weir/journal/entry", "of a cluster");
   const Words original = s3.Keys();
-  ASSERT_EQ(original.size(), 1);
+  ASSERT_EQ(original.size(), 2);
   ASSERT_EQ(fleet.Weir({"backup", fleet.Path("backup")}).code, 0);
   LoseTheCoordinator();
 
   const Words restore = {"restore", fleet.Path("backup"), "--data", fleet.Path("data")};
+  KillARestore("--blobs " + bucket, [&] { return s3.Keys().size() == 3; }, s3.environment());
+  EXPECT_THAT(fleet.Weir(restore), FailsWith("cannot delete the large values of an unfinished"));
   ASSERT_EQ(fleet.Start(restore + Words{"--blobs", bucket}, s3.environment()).Wait(), 0);
-  EXPECT_EQ(s3.Keys().size(), 2);
+  EXPECT_EQ(s3.Keys().size(), 3);
   EXPECT_FALSE(std::filesystem::exists(fleet.Path("data/blobs")));
   fleet.StartCoordinator("blobs: " + bucket, s3.environment());
   EXPECT_TRUE(Must(fleet.client().Get(id)).spec().raw() == payload);

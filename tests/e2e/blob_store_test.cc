@@ -9,15 +9,17 @@
 #include "absl/strings/escaping.h"
 #include "common/client/channel.h"
 #include "common/config.h"
+#include "common/limits.h"
 #include "common/sha256.h"
 #include "common/status.h"
-#include "coordinator/api/places.h"
 #include "coordinator/blobs/s3.h"
 #include "tests/e2e/curl.h"
 #include "tests/e2e/e2e.h"
 #include "tests/harness/s3_server.h"
 #include "tests/harness/web.h"
+#include "weir/v1/admin.grpc.pb.h"
 #include "weir/v1/blobs.grpc.pb.h"
+#include "weir/v1/jobs.grpc.pb.h"
 
 namespace weir::test::blob_store {
 namespace {
@@ -162,7 +164,7 @@ TEST_F(BlobStore, AValueOutlastsACrashAndGoesWithItsJob) {
 
 TEST_F(BlobStore, ABadOrAbandonedUploadLeavesNothing) {
   fleet.StartCoordinator("max_value: 2MiB");
-  EXPECT_THAT(Uploading(Me(), 2 * kMiB + 1).Finish(), IsError(kInvalidArgument, "max_value"));
+  EXPECT_THAT(Uploading(Me(), 2 * kMiB + 1).Finish(), IsError(kOutOfRange, "max_value"));
   EXPECT_THAT(Uploading(Me(), 3).Send("ab").Finish(), IsError(kInvalidArgument, "short of"));
   EXPECT_THAT(Uploading(Me(), 3).Send("abcd", 3).Finish(), IsError(kInvalidArgument, "more than"));
   EXPECT_THAT(Uploading(Me(), 2 * kMiB).Send(Noise(2 * kMiB), 2 * kMiB).Finish(),
@@ -225,8 +227,8 @@ TEST_F(BlobStore, UploadsInFlightCountAgainstTheDisk) {
 TEST_F(BlobStore, StalledUploadsMakeOthersWaitButHoldUpNoJobAndNoStop) {
   fleet.StartCoordinator();
   std::list<Uploading> stalled;
-  while (stalled.size() < api::kMaxTransfers) stalled.emplace_back(Me(), 1);
-  AwaitBlobs(api::kMaxTransfers);
+  while (stalled.size() < kMaxTransfers) stalled.emplace_back(Me(), 1);
+  AwaitBlobs(kMaxTransfers);
   auto waiting = std::async(std::launch::async, [&] { return Upload("x"); });
   fleet.Submit("t", "small");
   EXPECT_EQ(waiting.wait_for(200ms), std::future_status::timeout);
@@ -239,6 +241,52 @@ TEST_F(BlobStore, StalledUploadsMakeOthersWaitButHoldUpNoJobAndNoStop) {
   EXPECT_LT(SteadyNow() - start, 20s);
 }
 
+TEST_F(BlobStore, ACallerThatDoesNotReadBlobsGetsAnErrorAndNeverAnEmptyValue) {
+  fleet.StartCoordinator();
+  v1::Jobs::Stub stub(NewChannel(Me()));
+  const auto ask =
+      [&]<typename Request, typename Response>(
+          grpc::Status (v1::Jobs::Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+          const Request& request) -> absl::StatusOr<Response> {
+    grpc::ClientContext context;
+    Response response;
+    WEIR_RETURN_IF_ERROR(FromGrpc((stub.*method)(&context, request, &response)));
+    return response;
+  };
+  v1::GetRequest get;
+  get.set_id(Must(Submit(Must(Upload("x")))));
+  EXPECT_THAT(ask(&v1::Jobs::Stub::Get, get), IsError(kFailedPrecondition, "job 1 has a payload"));
+
+  const std::string file = fleet.Write("result", Noise(2 * kMiB));
+  fleet.StartWorker("large", {"cat", file});
+  const auto refused = IsError(kFailedPrecondition, "job 2 has a result of 2");
+  v1::CallRequest call;
+  call.mutable_job()->set_type("large");
+  EXPECT_THAT(ask(&v1::Jobs::Stub::Call, call), refused);
+  get.set_id(2);
+  EXPECT_THAT(ask(&v1::Jobs::Stub::Get, get), refused);
+  v1::WaitRequest wait;
+  wait.set_id(2);
+  EXPECT_THAT(ask(&v1::Jobs::Stub::Wait, wait), refused);
+  wait.set_reads_blobs(true);
+  EXPECT_EQ(Must(ask(&v1::Jobs::Stub::Wait, wait)).job().result_blob().size(), 2 * kMiB);
+  v1::WatchRequest watch;
+  watch.add_ids(2);
+  const auto never = [](const v1::WatchResponse& /*response*/) { return false; };
+  EXPECT_THAT(fleet.client().Watch(watch, never).ToString(),
+              HasSubstr("FAILED_PRECONDITION: job 2 has a result"));
+  EXPECT_THAT(Curl(fleet.url() + "/weir.v1.Jobs/Get", {"--data", R"({"id": 2})"}).body,
+              HasSubstr("`reads_blobs`"));
+
+  v1::JobSpec after = RawJob("next", "");
+  after.add_after(2);
+  v1::ListOutcomesRequest outcomes;
+  outcomes.set_id(Must(fleet.client().Submit(after)).id());
+  EXPECT_THAT(ask(&v1::Jobs::Stub::ListOutcomes, outcomes), refused);
+  outcomes.set_summary(true);
+  EXPECT_EQ(ask(&v1::Jobs::Stub::ListOutcomes, outcomes).status(), absl::OkStatus());
+}
+
 TEST_F(BlobStore, AScheduleCannotHaveOne) {
   fleet.StartCoordinator();
   v1::ScheduleConfig schedule;
@@ -246,6 +294,14 @@ TEST_F(BlobStore, AScheduleCannotHaveOne) {
   schedule.mutable_job()->set_type("t");
   *schedule.mutable_job()->mutable_blob() = Must(Upload("x"));
   EXPECT_THAT(fleet.client().SetSchedule("s", schedule), IsError(kInvalidArgument, "`blob`"));
+  v1::DeclareRequest declared;
+  (*declared.mutable_types())["t"] = {};
+  (*declared.mutable_schedules())["s"] = schedule;
+  grpc::ClientContext context;
+  v1::DeclareResponse response;
+  EXPECT_THAT(
+      v1::Admin::Stub(NewChannel(Me())).Declare(&context, declared, &response).error_message(),
+      HasSubstr("`blob`"));
 }
 
 TEST(BlobSettings, AreChecked) {
@@ -385,7 +441,7 @@ TEST_F(OddBucket, SlowDownsAndErrorsInsideA200AreRetried) {
   EXPECT_THAT(Upload(Noise(kTwoParts)), IsError(kUnavailable, "did not confirm"));
 }
 
-TEST_F(OddBucket, ASweepThatIsCutShortIsFinishedAfterARestart) {
+TEST_F(OddBucket, ASweepThatHangsHoldsUpNoStop) {
   web->Put(".*", [](const httplib::Request& /*request*/, httplib::Response& /*response*/) {});
   web->Delete(".*", [&](const httplib::Request& /*request*/, httplib::Response& /*response*/) {
     ++calls;
@@ -393,27 +449,36 @@ TEST_F(OddBucket, ASweepThatIsCutShortIsFinishedAfterARestart) {
   });
   Start();
   Delete(Must(Submit(Must(Upload("x")))));
-  for (const int signal : {SIGKILL, SIGTERM}) {
-    Eventually("it is deleting", [&] { return calls.exchange(0) > 0; });
-    fleet.coordinator().Signal(signal);
-    EXPECT_EQ(fleet.coordinator().Wait(), signal == SIGTERM ? 0 : 128 + SIGKILL);
-    Start();
-  }
+  Eventually("it is deleting", [&] { return calls > 0; });
+  fleet.coordinator().Signal(SIGTERM);
+  EXPECT_EQ(fleet.coordinator().Wait(), 0);
+  Start();
   EXPECT_EQ(Must(fleet.client().Stats()).blobs().to_delete(), 1);
   released = true;
   AwaitBlobs(0);
 }
 
-TEST_F(OddBucket, ABlobStaysOnRecordWhileAWriteThatTimedOutMayLand) {
-  web->Put(".*", [&](const httplib::Request& /*request*/, httplib::Response& /*response*/) {
-    if (++calls == 1) Eventually("it may answer", [&] { return released.load(); });
+TEST_F(OddBucket, ABlobStaysOnRecordThroughARestartWhileAnUnansweredWriteMayLand) {
+  web->Put(".*", [&](const httplib::Request& /*request*/, httplib::Response& response) {
+    if (++calls == 1) response.status = 504;
   });
-  web->Delete(
-      ".*", [&](const httplib::Request& /*request*/, httplib::Response& /*response*/) { ++calls; });
+  std::atomic<int> deletions = 0;
+  web->Delete(".*", [&](const httplib::Request& /*request*/, httplib::Response& /*response*/) {
+    ++deletions;
+  });
   Start();
-  Delete(Must(Submit(Must(Upload("x")))));
-  released = true;
-  Eventually("it is deleted twice", [&] { return calls >= 4; });
+  const uint64_t job = Must(Submit(Must(Upload("in doubt"))));
+  KillCoordinator();
+  Start();
+  Delete(job);
+  Eventually("it is deleted", [&] { return deletions == 1; });
+  // The sweeper takes this one only after it has reported the first.
+  Delete(Must(Submit(Must(Upload("answered")))));
+  Eventually("the other is deleted", [&] { return deletions == 2; });
+  AwaitBlobs(1);
+  KillCoordinator();
+  Start();
+  Eventually("it is deleted again", [&] { return deletions == 3; });
   EXPECT_EQ(Must(fleet.client().Stats()).blobs().to_delete(), 1);
 }
 

@@ -85,12 +85,12 @@ void S3Server::Start() {
   });
 }
 
-std::string S3Server::Url() const {
-  return fmt::format("http://127.0.0.1:{}", ports_[ports_.size() - 2]);
+std::string S3Server::address() const {
+  return fmt::format("127.0.0.1:{}", ports_[ports_.size() - 2]);
 }
 
-Words S3Server::environment() const {
-  return {"AWS_ENDPOINT_URL=" + Url(), fmt::format("AWS_ACCESS_KEY_ID={}", kS3KeyId),
+Words S3Server::environment(const std::string& through) {
+  return {"AWS_ENDPOINT_URL=http://" + through, fmt::format("AWS_ACCESS_KEY_ID={}", kS3KeyId),
           fmt::format("AWS_SECRET_ACCESS_KEY={}", kS3Secret)};
 }
 
@@ -100,11 +100,12 @@ Words S3Server::Uploads() const { return KeysIn(Request("GET", "?uploads=")); }
 
 std::string S3Server::Request(const std::string& method, const std::string& path,
                               const std::string& body) const {
-  Process curl(Words{"curl", "--silent", "--request", method, "--aws-sigv4", "aws:amz:us-east-1:s3",
-                     "--user", fmt::format("{}:{}", kS3KeyId, kS3Secret), "--header",
-                     "x-amz-content-sha256: UNSIGNED-PAYLOAD", Url() + "/bucket" + path} +
-                   (body.empty() ? Words() : Words{"--data-binary", "@-"}),
-               {}, body);
+  Process curl(
+      Words{"curl", "--silent", "--request", method, "--aws-sigv4", "aws:amz:us-east-1:s3",
+            "--user", fmt::format("{}:{}", kS3KeyId, kS3Secret), "--header",
+            "x-amz-content-sha256: UNSIGNED-PAYLOAD", "http://" + address() + "/bucket" + path} +
+          (body.empty() ? Words() : Words{"--data-binary", "@-"}),
+      {}, body);
   curl.Wait();
   return curl.out();
 }

@@ -20,8 +20,10 @@ class S3Server {
   void Start();
   void Kill() { process_.reset(); }
 
-  // For a coordinator.
-  Words environment() const;
+  std::string address() const;
+  // For a coordinator, which reaches it directly or through a proxy.
+  Words environment() const { return environment(address()); }
+  static Words environment(const std::string& through);
   Words Keys() const;
   // The keys of unfinished multipart uploads.
   Words Uploads() const;
@@ -30,8 +32,6 @@ class S3Server {
                       const std::string& body = "") const;
 
  private:
-  std::string Url() const;
-
   const std::filesystem::path folder_;
   std::array<int, 8> ports_{};
   std::optional<Process> process_;

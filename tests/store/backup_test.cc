@@ -185,13 +185,9 @@ TEST_F(BackupOfBlobs, ASeedHasEveryRecordAndNoBytes) {
 TEST_F(BackupOfBlobs, DamageIsRefusedAndLeavesNothing) {
   AddBlob(Id("a"), "first");
   store::BlobRecord record = AddBlob(Id("b"), large_);
-  store_->Commit(ChangeOf(Table::kBlobUses, core::NumberRow(7) + "p" + Id("b"), ""));
   std::string bytes = Take().value();
   EXPECT_THAT(RefusalOf(bytes.substr(0, kMiB)), HasSubstr("ends too soon"));
   EXPECT_THAT(RefusalOf(bytes.replace(bytes.find("the end"), 1, "T")), HasSubstr("wrong digest"));
-
-  WriteFile(temp_ / ("live/blobs/" + Id("b")), std::string(large_.size(), 'y'));
-  EXPECT_THAT(MessageOf(Take().status()), HasSubstr("cannot back up a large value of job 7"));
 
   record.mutable_blob()->set_id("../outside");
   BackupWriter odd(core::kFormatVersion);

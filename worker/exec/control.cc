@@ -148,7 +148,7 @@ absl::StatusOr<v1::Blob> Control::Upload(const char* what, Spool value) {
   absl::StatusOr<v1::Blob> blob = value.Upload(delivery_.job.client(), delivery_.job.transfer());
   if (blob.ok()) return blob;
   absl::Status error = ErrorAt(what, blob.status());
-  if (IsOverMaxValue(error)) too_large_ = MessageOf(error);
+  if (absl::IsOutOfRange(error)) too_large_ = MessageOf(error);
   return error;
 }
 

@@ -36,7 +36,8 @@ struct Transfer {
 };
 
 // Thread-safe, and cheap to copy. It connects on first use, and again whenever it must. A call
-// fails with UNAVAILABLE at once if the coordinator cannot be reached.
+// fails with UNAVAILABLE at once if the coordinator cannot be reached. In a cluster, calls are
+// instead repeated for up to 15 s, where that is safe.
 //
 // It uploads a payload over 1 MiB by itself, and downloads such a result. Get downloads the payload
 // too. List and Watch leave both as references.
@@ -96,7 +97,8 @@ class Client {
   // Of all its pages.
   absl::StatusOr<v1::CountResponse> Count(const v1::Filter& filter) const;
   // Passes on the responses to `request`, which has a filter or ids, until `visit` returns false or
-  // the ids have all finished. It goes on through restarts of the coordinator.
+  // the ids have all finished. It goes on through restarts of the coordinator. It downloads no
+  // large result, so for those the request needs `reads_blobs`.
   absl::Status Watch(v1::WatchRequest request,
                      const std::function<bool(const v1::WatchResponse&)>& visit) const;
   absl::Status ListKeys(const std::string& type, const std::string& prefix,
@@ -147,8 +149,10 @@ class Client {
   // Visits the entries that have this text, newest first, until `visit` returns false.
   absl::Status ListAudit(const std::string& text,
                          const std::function<bool(const v1::AuditEntry&)>& visit) const;
-  // Passes on a backup piece by piece. It is whole only if this returns OK.
-  absl::Status Backup(const std::function<absl::Status(std::string_view)>& write) const;
+  // Passes on a backup piece by piece. It is whole if this returns OK. If this sets `lacks_values`,
+  // it is whole but for the large values that the error names.
+  absl::Status Backup(const std::function<absl::Status(std::string_view)>& write,
+                      bool* lacks_values = nullptr) const;
   // Takes about as long as copying the store.
   absl::StatusOr<v1::PurgeResponse> Purge() const;
 

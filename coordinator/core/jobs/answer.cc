@@ -36,6 +36,8 @@ void Follow(Context& c, uint64_t id, const WaitingCall& waiter) {
       job.emplace().set_id(id);
       job->set_state(waiter.state);
     }
+    if (absl::Status status = CheckReadable(waiter.caller, *job); !status.ok())
+      return c.out.Close(waiter.call, std::move(status));
     if (job->superseded_by() == 0)
       return c.out.Send(waiter.call, ResponseOf(waiter, *std::move(job)));
     id = job->superseded_by();
@@ -81,6 +83,10 @@ void AnswerWaitingCalls(Context& c, uint64_t id, uint64_t superseded_by) {
   // Those that get the same share it, because there may be very many callers and a large result.
   std::map<std::pair<MaybeOutcome, bool>, std::vector<const WaitingCall*>> groups;
   for (const WaitingCall& waiter : waiters) {
+    if (absl::Status status = CheckReadable(waiter.caller, job); !status.ok()) {
+      c.out.Close(waiter.call, std::move(status));
+      continue;
+    }
     groups[{waiter.outcome, Allows(waiter.caller.confinement(), job.spec())}].push_back(&waiter);
   }
   for (const auto& [kind, alike] : groups) {

@@ -3,12 +3,21 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/text.h"
+
 namespace weir::core {
 namespace {
 
 bool IsWithin(const Names& inner, const Names& outer) {
   const auto allowed = [&](const std::string& name) { return Allows(outer, name); };
   return outer.empty() || (!inner.empty() && std::ranges::all_of(inner, allowed));
+}
+
+absl::Status Unreadable(uint64_t id, const char* value, const v1::Blob& blob) {
+  return Error(Code::kFailedPrecondition,
+               "job {} has a {} of {}, and this client reads only up to 1 MiB; upgrade it, or set "
+               "`reads_blobs` in the request and read the value with Blobs.Download",
+               id, value, SizeText(blob.size()));
 }
 
 }  // namespace
@@ -83,6 +92,18 @@ void HideIfOthers(const v1::Confinement& key, v1::Job& job) {
   *job.mutable_submitted_at() = whole.submitted_at();
   if (whole.has_finished_at()) *job.mutable_finished_at() = whole.finished_at();
   if (whole.state() == v1::Job::FAILED) *job.add_errors() = *whole.errors().rbegin();
+}
+
+absl::Status CheckReadable(const Caller& caller, const v1::Job& job) {
+  if (caller.reads_blobs) return absl::OkStatus();
+  if (job.has_result_blob()) return Unreadable(job.id(), "result", job.result_blob());
+  if (job.spec().has_blob()) return Unreadable(job.id(), "payload", job.spec().blob());
+  return absl::OkStatus();
+}
+
+absl::Status CheckReadable(const Caller& caller, const v1::Outcome& outcome) {
+  if (caller.reads_blobs || !outcome.has_result_blob()) return absl::OkStatus();
+  return Unreadable(outcome.job_id(), "result", outcome.result_blob());
 }
 
 }  // namespace weir::core

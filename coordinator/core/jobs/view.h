@@ -29,4 +29,8 @@ absl::StatusOr<v1::Job> Show(const Context& c, const v1::Confinement& key, uint6
 // Of a job that the key does not own, leaves only how it has ended.
 void HideIfOthers(const v1::Confinement& key, v1::Job& job);
 
+// Refuses a large value to a caller that would take it for an empty one.
+absl::Status CheckReadable(const Caller& caller, const v1::Job& job);
+absl::Status CheckReadable(const Caller& caller, const v1::Outcome& outcome);
+
 }  // namespace weir::core

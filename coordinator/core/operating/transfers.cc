@@ -7,7 +7,8 @@ namespace weir::core {
 absl::StatusOr<store::BlobRecord> BeginUpload(Context& c, const Caller& caller, v1::Blob& request) {
   const uint64_t most = c.config->has_max_value() ? c.config->max_value() : kDefaultMaxValueBytes;
   if (request.size() > most) {
-    return Invalid("size: {} bytes is over the limit of {}; raise max_value", request.size(), most);
+    return Error(Code::kOutOfRange, "size: {} bytes is over the limit of {}; raise max_value",
+                 request.size(), most);
   }
   WEIR_RETURN_IF_ERROR(c.CheckMemory("uploads", c.blobs.untaken(), c.memory.floors.callers));
   store::BlobRecord record;
@@ -15,6 +16,11 @@ absl::StatusOr<store::BlobRecord> BeginUpload(Context& c, const Caller& caller, 
   record.set_uploader(caller.api_key().name());
   c.blobs.Begin(record, c.config->blobs());
   return record;
+}
+
+v1::Blob ExpectLateWrite(Context& c, const Caller& /*caller*/, const v1::Blob& request) {
+  c.blobs.ExpectLateWrite(request.id());
+  return request;
 }
 
 absl::StatusOr<v1::UploadResponse> EndUpload(Context& c, const Caller& /*caller*/,
@@ -42,6 +48,12 @@ void SweepBlobs(Context& c, CallId from, const Caller& /*caller*/,
                 const store::BlobRecords& deleted) {
   for (const store::BlobRecord& record : deleted.records()) c.blobs.Forget(record.blob().id());
   c.blob_sweeper = from;
+}
+
+store::BlobRecords AddDeadBlobs(Context& c, const Caller& /*caller*/,
+                                const store::BlobRecords& request) {
+  for (const store::BlobRecord& record : request.records()) c.blobs.AddDead(record);
+  return {};
 }
 
 void AnswerSweeper(Context& c) {

@@ -9,6 +9,8 @@ namespace weir::core {
 // Before the first byte is written. The request has a new random id and the size, and the answer
 // adds the bucket.
 absl::StatusOr<store::BlobRecord> BeginUpload(Context& c, const Caller& caller, v1::Blob& request);
+// Before EndUpload, if a write to the bucket got no answer.
+v1::Blob ExpectLateWrite(Context& c, const Caller& caller, const v1::Blob& request);
 // Once the bytes are durable, with their digest; or without one, to give the upload up. If it
 // fails, the blob has died, and the caller must delete what it wrote since.
 absl::StatusOr<v1::UploadResponse> EndUpload(Context& c, const Caller& caller, v1::Blob& request);
@@ -20,5 +22,8 @@ absl::StatusOr<store::BlobRecord> FindBlob(const Context& c, const v1::Confineme
 // any. There is one such call at a time.
 void SweepBlobs(Context& c, CallId from, const Caller& caller, const store::BlobRecords& deleted);
 void AnswerSweeper(Context& c);
+// Has these swept too, except those that the store has records of.
+store::BlobRecords AddDeadBlobs(Context& c, const Caller& caller,
+                                const store::BlobRecords& request);
 
 }  // namespace weir::core

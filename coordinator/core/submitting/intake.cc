@@ -16,15 +16,11 @@ absl::Status Intake::Take(absl::StatusOr<Submission>& job, Earlier earlier, v1::
   }
   WEIR_RETURN_IF_ERROR(job.status());
   if (!job->expires) job->expires = default_expires_;
-  // Neighbours mostly need the same, so the last is kept, even if no job has come to share it.
-  if (!needs_ || needs_->bytes() != job->needs) {
-    WEIR_ASSIGN_OR_RETURN(needs_, c_.lanes.Admit(job->needs));
-  }
-  Type& type = *needs_->type();
+  WEIR_RETURN_IF_ERROR(Admit(*job));
+  const Type& type = *needs_->type();
   const absl::Status status = Deduplicate(c_, *job, needs_, sender_, accepted_, answer);
   const v1::Answer::Outcome outcome = status.ok() ? answer.outcome() : v1::Answer::REFUSED;
-  ++type.tally.submissions[outcome];
-  if (Account* account = needs_->account()) ++account->submissions[outcome];
+  Tally(outcome);
   WEIR_RETURN_IF_ERROR(status);
   if (!job->spec.blob.empty()) c_.blobs.SetUnwanted(job->spec.blob);  // Unless a job has taken it.
   if (Lanes::LaneOf(*needs_).type()->workers() == 0 && !IsFinished(answer.state())) {
@@ -38,6 +34,29 @@ absl::Status Intake::Take(absl::StatusOr<Submission>& job, Earlier earlier, v1::
                 {"outcome", v1::Answer::Outcome_Name(outcome)}});
   }
   return absl::OkStatus();
+}
+
+uint64_t Intake::TakeIfCached(const Submission& job) {
+  c_.budget.Visit(2);
+  v1::Answer answer;
+  if (job.uses_pipelines || !job.version.empty() || !Admit(job).ok() ||
+      !AnswerFromCache(c_, job, needs_, sender_, answer)) {
+    return 0;
+  }
+  Tally(v1::Answer::CACHED);
+  return answer.id();
+}
+
+// Neighbours mostly need the same, so the last is kept, even if no job has come to share it.
+absl::Status Intake::Admit(const Submission& job) {
+  if (needs_ && needs_->bytes() == job.needs) return absl::OkStatus();
+  WEIR_ASSIGN_OR_RETURN(needs_, c_.lanes.Admit(job.needs));
+  return absl::OkStatus();
+}
+
+void Intake::Tally(v1::Answer::Outcome outcome) const {
+  ++needs_->type()->tally.submissions[outcome];
+  if (Account* account = needs_->account()) ++account->submissions[outcome];
 }
 
 // Checks what the job refers to, turns its positions into ids, and dates its freshness.
@@ -55,7 +74,6 @@ absl::Status Intake::Resolve(Submission& job, Earlier earlier) {
     return Error(Code::kNotFound, "after: there is no job {}, or it has passed its retention", id);
   }
   if (spec.has_blob() && !sender_.parent) {
-    if (sender_.caller == nullptr) return Invalid("payload: a schedule's job can't have a blob");
     WEIR_RETURN_IF_ERROR(
         At("payload", c_.blobs.CheckMayGive(spec.blob(), sender_.caller->api_key().name(), 0)));
   }

@@ -1,5 +1,7 @@
 #include "coordinator/core/tables/blobs.h"
 
+#include <algorithm>
+#include <array>
 #include <set>
 #include <vector>
 
@@ -11,7 +13,6 @@ namespace {
 
 using store::BlobRecord;
 
-constexpr size_t kBeforeBlobId = sizeof(uint64_t) + sizeof(Blobs::Role);
 constexpr int kDeadAtOnce = 100;
 
 std::string UseRow(uint64_t job_id, Blobs::Role role, const std::string& id = "") {
@@ -20,6 +21,10 @@ std::string UseRow(uint64_t job_id, Blobs::Role role, const std::string& id = ""
 
 std::pair<Time, std::string> ExpiryOf(const BlobRecord& record) {
   return {TimeFromMicros(record.expires_at()), record.blob().id()};
+}
+
+Time FirstTimeIn(const absl::btree_set<std::pair<Time, std::string>>& blobs) {
+  return blobs.empty() ? kNever : blobs.begin()->first;
 }
 
 }  // namespace
@@ -63,6 +68,13 @@ void Blobs::Begin(BlobRecord& record, const std::string& bucket) {
   untaken_.insert(ExpiryOf(record));
   ++count_;
   bytes_ += record.blob().size();
+}
+
+void Blobs::ExpectLateWrite(const std::string& id) {
+  std::optional<BlobRecord> record = Read(id);
+  if (!record) return;
+  record->set_late_write_until(ToMicros(now_ + kLatestBucketWrite));
+  Write(*record);
 }
 
 bool Blobs::End(const v1::Blob& blob) {
@@ -153,7 +165,7 @@ void Blobs::Release(uint64_t job_id, bool deleted) {
 
 Time Blobs::NextDeadline() const {
   if (IsReleasing()) return Time();
-  return untaken_.empty() ? kNever : untaken_.begin()->first;
+  return std::min(FirstTimeIn(untaken_), FirstTimeIn(awaiting_write_));
 }
 
 void Blobs::Sweep() {
@@ -172,8 +184,14 @@ void Blobs::Sweep() {
     releasing_.pop_front();
     if (budget.IsSpent()) return;
   }
-  while (NextDeadline() <= now_ && budget.Step()) {
+  while (FirstTimeIn(untaken_) <= now_ && budget.Step()) {
     BlobRecord record = Read(untaken_.begin()->second).value();
+    Kill(record);
+  }
+  while (FirstTimeIn(awaiting_write_) <= now_ && budget.Step()) {
+    BlobRecord record = Read(awaiting_write_.begin()->second).value();
+    awaiting_write_.erase(awaiting_write_.begin());
+    record.clear_late_write_until();
     Kill(record);
   }
 }
@@ -190,9 +208,21 @@ store::BlobRecords Blobs::NextDead() {
 
 void Blobs::Forget(const std::string& id) {
   if (dead_.erase(id) == 0) return;
+  const BlobRecord record = Read(id).value();
+  if (record.late_write_until() != 0) {
+    awaiting_write_.emplace(TimeFromMicros(record.late_write_until()), id);
+    return;
+  }
   --count_;
-  bytes_ -= Read(id).value().blob().size();
+  bytes_ -= record.blob().size();
   records_.Delete(Table::kBlobs, id);
+}
+
+void Blobs::AddDead(BlobRecord record) {
+  if (Read(record.blob().id())) return;
+  ++count_;
+  bytes_ += record.blob().size();
+  Kill(record);
 }
 
 std::string Blobs::PurgeSome(const std::string& row, Leftovers& leftovers) {
@@ -220,7 +250,7 @@ v1::BlobStats Blobs::Stats() const {
   v1::BlobStats stats;
   stats.set_count(count_);
   stats.set_bytes(bytes_);
-  stats.set_to_delete(dead_.size());
+  stats.set_to_delete(dead_.size() + awaiting_write_.size());
   return stats;
 }
 
@@ -230,7 +260,7 @@ void Blobs::Replace(uint64_t job_id, Role role, std::span<const std::string> ids
   for (const std::string& id : ids) Hold(job_id, role, id);
   records_.Scan(Table::kBlobUses, {prefix, PastPrefix(prefix)},
                 [&](std::string_view row, std::string_view /*value*/) {
-                  if (!kept.contains(row.substr(kBeforeBlobId))) Drop(row, /*deleted=*/false);
+                  if (!kept.contains(IdInUse(row))) Drop(row, /*deleted=*/false);
                   return true;
                 });
   holders_.erase(job_id);
@@ -242,7 +272,7 @@ void Blobs::Replace(uint64_t job_id, Role role, std::span<const std::string> ids
 }
 
 void Blobs::Drop(std::string_view use_row, bool deleted) {
-  const std::string id(use_row.substr(kBeforeBlobId));
+  const std::string id(IdInUse(use_row));
   records_.Delete(Table::kBlobUses, use_row);
   std::optional<BlobRecord> record = Read(id);
   if (!record) return;

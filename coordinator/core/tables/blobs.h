@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/container/btree_set.h"
@@ -32,11 +33,18 @@ class Blobs {
 
   Blobs(Records& records, const Time& now) : records_(records), now_(now) {}
 
+  // The blob that a row of Table::kBlobUses is about, if any.
+  static std::string_view IdInUse(std::string_view row) {
+    return row.substr(sizeof(uint64_t) + sizeof(Role));
+  }
+
   void Load();
 
   std::optional<store::BlobRecord> Read(const std::string& id) const;
   // `record` has the blob's id and size, and its uploader. `bucket` is the config's `blobs`.
   void Begin(store::BlobRecord& record, const std::string& bucket);
+  // A write of it may yet reach the bucket. Until that has passed, no deletion counts as the last.
+  void ExpectLateWrite(const std::string& id);
   // Without a digest, the upload has failed. Returns whether the blob is ready.
   bool End(const v1::Blob& blob);
   // Whether this API key may give the blob to a job, which is 0 if it is new.
@@ -65,6 +73,8 @@ class Blobs {
   store::BlobRecords NextDead();
   // Its bytes have been deleted.
   void Forget(const std::string& id);
+  // Does nothing if a record has its id.
+  void AddDead(store::BlobRecord record);
 
   // Of the blobs that a purge has come across.
   struct Leftovers {
@@ -88,6 +98,8 @@ class Blobs {
   absl::btree_set<uint64_t> holders_;
   absl::btree_set<std::pair<Time, std::string>> untaken_;
   absl::btree_set<std::string> dead_;
+  // The dead that have been deleted once, and when to do that again.
+  absl::btree_set<std::pair<Time, std::string>> awaiting_write_;
   std::string last_dead_;
   std::deque<std::pair<uint64_t, bool>> releasing_;
   uint64_t count_ = 0;

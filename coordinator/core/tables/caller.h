@@ -14,6 +14,7 @@ struct Caller {
 
   std::shared_ptr<const v1::ApiKey> key;  // Null if the coordinator has none.
   std::string address;                    // Only for calls that may be audited.
+  bool reads_blobs = true;                // As its request says, if that has such a field.
 };
 
 }  // namespace weir::core

@@ -128,7 +128,7 @@ async function retryAll(chosen, state) {
       page_token = page.next_page_token;
       toast(`Retrying: ${count(queued, 'job')} so far…`, 'busy');
     } while (page_token);
-    const at = first && (await call('Jobs/Get', { id: first })).job.retried_at;
+    const at = first && (await call('Jobs/Get', { id: first, reads_blobs: true })).job.retried_at;
     if (at && location.hash === from)
       go(href('jobs', { ...fields, state: '', until: '', since: localField(Date.parse(at)) }));
     const rest =

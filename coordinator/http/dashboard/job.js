@@ -155,7 +155,7 @@ const errors = (attempts) =>
 export async function* job(query) {
   const id = query.get('id');
   const [{ job: shown }, { reasons }, { stuck_grants }, { log }] = await Promise.all([
-    call('Jobs/Get', { id }),
+    call('Jobs/Get', { id, reads_blobs: true }),
     call('Jobs/Explain', { id }),
     call('Admin/Stats'),
     // A job that is shared with another tenant has no log for this key.

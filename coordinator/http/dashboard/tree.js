@@ -126,7 +126,7 @@ async function below(id, above) {
  */
 export async function jobOf(id) {
   try {
-    return (await call('Jobs/Get', { id })).job;
+    return (await call('Jobs/Get', { id, reads_blobs: true })).job;
   } catch (error) {
     if (error instanceof Refusal && error.code === 'NOT_FOUND') return undefined;
     throw error;
