@@ -35,6 +35,7 @@ case ${1:-build} in
   sdk-tests)
     packages=(git python3-{flask,gevent,grpcio,gunicorn,h2,hypothesis,numpy,pip,protobuf,pydantic,pytest,venv})
     pythons=(python-3.10 python-new)
+    tools=([weed]=seaweedfs)
     ;;
   cluster-tests) packages=(etcd-client etcd-server git iproute2 python3-{grpcio,h2,protobuf,pydantic}) ;;
   fuzz) packages=(clang-19 libclang-rt-19-dev) ;;
