@@ -26,4 +26,6 @@ for n in "${!pids[@]}"; do
 done
 ((failed == 0))
 
-/usr/bin/python3 -m tests.sdk.packages_test
+for suite in document large packages; do
+  /usr/bin/python3 -m "tests.sdk.${suite}_test"
+done

@@ -1,5 +1,9 @@
 """An app whose values are too large for a message."""
 
+import base64
+import random
+from typing import BinaryIO
+
 import weir
 from tasks import note
 
@@ -33,9 +37,24 @@ def keyed(payload: dict, job: weir.Job) -> list[str]:
     return list(job._grant.job.pools)
 
 
+@app.task(cache_for="1h", revision="1")
+def same_file(file: BinaryIO) -> BinaryIO:
+    return file
+
+
+@app.task
+async def passing_on(file: BinaryIO, job: weir.Job) -> BinaryIO:
+    return (await job.gather([same_file.call(file)]))[0]
+
+
+def noise(seed: str, size: int) -> str:
+    """It is not worth compressing."""
+    return base64.b64encode(random.Random(seed).randbytes(size)).decode()[:size]
+
+
 def make(name: str, size: int) -> str:
     note(name)
-    return name[-1] * size
+    return noise(name[-1], size)
 
 
 @app.task
@@ -45,7 +64,7 @@ async def stepping(sizes: list[int], job: weir.Job) -> list[list[int]]:
     for n, size in enumerate(sizes):
         values.append(await job.step(str(n), make, f"step-{job.id}-{n}", size))
         await job.sleep("1ms")
-    assert values == [str(n)[-1] * size for n, size in enumerate(sizes)]
+    assert values == [noise(str(n)[-1], size) for n, size in enumerate(sizes)]
     return [[blob.size // 100_000 for blob in job._grant.checkpoint_blobs], list(map(len, values))]
 
 

@@ -145,6 +145,65 @@ async def index(gate: int, job: weir.Job) -> list[str]:
     assert (site.client.count(type="embed"), old.poll()) == (3, None)
 
 
+@pytest.mark.parametrize("child", ["embed.call", "lambda text: weir.call('embed', text)"])
+def test_a_step_runs_again_only_if_it_followed_another_revisions_results(site, child):
+    source = """
+@app.task(revision="MODEL")
+def embed(text: str) -> str:
+    return text + " by MODEL"
+
+def check(vector: str) -> None:
+    raise ValueError(vector)
+
+@app.task
+async def index(text: str, job: weir.Job) -> list[str]:
+    seen, child = [await job.step("before", once, "before")], CHILD
+    [vector] = await job.gather([child(text)])
+    seen.append(await job.step("after", lambda: once("after") + " " + vector))
+    try:
+        await job.step("failing", check, vector)
+    except ValueError as error:
+        seen.append(str(error))
+    await job.gather([weir.call("gate", text)], return_exceptions=True)
+    return seen + await job.gather([child("last")])
+""".replace("CHILD", child)
+    old = site.deploy(source.replace("MODEL", "old"))
+    handle = site.submit_until_gate("index", "a", succeeded=1)
+    site.stop(old)
+    same_model = site.deploy(source.replace("MODEL", "old") + "# Another release.")
+    assert site.finish(handle) == ["before", "after a by old", "a by old", "last by old"]
+
+    handle = site.submit_until_gate("index", "b", succeeded=1)
+    site.stop(same_model)
+    site.deploy(source.replace("MODEL", "new"))
+    seen = ["before+before", "after+after+after b by new", "b by new", "last by new"]
+    assert site.finish(handle) == seen
+
+
+def test_a_cached_result_that_goes_as_the_wait_begins_is_computed_again(site):
+    """The step holds the run open after the first 1,000 children have been staged."""
+    site.deploy("""
+import asyncio
+
+@app.task(cache_for="1h", batch=1000)
+def embed(numbers: list[int]) -> list[int]:
+    return numbers
+
+async def hold(job: weir.Job) -> None:
+    while not job._made_steps.is_waiting:
+        await asyncio.sleep(0.01)
+    await asyncio.to_thread(app.client.delete, type="embed")
+
+@app.task
+async def index(job: weir.Job) -> int:
+    calls = map(embed.call, range(1001))
+    return sum((await asyncio.gather(job.step("hold", hold, job), job.gather(calls)))[1])
+""")
+    site.client.submit(weir.call("embed", 7)).result(60)
+    assert site.client.submit(weir.call("index")).result(60) == sum(range(1001))
+    assert site.client.count(type="embed") == 1001
+
+
 def test_steps_and_waits_may_be_added_removed_and_reordered(site):
     old = site.deploy("""
 @app.task

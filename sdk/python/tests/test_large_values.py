@@ -1,4 +1,6 @@
 import asyncio
+import io
+import os
 import random
 
 import large
@@ -28,6 +30,33 @@ def test_payloads_results_and_cached_results():
 def test_values_at_the_limit_of_a_message():
     for size in MIB, MIB + 1:
         assert large.reverse.submit(b"\xff" * size).result(60) == b"\xff" * size
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"", b"[1]", b"\xff" * (MIB + 1), b'{"$weir":"bytes","base64":"%s"}' % (b"AAAA" * MIB)],
+    ids=len,
+)
+def test_open_files(data):
+    (file := io.BytesIO()).write(data)
+    assert large.passing_on.submit(file).result(60).read() == data
+    assert run(large.passing_on, file).read() == data
+    cached = large.same_file.submit(file)
+    assert (cached.outcome, cached.result(60).read()) == ("cached", data)
+    by_name = large.app.client.submit(weir.call("same_file", file, returns=bytes))
+    assert by_name.result(60) == data
+
+
+def test_a_file_must_be_open_for_bytes_and_may_be_a_pipe():
+    reader, writer = os.pipe()
+    os.write(writer, b"piped")
+    os.close(writer)
+    with open(reader, "rb") as pipe, open(__file__) as text:
+        assert large.same_file.submit(pipe).result(60).read() == b"piped"
+        with pytest.raises(ValueError, match=r'payload: must be a file.*"rb"'):
+            large.same_file.call(text)
+    with pytest.raises(ValueError, match=r"payload: must be a file.*closed"):
+        large.same_file.call(pipe)
 
 
 def test_json_from_async_code():

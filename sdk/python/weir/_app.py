@@ -68,13 +68,13 @@ class Task(Generic[P, R]):
         is_sent = self._signature.payload and given is not NO_PAYLOAD
         data = self._payload.encode(given) if is_sent else None
         if data == b"" and self._signature.has_default:  # Or it would have the key of no payload.
-            data = self._payload.to_text(given)
+            data = self._payload.to_text(b"" if self._payload.is_file else given)
         spec, large = spec_of(self.name, data, options)
         spec.pools.extend(self._claims(given))
         if self.revision:
             spec.revision = self.revision
         if large and spec.blob.json and (config := self.app._settings.types[self.name]).pool_keys:
-            spec.pools.extend(list(claims_from(large, config, spec.pools)))
+            spec.pools.extend(list(claims_from(large[:], config, spec.pools)))
         return Call(spec, self._result, self.app._declare_if_new, large)
 
     def submit(self, payload: P = NO_PAYLOAD, **options: Unpack[JobOptions]) -> Handle[R]:
@@ -125,7 +125,7 @@ class Task(Generic[P, R]):
     @functools.cached_property
     def _result_of_none(self) -> bytes:
         """The most common result is checked against the hint only once."""
-        return self._result.to_bytes(None)
+        return self._result.to_bytes(None)[:]
 
     @functools.cached_property
     def _takes_files(self) -> bool:

@@ -16,6 +16,7 @@ from ._errors import Overloaded, Reject, Stopped
 from ._failure import message_of, traceback_of
 from ._files import UNCHANGED, FileRun, MissingFile
 from ._job import Job, current_job
+from ._open_file import Data
 from ._options import seconds
 from ._signature import NO_PAYLOAD
 from .v1 import job_pb2
@@ -45,9 +46,8 @@ class Attempt:
         self.micros = 0
         self._unrun: dict[int, Ack] = {}  # For jobs that the function is not given, by position.
         self._inline_bytes = 0
-        self._large: list[
-            bytes
-        ] = []  # Results to upload. Until then, a blob's id is an index here.
+        # Results to upload. Until then, a blob's id is an index here.
+        self._large: list[Data] = []
 
     def stop(self) -> None:
         """Call it on the loop."""
@@ -171,7 +171,7 @@ class Attempt:
     def _load_checkpoint(self) -> None:
         job = self.job
         if job._checkpoint:
-            job._parts = [(x, job._host.download(job, x)) for x in job._grant.checkpoint_blobs]
+            job._parts = [(x, job._host.download(job, x)[:]) for x in job._grant.checkpoint_blobs]
 
     def _decode(self, spec: job_pb2.JobSpec) -> Any:
         codec, signature = self.task._payload, self.task._signature
@@ -179,7 +179,8 @@ class Attempt:
             return None
         if signature.has_default and not self.task._is_batch and not codec.has_payload(spec):
             return NO_PAYLOAD
-        large = self.job._host.download(self.job, spec.blob) if spec.HasField("blob") else b""
+        job, is_large = self.job, spec.HasField("blob")
+        large = job._host.download(job, spec.blob, codec.is_file) if is_large else b""
         try:
             return codec.decode_payload(spec, large)
         except ValueError as error:
@@ -223,12 +224,13 @@ class Attempt:
             task = self.task
             data = task._result_of_none if value is None else task._result.to_bytes(value)
         except (TypeError, ValueError) as error:
-            return self._ack_for(Reject(f"result: can't be sent as JSON: {message_of(error)}"))
+            why = "" if task._result.hint is bytes else "can't be sent as JSON: "
+            return self._ack_for(Reject(f"result: {why}{message_of(error)}"))
         if data and (len(data) > MAX_INLINE_BYTES or self._inline_bytes > _INLINE_BYTES_IN_BATCH):
             self._large.append(data)
             return Ack(ending=_SUCCEEDED, result_blob=job_pb2.Blob(id=str(len(self._large) - 1)))
         self._inline_bytes += len(data)
-        return Ack(ending=_SUCCEEDED, result=data)
+        return Ack(ending=_SUCCEEDED, result=data[:])
 
     def _upload_result(self, ack: Ack) -> None:
         if ack.HasField("result_blob"):

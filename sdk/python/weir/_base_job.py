@@ -8,8 +8,9 @@ from datetime import datetime
 from typing import Any, Protocol
 
 from ._connection import Endpoint
-from ._errors import Invalid, Reject, Stopped
+from ._errors import Reject, Stopped, TooLarge
 from ._info import time_of
+from ._open_file import Data
 from .v1 import job_pb2
 from .v1.workers_pb2 import Grant, SaveRequest, Use
 
@@ -24,10 +25,10 @@ class Host(Protocol):
     def source(self) -> str:
         """A digest of the app's source files."""
 
-    def upload(self, job: BaseJob, data: bytes) -> job_pb2.Blob:
-        """Raises Invalid if it is too large."""
+    def upload(self, job: BaseJob, data: Data) -> job_pb2.Blob:
+        """It may raise TooLarge."""
 
-    def download(self, job: BaseJob, blob: job_pb2.Blob) -> bytes: ...
+    def download(self, job: BaseJob, blob: job_pb2.Blob, to_file: bool = False) -> Data: ...
 
     def save(self, job: BaseJob, request: SaveRequest) -> None: ...
 
@@ -116,12 +117,10 @@ class BaseJob:
         """Says how much of a pool's rate it really used, as in `job.used(tokens=812)`."""
         self._used += [Use(pool=pool, weight=weight) for pool, weight in pools.items()]
 
-    def _upload(self, what: str, data: bytes) -> job_pb2.Blob:
+    def _upload(self, what: str, data: Data) -> job_pb2.Blob:
         try:
             return self._host.upload(self, data)
-        except Invalid as error:
-            if "max_value" not in str(error):
-                raise  # Such as a bucket's refusal, which may be mended before the next attempt.
+        except TooLarge as error:
             raise Reject(f"{what} can't be stored: {error}") from None
 
     def _stop(self) -> None:

@@ -7,12 +7,12 @@ from collections.abc import Callable
 from ._connection import Connection, Endpoint
 from ._errors import StreamEnded, Unavailable, WeirError
 from ._inbox import Inbox, T
+from ._open_file import Data, OpenFile, pieces_of, temporary_file
 from ._transport import Rpc
 from .v1.blobs_pb2 import DownloadRequest, DownloadResponse, UploadRequest, UploadResponse
 from .v1.job_pb2 import Blob
 
 MAX_INLINE_BYTES = 1 << 20
-_PIECE_BYTES = 1 << 18
 _CHECK_EVERY = 0.1
 
 Check = Callable[[], None]
@@ -27,25 +27,26 @@ class Blobs:
     def __init__(self, endpoint: Endpoint, patience: float = 30) -> None:
         self.connection = Connection(endpoint, patience)
 
-    def upload(self, data: bytes, check: Check = lambda: None) -> Blob:
+    def upload(self, data: Data, check: Check = lambda: None) -> Blob:
         return self.connection.patiently(lambda: self._upload(data, check))
 
-    def download(self, job_id: int, blob: Blob, check: Check = lambda: None) -> bytes:
+    def download(
+        self, job_id: int, blob: Blob, to_file: bool = False, check: Check = lambda: None
+    ) -> Data:
         """`job_id` is that of a job which has the blob."""
-        return self.connection.patiently(lambda: self._download(job_id, blob, check))
+        return self.connection.patiently(lambda: self._download(job_id, blob, to_file, check))
 
-    def _upload(self, data: bytes, check: Check) -> Blob:
+    def _upload(self, data: Data, check: Check) -> Blob:
         inbox: Inbox[bytes | WeirError | None] = Inbox()  # None asks for the next piece.
         rpc = self.connection.start("Blobs/Upload", lambda _, item: inbox.put(item))
         rpc.on_room = lambda: inbox.put(None)
-        sent, response = 0, b""
+        pieces, sent, response = pieces_of(data), 0, b""
         try:
             inbox.put(None)
             while not isinstance(item := _next(inbox, check), WeirError):
                 if item is not None:
                     response = item
-                elif sent < len(data):
-                    piece = data[sent : sent + _PIECE_BYTES]
+                elif piece := next(pieces, b""):
                     request = UploadRequest(size=0 if sent else len(data), data=piece)
                     sent += len(piece)
                     rpc.send(request.SerializeToString(), is_last=sent == len(data))
@@ -56,15 +57,17 @@ class Blobs:
             raise item
         return UploadResponse.FromString(response).blob
 
-    def _download(self, job_id: int, blob: Blob, check: Check) -> bytes:
-        value = io.BytesIO()
-        inbox: Inbox[WeirError] = Inbox()
+    def _download(self, job_id: int, blob: Blob, to_file: bool, check: Check) -> Data:
+        value = temporary_file() if to_file else io.BytesIO()
+        inbox: Inbox[Exception] = Inbox()
 
         def hear(_: Rpc, item: bytes | WeirError) -> None:
             if isinstance(item, WeirError):
-                inbox.put(item)
-            else:
+                return inbox.put(item)
+            try:
                 value.write(DownloadResponse.FromString(item).data)
+            except (OSError, MemoryError) as error:  # It must not end the connection's other calls.
+                inbox.put(error)
 
         rpc = self.connection.start("Blobs/Download", hear)
         try:
@@ -76,7 +79,7 @@ class Blobs:
             raise ending
         if value.tell() != blob.size:
             raise Unavailable(f"a value of {blob.size} bytes came with {value.tell()}")
-        return value.getvalue()
+        return value.getvalue() if isinstance(value, io.BytesIO) else OpenFile(value)
 
 
 def _next(inbox: Inbox[T], check: Check) -> T:

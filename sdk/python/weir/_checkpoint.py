@@ -1,6 +1,7 @@
 """How a journal is stored: as JSON in its job's checkpoint, and what doesn't fit there in blobs."""
 
 import json
+import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from .v1.job_pb2 import Blob
 
 _MAX_BYTES = (1 << 20) - 100  # A file's job adds the file's hash.
 _MAX_PARTS = 1000
+_SAMPLE_BYTES = 1 << 16
 
 Entry = dict[str, Any]
 
@@ -17,7 +19,7 @@ class Checkpoint:
     """When it gets too large, all the entries that it has move to one new blob, a *part*.
 
     A part never changes, so each value is uploaded once. It is a line of JSON with the entries, and
-    then their values. Of two entries with one key, the later counts.
+    then their values, and may be compressed. Of two entries with one key, the later counts.
     """
 
     def __init__(self, data: bytes, parts: Sequence[tuple[Blob, bytes]]) -> None:
@@ -28,7 +30,7 @@ class Checkpoint:
             for _, part in parts:
                 self.entries |= _unpack(part)
             self.entries |= self._recent
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except (ValueError, KeyError, TypeError, AttributeError, zlib.error):
             raise Reject("its checkpoint was saved by another kind of worker") from None
         self._blobs = [blob for blob, _ in parts]
 
@@ -59,10 +61,14 @@ def _pack(entries: dict[str, Entry]) -> bytes:
         if (value := head.pop("value", None)) is not None:
             values.append(value.encode())
             head["size"] = len(values[-1])
-    return b"".join([_json_of(heads), b"\n", *values])
+    part = b"".join([_json_of(heads), b"\n", *values])
+    sample = part[len(part) // 2 : len(part) // 2 + _SAMPLE_BYTES]
+    # Text is worth the time, and the base64 of media or of numbers is not.
+    return zlib.compress(part, 1) if len(zlib.compress(sample, 1)) < 0.7 * len(sample) else part
 
 
 def _unpack(part: bytes) -> dict[str, Entry]:
+    part = part if part.startswith(b"{") else zlib.decompress(part)
     at = part.index(b"\n") + 1
     entries: dict[str, Entry] = json.loads(part[:at])
     for entry in entries.values():

@@ -62,7 +62,7 @@ class Handle(Submitted[R_co]):
 
     def info(self, *, payload: bool = False) -> JobInfo:
         """Its state, progress and last error, and if asked its payload."""
-        job = self._call("Get", jobs.GetRequest, jobs.GetResponse).job
+        job = self._client._link.get(self.id)
         if not payload:
             return info_of(job)
         spec, blobs = job.spec, self._client._link.blobs

@@ -5,6 +5,7 @@ not plainly safe is written, read back, and compared with what was given.
 """
 
 import contextlib
+import io
 import json
 import re
 from collections import deque
@@ -13,29 +14,34 @@ from typing import Any
 
 import pydantic
 
+from . import _open_file
+from ._blobs import MAX_INLINE_BYTES
 from ._compare import Comparison
 from ._hints import Hint, are_plain, lazy
+from ._open_file import Data, OpenFile
 from ._packer import Packer, is_bytes, rank
 from ._pydantic import COERCES_IN_UNIONS, Adapter, is_read_as_written, is_record, parse, spell
 from ._tags import TAG, Unsendable, unpack
 from .v1.job_pb2 import JobSpec
 
 _JSON_TYPES = {str, int, float, bool, bytes, list, tuple, dict, object, type(None)}
+_JSON_START = re.compile(rb'\s*([\[{"\dtfnNI-]|$)')
 _TAGGED_BYTES = re.compile(rb'\{"\$weir": ?"bytes",[^{}]*\}')
 
 
 class Codec:
     def __init__(self, hint: Any) -> None:
-        self.hint = hint
+        self.is_file = hint in _open_file.HINTS
+        self.hint = hint = bytes if self.is_file else hint
         self._hint = Hint(hint)
         self._adapter = Adapter(hint)
         self._takes_bytes = self._hint.is_any or bytes in self._hint.classes
 
-    def encode(self, value: Any) -> str | bytes:
+    def encode(self, value: Any) -> str | Data:
         """A payload. Text is JSON. Raw bytes would share a key with the JSON that they spell."""
         try:
             raw = self._raw(value)
-            if raw is not None and (self.hint is bytes or not _is_json(raw)):
+            if raw is not None and (self.hint is bytes or not _is_json(raw[:])):
                 return raw
             return self._write(value, is_payload=True)
         except Unsendable as error:
@@ -45,11 +51,13 @@ class Codec:
         is_empty_bytes = self._takes_bytes and spec.HasField("raw")
         return bool(spec.json or spec.raw or spec.HasField("blob") or is_empty_bytes)
 
-    def decode_payload(self, spec: JobSpec, large: bytes = b"") -> Any:
+    def decode_payload(self, spec: JobSpec, large: Data = b"") -> Any:
         """`large` is what its blob has, if it has one."""
         if not (spec.HasField("raw") or (large and not spec.blob.json)):
             return self.decode(large or spec.json)
-        raw = large or spec.raw
+        if self.is_file:
+            return _file_of(large or spec.raw)
+        raw = large[:] or spec.raw
         if self.hint in (bytes, Any):
             return raw
         if self._takes_bytes:
@@ -60,24 +68,26 @@ class Codec:
             raise ValueError("is bytes and not JSON, so it needs the type hint `bytes`")
         return self.decode(raw)
 
-    def to_bytes(self, value: Any) -> bytes:
+    def to_bytes(self, value: Any) -> Data:
         """A result. Nothing says whether it is JSON, so bytes that could be misread are tagged."""
         raw = self._raw(value)
         if raw is None:
             text = self._write(value, is_payload=False)
             return b"" if value is None else text.encode()
-        is_unclear = _TAGGED_BYTES.fullmatch(raw) if self.hint is bytes else _is_json(raw)
-        return _json_of(Packer(raw).tree).encode() if is_unclear else raw
+        is_unclear = _is_tagged(raw) if self.hint is bytes else _is_json(raw[:])
+        return _json_of(Packer(raw[:]).tree).encode() if is_unclear else raw
 
     def to_text(self, value: Any) -> str:
         """JSON, even for bytes."""
         return self._write(value, is_payload=False)
 
-    def decode(self, data: str | bytes) -> Any:
+    def decode(self, data: str | Data) -> Any:
         """Raises a ValueError that names each field which doesn't fit."""
         if self.hint is bytes:
-            raw = data if isinstance(data, bytes) else data.encode()
-            return unpack(raw, self._member) if _TAGGED_BYTES.fullmatch(raw) else raw
+            raw = data.encode() if isinstance(data, str) else data
+            raw = unpack(raw[:], self._member) if _is_tagged(raw) else raw
+            return _file_of(raw) if self.is_file else raw
+        assert not isinstance(data, OpenFile)
         try:
             return self._checked(self._read, data or "null")
         except ValueError:
@@ -85,7 +95,7 @@ class Codec:
                 return data
             raise
 
-    def _raw(self, value: Any) -> bytes | None:
+    def _raw(self, value: Any) -> Data | None:
         """The bytes, if the value travels as those and not as JSON."""
         if self.hint is not bytes and self.hint is not Any:
             return None
@@ -93,6 +103,8 @@ class Codec:
             return bytes(value)
         if self.hint is Any:
             return None
+        if self.is_file:
+            return file if len(file := OpenFile(value)) > MAX_INLINE_BYTES else file[:]
         if isinstance(value, str):
             with contextlib.suppress(UnicodeError):
                 return value.encode()
@@ -238,7 +250,17 @@ def _with_sets_sorted(value: Any) -> Any:
     return [*map(_with_sets_sorted, value)] if isinstance(value, list | tuple | deque) else value
 
 
+def _file_of(data: Data) -> Any:
+    return data.rewound() if isinstance(data, OpenFile) else io.BytesIO(data)
+
+
+def _is_tagged(data: Data) -> bool:
+    return data[:7] == b'{"$weir' and bool(_TAGGED_BYTES.fullmatch(data[:]))
+
+
 def _is_json(data: bytes) -> bool:
+    if not _JSON_START.match(data):  # Parsing would first copy it.
+        return False
     try:
         parse(data or "null", parse_int=len)
     except RecursionError:

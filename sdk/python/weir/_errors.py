@@ -13,6 +13,10 @@ class Invalid(WeirError):
     """The request is wrong, and sending it again won't help."""
 
 
+class TooLarge(Invalid):
+    """A value is over the coordinator's `max_value`."""
+
+
 class NotFound(WeirError):
     """There is no such job, pool or schedule. A finished job is gone after its retention."""
 
@@ -99,6 +103,7 @@ _BY_CODE: dict[int, type[WeirError]] = {
     7: NotAllowed,
     8: NoRoom,
     9: Invalid,
+    11: TooLarge,
     14: Unavailable,
     16: NotAllowed,
 }

@@ -10,6 +10,7 @@ from ._base_job import BaseJob
 from ._errors import JobFailed, Reject, WeirError
 from ._info import state_name
 from ._journal import DIGEST_LENGTH
+from ._open_file import Data, pieces_of
 from ._spec import Call, result_of
 from .v1.job_pb2 import Job, Outcome
 
@@ -29,14 +30,16 @@ def digest_of(calls: list[Call[Any]]) -> str:
         # Stored checkpoints have this digest, so it must not change.
         items = sorted(re.split(r", ?|[][]", spec.json))
         digest.update(repr((spec.type, spec.key, items, spec.raw)).encode())
-        digest.update(call._large)
+        for piece in pieces_of(call._large):
+            digest.update(piece)
     return digest.hexdigest()[:32]
 
 
 def digest_of_child(call: Call[Any]) -> str:
     spec = call.spec
     digest = hashlib.sha256(repr((spec.type, spec.key, spec.tenant, bool(spec.raw))).encode())
-    digest.update(call._large or spec.raw or spec.json.encode())
+    for piece in pieces_of(call._large or spec.raw or spec.json.encode()):
+        digest.update(piece)
     return base64.b64encode(digest.digest())[:DIGEST_LENGTH].decode()
 
 
@@ -61,8 +64,9 @@ def results_of(
         if each.state != Job.SUCCEEDED:
             results.append(JobFailed(each.job_id, state_name(each.state), each.error))
             continue
-        is_large = each.HasField("result_blob")
-        data = job._host.download(job, each.result_blob) if is_large else each.result
+        data: Data = each.result
+        if each.HasField("result_blob"):
+            data = job._host.download(job, each.result_blob, call._returns.is_file)
         try:
             results.append(result_of(call._returns, each.job_id, data))
         except WeirError as error:

@@ -16,6 +16,7 @@ from ._connection import Connection, Endpoint
 from ._errors import Invalid, JobFailed, SomeRefused, WeirError, error_for
 from ._info import state_name
 from ._job import current_job
+from ._open_file import Data
 from ._process import when_dropped
 from ._spec import Call, R, R_co, result_of
 from ._submitter import MAX_JOBS, Submitter
@@ -52,7 +53,7 @@ class Link:
     def uploaded(self, calls: Sequence[Call[R]]) -> list[Call[R]]:
         """The calls, with their large payloads stored. It blocks."""
 
-        def upload(data: bytes) -> Blob:
+        def upload(data: Data) -> Blob:
             try:
                 return self.blobs.upload(data)
             except Invalid as error:
@@ -60,17 +61,21 @@ class Link:
 
         return [replace(x, spec=x._uploaded(upload)) if x._large else x for x in calls]
 
-    def result_in(self, job: Job) -> bytes:
-        """It blocks if that is large."""
-        is_large = job.HasField("result_blob")
-        return self.blobs.download(job.id, job.result_blob) if is_large else job.result
+    def get(self, id: int) -> Job:
+        request = GetRequest(id=id, reads_blobs=True)
+        return self.connection.call("Jobs/Get", request, GetResponse).job
 
-    def cached_result(self, handle: "Submitted[Any]") -> bytes:
+    def result_in(self, job: Job, returns: Codec) -> Data:
+        """It blocks if that is large."""
+        if not job.HasField("result_blob"):
+            return job.result
+        return self.blobs.download(job.id, job.result_blob, returns.is_file)
+
+    def cached_result(self, handle: "Submitted[Any]") -> Data:
         """It blocks unless that came with the answer."""
         if handle._cached is not None:
             return handle._cached
-        request = GetRequest(id=handle.id)
-        return self.result_in(self.connection.call("Jobs/Get", request, GetResponse).job)
+        return self.result_in(self.get(handle.id), handle._returns)
 
     def send(
         self, calls: Sequence[Call[Any]], request_id: str, reply: Callable[[Response], None]
@@ -213,7 +218,7 @@ def value_of(link: Link, handle: Submitted[Any], job: Job | WeirError) -> Any:
     if isinstance(job, WeirError):
         raise job
     if job.state == Job.SUCCEEDED:
-        return result_of(handle._returns, job.id, link.result_in(job))
+        return result_of(handle._returns, job.id, link.result_in(job, handle._returns))
     failed = job.state == Job.FAILED and job.errors
     raise JobFailed(job.id, state_name(job.state), job.errors[-1].error if failed else "")
 

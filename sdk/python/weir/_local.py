@@ -9,6 +9,7 @@ from ._app import Task
 from ._attempt import Attempt, Ending
 from ._base_job import BaseJob
 from ._connection import Endpoint
+from ._open_file import Data
 from .v1.job_pb2 import Blob, Job, JobSpec, Outcome, Outcomes, Progress
 from .v1.workers_pb2 import Ack, Grant, SaveRequest
 
@@ -92,8 +93,8 @@ class Local:
         del grant.checkpoint_blobs[:]
         grant.checkpoint_blobs.extend(ack.wait.checkpoint_blobs)
 
-    def store(self, data: bytes) -> Blob:
-        self.blobs[id := str(next(self._numbers))] = data
+    def store(self, data: Data) -> Blob:
+        self.blobs[id := str(next(self._numbers))] = data[:]
         return Blob(id=id, size=len(data))
 
     # As the jobs' Host.
@@ -102,10 +103,10 @@ class Local:
     def endpoint(self) -> Endpoint:
         return Endpoint.of()
 
-    def upload(self, job: BaseJob, data: bytes) -> Blob:
+    def upload(self, job: BaseJob, data: Data) -> Blob:
         return self.store(data)
 
-    def download(self, job: BaseJob, blob: Blob) -> bytes:
+    def download(self, job: BaseJob, blob: Blob, to_file: bool = False) -> Data:
         return self.blobs[blob.id]
 
     def save(self, job: BaseJob, request: SaveRequest) -> None:

@@ -19,6 +19,7 @@ class Revisions:
         self._facts, self._waits = facts, waits
         # Of all of this run's waits. Each tenant may have workers of its own.
         self._stamps: dict[tuple[str, str], set[str]] = {}
+        self._given: dict[str, str] = {}  # Of the results that the handler has had.
 
     def is_behind(self, wait: int, types: Collection[str]) -> bool:
         newest = self._facts.get("newest", {})
@@ -36,6 +37,20 @@ class Revisions:
             for (type, tenant), revision in asked.items()
             if self._turn(type, revision, self._stamps[type, tenant])
         }
+
+    def give(self, children: Iterable[tuple[JobSpec, Outcome]]) -> None:
+        """The handler goes on with these outcomes."""
+        for spec, outcome in children:
+            if outcome.state == Job.SUCCEEDED:
+                self._given[f"{spec.type} {spec.tenant}".strip()] = outcome.revision
+
+    def mark(self) -> dict[str, Any]:
+        """For the entry of a step that begins now: the revisions that it may be computed from."""
+        return {"after": dict(self._given)} if self._given else {}
+
+    def is_stale(self, step: dict[str, Any]) -> bool:
+        """Whether the handler has since been given other revisions' results in their place."""
+        return any(self._given.get(x, was) != was for x, was in step.get("after", {}).items())
 
     def adjust(self, child: JobSpec) -> None:
         if turn := self._facts.get("newest", {}).get(child.type):

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 from ._blobs import MAX_INLINE_BYTES
 from ._codec import Codec, codec_for
 from ._errors import WeirError
+from ._open_file import Data, OpenFile
 from ._options import JobOptions, fill
 from ._packer import is_bytes
 from .v1.job_pb2 import Blob, JobSpec
@@ -27,9 +29,9 @@ class Call(Generic[R_co]):
     # Has the coordinator take its task's settings, given a Connection.
     _declare: Callable[[Any], None] | None = None
     # The payload, if `spec` has a blob in its place. That gets its id by an upload.
-    _large: bytes = field(default=b"", repr=False)
+    _large: Data = field(default=b"", repr=False)
 
-    def _uploaded(self, upload: Callable[[bytes], Blob]) -> JobSpec:
+    def _uploaded(self, upload: Callable[[Data], Blob]) -> JobSpec:
         if not self._large:
             return self.spec
         spec = JobSpec()
@@ -39,10 +41,10 @@ class Call(Generic[R_co]):
 
 
 def spec_of(
-    type: str, payload: str | bytes | None, options: Mapping[str, Any]
-) -> tuple[JobSpec, bytes]:
+    type: str, payload: str | Data | None, options: Mapping[str, Any]
+) -> tuple[JobSpec, Data]:
     """`payload` is JSON, or bytes, or None for a job that has none. Also returns it if it is large."""
-    large = b""
+    large: Data = b""
     if payload and len(payload) > MAX_INLINE_BYTES // 4:
         data = payload.encode() if isinstance(payload, str) else payload
         large = data if len(data) > MAX_INLINE_BYTES else b""
@@ -51,7 +53,7 @@ def spec_of(
     elif isinstance(payload, str):
         spec = JobSpec(type=type, json=payload)
     else:
-        spec = JobSpec(type=type, raw=payload)
+        spec = JobSpec(type=type, raw=None if payload is None else payload[:])
     return fill(spec, options, JobOptions) if options else spec, large
 
 
@@ -65,7 +67,7 @@ def for_schedule(call: Call[Any]) -> JobSpec:
     return spec
 
 
-def result_of(returns: Codec, id: int, data: bytes) -> Any:
+def result_of(returns: Codec, id: int, data: Data) -> Any:
     try:
         return returns.decode(data)
     except ValueError as error:
@@ -83,10 +85,12 @@ def call(type: str, payload: Any = ..., *, returns: Any = Any, **options: Any) -
 
         client.submit(weir.call("resize", {"path": "a.png"}, returns=Size))
 
-    A payload of bytes is sent as it is, and any other as JSON.
+    A payload of bytes, or an open file, is sent as it is, and any other as JSON.
     """
-    data: str | bytes | None = None
-    if payload is not ...:
+    data: str | Data | None = None
+    if isinstance(payload, io.IOBase):
+        data = OpenFile(payload)
+    elif payload is not ...:
         data = bytes(payload) if is_bytes(payload) else codec_for(Any).encode(payload)
     spec, large = spec_of(type, data, options)
     return Call(spec, codec_for(returns), None, large)

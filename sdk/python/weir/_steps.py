@@ -48,9 +48,7 @@ class Steps:
         job._parts = ()
         self._journal = Journal(self._checkpoint, job._grant, job._host.source)
         self._revisions = Revisions(self._checkpoint.facts, job._grant.waits)
-        self._gathers: list[
-            _Wait
-        ] = []  # Those that earlier runs have made, and this one has come to.
+        self._gathers: list[_Wait] = []  # Those of earlier runs that this one has come to.
         self._failures: dict[str, Entry] = {}  # Of this run's steps.
         self._open = 0  # Asked for, and not yet done.
         self._unstarted: dict[str, tuple[str, Coroutine[Any, Any, Any]]] = {}
@@ -71,7 +69,7 @@ class Steps:
     ) -> Awaitable[Any]:
         what, returns = f"the step {name!r}", _codec_of_result(function)
 
-        async def call(key: str) -> Any:
+        async def call(key: str, head: Entry) -> Any:
             self._job.raise_if_stopping()
             outer = _enclosing.set(what)
             try:
@@ -81,12 +79,16 @@ class Steps:
                     result = await asyncio.to_thread(function, *args, **kwargs)
                 return await result if inspect.isawaitable(result) else result
             except Exception as error:
-                self._failures[key] = {"what": what, "error": _step_errors.describe(error)}
+                self._failures[key] = head | {"error": _step_errors.describe(error)}
                 raise
             finally:
                 _enclosing.reset(outer)
 
         async def run(key: str, entry: Entry | None) -> Any:
+            head = {"what": what} | self._revisions.mark()
+            if entry and self._revisions.is_stale(entry):
+                self._journal.outdate_waits()
+                entry = None
             if entry and "error" not in entry:
                 try:
                     return _value_of(returns, entry["value"])
@@ -97,11 +99,11 @@ class Steps:
                     ) from None
             if entry and (failure := _step_errors.rebuild(entry["error"])) is not None:
                 raise failure
-            value = _text_of(what, returns, await call(key))
+            value = _text_of(what, returns, await call(key, head))
             if entry:  # The waits that its failure led to may not come again.
                 self._journal.outdate_waits()
             async with self._saving:
-                entries = {key: {"what": what, "value": value}}
+                entries = {key: head | {"value": value}}
                 await asyncio.to_thread(self._save, self._numbered(SaveRequest()), what, entries)
             return _value_of(returns, value)
 
@@ -200,8 +202,10 @@ class Steps:
             await self._suspend(wait)
         self._gathers.append(wait)
         outcomes = await asyncio.to_thread(list, outcomes_of(job, entry["wait"]))
-        specs = (call.spec for call in calls)
-        if types := self._revisions.mismatches(zip(specs, outcomes, strict=True)):
+        if any(each.resend for each in outcomes):
+            await self._suspend(wait)
+        children = list(zip((call.spec for call in calls), outcomes, strict=True))
+        if types := self._revisions.mismatches(children):
             # From the first, as later ones may depend on its results.
             behind = (x for x in self._gathers if any(call.spec.type in types for call in x.calls))
             await self._suspend(next(behind))
@@ -210,6 +214,7 @@ class Steps:
             await self._suspend(wait, fresh=unfit)
         for error in unfit.values():
             raise error
+        self._revisions.give(children)
         return results
 
     def _has_other_children(self, entry: Entry, calls: list[Call[Any]]) -> bool:
@@ -233,12 +238,12 @@ class Steps:
                 entry["refreshed"] = self._job._host.source
             if wait.entry:  # What came after it may have depended on its results.
                 self._journal.outdate_waits()
-            children, size, trace = Children(), 0, _tracing.traceparent()
+            children, size, trace = Children(can_resend=True), 0, _tracing.traceparent()
             if wait.timeout is not None:
                 children.timeout.FromMicroseconds(max(1, round(wait.timeout * 1e6)))
             for position, (call, place) in enumerate(zip(wait.calls, places, strict=True)):
                 if len(children.jobs) == _CHILDREN_IN_MESSAGE or size > _BYTES_IN_MESSAGE:
-                    request = self._numbered(SaveRequest(children=children.jobs))
+                    request = self._numbered(SaveRequest(children=children.jobs, can_resend=True))
                     await asyncio.to_thread(self._job._host.save, self._job, request)
                     children.staged += len(children.jobs)
                     del children.jobs[:]
@@ -293,7 +298,7 @@ def _value_of(codec: Codec, text: str) -> Any:
 def _text_of(what: str, codec: Codec, value: Any) -> str:
     try:
         if codec.hint is bytes:
-            return base64.b64encode(codec.to_bytes(value)).decode()
+            return base64.b64encode(codec.to_bytes(value)[:]).decode()
         return codec.to_text(value)
     except ValueError as error:
         raise Reject(f"{what} returned what can't be stored: {error}") from None

@@ -85,7 +85,7 @@ class Waiter:
                 return self._fail(error)
             for id in ids:
                 del self._unsent[id]
-            self._tell(WatchRequest(ids=ids, only_endings=is_first))
+            self._tell(WatchRequest(ids=ids, only_endings=is_first, reads_blobs=is_first))
 
     @locked
     def _hear(self, rpc: Rpc, item: bytes | WeirError) -> None:

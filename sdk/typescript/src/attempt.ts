@@ -3,11 +3,12 @@ import type { Definition } from './app.js';
 import type { Host } from './base-job.js';
 import { payloadIn } from './blobs.js';
 import { compute, missing } from './claims.js';
-import { decodePayload, encodeResult } from './codec.js';
+import { decodePayload, encodeResult, fileHandle, isRaw } from './codec.js';
 import { Overloaded, Reject } from './errors.js';
 import { describe, messageOf } from './failure.js';
 import { MissingFile, openFile, UNCHANGED } from './files.js';
 import { currentJob, Job } from './job.js';
+import { type Data, isFileHandle, OpenFile } from './open-file.js';
 import { milliseconds } from './options.js';
 import { type Ending, MAX_BATCH_BYTES, MAX_INLINE_BYTES } from './sendable.js';
 import type { Finished } from './session.js';
@@ -15,6 +16,8 @@ import { running } from './tracing.js';
 import { type Ack, type GrantRead, type JobSpecRead, timeFrom } from './wire.js';
 
 type Ended = Ack & { ending: Ending };
+/** Its result may be too large for an ack. */
+type Unsent = Omit<Ended, 'result'> & { result?: Data | Ended['result'] };
 type Encoded = Parameters<typeof decodePayload>[0];
 
 /** It gives an ack whatever is thrown. */
@@ -62,6 +65,7 @@ export class Attempt {
       ack = this.ackFor(error);
     }
     if (ack.ending !== 'SUCCEEDED') job.stop('the attempt has ended');
+    for (const file of job.files) file.close().catch(() => {});
     const workMicros = Math.floor((performance.now() - began) * 1000) + 1;
     return Object.assign(ack, { token: job.fence, used: job.uses, workMicros });
   }
@@ -85,16 +89,17 @@ export class Attempt {
   private async handle(): Promise<Ended> {
     const { task, job, unrun } = this;
     if (!job.checkpoint?.length && job.checkpointBlobs.length > 0)
-      job.checkpoint = await job.download(job.id, job.checkpointBlobs.shift()!);
+      job.checkpoint = (await job.download(job.id, job.checkpointBlobs.shift()!)).subarray();
     if (task.kind === 'file') this.file = await openFile(job, this.roots);
     if (this.file?.isUnchanged) return { ending: 'SUCCEEDED', result: UNCHANGED };
     const payloads = [];
     for (const [position, { jobId, job: spec }] of this.grants.entries()) {
-      const encoded = spec!.blob ? await payloadIn(spec!, jobId, job) : spec!;
+      const encoded = spec!.blob ? await payloadIn(spec!, jobId, job, task.payload) : spec!;
       let payload;
       try {
         payload = this.file?.file ?? decodePayload(encoded, task.payload);
         if (payload instanceof Promise) payload = await payload;
+        if (isFileHandle(payload)) job.files.push(payload);
       } catch (error) {
         unrun[position] = this.ackFor(new Reject(`payload: ${messageOf(error)}`));
         continue;
@@ -113,11 +118,12 @@ export class Attempt {
         `a batch of ${payloads.length} payloads needs an array of as many results`,
       );
     }
-    const acks = Array.from(value, (each) =>
+    const unsent = Array.from(value, (each) =>
       each instanceof Error ? this.ackFor(each) : this.success(each),
     );
+    const acks: Ended[] = [];
     let room = MAX_BATCH_BYTES - MAX_INLINE_BYTES;
-    for (const [position, ack] of acks.entries()) {
+    for (const [position, ack] of unsent.entries()) {
       const sendable = this.sendable(ack, Math.min(room, MAX_INLINE_BYTES));
       acks[position] = sendable instanceof Promise ? await sendable : sendable;
       room -= acks[position].result?.length ?? 0;
@@ -126,9 +132,11 @@ export class Attempt {
   }
 
   /** A larger result is uploaded from here, and so never passes through the supervisor. */
-  private sendable(ack: Ended, most: number): Ended | Promise<Ended> {
-    if ((ack.result?.length ?? 0) <= most) return ack;
-    return this.job.upload(ack.result as Buffer, 'result').then(
+  private sendable(ack: Unsent, most: number): Ended | Promise<Ended> {
+    const { result } = ack;
+    if ((result?.length ?? 0) <= most)
+      return result instanceof OpenFile ? { ...ack, result: result.subarray() } : (ack as Ended);
+    return this.job.upload(result as Data, 'result').then(
       (resultBlob) => ({ ending: 'SUCCEEDED', resultBlob }),
       (error) => this.ackFor(error),
     );
@@ -139,7 +147,7 @@ export class Attempt {
     const { pools, payload: schema } = this.task;
     const failures = [];
     // A submitter gives the function what goes into the schema. But only the schema revives a Date.
-    for (const isInput of schema ? [true, false] : [false]) {
+    for (const isInput of schema && schema !== fileHandle ? [true, false] : [false]) {
       try {
         const claims = missing(
           compute(pools!, isInput ? decodePayload(encoded) : payload),
@@ -159,11 +167,13 @@ export class Attempt {
     return batch.length > 1 ? { ending: 'SUCCEEDED', batch } : batch[0]!;
   }
 
-  private success(value: unknown): Ended {
+  private success(value: unknown): Unsent {
+    if (isFileHandle(value)) this.job.files.push(value);
     try {
       return { ending: 'SUCCEEDED', result: encodeResult(value, this.task.result) };
     } catch (error) {
-      return this.ackFor(new Reject(`result: can't be sent as JSON: ${messageOf(error)}`));
+      const why = isRaw(this.task.result) ? '' : "can't be sent as JSON: ";
+      return this.ackFor(new Reject(`result: ${why}${messageOf(error)}`));
     }
   }
 

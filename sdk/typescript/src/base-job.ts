@@ -1,9 +1,11 @@
 import { setMaxListeners } from 'node:events';
+import type { FileHandle } from 'node:fs/promises';
 
 import type { Blobs } from './blobs.js';
 import type { Endpoint } from './connection.js';
-import { Invalid, Reject } from './errors.js';
+import { Reject, TooLarge } from './errors.js';
 import { dateOf, type Progress } from './info.js';
+import type { Data } from './open-file.js';
 import { messageFrom } from './options.js';
 import type { BlobRead, GrantRead, OutcomesRead, SaveRequest } from './wire.js';
 
@@ -47,6 +49,8 @@ export class BaseJob {
   wrap = (checkpoint: Buffer) => checkpoint;
   /** @internal */
   readonly uses: { pool: string; weight: number }[] = [];
+  /** They are closed when the attempt ends. @internal */
+  readonly files: FileHandle[] = [];
   /** Called once the attempt is to end with a wait. @internal */
   onWait = () => {};
   /** @internal */
@@ -103,18 +107,17 @@ export class BaseJob {
   }
 
   /** One that is too large rejects the job, as another attempt would do no better. @internal */
-  async upload(data: Uint8Array, what: string) {
+  async upload(data: Data, what: string) {
     try {
       return await this.host.blobs.upload(data, this.#transferSignal());
     } catch (error) {
-      const isTooLarge = error instanceof Invalid && error.message.includes('max_value');
-      throw isTooLarge ? new Reject(`${what}: ${error.message}`) : error;
+      throw error instanceof TooLarge ? new Reject(`${what}: ${error.message}`) : error;
     }
   }
 
   /** @internal */
-  download(jobId: number, blob: BlobRead) {
-    return this.host.blobs.download(jobId, blob, this.#transferSignal());
+  download(jobId: number, blob: BlobRead, toFile = false) {
+    return this.host.blobs.download(jobId, blob, toFile, this.#transferSignal());
   }
 
   /** Steps side by side may each have a transfer. */

@@ -1,13 +1,14 @@
 // Values that are too large for a message.
+import { fileHandle, type Schema } from './codec.js';
 import { Connection, type Endpoint } from './connection.js';
 import { Unavailable } from './errors.js';
+import { type Data, piecesOf, temporaryFile, writeAt } from './open-file.js';
 import { type BlobRead, type JobSpecRead, methodOf, typeOf } from './wire.js';
 
-const PART_BYTES = 1 << 20;
 const PART = typeOf('DownloadResponse');
 
 /** `jobId` is a job that has it. */
-export type Download = (jobId: number, blob: BlobRead) => Promise<Buffer>;
+export type Download = (jobId: number, blob: BlobRead, toFile: boolean) => Promise<Data>;
 
 /** It has a connection of its own, so that no small call waits behind a transfer. */
 export class Blobs {
@@ -17,12 +18,13 @@ export class Blobs {
     this.connection = new Connection(endpoint, patience);
   }
 
-  async upload(data: Uint8Array, signal?: AbortSignal): Promise<BlobRead> {
+  async upload(data: Data, signal?: AbortSignal): Promise<BlobRead> {
     const { write, read } = methodOf('Blobs/Upload');
     function* requests() {
-      for (let start = 0; start === 0 || start < data.length; start += PART_BYTES) {
-        const size = start === 0 ? data.length : 0;
-        yield write({ size, data: data.subarray(start, start + PART_BYTES) });
+      let size = data.length;
+      for (const piece of piecesOf(data)) {
+        yield write({ size, data: piece });
+        size = 0;
       }
     }
     const response = await this.patiently(() =>
@@ -31,17 +33,27 @@ export class Blobs {
     return read<{ blob: BlobRead }>(response).blob;
   }
 
-  async download(jobId: number, { id, size }: BlobRead, signal?: AbortSignal): Promise<Buffer> {
+  async download(
+    jobId: number,
+    { id, size }: BlobRead,
+    toFile: boolean,
+    signal?: AbortSignal,
+  ): Promise<Data> {
     const request = methodOf('Blobs/Download').write({ jobId, id });
-    const whole = Buffer.allocUnsafeSlow(size);
-    await this.patiently(async () => {
-      let filled = 0;
-      await this.connection.transfer('Blobs/Download', [request].values(), signal, (part) => {
-        const { data } = PART.decode(part) as { data?: Buffer };
-        if (data?.length) filled += data.copy(whole, filled);
+    const fill = (write: (data: Buffer, position: number) => void) =>
+      this.patiently(async () => {
+        let filled = 0;
+        await this.connection.transfer('Blobs/Download', [request].values(), signal, (part) => {
+          const { data } = PART.decode(part) as { data?: Buffer };
+          if (!data?.length) return;
+          write(data, filled);
+          filled += data.length;
+        });
+        if (filled < size) throw new Unavailable(`a value ended after ${filled} of ${size} bytes`);
       });
-      if (filled < size) throw new Unavailable(`a value ended after ${filled} of ${size} bytes`);
-    });
+    if (toFile) return temporaryFile((file) => fill((data, at) => writeAt(file, data, at)));
+    const whole: Buffer = Buffer.allocUnsafeSlow(size);
+    await fill((data, at) => data.copy(whole, at));
     return whole;
   }
 
@@ -63,11 +75,17 @@ export const resultIn = (
   { result, resultBlob }: { result: Buffer; resultBlob?: BlobRead | null },
   jobId: number,
   from: { download: Download },
-) => (resultBlob ? from.download(jobId, resultBlob) : result);
+  schema?: Schema,
+) => (resultBlob ? from.download(jobId, resultBlob, schema === fileHandle) : result);
 
 /** The payload of a job, for `decodePayload`. */
-export async function payloadIn(spec: JobSpecRead, jobId: number, from: { download: Download }) {
+export async function payloadIn(
+  spec: JobSpecRead,
+  jobId: number,
+  from: { download: Download },
+  schema?: Schema,
+) {
   if (!spec.blob) return spec;
-  const data = await from.download(jobId, spec.blob);
+  const data = await from.download(jobId, spec.blob, schema === fileHandle);
   return spec.blob.json ? { json: data } : { raw: data };
 }

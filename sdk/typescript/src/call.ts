@@ -1,6 +1,7 @@
 import { decode, encodePayload, type Schema } from './codec.js';
 import type { Connection } from './connection.js';
 import { messageOf, WeirError } from './errors.js';
+import { type Data, OpenFile } from './open-file.js';
 import { type JobOptions, messageFrom } from './options.js';
 import { MAX_INLINE_BYTES } from './sendable.js';
 import { type BlobRead, type JobSpec, typeOf } from './wire.js';
@@ -16,6 +17,8 @@ export class Call<R = unknown> {
   readonly size: number;
   /** Its payload travels as a blob. @internal */
   readonly isLarge: boolean;
+  /** A large payload that is not in `spec`. @internal */
+  readonly file?: OpenFile;
   /** Its task is known to have `cacheFor`. @internal */
   isCached = false;
   /** @internal */
@@ -32,15 +35,16 @@ export class Call<R = unknown> {
     const spec = (this.spec = messageFrom<JobSpec>(SPEC, options));
     const data = encodePayload(payload, payloadSchema);
     spec.type = type.toWellFormed();
-    if (typeof data === 'string' && data) spec.json = data;
-    else if (data) spec.raw = data;
+    const size = typeof data === 'string' ? Buffer.byteLength(data) : data.length;
+    this.isLarge = size > MAX_INLINE_BYTES;
+    if (data instanceof OpenFile && this.isLarge) this.file = data;
+    else if (typeof data !== 'string') spec.raw = data.subarray();
+    else if (data) spec.json = data;
     const texts = [spec.key, spec.version, spec.cooldownKey, ...(spec.pools ?? [])];
     // A request may have only so many fields, and each id in `after` is one.
     const rest =
       3 * (type.length + texts.join('').length + (spec.tenant?.length ?? 0)) +
       200 * (spec.after?.length ?? 0);
-    const size = Buffer.byteLength(data);
-    this.isLarge = size > MAX_INLINE_BYTES;
     this.size = (this.isLarge ? 1000 : size) + rest + 3 * (spec.revision?.length ?? 0) + 150;
   }
 
@@ -66,13 +70,14 @@ export function call<R = unknown>(
 }
 
 /** Their specs as they are sent, with a blob in the place of each large payload. @internal */
-export async function specsOf(calls: Call[], upload: (data: Uint8Array) => Promise<BlobRead>) {
+export async function specsOf(calls: Call[], upload: (data: Data) => Promise<BlobRead>) {
   const specs = calls.map(({ spec }) => spec);
   const large = calls.flatMap(({ isLarge }, position) => (isLarge ? [position] : []));
   const uploadSome = async () => {
     for (let position; (position = large.shift()) !== undefined;) {
       const { json, raw, ...rest } = specs[position]!;
-      const blob = await upload(json ? Buffer.from(json) : (raw as Uint8Array)).catch((error) => {
+      const data = calls[position]!.file ?? (json ? Buffer.from(json) : (raw as Buffer));
+      const blob = await upload(data).catch((error) => {
         large.length = 0;
         throw error;
       });
@@ -83,7 +88,7 @@ export async function specsOf(calls: Call[], upload: (data: Uint8Array) => Promi
   return specs;
 }
 
-export async function resultOf<R>(id: number, data: Buffer, schema?: Schema<unknown, R>) {
+export async function resultOf<R>(id: number, data: Data, schema?: Schema<unknown, R>) {
   try {
     return (await decode(data, schema)) as R;
   } catch (error) {

@@ -1,5 +1,8 @@
 // How a job's steps and waits are stored. What doesn't fit in the checkpoint goes into a blob, which is
 // uploaded once and read only when it is needed.
+import { promisify } from 'node:util';
+import { deflate, deflateSync, inflate } from 'node:zlib';
+
 import type { BaseJob } from './base-job.js';
 import { textOf } from './codec.js';
 import { Reject } from './errors.js';
@@ -9,13 +12,26 @@ import type { BlobRead } from './wire.js';
 
 const MAX_BYTES = MAX_INLINE_BYTES - 100; // A file's job adds the file's hash.
 const MAX_BLOBS = 1000;
+const SAMPLE_BYTES = 1 << 16;
+const QUICKLY = { level: 1, chunkSize: 1 << 18 };
+
+/** Text is worth the time, and the base64 of media or of numbers is not. */
+function isWorthCompressing(data: Buffer) {
+  const sample = data.subarray(data.length >>> 1).subarray(0, SAMPLE_BYTES);
+  return deflateSync(sample, QUICKLY).length < 0.7 * sample.length;
+}
+
+/** By type and tenant: the revisions of the results that a handler has been given. */
+export type Given = Record<string, string>;
 
 export interface Entry {
   what: string;
   /** A step's JSON, or the digests of a wait's children. */
   value?: string;
   /** Where the value is instead. */
-  part?: [blob: number, start: number, end: number];
+  part?: [blob: number, start: number, end: number, isCompressed?: boolean];
+  /** What a step may have been computed from. */
+  after?: Given;
   /** A wait's number. */
   wait?: number;
   /** The source that made the wait. */
@@ -32,7 +48,7 @@ export interface Entry {
 
 interface Stored {
   steps: Record<string, Entry>;
-  errors?: Record<string, StepError>;
+  errors?: Record<string, StepError & { after?: Given }>;
   overlaps?: true;
   /** That of the last run which waited. */
   source?: string;
@@ -60,11 +76,15 @@ export class Checkpoint {
 
   async valueOf({ value = '', part }: Entry): Promise<string> {
     if (!part) return value;
-    const [{ job, downloads }, [blob, start, end]] = [this, part];
-    const download = downloads.get(blob) ?? job.download(job.id, this.blobs[blob]!);
-    // Only small values share a blob.
-    if (end - start < this.blobs[blob]!.size) downloads.set(blob, download);
-    return textOf((await download).subarray(start, end));
+    const [{ job, downloads }, [blob, start, end, isCompressed]] = [this, part];
+    const read = async () => {
+      const data = (await job.download(job.id, this.blobs[blob]!)).subarray();
+      return isCompressed ? promisify(inflate)(data, QUICKLY) : data;
+    };
+    if (!downloads.has(blob)) downloads.set(blob, read());
+    const data = await downloads.get(blob)!;
+    if (end - start === data.length) downloads.delete(blob); // Only small values share a blob.
+    return textOf(data.subarray(start, end));
   }
 
   /** Adds an entry, and returns what to save. One call must end before the next begins. */
@@ -93,10 +113,12 @@ export class Checkpoint {
     }
     const values = entries.map((entry) => Buffer.from(entry.value!));
     const data = values.length === 1 ? values[0]! : Buffer.concat(values);
-    const blob = this.blobs.push(await this.job.upload(data, what)) - 1;
+    const isCompressed = isWorthCompressing(data);
+    const stored = isCompressed ? await promisify(deflate)(data, QUICKLY) : data;
+    const blob = this.blobs.push(await this.job.upload(stored, what)) - 1;
     let end = 0;
     for (const [position, entry] of entries.entries()) {
-      entry.part = [blob, end, (end += values[position]!.length)];
+      entry.part = [blob, end, (end += values[position]!.length), isCompressed];
       delete entry.value;
     }
   }

@@ -1,12 +1,14 @@
 // Payloads, results and steps' values: JSON in which big integers are bigints, or plain bytes.
 // A value arrives with all its information, or encoding it throws and names the field.
 import { constants, isUtf8 } from 'node:buffer';
+import type { FileHandle } from 'node:fs/promises';
 import { StringDecoder } from 'node:string_decoder';
 
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { isInteger, parse } from 'lossless-json';
 
 import { messageOf } from './errors.js';
+import { type Data, handleOf, isFileHandle, OpenFile } from './open-file.js';
 import { stringify } from './stringify.js';
 import { isBytes, TAG, unpack } from './tags.js';
 
@@ -16,6 +18,18 @@ export type Schema<In = unknown, Out = In> = StandardSchemaV1<In, Out>;
 /** As a `payload` or `result` schema: the bytes as they are, and not JSON. */
 export const bytes: Schema<Uint8Array, Buffer> = {
   '~standard': { version: 1, vendor: 'weir', validate: (value) => ({ value: value as Buffer }) },
+};
+
+/**
+ * As a `payload` or `result` schema: bytes that are sent from an open file, and arrive as a temporary
+ * one. They are never in memory whole.
+ */
+export const fileHandle: Schema<FileHandle> = {
+  '~standard': {
+    version: 1,
+    vendor: 'weir',
+    validate: (value) => ({ value: value as FileHandle }),
+  },
 };
 
 /** A value once it has passed through JSON. */
@@ -28,6 +42,8 @@ export type Stored<T> = T extends ArrayBufferView | ArrayBuffer
       : T extends object
         ? { [K in keyof T]: Stored<T[K]> }
         : T;
+
+export const isRaw = (schema?: Schema | null) => schema === bytes || schema === fileHandle;
 
 const LONG_INTEGER = /(?<![\d.])\d{16}/;
 const TAGGED_BYTES = /^\{"\$weir": ?"bytes",[^{}]*\}$/;
@@ -66,37 +82,46 @@ const detached = (data: Buffer) =>
   data.length === data.buffer.byteLength ? data : Buffer.from(data);
 
 /** Text is JSON. `schema` is null for a task that has none, and undefined if the task is unknown. */
-export function encodePayload(value: unknown, schema?: Schema | null): string | Uint8Array {
+export function encodePayload(value: unknown, schema?: Schema | null): string | Data {
+  const isFile = schema === fileHandle || (schema === undefined && isFileHandle(value));
   // A task takes raw bytes for text if it can, unless its schema is `bytes`.
-  if (isBytes(value) && (schema === undefined || schema === bytes || !isUtf8(value)))
+  if (isBytes(value) && (schema === undefined || isRaw(schema) || !isUtf8(value)))
     return Buffer.from(value); // A copy, as the caller may fill its buffer again before this is sent.
   try {
-    return encode(value);
+    return isFile ? new OpenFile(value as FileHandle) : encode(value);
   } catch (error) {
     throw new TypeError(`payload: ${messageOf(error)}`, { cause: error });
   }
 }
 
 export function decodePayload(
-  { json, raw }: { json?: string | Buffer | null; raw?: Buffer | null },
+  { json, raw }: { json?: string | Data | null; raw?: Data | null },
   schema?: Schema,
 ): unknown {
   if (!raw || (schema && raw.length === 0)) return decode(json ?? '', schema);
+  if (schema === fileHandle || raw instanceof OpenFile) return handleOf(raw);
   if (schema === bytes) return detached(raw);
   const value = isUtf8(raw) ? textOf(raw) : detached(raw);
   return schema ? check(value, schema) : value;
 }
 
 /** Nothing says whether a result is JSON, so bytes that could be misread are tagged. */
-export function encodeResult(value: unknown, schema?: Schema): Buffer {
-  if (!isBytes(value)) return Buffer.from(encode(value));
-  const data = Buffer.from(value);
-  const isUnclear = schema === bytes ? isTaggedBytes(data) : isJson(data);
-  return isUnclear ? Buffer.from(encode(data)) : data;
+export function encodeResult(value: unknown, schema?: Schema): Data {
+  if (!isBytes(value) && schema !== fileHandle) return Buffer.from(encode(value));
+  // A copy, as another job may fill the buffer again before this is sent.
+  const data = isBytes(value) ? Buffer.from(value) : new OpenFile(value as FileHandle);
+  const isUnclear = isRaw(schema) ? isTaggedBytes(data) : isJson(data.subarray());
+  return isUnclear ? Buffer.from(encode(data.subarray())) : data;
 }
 
 /** For a result or a step's value. What is not JSON is bytes. */
-export function decode(data: Buffer | string, schema?: Schema): unknown {
+export function decode(data: Data | string, schema?: Schema): unknown {
+  if (data instanceof OpenFile && !isTaggedBytes(data)) return data.handle;
+  if (data instanceof OpenFile) {
+    const whole = data.subarray();
+    return data.handle.close().then(() => decode(whole, schema));
+  }
+  if (schema === fileHandle) return handleOf(decode(data, bytes) as Buffer);
   if (schema === bytes) {
     const raw = typeof data === 'string' ? Buffer.from(data) : detached(data);
     return isTaggedBytes(raw) ? Buffer.from(JSON.parse(raw.toString()).base64, 'base64') : raw;
@@ -136,8 +161,9 @@ function isJson(data: Buffer) {
   return true;
 }
 
-const isTaggedBytes = (data: Buffer) =>
-  data.toString('latin1', 0, 8) === `{"${TAG}"` && TAGGED_BYTES.test(data.toString());
+const isTaggedBytes = (data: Data) =>
+  data.subarray(0, 8).toString('latin1') === `{"${TAG}"` &&
+  TAGGED_BYTES.test(data.subarray().toString());
 
 /** Throws an error that names each field which doesn't fit. */
 async function check(value: unknown, schema: Schema): Promise<unknown> {

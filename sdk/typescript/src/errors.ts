@@ -11,6 +11,10 @@ class Named extends Error {
 export class WeirError extends Named {}
 /** The request is wrong, and sending it again won't help. */
 export class Invalid extends WeirError {}
+/** A value is over the coordinator's `max_value`. */
+export class TooLarge extends Invalid {
+  override name = 'Invalid';
+}
 /** There is no such job, pool or schedule. A finished job is gone after its retention. */
 export class NotFound extends WeirError {}
 /** The API key is missing or unknown, or may not do this. */
@@ -74,6 +78,7 @@ const BY_CODE: Record<number, typeof WeirError> = {
   7: NotAllowed,
   8: NoRoom,
   9: Invalid,
+  11: TooLarge,
   14: Unavailable,
   16: NotAllowed,
 };

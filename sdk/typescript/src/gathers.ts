@@ -8,6 +8,7 @@ import { Call, resultOf } from './call.js';
 import type { Entry } from './checkpoint.js';
 import { JobFailed, Reject } from './errors.js';
 import type { Journal } from './journal.js';
+import { isFileHandle, piecesOf } from './open-file.js';
 import { groupOf, MIXED, Revisions } from './revisions.js';
 import type { JobSpec, OutcomeRead } from './wire.js';
 
@@ -23,8 +24,14 @@ export interface Plan {
   entry: Partial<Entry>;
 }
 
-const addTo = (hash: ReturnType<typeof createHash>, { spec: { type, key, json, raw } }: Call) =>
+function addTo(
+  hash: ReturnType<typeof createHash>,
+  { spec: { type, key, json, raw }, file }: Call,
+) {
   hash.update(`${type}\0${key}\0`).update(json ?? raw ?? '');
+  if (file) for (const piece of piecesOf(file)) hash.update(piece);
+  return hash;
+}
 
 export function digestOf(calls: Call[]) {
   if (calls.length > MAX_CHILDREN)
@@ -71,6 +78,11 @@ export class Gathers {
     if (this.taken.has(entry.wait!)) return this.plan(calls, [entry]);
     const { job } = this;
     const outcomes = await this.outcomes(entry.wait!, calls.length);
+    if (outcomes.some(({ resend }) => resend)) {
+      const asAsked = (position: number) =>
+        outcomes[position]!.resend && { revision: this.revisions.toAsk(calls[position]!.spec) };
+      return this.planAgain(entry, calls, outcomes, [], asAsked);
+    }
     const specs = calls.map(({ spec }) => spec);
     const outdated = this.revisions.judge(entry, specs, outcomes);
     if (outdated.size > 0) return this.planNewest(entry, calls, outcomes, outdated);
@@ -83,9 +95,11 @@ export class Gathers {
         results.push(new JobFailed(jobId, state.toLowerCase(), error));
         continue;
       }
-      const data = await resultIn(outcome, job.id, job);
+      const data = await resultIn(outcome, job.id, job, call.result);
       try {
-        results.push(await resultOf(jobId, data, call.result));
+        const result = await resultOf(jobId, data, call.result);
+        if (isFileHandle(result)) job.files.push(result);
+        results.push(result);
       } catch (error) {
         const mayBeOld = call.isCached || jobId < job.id || entry.source !== job.host.source;
         if (!mayBeOld || entry.tries?.includes(why)) throw error;
@@ -98,6 +112,7 @@ export class Gathers {
       return this.planAgain(entry, calls, outcomes, [why], afresh);
     }
     this.answered.push(calls);
+    this.journal.give(specs, outcomes);
     for (const wait of entry.took ?? []) this.taken.add(wait);
     return results;
   }

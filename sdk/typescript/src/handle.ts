@@ -1,11 +1,12 @@
 import { type Download, payloadIn, resultIn } from './blobs.js';
 import { Call, resultOf } from './call.js';
-import { bytes, decodePayload } from './codec.js';
+import { bytes, decodePayload, isRaw } from './codec.js';
 import { deleteJobs, type Deletion } from './deletion.js';
 import { JobFailed, TimedOut } from './errors.js';
 import { infoOf, type JobInfo, type Progress } from './info.js';
 import { currentJob } from './job.js';
 import type { Answer, Link } from './link.js';
+import type { Data } from './open-file.js';
 import { type Duration, milliseconds, timerFor } from './options.js';
 import { type JobRead, now } from './wire.js';
 
@@ -68,7 +69,7 @@ export class Handle<R = unknown> {
     Object.assign(this, { id: answer!.id, outcome: answer!.outcome.toLowerCase() });
   }
 
-  async #wait(timeout?: Duration, signal?: AbortSignal): Promise<[number, Buffer]> {
+  async #wait(timeout?: Duration, signal?: AbortSignal): Promise<[number, Data]> {
     signal?.throwIfAborted();
     const { type } = currentJob.getStore() ?? {};
     if (type && !this.#cached && !warned.has(type)) {
@@ -95,8 +96,8 @@ export class Handle<R = unknown> {
     });
     if (job.state === 'SUCCEEDED') {
       const { blobs } = this.#client.link;
-      const download: Download = (jobId, blob) => blobs.download(jobId, blob, signal);
-      return [job.id, await resultIn(job, job.id, { download })];
+      const download: Download = (...what) => blobs.download(...what, signal);
+      return [job.id, await resultIn(job, job.id, { download }, this.#schemas.result)];
     }
     const error = job.state === 'FAILED' ? job.errors.at(-1)?.error : '';
     throw new JobFailed(job.id, job.state.toLowerCase(), error ?? '');
@@ -104,11 +105,11 @@ export class Handle<R = unknown> {
 
   /** Its state, progress and last error, and if asked, its payload. */
   async info({ payload = false } = {}): Promise<JobInfo> {
-    const { job } = await this.#call<{ job: JobRead }>('Get');
+    const { job } = await this.#call<{ job: JobRead }>('Get', { readsBlobs: true });
     if (!payload) return infoOf(job);
     const data = await payloadIn(job.spec!, job.id, this.#client.link.blobs);
     // No other schema, as a payload that doesn't fit is worth seeing.
-    const schema = this.#schemas.payloadSchema === bytes ? bytes : undefined;
+    const schema = isRaw(this.#schemas.payloadSchema) ? bytes : undefined;
     return { ...infoOf(job), payload: decodePayload(data, schema) };
   }
 
@@ -150,7 +151,7 @@ export class Handle<R = unknown> {
     return deleteJobs(this.#client.link.connection, { id: this.id }, purge);
   }
 
-  #call<T>(method: string) {
-    return this.#client.link.connection.call<T>(`Jobs/${method}`, { id: this.id });
+  #call<T>(method: string, fields = {}) {
+    return this.#client.link.connection.call<T>(`Jobs/${method}`, { id: this.id, ...fields });
   }
 }

@@ -13,7 +13,7 @@
 export { App, type Task } from './app.js';
 export { call, type Call } from './call.js';
 export { Client, permit, type ClientOptions } from './client.js';
-export { bytes, type Schema, type Stored } from './codec.js';
+export { bytes, fileHandle, type Schema, type Stored } from './codec.js';
 export type { Deletion } from './deletion.js';
 export {
   Invalid,

@@ -1,7 +1,8 @@
 import type { BaseJob } from './base-job.js';
-import { Checkpoint, type Entry } from './checkpoint.js';
+import { Checkpoint, type Entry, type Given } from './checkpoint.js';
 import { Reject } from './errors.js';
 import { errorFrom, recordOf } from './step-errors.js';
+import type { JobSpec, OutcomeRead } from './wire.js';
 
 /**
  * What a job has done so far, so that its handler can run again from the top. Steps go by their names,
@@ -9,11 +10,13 @@ import { errorFrom, recordOf } from './step-errors.js';
  */
 export class Journal {
   readonly checkpoint;
+  /** In this run so far. It is replaced, and never changed. */
+  given?: Given;
   private readonly stored;
   /** The waits that this run has yet to ask for. */
   private readonly unasked: Map<string, Entry>;
   private readonly asked = new Map<string, number>();
-  private readonly failures = new Map<string, unknown>();
+  private readonly failures = new Map<string, { error: unknown; after?: Given }>();
   private firstNew = '';
 
   constructor(private readonly job: BaseJob) {
@@ -36,7 +39,18 @@ export class Journal {
       // What runs side by side comes in another order in a replay.
       if (!this.stored.overlaps) this.check();
     }
+    if (digest === undefined) this.dropIfStale(key);
     return [key, this.stored.steps[key]];
+  }
+
+  /** The handler goes on with these outcomes. */
+  give(specs: JobSpec[], outcomes: OutcomeRead[]) {
+    const given = { ...this.given };
+    for (const [position, { state, revision }] of outcomes.entries()) {
+      const { type, tenant = '' } = specs[position]!;
+      if (state === 'SUCCEEDED') given[`${type} ${tenant}`] = revision;
+    }
+    this.given = given;
   }
 
   /** Throws if this run has come to a new wait in place of one that the same code made. */
@@ -71,8 +85,8 @@ export class Journal {
     return this.failures.size > 0;
   }
 
-  noteFailure(key: string, error: unknown) {
-    this.failures.set(key, error);
+  noteFailure(key: string, error: unknown, after?: Given) {
+    this.failures.set(key, { error, after });
   }
 
   /** For a run that ends in this wait. `uncaught` is what its handler has thrown meanwhile. */
@@ -85,12 +99,22 @@ export class Journal {
       if (!this.unasked.has(each)) delete earlier.gone;
       else if (mayDiffer) earlier.gone = true;
     }
-    for (const [step, error] of this.failures) {
+    for (const [step, { error, after }] of this.failures) {
       const record = error !== uncaught && recordOf(error);
-      if (record) (stored.errors ??= {})[step] = record;
+      if (record) (stored.errors ??= {})[step] = { ...record, after };
     }
     stored.source = source;
     return this.checkpoint.put(key, { ...entry, source, wait: job.lastWait + 1 });
+  }
+
+  /** A step runs again if the results that came before it are now another revision's. */
+  private dropIfStale(key: string) {
+    const { stored, given } = this;
+    const { after = {} } = stored.steps[key] ?? stored.errors?.[key] ?? {};
+    if (Object.entries(after).every(([group, was]) => (given?.[group] ?? was) === was)) return;
+    delete stored.steps[key];
+    delete stored.errors?.[key];
+    delete stored.source; // The handler may now go another way.
   }
 
   private isExpected(wait: Entry) {

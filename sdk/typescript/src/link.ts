@@ -5,6 +5,7 @@ import { type Call, specsOf } from './call.js';
 import { Connection, type Endpoint } from './connection.js';
 import { errorFor, Invalid } from './errors.js';
 import { currentJob } from './job.js';
+import type { Data } from './open-file.js';
 import { MAX_JOBS, Submitter } from './submitter.js';
 import { traceparent } from './tracing.js';
 import { Waiter } from './waiter.js';
@@ -89,7 +90,7 @@ export class Link {
     return (await Promise.all(answers)).flat();
   }
 
-  private upload(payload: Uint8Array) {
+  private upload(payload: Data) {
     return this.blobs.upload(payload).catch((error) => {
       throw error instanceof Invalid ? new Invalid(`payload: ${error.message}`) : error;
     });

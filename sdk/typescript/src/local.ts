@@ -3,6 +3,7 @@ import type { App, Definition } from './app.js';
 import { Attempt } from './attempt.js';
 import type { BaseJob, Host } from './base-job.js';
 import { completed } from './connection.js';
+import type { Data } from './open-file.js';
 import {
   type Ack,
   type BlobRead,
@@ -19,14 +20,14 @@ import {
 
 const GRANT = typeOf('Grant');
 
-type Ended = Omit<OutcomeRead, 'position' | 'job'> & { thrown: unknown };
+type Ended = Omit<OutcomeRead, 'position' | 'job' | 'resend'> & { thrown: unknown };
 
 export class Local implements Host {
   readonly endpoint = completed({});
   readonly source = 'local';
   readonly blobs = {
-    upload: async (data: Uint8Array) => {
-      const id = String(this.values.push(Buffer.from(data)) - 1);
+    upload: async (data: Data) => {
+      const id = String(this.values.push(Buffer.from(data.subarray())) - 1);
       return { id, size: data.length } as BlobRead;
     },
     download: async (_: number, { id }: BlobRead) => Buffer.from(this.values[Number(id)]!),

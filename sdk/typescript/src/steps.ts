@@ -70,6 +70,7 @@ export class Steps {
     const what = `the step "${name}"`;
     const [key, entry] = this.take(what);
     if (!entry && this.ending) return park();
+    const after = this.journal.given;
     const run = async () => {
       if (this.job.stopped) throw this.job.stopped;
       const earlier = this.journal.errorOf(key);
@@ -80,11 +81,11 @@ export class Steps {
       } catch (error) {
         // The handler never hears of it, so the next run tries again.
         if (this.ending) return '';
-        this.journal.noteFailure(key, error);
+        this.journal.noteFailure(key, error, after);
         throw error;
       }
       const value = textOf(what, returned);
-      await this.save(() => this.journal.checkpoint.put(key, { what, value }));
+      await this.save(() => this.journal.checkpoint.put(key, { what, value, after }));
       return value;
     };
     const stored = entry ? this.journal.checkpoint.valueOf(entry) : this.track(run());
@@ -196,7 +197,7 @@ export class Steps {
       const specs = await specsOf(calls, (data) => this.job.upload(data, "a child's payload"));
       for (const [position, spec] of specs.entries()) {
         if (jobs.length === CHILDREN_IN_MESSAGE || size > BYTES_IN_MESSAGE) {
-          await this.save(() => ({ children: jobs }));
+          await this.save(() => ({ children: jobs, canResend: true }));
           [jobs, size, staged] = [[], 0, staged + jobs.length];
         }
         jobs.push({ ...spec, ...plan?.changes[position], traceparent: spec.traceparent || trace });
@@ -207,7 +208,7 @@ export class Steps {
       throw error;
     }
     this.pending = {
-      children: { jobs, staged, timeout: length },
+      children: { jobs, staged, timeout: length, canResend: true },
       key,
       entry: { what, ...plan?.entry },
     };

@@ -28,7 +28,8 @@ const BY_HTTP_STATUS: Record<string, typeof WeirError> = {
 /**
  * One call. Its listener is told each message, and then an error, as a stream never ends well. With
  * `requests` it is one that ends, and its listener is told just one thing. Those are taken no faster
- * than they can be sent. `onPart` takes an answer that comes in many messages.
+ * than they can be sent. `onPart` takes an answer that comes in many messages. If either throws, that
+ * ends the call.
  */
 export class Rpc {
   transport!: Transport;
@@ -101,8 +102,20 @@ export class Rpc {
   }
 
   private takeRequest() {
-    const next = this.outbox.length === 0 ? this.requests?.next().value : undefined;
-    if (next) this.enqueue(next);
+    try {
+      const next = this.outbox.length === 0 ? this.requests?.next().value : undefined;
+      if (next) this.enqueue(next);
+    } catch (error) {
+      this.end(error as Error);
+    }
+  }
+
+  private takePart(message: Buffer) {
+    try {
+      this.onPart!(message);
+    } catch (error) {
+      this.end(error as Error);
+    }
   }
 
   /** A piece at a time, so that pings can go between. */
@@ -116,6 +129,7 @@ export class Rpc {
     if (size > most) outbox.unshift(parts.at(-1)!.subarray(most - size));
     const piece = Buffer.concat(parts, Math.min(size, most));
     this.takeRequest();
+    if (this.hasEnded) return;
     if (this.requests && outbox.length === 0) return void stream.end(piece);
     this.isWriting = true;
     stream.write(piece, () => {
@@ -134,7 +148,7 @@ export class Rpc {
       const message = rest.subarray(5, this.needed);
       rest = rest.subarray(this.needed);
       if (this.hasEnded) return;
-      if (this.onPart) this.onPart(message);
+      if (this.onPart) this.takePart(message);
       else if (this.requests) this.response = message;
       else this.listener(message);
     }

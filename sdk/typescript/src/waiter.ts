@@ -77,7 +77,7 @@ export class Waiter {
       },
       (error) => this.fail(error),
     );
-    this.stream.send({ ids, onlyEndings: true });
+    this.stream.send({ ids, onlyEndings: true, readsBlobs: true });
   }
 
   /** Once the coordinator has been reached, a wait goes on however long it is away. */

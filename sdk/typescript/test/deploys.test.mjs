@@ -86,6 +86,27 @@ test("a job's waits on one type end with one revision, though it asks for none",
   assert.deepEqual(await resultOf(handle), ['two:first', 'two:first', 'two:last']);
 });
 
+test("a step runs again only if it followed another revision's results", async (t) => {
+  const { worker, atGates } = await start(t);
+  const stopOld = await worker('one');
+  const handles = { x: await one.around.submit('x'), y: await one.aroundByName.submit('y') };
+  await atGates(2);
+  await stopOld();
+  await Promise.all([worker('two'), worker('shared')]);
+  for (const [name, handle] of Object.entries(handles)) {
+    assert.deepEqual(await resultOf(handle), [`two:${name}`, `Error: two:${name}`, 'two:last']);
+    assert.deepEqual(notes(name), ['before', 'after', 'after']);
+  }
+});
+
+test('a cached result that goes as the wait begins is computed again', async (t) => {
+  const { client, worker } = await start(t);
+  await worker('one');
+  await resultOf(client.submit(call('same', 7)));
+  assert.deepEqual(await resultOf(one.racing.submit()), [...Array(1001).keys()]);
+  assert.equal(await client.count({ type: 'same' }), 1001);
+});
+
 test('a rolling deploy, and its rollback', async (t) => {
   const { client, worker, atGates } = await start(t);
   const texts = (name) => Array.from({ length: 8 }, (_, n) => `${name}${n} x${n} y z`);

@@ -1,7 +1,8 @@
 // Tasks with values over 1 MiB.
+import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 
-import { App, bytes } from 'weir-sdk';
+import { App, bytes, fileHandle } from 'weir-sdk';
 
 import { note } from './tasks.mjs';
 
@@ -15,6 +16,17 @@ export const twice = app.task('twice', { cacheFor: '1h', revision: '1' }, (text)
 export const reverse = app.task('reverse', { payload: bytes, result: bytes }, (data) =>
   data.reverse(),
 );
+
+const files = { payload: fileHandle, result: fileHandle };
+export const sameFile = app.task('sameFile', { ...files, cacheFor: '1h' }, (file) => file);
+export const passingOn = app.task(
+  'passingOn',
+  files,
+  async (file, job) => (await job.gather([sameFile.call(file)]))[0],
+);
+
+/** It is not worth compressing. */
+const noise = (size) => createHash('shake128', { outputLength: size }).digest('base64');
 
 export const fill = app.batchTask(
   'fill',
@@ -38,7 +50,7 @@ export const stepping = app.task(
   async ({ name, sizes, prefix = 0 }, job) => {
     const values = [];
     for (const [n, size] of sizes.entries()) {
-      const work = () => note(name) && `${n}é`.padEnd(size, '.');
+      const work = () => note(name) && `${n}é`.padEnd(size, noise(size));
       values.push(await job.step(`${'-'.repeat(prefix)}${n}`, work));
     }
     if (job.attempt === 1) throw new Error('once');

@@ -2,9 +2,10 @@ import assert from 'node:assert/strict';
 import { constants } from 'node:buffer';
 import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
+import { open, truncate } from 'node:fs/promises';
 import { after, test } from 'node:test';
 
-import { call } from 'weir-sdk';
+import { bytes, call } from 'weir-sdk';
 import { run, startCoordinator } from 'weir-sdk/testing';
 
 import { failureOf, here, newFolder, resultOf, weir } from './helpers.mjs';
@@ -47,6 +48,28 @@ test('payloads and results, on each side of 1 MiB', async () => {
     const handle = await large.twice.submit(text);
     assert.deepEqual([handle.outcome, (await handle.result()) === text + text], [outcome, true]);
   }
+});
+
+test('open files', async () => {
+  const path = `${newFolder()}/file`;
+  const read = (file) => file.readFile().finally(() => file.close());
+  const tagged = `{"$weir":"bytes","base64":"${'AAAA'.repeat(MIB)}"}`;
+  for (const data of ['', '[1]', tagged, randomBytes(3 * MIB + 1)].map((x) => Buffer.from(x))) {
+    writeFileSync(path, data);
+    const file = await open(path);
+    assert.ok(data.equals(await read(await resultOf(large.passingOn.submit(file)))));
+    assert.ok(data.equals(await read(await run(large.passingOn, file))));
+    assert.ok(
+      data.equals(await resultOf(client.submit(call('sameFile', file, { result: bytes })))),
+    );
+    await file.close();
+    assert.throws(() => large.sameFile.call(file), /payload: must be a regular file that is open/);
+  }
+  const file = await open(path);
+  const made = large.sameFile.call(file);
+  await truncate(path, 2 * MIB);
+  await assert.rejects(client.submit(made), /was cut short/);
+  await file.close();
 });
 
 test('a batch, even one whose results are too large together', async () => {

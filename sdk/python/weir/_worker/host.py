@@ -7,6 +7,7 @@ from .._base_job import BaseJob
 from .._blobs import Blobs
 from .._connection import Connection, Endpoint, pause
 from .._errors import Invalid, NoRoom, Stopped, Unavailable
+from .._open_file import Data
 from ..v1 import job_pb2
 from ..v1.jobs_pb2 import ListOutcomesRequest, ListOutcomesResponse
 from ..v1.workers_pb2 import SaveRequest, SaveResponse
@@ -19,11 +20,11 @@ class WorkerHost:
         self.reports = Reports()
         self._blobs = Blobs(endpoint, patience=60)  # A transfer may wait 30 s for its turn.
 
-    def upload(self, job: BaseJob, data: bytes) -> job_pb2.Blob:
+    def upload(self, job: BaseJob, data: Data) -> job_pb2.Blob:
         return self._blobs.upload(data, job.raise_if_stopping)
 
-    def download(self, job: BaseJob, blob: job_pb2.Blob) -> bytes:
-        return self._blobs.download(job.id, blob, job.raise_if_stopping)
+    def download(self, job: BaseJob, blob: job_pb2.Blob, to_file: bool = False) -> Data:
+        return self._blobs.download(job.id, blob, to_file, job.raise_if_stopping)
 
     def save(self, job: BaseJob, request: SaveRequest) -> None:
         request.instance = self._instance
@@ -36,7 +37,7 @@ class WorkerHost:
             raise
 
     def outcomes(self, job: BaseJob, wait: int, position: int) -> job_pb2.Outcomes:
-        request = ListOutcomesRequest(id=job.id, wait=wait, position=position)
+        request = ListOutcomesRequest(id=job.id, wait=wait, position=position, reads_blobs=True)
         response: ListOutcomesResponse = self._call(
             job, "Jobs/ListOutcomes", request, ListOutcomesResponse
         )

@@ -230,11 +230,12 @@ class JobSpec(_message.Message):
     def __init__(self, type: _Optional[str] = ..., json: _Optional[str] = ..., raw: _Optional[bytes] = ..., blob: _Optional[_Union[Blob, _Mapping]] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., priority: _Optional[int] = ..., pools: _Optional[_Iterable[str]] = ..., delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., expires: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_attempts: _Optional[int] = ..., tenant: _Optional[str] = ..., cooldown_key: _Optional[str] = ..., after: _Optional[_Iterable[int]] = ..., after_positions: _Optional[_Iterable[int]] = ..., even_if_failed: bool = ..., at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., file: bool = ..., parent: _Optional[int] = ..., depth: _Optional[int] = ..., traceparent: _Optional[str] = ..., failure_of: _Optional[int] = ..., confinement: _Optional[_Union[Confinement, _Mapping]] = ..., claims_added: bool = ..., revision: _Optional[str] = ..., fresh: bool = ..., fresh_since: _Optional[int] = ..., keeps: _Optional[_Union[Position, _Mapping]] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ["error", "job", "job_id", "position", "result", "result_blob", "revision", "state"]
+    __slots__ = ["error", "job", "job_id", "position", "resend", "result", "result_blob", "revision", "state"]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     POSITION_FIELD_NUMBER: _ClassVar[int]
+    RESEND_FIELD_NUMBER: _ClassVar[int]
     RESULT_BLOB_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
@@ -243,11 +244,12 @@ class Outcome(_message.Message):
     job: Job
     job_id: int
     position: int
+    resend: bool
     result: bytes
     result_blob: Blob
     revision: str
     state: Job.State
-    def __init__(self, job_id: _Optional[int] = ..., state: _Optional[_Union[Job.State, str]] = ..., result: _Optional[bytes] = ..., error: _Optional[str] = ..., position: _Optional[int] = ..., job: _Optional[_Union[Job, _Mapping]] = ..., result_blob: _Optional[_Union[Blob, _Mapping]] = ..., revision: _Optional[str] = ...) -> None: ...
+    def __init__(self, job_id: _Optional[int] = ..., state: _Optional[_Union[Job.State, str]] = ..., result: _Optional[bytes] = ..., error: _Optional[str] = ..., position: _Optional[int] = ..., job: _Optional[_Union[Job, _Mapping]] = ..., result_blob: _Optional[_Union[Blob, _Mapping]] = ..., revision: _Optional[str] = ..., resend: bool = ...) -> None: ...
 
 class Outcomes(_message.Message):
     __slots__ = ["counts", "next_position", "page", "size", "timed_out", "wait"]

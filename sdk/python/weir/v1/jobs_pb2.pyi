@@ -187,10 +187,12 @@ class GetFeaturesRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetFeaturesResponse(_message.Message):
-    __slots__ = ["features"]
+    __slots__ = ["features", "in_cluster"]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
+    IN_CLUSTER_FIELD_NUMBER: _ClassVar[int]
     features: _containers.RepeatedScalarFieldContainer[_job_pb2.Feature]
-    def __init__(self, features: _Optional[_Iterable[_Union[_job_pb2.Feature, str]]] = ...) -> None: ...
+    in_cluster: bool
+    def __init__(self, features: _Optional[_Iterable[_Union[_job_pb2.Feature, str]]] = ..., in_cluster: bool = ...) -> None: ...
 
 class GetLogRequest(_message.Message):
     __slots__ = ["id", "offset"]

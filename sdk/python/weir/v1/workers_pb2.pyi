@@ -50,18 +50,20 @@ class Ack(_message.Message):
     def __init__(self, token: _Optional[int] = ..., ending: _Optional[_Union[_job_pb2.Attempt.Ending, str]] = ..., result: _Optional[bytes] = ..., result_blob: _Optional[_Union[_job_pb2.Blob, _Mapping]] = ..., memo: _Optional[bytes] = ..., forget: bool = ..., error: _Optional[str] = ..., retry_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., pool: _Optional[str] = ..., no_retry: bool = ..., interrupted: bool = ..., work_micros: _Optional[int] = ..., redirect: _Optional[_Union[Redirect, _Mapping]] = ..., wait: _Optional[_Union[Children, _Mapping]] = ..., batch: _Optional[_Iterable[_Union[Ack, _Mapping]]] = ..., used: _Optional[_Iterable[_Union[Use, _Mapping]]] = ..., log: _Optional[_Union[_job_pb2.JobLog, _Mapping]] = ..., run_alone: bool = ..., claims: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Children(_message.Message):
-    __slots__ = ["checkpoint", "checkpoint_blobs", "jobs", "staged", "timeout"]
+    __slots__ = ["can_resend", "checkpoint", "checkpoint_blobs", "jobs", "staged", "timeout"]
+    CAN_RESEND_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_BLOBS_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     JOBS_FIELD_NUMBER: _ClassVar[int]
     STAGED_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    can_resend: bool
     checkpoint: bytes
     checkpoint_blobs: _containers.RepeatedCompositeFieldContainer[_job_pb2.Blob]
     jobs: _containers.RepeatedCompositeFieldContainer[_job_pb2.JobSpec]
     staged: int
     timeout: _duration_pb2.Duration
-    def __init__(self, jobs: _Optional[_Iterable[_Union[_job_pb2.JobSpec, _Mapping]]] = ..., staged: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ...) -> None: ...
+    def __init__(self, jobs: _Optional[_Iterable[_Union[_job_pb2.JobSpec, _Mapping]]] = ..., staged: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ..., can_resend: bool = ...) -> None: ...
 
 class ExplainHoldRequest(_message.Message):
     __slots__ = ["instance"]
@@ -217,20 +219,22 @@ class Report(_message.Message):
     def __init__(self, token: _Optional[int] = ..., log: _Optional[_Union[_job_pb2.JobLog, _Mapping]] = ...) -> None: ...
 
 class SaveRequest(_message.Message):
-    __slots__ = ["checkpoint", "checkpoint_blobs", "children", "instance", "number", "token"]
+    __slots__ = ["can_resend", "checkpoint", "checkpoint_blobs", "children", "instance", "number", "token"]
+    CAN_RESEND_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_BLOBS_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     CHILDREN_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     TOKEN_FIELD_NUMBER: _ClassVar[int]
+    can_resend: bool
     checkpoint: bytes
     checkpoint_blobs: _containers.RepeatedCompositeFieldContainer[_job_pb2.Blob]
     children: _containers.RepeatedCompositeFieldContainer[_job_pb2.JobSpec]
     instance: str
     number: int
     token: int
-    def __init__(self, instance: _Optional[str] = ..., token: _Optional[int] = ..., number: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., children: _Optional[_Iterable[_Union[_job_pb2.JobSpec, _Mapping]]] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ...) -> None: ...
+    def __init__(self, instance: _Optional[str] = ..., token: _Optional[int] = ..., number: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., children: _Optional[_Iterable[_Union[_job_pb2.JobSpec, _Mapping]]] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ..., can_resend: bool = ...) -> None: ...
 
 class SaveResponse(_message.Message):
     __slots__ = []

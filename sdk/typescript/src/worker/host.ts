@@ -34,7 +34,7 @@ export class WorkerHost implements Host {
   }
 
   async outcomes(job: BaseJob, wait: number, position: number) {
-    const request = { id: job.id, wait, position };
+    const request = { id: job.id, wait, position, readsBlobs: true };
     return (await this.call<{ outcomes: OutcomesRead }>(job, 'Jobs/ListOutcomes', request))
       .outcomes;
   }

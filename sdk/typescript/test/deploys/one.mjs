@@ -1,8 +1,10 @@
 // An app before a deploy. two.mjs is the same app after it.
-import { App } from 'weir-sdk';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+import { App, call } from 'weir-sdk';
 import { z } from 'zod';
 
-import { embedByName, gate, noted } from './shared.mjs';
+import { embedByName, gate, noted, stepsAround } from './shared.mjs';
 
 export const app = new App();
 
@@ -47,3 +49,24 @@ export const survey = app.task('survey', async (name, job) => {
 });
 
 export const byName = app.task('byName', embedByName);
+
+export const around = app.task(
+  'around',
+  stepsAround((text) => embed.call(text)),
+);
+export const aroundByName = app.task(
+  'aroundByName',
+  stepsAround((text) => call('embed', text)),
+);
+
+const same = app.batchTask('same', { cacheFor: '1h', batch: 1000 }, (numbers) => numbers);
+
+/** Its step holds the run open after the first 1,000 children have been staged. */
+export const racing = app.task('racing', async (_, job) => {
+  const hold = async () => {
+    while (!job.madeSteps.pending) await sleep(10);
+    await app.client.delete({ type: 'same' });
+  };
+  const calls = Array.from({ length: 1001 }, (_, n) => same.call(n));
+  return (await Promise.all([job.step('hold', hold), job.gather(calls)]))[1];
+});

@@ -1,8 +1,8 @@
 // one.mjs with a new model, a wider result, and other steps and waits.
-import { App } from 'weir-sdk';
+import { App, call } from 'weir-sdk';
 import { z } from 'zod';
 
-import { embedByName, gate, noted } from './shared.mjs';
+import { embedByName, gate, noted, stepsAround } from './shared.mjs';
 
 export const app = new App();
 
@@ -46,3 +46,12 @@ export const survey = app.task('survey', async (name, job) => {
 });
 
 export const byName = app.task('byName', embedByName);
+
+export const around = app.task(
+  'around',
+  stepsAround((text) => embed.call(text)),
+);
+export const aroundByName = app.task(
+  'aroundByName',
+  stepsAround((text) => call('embed', text)),
+);
