@@ -26,7 +26,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/protos/weir/v1 DESTINATION ${CMAKE_INSTA
         FILES_MATCHING PATTERN *.h)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Weir)
-write_basic_package_version_file(WeirConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(WeirConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(EXPORT WeirTargets NAMESPACE weir:: DESTINATION ${config_folder})
 install(FILES cmake/WeirConfig.cmake cmake/WeirDependencies.cmake
               ${PROJECT_BINARY_DIR}/WeirConfigVersion.cmake
