@@ -27,9 +27,10 @@ WORKDIR /work
 CMD ["python3", "-m", "weir", "pipeline:app"]
 
 FROM ${BASE}
-# The chart's idle-first.sh needs curl and jq.
+# The chart's scripts need busybox, curl and jq.
 RUN apt-get update -qq \
-    && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends ca-certificates curl jq tzdata \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+       busybox-static ca-certificates curl jq tzdata \
     && apt-get clean && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 65532 --user-group --home-dir /tmp weir \
     && install -d -o weir -g weir /data \

@@ -4,9 +4,16 @@ imagePullPolicy: IfNotPresent
 imagePullSecrets: []
 
 # The coordinator's config file (docs/configuration.md). A change is reloaded, with no restart.
-# To keep large values in a bucket, as a cluster must, set `blobs: s3://BUCKET/PREFIX` here, and give
-# `coordinator` a Secret with the AWS_* variables: `envFrom: [{secretRef: {name: bucket}}]`.
 config: {}
+
+# A bucket for values over 1 MiB. Without one they are on the coordinator's volume, and a cluster refuses them.
+blobs:
+  url: ""  # Such as s3://my-bucket/weir.
+  region: ""
+  # For a server other than Amazon's.
+  endpoint: ""
+  # Has AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. With a web identity, set coordinator.serviceAccountName instead.
+  secretName: ""
 
 # With 3, the coordinators are a cluster that outlasts a lost node (docs/cluster.md).
 replicas: 1
@@ -15,10 +22,14 @@ replicas: 1
 etcd:
   # An etcd of your own. Never Kubernetes' own.
   urls: []
-  # For https URLs. Has ca.crt, tls.crt and tls.key.
-  secretName: ""
-  # The chart then runs three members, which only a NetworkPolicy guards.
+  # The chart then runs three members, with mutual TLS.
   image: ""
+  # Has ca.crt, tls.crt and tls.key: for https URLs, or in place of the Secret that the chart makes.
+  secretName: ""
+  # These come after the chart's own, and so replace them.
+  flags: []
+  # Kubernetes does not let this change in an upgrade.
+  storage: 10Gi
   resources:
     requests: {cpu: 500m, memory: 2Gi}
 
@@ -47,6 +58,7 @@ workers: []
 #    addWeir: false               # If true, an init container adds /opt/weir, so any image will do.
 #    standalone: false            # If true, `command` is a whole worker of your own, run once.
 #    app: tasks:app               # In place of `command`: what the image's weir-worker is to run.
+#                                 # `type` is then any one of its tasks.
 #    key: embed                   # One of auth.keys. The default is `work`, or `app` with an app.
 #    slots: 4
 #    drainSeconds: 1800           # How long a Pod that is removed may take to finish its jobs.
@@ -80,10 +92,11 @@ ingress:
   annotations: {}
   tls: []
 
-# Submits an ingest job for each file that changes in a volume. The volume is at /ingest, read-only,
-# in the watcher and in every worker of the type ingest.
+# Submits a job for each file that changes in a volume. The volume is at /ingest, read-only,
+# in the watcher and in the workers of that type.
 watcher:
   enabled: false
+  type: ingest
   claimName: ""
   # inotify sees nothing that another node writes.
   flags: [--poll, 10s]

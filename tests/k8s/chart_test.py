@@ -32,6 +32,10 @@ def worker_of(settings):
     return render("--values", "-", input=values)["Deployment", "weir-worker-a"]["spec"]
 
 
+def container_of(workload):
+    return workload["spec"]["template"]["spec"]["containers"][0]
+
+
 class Chart(unittest.TestCase):
     def test_it_lints(self):
         for flags in ("--set", "image=weir"), EVERYTHING:
@@ -102,6 +106,7 @@ class Chart(unittest.TestCase):
         self.assertEqual(container["command"][:2], ["weir-worker", "tasks:app"])
         self.assertEqual(container["env"][1]["valueFrom"]["secretKeyRef"]["key"], "app")
         self.assertIn("readinessProbe", container)
+        self.assertEqual(container["resources"]["requests"]["memory"], "256Mi")
         pod = worker_of("command: [cat], image: cuda, addWeir: true")["template"]["spec"]
         self.assertEqual(
             [each["image"] for each in pod["initContainers"] + pod["containers"]], ["weir", "cuda"]
@@ -121,6 +126,59 @@ class Chart(unittest.TestCase):
             rule = objects["NetworkPolicy", "weir-coordinator"]["spec"]["ingress"][1]
             self.assertEqual(rule["ports"], [{"port": port}])
 
+    def test_an_app_scales_as_one(self):
+        workers = "workers: [{type: a, app: b, autoscaling: {max: 1}}]"
+        for push, key, end in ("false", "url", "?type=a&app=true"), ("true", "app", "true"):
+            objects = render(*EVERYTHING, f"--set=keda.push={push}", "--values=-", input=workers)
+            [trigger] = objects["ScaledObject", "weir-worker-a"]["spec"]["triggers"]
+            self.assertTrue(trigger["metadata"][key].endswith(end))
+
+    def test_older_and_newer_keda_are_told_to_trust_the_authority(self):
+        for auth, tls, modes, parameters in [
+            (True, "s", ("bearer", "bearer,tls"), {"token", "ca", "cert", "key"}),
+            (False, "s", ("tls", "tls"), {"ca", "cert", "key"}),
+            (True, "", ("bearer", "bearer"), {"token"}),
+        ]:
+            values = {"image": "weir", "auth": {"enabled": auth}, "tls": {"secretName": tls}}
+            values["workers"] = [{"type": "fetch", "autoscaling": {"max": 1}}]
+            objects = render("--values=-", input=json.dumps(values))
+            [trigger] = objects["ScaledObject", "weir-worker-fetch"]["spec"]["triggers"]
+            metadata = trigger["metadata"]
+            self.assertEqual((metadata["authMode"], metadata["authModes"]), modes)
+            given = objects["TriggerAuthentication", "weir"]["spec"]["secretTargetRef"]
+            self.assertEqual({each["parameter"] for each in given}, parameters)
+
+    def test_the_watchers_volume_goes_to_the_workers_of_its_type(self):
+        workers = [{"type": name, "command": ["cat"]} for name in ("ingest", "ocr")]
+        workers.append({"type": "app", "app": "tasks"})
+        for watcher, flag, takes in [
+            ({}, "--type=ingest", "ingest"),
+            ({"type": "ocr"}, "--type=ocr", "ocr"),
+            ({"flags": ["--type", "ocr"]}, "--type ocr", "ocr"),
+            ({"type": "another_task"}, "--type=another_task", "app"),
+        ]:
+            values = json.dumps({"workers": workers, "watcher": watcher})
+            objects = render(*EVERYTHING, "--values=-", input=values)
+            command = " ".join(container_of(objects["Deployment", "weir-watcher"])["command"])
+            self.assertEqual(re.findall(r"--type.\w+", command), [flag])
+            for name in "ingest", "ocr", "app":
+                container = container_of(objects["Deployment", f"weir-worker-{name}"])
+                mounts = [each["mountPath"] for each in container["volumeMounts"]]
+                self.assertEqual("/ingest" in mounts, name == takes)
+                self.assertEqual("--root=/ingest" in container["command"], name == takes)
+
+    def test_a_bucket_can_be_given_either_way(self):
+        blobs = "{url: 's3://b/p', region: r, endpoint: 'http://e', secretName: s}"
+        objects = render("--values=-", input=f"{{image: weir, blobs: {blobs}}}")
+        self.assertEqual(checked_config(objects)["blobs"], "s3://b/p")
+        container = container_of(objects["StatefulSet", "weir"])
+        self.assertEqual(container["envFrom"], [{"secretRef": {"name": "s"}}])
+        variables = {each["name"]: each.get("value") for each in container["env"]}
+        wanted = {"AWS_REGION": "r", "AWS_ENDPOINT_URL_S3": "http://e"}
+        self.assertLess(wanted.items(), variables.items())
+        objects = render("--set", "image=weir,config.blobs=s3://b/p")
+        self.assertEqual(checked_config(objects)["blobs"], "s3://b/p")
+
     def test_nothing_may_patch_pods_unless_it_is_wanted(self):
         for flags, wanted in [
             (("--set", "image=weir"), False),
@@ -134,6 +192,12 @@ class Chart(unittest.TestCase):
         [rule] = render(*EVERYTHING)["Ingress", "weir"]["spec"]["rules"]
         service = rule["http"]["paths"][0]["backend"]["service"]
         self.assertEqual(service, {"name": "weir", "port": {"name": "http"}})
+
+    def test_the_ingress_speaks_https_only_to_a_backend_with_tls(self):
+        for secret, protocol in ("s", "HTTPS"), ("", None):
+            ingress = render(*EVERYTHING, f"--set=tls.secretName={secret}")["Ingress", "weir"]
+            name = "nginx.ingress.kubernetes.io/backend-protocol"
+            self.assertEqual(ingress["metadata"]["annotations"].get(name), protocol)
 
     def test_compose_opens_its_ports_only_to_this_computer(self):
         services = json.loads(run("docker-compose", "config", "--format", "json"))["services"]
@@ -159,8 +223,17 @@ class Chart(unittest.TestCase):
         pod = objects["StatefulSet", "weir"]["spec"]["template"]["spec"]
         self.assertIn("--etcd=https://e:1 --etcd-ca=", pod["containers"][0]["command"][2])
 
+    def test_with_secrets_of_your_own_every_rendering_is_the_same(self):
+        values = "image=weir,replicas=3,etcd.image=e,etcd.secretName=s,auth.existingSecret=k"
+        objects = render("--set", values)
+        self.assertEqual(objects, render("--set", values))
+        for name in "weir", "weir-etcd":
+            volumes = objects["StatefulSet", name]["spec"]["template"]["spec"]["volumes"]
+            self.assertIn({"secretName": "s"}, [each.get("secret") for each in volumes])
+
     def test_the_alerts_and_the_dashboard_are_carried_unchanged(self):
-        objects, files = render(*EVERYTHING), ROOT / "k8s/weir/files"
+        objects = render(*EVERYTHING, "--set", "monitoring.serviceMonitor=false")
+        files = ROOT / "k8s/weir/files"
         self.assertEqual(
             objects["PrometheusRule", "weir"]["spec"],
             yaml.safe_load((files / "alerts.yaml").read_text()),
@@ -168,6 +241,14 @@ class Chart(unittest.TestCase):
         self.assertEqual(
             objects["ConfigMap", "weir-grafana"]["data"]["weir.json"],
             (files / "grafana.json").read_text(),
+        )
+
+    def test_a_releases_alerts_keep_to_its_own_series(self):
+        rules = render(*EVERYTHING, "--namespace", "jobs")["PrometheusRule", "weir"]["spec"]
+        text = yaml.safe_dump(rules, width=10_000)
+        run("promtool", "check", "rules", "/dev/stdin", input=text)
+        self.assertEqual(
+            set(re.findall(r"weir_\w+(.{33})", text)), {'{namespace="jobs",service="weir",'}
         )
 
     def test_no_peers_does_not_mean_everyone(self):
@@ -193,6 +274,7 @@ class Chart(unittest.TestCase):
             "auth: {keys: {admin: {roles: [read]}}}": "auth.keys.admin",
             "auth: {keys: {web: {roles: [read], tenants: []}}}": "tenants",
             "auth: {enabled: false, keys: null}": "ingress.enabled|key",
+            "{blobs: {url: 's3://a'}, config: {blobs: 's3://b'}}": "blobs.url",
             "backup: {claimName: ''}": "backup.claimName",
         }.items():
             with (

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Lints and renders the chart, with no cluster. Usage: tests/k8s/check.sh build/weir
-# Needs helm, docker-compose and Debian's python3-yaml.
+# Needs helm, docker-compose, promtool and Debian's python3-yaml.
 set -euo pipefail
 
 WEIR=$(realpath "$1")

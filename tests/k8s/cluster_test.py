@@ -1,70 +1,16 @@
 """Installs the chart, and runs the Pods that come of it. run.sh starts this, in namespaces of its own."""
 
 import json
-import os
-import unittest
-from pathlib import Path
 
 from tests.harness.processes import Process, eventually, main, run
-from tests.k8s import control_plane
 from tests.k8s.control_plane import get, kubectl
-from tests.k8s.node import IMAGES, Node, Pod
-
-FOLDER = Path(os.environ["SCRATCH"])
-NODE = Node(FOLDER)
+from tests.k8s.node import IMAGES, Pod
+from tests.k8s.release import FOLDER, NODE, Release
 
 
-def setUpModule():
-    control_plane.start(FOLDER)
-    for kind in "ScaledObject", "TriggerAuthentication":
-        control_plane.accept_kind("keda.sh", "v1alpha1", kind)
-    for kind in "ServiceMonitor", "PrometheusRule":
-        control_plane.accept_kind("monitoring.coreos.com", "v1", kind)
-
-
-class Release(unittest.TestCase):
-    def setUp(self):
-        self.namespace = self._testMethodName.replace("_", "-")[:40].strip("-")
-        self.host = f"weir.{self.namespace}.svc"
-        kubectl("create", "namespace", self.namespace)
-        kubectl(
-            "label", "namespace", self.namespace, "pod-security.kubernetes.io/enforce=restricted"
-        )
-        kubectl("config", "set-context", "--current", f"--namespace={self.namespace}")
-        eventually("it has an account", lambda: get("serviceaccounts")["items"])
-
-    def helm(self, *flags, values="{}"):
-        run("helm", "upgrade", "--install", "weir", "k8s/weir", *flags, "--values=-", input=values)
-
+class OneReplica(Release):
     def install_everything(self, values="{}"):
-        if not get("secrets", "--field-selector=metadata.name=weir-tls")["items"]:
-            run(
-                "openssl",
-                "req",
-                "-x509",
-                "-newkey",
-                "rsa:2048",
-                "-nodes",
-                "-subj",
-                "/CN=weir",
-                "-addext",
-                f"subjectAltName=DNS:{self.host}",
-                "-keyout",
-                "tls.key",
-                "-out",
-                "tls.crt",
-                cwd=FOLDER,
-            )
-            kubectl(
-                "create",
-                "secret",
-                "generic",
-                "weir-tls",
-                "--from-file=tls.key",
-                "--from-file=tls.crt",
-                "--from-file=ca.crt=tls.crt",
-                cwd=FOLDER,
-            )
+        self.make_certificate()
         self.helm("--values=tests/k8s/values.yaml", values=values)
 
     def start(self, component):
@@ -72,6 +18,7 @@ class Release(unittest.TestCase):
         pod = Pod(
             NODE, eventually(f"{component} is admitted", lambda: get("pods", selector)["items"])[0]
         )
+        pod.start()
         self.addCleanup(pod.process.kill)
         if component == "coordinator":
             self.assertEqual(
@@ -87,7 +34,7 @@ class Release(unittest.TestCase):
                 1,
             )
             self.coordinator = pod
-            NODE.point(self.host, pod)
+            NODE.point(self.host, pod.address)
         pod.await_probes()
         return pod
 
@@ -104,6 +51,20 @@ class Release(unittest.TestCase):
         (worker.volumes["tmp"] / "wake").touch()
         self.assertEqual(self.weir("wait", job), "rested\n")
         self.assertFalse(json.loads(self.weir("get", job, "--json")).get("errors"))
+
+    def ask_as_keda(self, name):
+        [trigger] = get("scaledobject", name)["spec"]["triggers"]
+        sources = get("triggerauthentication", trigger["authenticationRef"]["name"])["spec"]
+        given = {
+            each["parameter"]: self.coordinator.secret(each["name"])[each["key"]]
+            for each in sources["secretTargetRef"]
+        }
+        flags = ["--fail", "--oauth2-bearer", given["token"]]
+        for flag, parameter in ("--cacert", "ca"), ("--cert", "cert"), ("--key", "key"):
+            (FOLDER / f"keda-{parameter}").write_text(given[parameter])
+            flags += flag, FOLDER / f"keda-{parameter}"
+        answer = json.loads(run("curl", *flags, trigger["metadata"]["url"]))
+        return answer[trigger["metadata"]["valueLocation"]]
 
     def test_the_namespace_refuses_a_pod_that_is_not_restricted(self):
         with self.assertRaisesRegex(AssertionError, "violates PodSecurity"):
@@ -164,16 +125,7 @@ class Release(unittest.TestCase):
         self.assertEqual(json.loads(answer)["metricValues"][0]["metricValue"], "3")
 
         self.install_everything()
-        [trigger] = get("scaledobject", "weir-worker-nap")["spec"]["triggers"]
-        sources = get("triggerauthentication", trigger["authenticationRef"]["name"])["spec"]
-        given = {
-            each["parameter"]: self.coordinator.secret(each["name"])[each["key"]]
-            for each in sources["secretTargetRef"]
-        }
-        (FOLDER / "keda.crt").write_text(given["ca"])
-        flags = "--fail", "--cacert", FOLDER / "keda.crt", "--oauth2-bearer", given["token"]
-        answer = json.loads(run("curl", *flags, trigger["metadata"]["url"]))
-        self.assertEqual(answer[trigger["metadata"]["valueLocation"]], 3)
+        self.assertEqual(self.ask_as_keda("weir-worker-nap"), 3)
 
         [scrape] = get("servicemonitor", "weir")["spec"]["endpoints"]
         key = scrape["authorization"]["credentials"]
@@ -187,6 +139,22 @@ class Release(unittest.TestCase):
             f"{scrape['scheme']}://{scrape['tlsConfig']['serverName']}:7431/metrics",
         )
         self.assertIn('weir_type_usable_slots{type="nap"} 3', metrics)
+
+    def test_an_app_scales_on_the_children_of_a_waiting_job(self):
+        app = "type: index, app: 'pipeline:app', image: 'localhost/tutorial:test', autoscaling: {max: 2}"
+        self.install_everything(f"{{workers: [{{{app}}}], watcher: {{type: index}}}}")
+        self.start("coordinator")
+        worker = self.start("worker-index")
+        self.assertEqual(self.ask_as_keda("weir-worker-index"), 0)
+        self.weir("pause", "--type", "embed")
+        (NODE.claim(self.namespace, "files") / "a.txt").write_text("one\n\ntwo")
+        self.start("watcher")
+        eventually("it waits", lambda: self.weir("list", "--state", "waiting", "--json"))
+        worker.terminate()
+        self.assertEqual(worker.exit_code(), 0)
+        self.assertEqual(self.ask_as_keda("weir-worker-index"), 0)
+        self.weir("resume", "--type", "embed")
+        eventually("a worker is wanted", lambda: self.ask_as_keda("weir-worker-index") == 1)
 
     def test_an_upgrade_keeps_the_keys_and_reloads_the_config(self):
         self.install_everything()
@@ -223,7 +191,7 @@ class Release(unittest.TestCase):
 
         old.terminate()
         self.assertEqual(old.exit_code(), 0)
-        run("ip", "link", "delete", old.name)
+        old.unplug()
         self.assertNotEqual(self.start("coordinator").address, old.address)
         self.wake(worker, job)
         (files / "after").write_text("one two")

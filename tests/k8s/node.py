@@ -1,7 +1,7 @@
 """Stands in for a kubelet: it runs a Pod, as the API server has it, from the image's files.
 
-Each Pod has its own addresses, is probed over IPv6, and runs as PID 1, as its user, on a read-only root. A Service is a line
-in /etc/hosts. Resource limits, seccomp and NetworkPolicy are not applied.
+Each Pod has its own addresses, is probed over IPv6, and runs as PID 1, as its user, on a read-only root. A name is a line
+in /etc/hosts, and a Service of one Pod is a second address of that Pod. Resource limits, seccomp and NetworkPolicy are not applied.
 """
 
 import base64
@@ -11,6 +11,7 @@ import re
 import shutil
 import signal
 import ssl
+import threading
 import urllib.request
 from pathlib import Path
 
@@ -24,12 +25,40 @@ def bind(source, target, read_only):
     run("mount", "--bind", *(["--read-only"] if read_only else []), source, target)
 
 
+def service_links(services):
+    """The chart turns these off, but a client's own Pod gets them, so here every Pod does."""
+    links = {}
+    for service in services:
+        prefix, host = (
+            service["metadata"]["name"].upper().replace("-", "_"),
+            service["spec"]["clusterIP"],
+        )
+        for each in reversed(service["spec"]["ports"]):
+            port, url = str(each["port"]), f"tcp://{host}:{each['port']}"
+            links |= {
+                f"{prefix}_{name}": value
+                for name, value in {
+                    "SERVICE_HOST": host,
+                    "SERVICE_PORT": port,
+                    "PORT": url,
+                    f"SERVICE_PORT_{each['name'].upper().replace('-', '_')}": port,
+                    f"PORT_{port}_TCP": url,
+                    f"PORT_{port}_TCP_PROTO": "tcp",
+                    f"PORT_{port}_TCP_PORT": port,
+                    f"PORT_{port}_TCP_ADDR": host,
+                }.items()
+            }
+    return links
+
+
 class Node:
     def __init__(self, folder):
         self.folder = folder
         self.numbers = itertools.count(2)
         self.hosts = folder / "hosts"
-        self.hosts.write_text("127.0.0.1 localhost\n")
+        self.hosts.touch()
+        self.names, self.lock = {}, threading.Lock()
+        self.point("localhost", "127.0.0.1")
         run("mount", "--types=tmpfs", "tmpfs", "/run")
         bind(self.hosts, "/etc/hosts", read_only=True)
         run(
@@ -37,11 +66,15 @@ class Node:
             "-batch",
             "-",
             input="link set lo up\nlink add pods type bridge\n"
-            "address add 198.18.0.1/24 dev pods\naddress add fd18::1/64 dev pods nodad\nlink set pods up\n",
+            "address add 198.18.0.1/15 dev pods\naddress add fd18::1/64 dev pods nodad\nlink set pods up\n",
         )
 
-    def point(self, name, pod):
-        self.hosts.write_text(f"127.0.0.1 localhost\n{pod.address} {name}\n")
+    def point(self, name, address):
+        # In one write of one size, so that no reader finds it empty.
+        with self.lock, self.hosts.open("r+b", buffering=0) as file:
+            self.names[name] = address
+            lines = "".join(f"{address} {name}\n" for name, address in self.names.items())
+            file.write(lines.ljust(4096, "\n").encode())
 
     def claim(self, namespace, name):
         folder = self.folder / f"{namespace}-{name}"
@@ -51,6 +84,7 @@ class Node:
 
 class Pod:
     def __init__(self, node, manifest):
+        self.node, self.metadata, self.process = node, manifest["metadata"], None
         self.namespace, self.spec = manifest["metadata"]["namespace"], manifest["spec"]
         [self.container] = self.spec["containers"]
         number = next(node.numbers)
@@ -69,33 +103,58 @@ class Pod:
             self.name,
             "-batch",
             "-",
-            input=f"link set lo up\naddress add {self.address}/24 dev eth0\n"
+            input=f"link set lo up\naddress add {self.address}/15 dev eth0\n"
             f"address add fd18::{number}/64 dev eth0 nodad\nlink set eth0 up\n",
         )
+        services = get("--namespace", self.namespace, "services")["items"]
+        self.links = service_links(services)
+        self.take_names(services)
 
         self.volumes = {each["name"]: self.make_volume(node, each) for each in self.spec["volumes"]}
         self.refresh()
-        self.environment = {"PATH": "/usr/sbin:/usr/bin", **self.service_links()}
-        self.environment.update(
-            {each["name"]: self.value_of(each) for each in self.container.get("env", [])}
-        )
+
+    def take_names(self, services):
+        for service in services:
+            name, spec = service["metadata"]["name"], service["spec"]
+            if spec["clusterIP"] == "None" and name == self.spec.get("subdomain"):
+                self.node.point(f"{self.host_name}.{name}", self.address)
+            elif spec["selector"] == {"statefulset.kubernetes.io/pod-name": self.host_name}:
+                # With the hardware address of the Pod before it, which the others have cached.
+                address = spec["clusterIP"]
+                hardware = ":".join(f"{int(each):02x}" for each in f"2.0.{address}".split("."))
+                run("ip", "-netns", self.name, "link", "set", "eth0", "address", hardware)
+                run("ip", "-netns", self.name, "address", "add", f"{address}/15", "dev", "eth0")
+                self.node.point(f"{name}.{self.namespace}.svc", address)
+
+    def start(self):
         for container in self.spec.get("initContainers", []):
-            self.enter(node, container)
-            self.exec(*container["command"])
-        self.enter(node, self.container)
+            self.launch(container)
+            assert self.exit_code() == 0, self.process.output
+        self.launch(self.container)
+
+    def launch(self, container):
+        self.enter(container)
+        self.environment = {"PATH": "/usr/sbin:/usr/bin", "HOSTNAME": self.host_name, **self.links}
+        for variable in container.get("env", []):
+            self.environment[variable["name"]] = self.value_of(variable)
         self.process = Process(
-            *self.inside(map(self.expand, self.container["command"])), env=self.environment
+            *self.inside(map(self.expand, container["command"])), env=self.environment
         )
 
-    def enter(self, node, container):
+    def unplug(self):
+        run("ip", "link", "delete", self.name)
+
+    def enter(self, container):
         image = (IMAGES / container["image"].removeprefix("localhost/")).resolve()
         self.user = container["securityContext"]
-        self.root = node.folder / f"{self.name}-{container['name']}-root"
+        self.root = self.node.folder / f"{self.name}-{container['name']}-root"
+        if self.root.exists():
+            return
         self.root.mkdir()
         (image / "etc/hosts").touch()
         bind(image, self.root, self.user["readOnlyRootFilesystem"])
         bind("/dev", self.root / "dev", read_only=False)
-        bind(node.hosts, self.root / "etc/hosts", read_only=True)
+        bind(self.node.hosts, self.root / "etc/hosts", read_only=True)
         for mount in container["volumeMounts"]:
             path = mount["mountPath"].lstrip("/")
             (image / path).mkdir(parents=True, exist_ok=True)
@@ -156,9 +215,12 @@ class Pod:
             (folder / "..next").replace(folder / "..data")
 
     def value_of(self, variable):
-        if source := variable.get("valueFrom"):
-            return self.secret(source["secretKeyRef"]["name"])[source["secretKeyRef"]["key"]]
-        return variable["value"]
+        match variable.get("valueFrom"):
+            case {"secretKeyRef": source}:
+                return self.secret(source["name"])[source["key"]]
+            case {"fieldRef": source}:
+                return self.metadata[source["fieldPath"].removeprefix("metadata.")]
+        return self.expand(variable["value"])
 
     def expand(self, word):
         return re.sub(
@@ -167,35 +229,10 @@ class Pod:
             word,
         )
 
-    def service_links(self):
-        """The chart turns these off, but a client's own Pod gets them, so here every Pod does."""
-        links = {}
-        for service in get("--namespace", self.namespace, "services")["items"]:
-            prefix, host = (
-                service["metadata"]["name"].upper().replace("-", "_"),
-                service["spec"]["clusterIP"],
-            )
-            for each in reversed(service["spec"]["ports"]):
-                port, url = str(each["port"]), f"tcp://{host}:{each['port']}"
-                links |= {
-                    f"{prefix}_{name}": value
-                    for name, value in {
-                        "SERVICE_HOST": host,
-                        "SERVICE_PORT": port,
-                        "PORT": url,
-                        f"SERVICE_PORT_{each['name'].upper().replace('-', '_')}": port,
-                        f"PORT_{port}_TCP": url,
-                        f"PORT_{port}_TCP_PROTO": "tcp",
-                        f"PORT_{port}_TCP_PORT": port,
-                        f"PORT_{port}_TCP_ADDR": host,
-                    }.items()
-                }
-        return links
-
     def passes(self, probe):
-        assert self.process.child.poll() is None, self.process.output
-        ports = {port["name"]: port["containerPort"] for port in self.container["ports"]}
-        url = f"{probe['scheme'].lower()}://{self.ipv6}:{ports[probe['port']]}{probe['path']}"
+        ports = {port["name"]: port["containerPort"] for port in self.container.get("ports", [])}
+        port = ports.get(probe["port"], probe["port"])
+        url = f"{probe['scheme'].lower()}://{self.ipv6}:{port}{probe['path']}"
         try:  # A kubelet does not check certificates either.
             urllib.request.urlopen(
                 url, timeout=PATIENCE, context=ssl._create_unverified_context()
@@ -205,9 +242,10 @@ class Pod:
         return True
 
     def await_probes(self):
+        def passes(probe):
+            assert self.process.child.poll() is None, self.process.output
+            return self.passes(probe["httpGet"])
+
         for kind in "startupProbe", "livenessProbe", "readinessProbe":
-            if kind in self.container:
-                eventually(
-                    f"the {kind} passes",
-                    lambda kind=kind: self.passes(self.container[kind]["httpGet"]),
-                )
+            if probe := self.container.get(kind):
+                eventually(f"the {kind} passes", lambda probe=probe: passes(probe))

@@ -193,6 +193,62 @@ tests:
               summary: No coordinator has been scraped for 5 minutes.
               description: See whether it is running, and whether Prometheus has a key with the role read.
 
+  - name: a healthy release hides nothing about another
+    interval: 1m
+    input_series:
+      - {series: 'weir_store_stalled{service="good", pod="a"}', values: 0 0 stale}
+      - {series: 'weir_store_stalled{service="good", pod="b"}', values: _ _ 0x8}
+      - {series: 'weir_store_stalled{service="bad", pod="c"}', values: 0 0 stale}
+      - {series: 'weir_cluster_leading{service="good", pod="a"}', values: 0x9}
+      - {series: 'weir_cluster_leading{service="good", pod="b"}', values: 1x9}
+      - {series: 'weir_cluster_leading{service="bad", pod="c"}', values: 0x9}
+    alert_rule_test:
+      - alertname: WeirDown
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: critical, service: bad}
+            exp_annotations: &down
+              summary: No coordinator has been scraped for 5 minutes.
+              description: See whether it is running, and whether Prometheus has a key with the role read.
+      - alertname: WeirNoLeader
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: critical, service: bad}
+            exp_annotations:
+              summary: No replica of the cluster is leading.
+              description: "Their logs say why. Most often etcd has lost its quorum."
+
+  - name: a coordinator that was never scraped
+    alert_rule_test:
+      - alertname: WeirDown
+        eval_time: 5m
+        exp_alerts: [{exp_labels: {severity: critical}, exp_annotations: *down}]
+
+  - name: a leader's problems, but not a refused status, which may last for good
+    interval: 1m
+    input_series:
+      - {series: 'weir_cluster_problem{kind="etcd"}', values: 1 0 1 1 0x9}
+      - {series: 'weir_cluster_problem{kind="compaction"}', values: 1x12}
+      - {series: 'weir_cluster_problem{kind="etcd_status"}', values: 1x12}
+      - {series: 'weir_cluster_problem{kind="bucket"}', values: 0x12}
+    alert_rule_test:
+      - {alertname: WeirEtcdAway, eval_time: 2m}
+      - alertname: WeirEtcdAway
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: etcd}
+            exp_annotations:
+              summary: The leader cannot write to etcd.
+              description: "Nothing is submitted or granted. `weir cluster status` says why."
+      - {alertname: WeirJournalProblem, eval_time: 9m}
+      - alertname: WeirJournalProblem
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: compaction}
+            exp_annotations:
+              summary: The journal's compaction has been failing for 10 minutes.
+              description: "`weir cluster status` says what to do. Without compaction, etcd fills up."
+
   - name: a cluster in trouble
     interval: 1m
     input_series:

@@ -96,8 +96,12 @@ groups:
           summary: Large values have been waiting to be deleted for an hour.
           description: The coordinator's log says why. See whether the bucket is up, and lets it delete.
 
+      # absent() alone would let one release hide another.
       - alert: WeirDown
-        expr: absent(weir_store_stalled)
+        expr: >-
+          group by (cluster, job, namespace, service) (max_over_time(weir_store_stalled[1d]))
+          unless group by (cluster, job, namespace, service) (weir_store_stalled)
+          or absent_over_time(weir_store_stalled[1d])
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -105,7 +109,7 @@ groups:
           description: See whether it is running, and whether Prometheus has a key with the role read.
 
       - alert: WeirNoLeader
-        expr: sum(weir_cluster_leading) == 0
+        expr: sum by (cluster, job, namespace, service) (weir_cluster_leading) == 0
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -127,6 +131,22 @@ groups:
         annotations:
           summary: A replica is over 30 seconds behind.
           description: "Start it again. If it has gone for good, run `weir cluster leave --replica`."
+
+      - alert: WeirEtcdAway
+        expr: weir_cluster_problem{kind="etcd"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The leader cannot write to etcd.
+          description: "Nothing is submitted or granted. `weir cluster status` says why."
+
+      - alert: WeirJournalProblem
+        expr: weir_cluster_problem{kind=~"compaction|bucket"} == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The journal's {{ $labels.kind }} has been failing for 10 minutes.
+          description: "`weir cluster status` says what to do. Without compaction, etcd fills up."
 
       - alert: WeirEtcdFilling
         expr: weir_cluster_etcd_bytes > 4 * 2^30

@@ -47,11 +47,37 @@ app.kubernetes.io/component: coordinator
 {{- end }}
 {{- end }}
 
-{{- define "weir.etcdFlags" -}}
-{{ with .Values.etcd.urls -}}
---etcd={{ join "," . }}
-{{- else -}}
---etcd={{ range until 3 }}{{ if . }},{{ end }}http://{{ $.Release.Name }}-etcd-{{ . }}.{{ $.Release.Name }}-etcd:2379{{ end }}
+{{/* Not empty if the chart runs an etcd of its own. */}}
+{{- define "weir.runsEtcd" -}}
+{{ if not .Values.etcd.urls }}{{ include "weir.clustered" . }}{{ end }}
 {{- end }}
-{{- if .Values.etcd.secretName }} --etcd-ca=/run/weir/etcd/ca.crt --etcd-cert=/run/weir/etcd/tls.crt --etcd-key=/run/weir/etcd/tls.key{{ end }}
+
+{{- define "weir.etcdHosts" -}}
+{{ range until 3 }}{{ if . }},{{ end }}{{ $.Release.Name }}-etcd-{{ . }}.{{ $.Release.Name }}-etcd{{ end }}
+{{- end }}
+
+{{/* Empty if etcd is reached without TLS. */}}
+{{- define "weir.etcdSecret" -}}
+{{ .Values.etcd.secretName | default (and (include "weir.runsEtcd" .) (print .Release.Name "-etcd")) }}
+{{- end }}
+
+{{- define "weir.etcdFlags" -}}
+--etcd={{ .Values.etcd.urls | join "," | default (regexReplaceAll "[^,]+" (include "weir.etcdHosts" .) "https://$0:2379") }}
+{{- if include "weir.etcdSecret" . }} --etcd-ca=/run/weir/etcd/ca.crt --etcd-cert=/run/weir/etcd/tls.crt --etcd-key=/run/weir/etcd/tls.key{{ end }}
+{{- end }}
+
+{{/* The value of a flag, from a list of its name and the flags. */}}
+{{- define "weir.flag" -}}
+{{ regexFind (print " " (first .) "[= ][^ ]+") (print " " (last . | join " ")) | regexFind "[^= ]*$" }}
+{{- end }}
+
+{{- define "weir.watchedType" -}}
+{{ include "weir.flag" (list "--type" .Values.watcher.flags) | default .Values.watcher.type | default "ingest" }}
+{{- end }}
+
+{{/* The volume that is watched, for the dict of a Pod. */}}
+{{- define "weir.watched" -}}
+{{- $claim := required "watcher.claimName: name the PersistentVolumeClaim to watch" .Values.watcher.claimName -}}
+mounts: [{name: ingest, mountPath: /ingest, readOnly: true}]
+volumes: [{name: ingest, persistentVolumeClaim: {claimName: {{ quote $claim }}, readOnly: true}}]
 {{- end }}

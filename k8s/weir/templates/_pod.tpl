@@ -5,13 +5,13 @@ The template of every Pod. It takes a dict:
   own        its values: flags, env, resources and so on
   role       the API key that it gets
   command    its container's
-  container, spec, mounts, volumes   what else it needs; all optional
+  container, spec, env, envFrom, mounts, volumes   what else it needs; all optional
 */}}
 {{- define "weir.pod" -}}
 {{- $values := .root.Values }}
 {{- $tls := $values.tls.secretName }}
-{{- $env := list }}
-{{- $resources := .own.resources | default (fromYaml "requests: {cpu: 100m, memory: 64Mi}") }}
+{{- $env := .env | default list }}
+{{- $resources := .own.resources | default (dict "requests" (dict "cpu" "100m" "memory" (empty .own.app | ternary "64Mi" "256Mi"))) }}
 {{- $mounts := append (.mounts | default list) (dict "name" "tmp" "mountPath" "/tmp") }}
 {{- $volumes := append (.volumes | default list) (dict "name" "tmp" "emptyDir" dict) }}
 {{- /* In the coordinator's own Pod loopback will do, unless a certificate must match the name. */}}
@@ -27,11 +27,6 @@ The template of every Pod. It takes a dict:
   {{- $mounts = append $mounts (dict "name" "ca" "mountPath" "/run/weir/ca" "readOnly" true) }}
   {{- $only := list (dict "key" "ca.crt" "path" "ca.crt") }}
   {{- $volumes = append $volumes (dict "name" "ca" "secret" (dict "secretName" $tls "items" $only)) }}
-{{- end }}
-{{- if and $values.watcher.enabled (or (eq .component "watcher") (eq (.own.type | default "") "ingest")) }}
-  {{- $claim := required "watcher.claimName: name the PersistentVolumeClaim to watch" $values.watcher.claimName }}
-  {{- $mounts = append $mounts (dict "name" "ingest" "mountPath" "/ingest" "readOnly" true) }}
-  {{- $volumes = append $volumes (dict "name" "ingest" "persistentVolumeClaim" (dict "claimName" $claim "readOnly" true)) }}
 {{- end }}
 {{- $securityContext := include "weir.over" (list (include "weir.confined" . | fromYaml) .own.securityContext) | fromJson }}
 {{- $init := .own.initContainers | default list }}
@@ -65,7 +60,7 @@ spec:
         - {{ replace "$" "$$" . | toJson }}
         {{- end }}
       env: {{- concat $env (.own.env | default list) | toYaml | nindent 8 }}
-      envFrom: {{ .own.envFrom | default list | toJson }}
+      envFrom: {{ concat (.envFrom | default list) (.own.envFrom | default list) | default list | toJson }}
       resources: {{ toJson $resources }}
       securityContext: {{ toJson $securityContext }}
       volumeMounts: {{- concat $mounts (.own.volumeMounts | default list) | toYaml | nindent 8 }}

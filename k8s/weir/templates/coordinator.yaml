@@ -31,6 +31,16 @@ command:
   {{- range .Values.coordinator.flags }}
   - {{ toJson . }}
   {{- end }}
+env:
+  {{- with (.Values.blobs).region }}
+  - {name: AWS_REGION, value: {{ quote . }}}
+  {{- end }}
+  {{- with (.Values.blobs).endpoint }}
+  - {name: AWS_ENDPOINT_URL_S3, value: {{ quote . }}}
+  {{- end }}
+{{- with (.Values.blobs).secretName }}
+envFrom: [{secretRef: {name: {{ quote . }}}}]
+{{- end }}
 spec:
   securityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
   {{- if include "weir.clustered" . }}
@@ -65,11 +75,11 @@ mounts:
   {{- if .Values.tls.secretName }}
   - {name: tls, mountPath: /run/weir/tls, readOnly: true}
   {{- end }}
-  {{- if .Values.etcd.secretName }}
+  {{- if include "weir.etcdSecret" . }}
   - {name: etcd, mountPath: /run/weir/etcd, readOnly: true}
   {{- end }}
 volumes:
-  {{- with .Values.etcd.secretName }}
+  {{- with include "weir.etcdSecret" . }}
   - {name: etcd, secret: {secretName: {{ quote . }}}}
   {{- end }}
   - {name: config, configMap: {name: {{ .Release.Name }}-config}}
@@ -118,7 +128,7 @@ spec:
   selector: {{- include "weir.coordinatorLabels" . | nindent 4 }}
   ports:
     - {name: grpc, port: 7430}
-    - {name: http, port: 7431}
+    - {name: http, port: 7431, appProtocol: {{ empty .Values.tls.secretName | ternary "http" "https" }}}
     {{- if .Values.keda.push }}
     - {name: grpc-scaler, port: 7432}
     {{- end }}
@@ -129,4 +139,9 @@ metadata:
   name: {{ .Release.Name }}-config
   labels: {{- include "weir.labels" . | nindent 4 }}
 data:
-  weir.yaml: | {{- toYaml .Values.config | nindent 4 }}
+  {{- $config := deepCopy .Values.config }}
+  {{- with (.Values.blobs).url }}
+    {{- if hasKey $config "blobs" }}{{ fail "blobs.url: give either that or config.blobs" }}{{ end }}
+    {{- $_ := set $config "blobs" . }}
+  {{- end }}
+  weir.yaml: | {{- toYaml $config | nindent 4 }}

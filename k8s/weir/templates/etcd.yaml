@@ -1,10 +1,6 @@
-{{- if and (include "weir.clustered" .) (not .Values.etcd.urls) }}
+{{- if include "weir.runsEtcd" . }}
 {{- $name := print .Release.Name "-etcd" }}
 {{- $labels := set (include "weir.labels" . | fromYaml) "app.kubernetes.io/component" "etcd" }}
-{{- $members := list }}
-{{- range until 3 }}
-{{- $members = append $members (printf "%s-%d=http://%s-%d.%s:2380" $name . $name . $name) }}
-{{- end }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -23,31 +19,62 @@ spec:
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       securityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
       affinity: {{- include "weir.apart" $labels | nindent 8 }}
+      {{- $pod := dict "name" "POD" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.name")) }}
+      {{- $mounts := list (dict "name" "data" "mountPath" "/data") (dict "name" "start" "mountPath" "/start") }}
+      {{- $mounts = append $mounts (dict "name" "tls" "mountPath" "/run/etcd" "readOnly" true) }}
+      initContainers:
+        - name: join
+          image: {{ quote .Values.image }}
+          imagePullPolicy: {{ .Values.imagePullPolicy }}
+          env: [{{ toJson $pod }}]
+          command: [sh, -c, {{ .Files.Get "files/etcd-member.sh" | replace "$" "$$" | toJson }}]
+          resources: {{ toJson .Values.etcd.resources }}
+          securityContext: {{- include "weir.confined" . | nindent 12 }}
+          volumeMounts: {{ toJson $mounts }}
       containers:
         - name: etcd
           image: {{ required "etcd.image: name an image that has etcd, or give etcd.urls" .Values.etcd.image | quote }}
           env:
-            - {name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {{ toJson $pod }}
+            # For `kubectl exec`.
+            - {name: ETCDCTL_ENDPOINTS, value: "https://$(POD).{{ $name }}:2379"}
+            - {name: ETCDCTL_CACERT, value: /run/etcd/ca.crt}
+            - {name: ETCDCTL_CERT, value: /run/etcd/tls.crt}
+            - {name: ETCDCTL_KEY, value: /run/etcd/tls.key}
           command:
+            - /start/busybox
+            - sh
+            - -ec
+            - read -r flags </start/flags; exec "$0" "$@" $flags
             - etcd
             - --name=$(POD)
             - --data-dir=/data/etcd
-            - --initial-cluster={{ join "," $members }}
-            - --listen-peer-urls=http://0.0.0.0:2380
-            - --listen-client-urls=http://0.0.0.0:2379
-            - --initial-advertise-peer-urls=http://$(POD).{{ $name }}:2380
-            - --advertise-client-urls=http://$(POD).{{ $name }}:2379
+            - --initial-cluster={{ regexReplaceAll `([^,.]+)\.[^,]+` (include "weir.etcdHosts" .) "$1=https://$0:2380" }}
+            - --advertise-client-urls=https://$(POD).{{ $name }}:2379
+            - --listen-metrics-urls=http://0.0.0.0:2381
+            {{- range list "--" "--peer-" }}
+            - {{ . }}client-cert-auth
+            - {{ . }}trusted-ca-file=/run/etcd/ca.crt
+            - {{ . }}cert-file=/run/etcd/tls.crt
+            - {{ . }}key-file=/run/etcd/tls.key
+            {{- end }}
             - --heartbeat-interval=50
             - --election-timeout=500
             - --pre-vote
             - --snapshot-count=1000
             - --quota-backend-bytes=8589934592
+            {{- range .Values.etcd.flags }}
+            - {{ replace "$" "$$" . | toJson }}
+            {{- end }}
+          # A full member counts as ready, or the update that raises the quota would stop at the first.
           readinessProbe:
-            httpGet: {path: /health, port: 2379}
+            httpGet: {path: "/health?exclude=NOSPACE", port: 2381}
           resources: {{ toJson .Values.etcd.resources }}
           securityContext: {{- include "weir.confined" . | nindent 12 }}
-          volumeMounts:
-            - {name: data, mountPath: /data}
+          volumeMounts: {{ toJson $mounts }}
+      volumes:
+        - {name: start, emptyDir: {}}
+        - {name: tls, secret: {secretName: {{ include "weir.etcdSecret" . | quote }}}}
   volumeClaimTemplates:
     - metadata: {name: data}
       spec:
@@ -56,7 +83,7 @@ spec:
         storageClassName: {{ quote . }}
         {{- end }}
         resources:
-          requests: {storage: 10Gi}
+          requests: {storage: {{ .Values.etcd.storage | default "10Gi" | quote }}}
 ---
 apiVersion: v1
 kind: Service
@@ -80,7 +107,6 @@ spec:
   maxUnavailable: 1
   selector: {matchLabels: {{ toJson $labels }}}
 ---
-# This etcd has no TLS and no password, and whoever reaches it can read and change every job.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -8,7 +8,8 @@ kind: Ingress
 metadata:
   name: {{ $.Release.Name }}
   labels: {{- include "weir.labels" $ | nindent 4 }}
-  annotations: {{ toJson .annotations }}
+  {{- $https := and $.Values.tls.secretName (dict "nginx.ingress.kubernetes.io/backend-protocol" "HTTPS") }}
+  annotations: {{ include "weir.over" (list ($https | default dict) .annotations) }}
 spec:
   {{- with .className }}
   ingressClassName: {{ quote . }}

@@ -32,7 +32,13 @@ kind: PrometheusRule
 metadata:
   name: {{ .Release.Name }}
   labels: {{ toJson $labels }}
-spec: {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- $rules := .Files.Get "files/alerts.yaml" }}
+{{- if .Values.monitoring.serviceMonitor }}
+  {{- /* The series' labels are then known, so each release's rules can keep to its own. */}}
+  {{- $own := printf `${1}{namespace="%s",service="%s",${2}}` .Release.Namespace .Release.Name }}
+  {{- $rules = regexReplaceAll `\b(weir_\w+)(?:\{([^}]*)\})?` $rules $own }}
+{{- end }}
+spec: {{- $rules | nindent 2 }}
 {{- end }}
 {{- if .Values.monitoring.grafanaDashboard }}
 ---

@@ -1,5 +1,9 @@
 {{- if .Values.watcher.enabled }}
 {{- $command := concat (list "weir" "watch" "/ingest") (.Values.watcher.flags | default list) }}
+{{- if not (include "weir.flag" (list "--type" $command)) }}
+  {{- $command = append $command (print "--type=" (include "weir.watchedType" .)) }}
+{{- end }}
+{{- $pod := dict "root" . "own" .Values.watcher "component" "watcher" "role" "submit" "command" $command }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -13,5 +17,5 @@ spec:
       {{- include "weir.labels" . | nindent 6 }}
       app.kubernetes.io/component: watcher
   template:
-    {{- include "weir.pod" (dict "root" . "own" .Values.watcher "component" "watcher" "role" "submit" "command" $command) | nindent 4 }}
+    {{- include "weir.pod" (merge $pod (include "weir.watched" . | fromYaml)) | nindent 4 }}
 {{- end }}

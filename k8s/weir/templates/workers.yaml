@@ -11,6 +11,9 @@ livenessProbe:
 {{- end }}
 
 {{- $seen := dict }}
+{{- $watched := include "weir.watchedType" . }}
+{{- $types := list }}
+{{- range .Values.workers }}{{ $types = append $types .type }}{{ end }}
 {{- range $i, $worker := .Values.workers }}
 {{- $component := print "worker-" (.name | default (regexReplaceAll "[^a-z0-9]+" (lower .type) "-" | trimAll "-")) }}
 {{- if hasKey $seen $component }}
@@ -30,13 +33,21 @@ livenessProbe:
 {{- $drain := dig "drainSeconds" 1800 . | int }}
 {{- $spec := dict "terminationGracePeriodSeconds" (add $drain 10) }}
 {{- $pod := dict "root" $ "own" . "component" $component "role" (empty .app | ternary "work" "app") "spec" $spec "command" .command }}
+{{- /* If no worker names the watcher's type, it must be one of an app's others. */}}
+{{- $takesFiles := and $.Values.watcher.enabled (or (eq .type $watched) (and .app (not (has $watched $types)))) }}
+{{- range .volumeMounts }}
+  {{- if or (eq .name "ingest") (eq .mountPath "/ingest") }}{{ $takesFiles = false }}{{ end }}
+{{- end }}
+{{- if $takesFiles }}
+  {{- $pod = merge $pod (include "weir.watched" $ | fromYaml) }}
+{{- end }}
 {{- if not .standalone }}
   {{- $command := list (empty .addWeir | ternary "weir" "/opt/weir/bin/weir") "worker" (print "--type=" .type) }}
   {{- with .app }}
     {{- $command = list "weir-worker" . }}
   {{- end }}
   {{- $command = concat $command (list (print "--slots=" $slots) (print "--drain=" $drain "s") "--http=0.0.0.0:7431") }}
-  {{- if and $.Values.watcher.enabled (eq .type "ingest") }}
+  {{- if and $takesFiles (not (include "weir.flag" (list "--root" .flags))) }}
     {{- $command = append $command "--root=/ingest" }}
   {{- end }}
   {{- $command = concat $command (.flags | default list) }}
@@ -82,14 +93,19 @@ spec:
         scalerAddress: {{ include "weir.host" $ }}:7432
         type: {{ quote $worker.type }}
         slots: {{ quote $slots }}
+        {{- if $worker.app }}
+        app: "true"
+        {{- end }}
     {{- else }}
     - type: metrics-api
       metadata:
-        url: {{ empty $.Values.tls.secretName | ternary "http" "https" }}://{{ include "weir.host" $ }}:7431/usable-slots?type={{ $worker.type }}
+        url: {{ empty $.Values.tls.secretName | ternary "http" "https" }}://{{ include "weir.host" $ }}:7431/usable-slots?type={{ $worker.type }}{{ if $worker.app }}&app=true{{ end }}
         valueLocation: usable_slots
         targetValue: {{ quote $slots }}
-        {{- if $.Values.auth.enabled }}
-        authMode: bearer
+        {{- with compact (list ($.Values.auth.enabled | ternary "bearer" "") (and $.Values.tls.secretName "tls")) }}
+        {{- /* Up to 2.17 KEDA reads only the first. Later it prefers the second, and ignores `ca` without tls. */}}
+        authMode: {{ first . }}
+        authModes: {{ join "," . | quote }}
         {{- end }}
       {{- if or $.Values.auth.enabled $.Values.tls.secretName }}
       authenticationRef: {name: {{ $.Release.Name }}}
@@ -112,5 +128,8 @@ spec:
     {{- end }}
     {{- with .Values.tls.secretName }}
     - {parameter: ca, name: {{ quote . }}, key: ca.crt}
+    {{- /* KEDA insists on a certificate with `ca`, though the coordinator asks for none. */}}
+    - {parameter: cert, name: {{ quote . }}, key: tls.crt}
+    - {parameter: key, name: {{ quote . }}, key: tls.key}
     {{- end }}
 {{- end }}
