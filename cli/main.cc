@@ -11,6 +11,7 @@
 #include "absl/synchronization/mutex.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "common/host_memory.h"
 #include "common/log.h"
 #include "common/open_files.h"
 
@@ -19,6 +20,11 @@
 #else
 #include <grpc/support/log.h>
 #endif
+
+// For jemalloc. By default it has four arenas for each core and one more for large blocks, and what
+// is freed in one serves no other. Buffers pass between threads, so each would grow to the peak.
+// NOLINTNEXTLINE(misc-use-internal-linkage)
+const char* malloc_conf = "narenas:1,oversize_threshold:0";
 
 namespace {
 
@@ -39,6 +45,7 @@ void WipeApiKey(std::span<char*> arguments) {
 
 int main(int argc, char** argv) {
   weir::RaiseOpenFiles();
+  weir::ShrinkStacksIfLimited();
   std::setlocale(LC_CTYPE, "C.UTF-8");  // For international host names, and for globs.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   // What gRPC logs also comes back as a status, which is then put in better words. Only an

@@ -1,6 +1,7 @@
 #include "common/host_memory.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -23,14 +24,30 @@ extern "C" {
 namespace weir {
 namespace {
 
-uint64_t HeapWithin(int resource) {
-  rlimit limit{};
-  if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return UINT64_MAX;
-  // The allocator maps up to twice what is in use.
-  return (limit.rlim_cur - std::min<uint64_t>(kAddressesBesideHeap, limit.rlim_cur / 2)) / 2;
+// The lesser of `ulimit -v` and `ulimit -d`, or RLIM_INFINITY.
+uint64_t AddressLimit() {
+  rlimit all{RLIM_INFINITY, RLIM_INFINITY};
+  rlimit data = all;
+  getrlimit(RLIMIT_AS, &all);
+  getrlimit(RLIMIT_DATA, &data);
+  return std::min(all.rlim_cur, data.rlim_cur);
+}
+
+uint64_t HeapWithin(uint64_t addresses) {
+  // The allocator maps up to a quarter more than it hands out.
+  return std::min(addresses - std::min(kAddressesBesideHeap, addresses / 2), addresses / 4 * 3);
 }
 
 }  // namespace
+
+void ShrinkStacksIfLimited() {
+  if (AddressLimit() == RLIM_INFINITY) return;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, kSmallStackBytes);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
 
 uint64_t CgroupMemory(const std::filesystem::path& root) {
   uint64_t least = UINT64_MAX;
@@ -53,7 +70,7 @@ uint64_t CgroupMemory(const std::filesystem::path& root) {
 uint64_t HostMemory() {
   static const uint64_t kBytes =
       std::min({static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE),
-                CgroupMemory("/"), HeapWithin(RLIMIT_AS), HeapWithin(RLIMIT_DATA)});
+                CgroupMemory("/"), HeapWithin(AddressLimit())});
   return kBytes;
 }
 

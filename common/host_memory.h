@@ -11,6 +11,10 @@ namespace weir {
 // for the heap. It is read once.
 uint64_t HostMemory();
 
+// Under `ulimit -v` or `ulimit -d` a thread's whole stack counts, used or not, so this gives later
+// threads small ones.
+void ShrinkStacksIfLimited();
+
 // The lowest limit of this process's cgroup and those above it, in version 1 or 2, or UINT64_MAX.
 // `root` has /proc and /sys.
 uint64_t CgroupMemory(const std::filesystem::path& root);

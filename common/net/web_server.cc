@@ -143,6 +143,7 @@ class WebServer::Daemon {
   struct Exchange {
     WebRequest request;
     std::optional<WebResponse> refusal;  // The rest of the body is then thrown away.
+    size_t unread = 0;
   };
 
   // Called when the headers are in, for each piece of the body, and when the body has ended.
@@ -161,8 +162,19 @@ class WebServer::Daemon {
       self.Take({piece, std::exchange(*size, 0)}, *exchange);
       return MHD_YES;
     }
-    return Send(connection,
-                exchange->refusal ? *exchange->refusal : self.options_.handle(exchange->request));
+    return Send(connection, exchange->refusal ? *exchange->refusal : self.Handle(*exchange));
+  }
+
+  WebResponse Handle(Exchange& exchange) {
+    WebResponse response = options_.handle(exchange.request);
+    if (response.more || response.body.size() <= kSmallHttpBodyBytes) return response;
+    if (unread_ > ScaledToHost(kMaxUnreadBytes, kLeastUnreadBytes)) {
+      return {503,
+              "the answer was dropped, because earlier ones that have not been read fill their "
+              "memory\n"};
+    }
+    unread_ += exchange.unread = response.body.size();
+    return response;
   }
 
   std::optional<WebResponse> Screen(const WebRequest& request) const {
@@ -180,7 +192,8 @@ class WebServer::Daemon {
     // Small ones are bounded by the connections, and a flood of submissions must not keep them out.
     if (buffered_ > ScaledToHost(kMaxHttpBufferedBytes, kLeastBufferBytes) &&
         exchange.request.body.size() > kSmallHttpBodyBytes) {
-      exchange.refusal = {429, "too many large requests are arriving at once; retry later\n"};
+      exchange.refusal = {
+          429, "large requests are arriving faster than there is memory for; retry later\n"};
     }
     if (exchange.request.body.size() > kMaxHttpBodyBytes) exchange.refusal = TooLarge();
     if (exchange.refusal) buffered_ -= std::exchange(exchange.request.body, {}).size();
@@ -190,7 +203,9 @@ class WebServer::Daemon {
                           MHD_RequestTerminationCode /*code*/) {
     const std::unique_ptr<Exchange> exchange(
         static_cast<Exchange*>(std::exchange(*state, nullptr)));
-    if (exchange) static_cast<Daemon*>(daemon)->buffered_ -= exchange->request.body.size();
+    if (!exchange) return;
+    static_cast<Daemon*>(daemon)->buffered_ -= exchange->request.body.size();
+    static_cast<Daemon*>(daemon)->unread_ -= exchange->unread;
   }
 
   // Gives each new connection the newest good certificate. Only the listening thread calls it.
@@ -213,6 +228,7 @@ class WebServer::Daemon {
 
   Options options_;
   std::atomic<size_t> buffered_ = 0;
+  std::atomic<size_t> unread_ = 0;
   Certificate certificate_;
   Time reload_at_;
   MHD_Daemon* daemon_ = nullptr;

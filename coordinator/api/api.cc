@@ -28,46 +28,48 @@ class Waiter final : public loop::Recipient {
   std::atomic<bool> set_ = false;
 };
 
+void AnswerIfKnown(absl::StatusOr<core::Response> offered, loop::Recipient& recipient) {
+  if (!offered.ok()) return recipient.End(offered.status());
+  if (*offered) recipient.Respond(*std::move(offered));
+}
+
 }  // namespace
 
 absl::StatusOr<core::Response> Api::Offer(const Method& method, const Call& call, core::CallId id) {
   WEIR_ASSIGN_OR_RETURN(Prepared prepared, method.prepare({call, inbox.config(), &vitals}));
   if (auto* response = std::get_if<core::Response>(&prepared)) return std::move(*response);
-  auto& [command, bytes] = std::get<Pending>(prepared);
-  command.from = id;
-  command.caller = {call.access.key, call.address};
-  WEIR_RETURN_IF_ERROR(inbox.Offer(std::move(command), kCallBytes + bytes));
+  auto& pending = std::get<Pending>(prepared);
+  pending.command.from = id;
+  pending.command.caller.key = call.access.key;
+  pending.command.caller.address = call.address;
+  return Offer(std::move(pending));
+}
+
+absl::StatusOr<core::Response> Api::Offer(Pending pending) {
+  WEIR_RETURN_IF_ERROR(inbox.Offer(std::move(pending.command), kCallBytes + pending.bytes));
   return nullptr;
 }
 
 void Api::Start(const Method& method, const Call& call, core::CallId id,
                 loop::Recipient& recipient) {
-  absl::StatusOr<core::Response> response = Offer(method, call, id);
-  if (!response.ok()) return recipient.End(response.status());
-  if (*response) recipient.Respond(*std::move(response));
+  AnswerIfKnown(Offer(method, call, id), recipient);
 }
 
 absl::StatusOr<core::Response> Api::Ask(const Method& method, const Call& call) {
+  return Ask([&](core::CallId id) { return Offer(method, call, id); }, call.deadline);
+}
+
+absl::StatusOr<core::Response> Api::Ask(
+    absl::FunctionRef<absl::StatusOr<core::Response>(core::CallId)> offer,
+    std::chrono::system_clock::time_point deadline) {
   const auto waiter = std::make_shared<Waiter>();
   auto answer = waiter->answer.get_future();
   const core::CallId id = outbox.Add(waiter);
-  Start(method, call, id, *waiter);
-  if (answer.wait_for(call.deadline - std::chrono::system_clock::now()) !=
-      std::future_status::ready) {
+  AnswerIfKnown(offer(id), *waiter);
+  if (answer.wait_for(deadline - std::chrono::system_clock::now()) != std::future_status::ready) {
     waiter->End(
         absl::UnavailableError("the coordinator's disk is not answering; the outcome is unknown"));
   }
-  outbox.Remove(id);
-  return answer.get();
-}
-
-absl::StatusOr<core::Response> Api::Await(core::Command command) {
-  const auto waiter = std::make_shared<Waiter>();
-  auto answer = waiter->answer.get_future();
-  const core::CallId id = command.from = outbox.Add(waiter);
-  if (const absl::Status status = inbox.Offer(std::move(command), kCallBytes); !status.ok())
-    waiter->End(status);
-  answer.wait();
   outbox.Remove(id);
   return answer.get();
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <stop_token>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "common/status.h"
 #include "coordinator/api/keyring.h"
@@ -35,8 +37,10 @@ class Api {
   // The same for a handler that no method leads to, with no deadline.
   template <typename Response>
   absl::StatusOr<Response> AskCore(core::Call call, core::Caller caller) {
-    WEIR_ASSIGN_OR_RETURN(const core::Response response,
-                          Await({0, std::move(call), std::move(caller)}));
+    const auto offer = [&](core::CallId id) {
+      return Offer({{id, std::move(call), std::move(caller)}});
+    };
+    WEIR_ASSIGN_OR_RETURN(const core::Response response, Ask(offer, Call().deadline));
     return static_cast<const Response&>(*response);
   }
   // Admin.Purge. It may take minutes.
@@ -56,7 +60,10 @@ class Api {
   Transfers transfers{*this};
 
  private:
-  absl::StatusOr<core::Response> Await(core::Command command);
+  absl::StatusOr<core::Response> Offer(Pending pending);
+  absl::StatusOr<core::Response> Ask(
+      absl::FunctionRef<absl::StatusOr<core::Response>(core::CallId)> offer,
+      std::chrono::system_clock::time_point deadline);
 
   std::stop_source stop_;
 };

@@ -12,10 +12,11 @@
 namespace weir::api {
 namespace {
 
-absl::StatusOr<Prepared> Submitting(const Context& context, core::Submit submit) {
+absl::StatusOr<Prepared> Submitting(const Context& context, core::Submit submit,
+                                    core::Caller caller = {}) {
   WEIR_RETURN_IF_ERROR(context.host->CheckRoomForJobs(*context.config));
   const size_t bytes = context.request.size() + submit.jobs.size() * sizeof(submit.jobs[0]);
-  return Pending{{0, std::move(submit)}, bytes};
+  return Pending{{0, std::move(submit), std::move(caller)}, bytes};
 }
 
 absl::StatusOr<core::Submission> PrepareSubmitted(v1::JobSpec& spec, const Context& context) {
@@ -98,7 +99,7 @@ absl::StatusOr<Prepared> SubmitAndWait(const Context& context) {
   const auto left =
       std::chrono::ceil<Duration>(context.deadline - std::chrono::system_clock::now());
   if (left < kForever) submit.default_expires = left;
-  return Submitting(context, std::move(submit));
+  return Submitting(context, std::move(submit), {.reads_blobs = request.reads_blobs()});
 }
 
 }  // namespace weir::api

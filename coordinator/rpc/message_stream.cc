@@ -18,10 +18,14 @@ MessageStream::MessageStream(api::Api& api, const api::Method& method,
       unread_(std::move(unread)),
       peer_(context.peer()) {}
 
-Reactor* MessageStream::Start(const std::shared_ptr<MessageStream>& stream) {
+Reactor* MessageStream::Start(const std::shared_ptr<MessageStream>& stream,
+                              absl::StatusOr<Capacity::Place> place) {
   const std::lock_guard lock(stream->mutex_);
   stream->id_ = stream->api_.outbox.Add(stream);
-  stream->access_.ok() ? stream->ReadNext() : stream->Close(stream->access_.status());
+  absl::Status status = stream->access_.status();
+  status.Update(place.status());
+  if (status.ok()) stream->place_ = *std::move(place);
+  status.ok() ? stream->ReadNext() : stream->Close(status);
   return stream.get();
 }
 
@@ -58,7 +62,7 @@ void MessageStream::End(const absl::Status& status) {
 void MessageStream::Close(const absl::Status& status) {
   if (ending_) return;
   ending_ = status;
-  if (access_.ok()) api_.inbox.Withdraw(id_);
+  if (place_) api_.inbox.Withdraw(id_);
   Pump();
 }
 

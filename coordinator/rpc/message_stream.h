@@ -9,6 +9,7 @@
 #include <string>
 
 #include "coordinator/api/api.h"
+#include "coordinator/rpc/capacity.h"
 #include "coordinator/rpc/unread.h"
 
 namespace weir::rpc {
@@ -21,7 +22,8 @@ class MessageStream : public Reactor, public loop::Recipient {
   MessageStream(api::Api& api, const api::Method& method, std::shared_ptr<Unread> unread,
                 const grpc::CallbackServerContext& context);
 
-  static Reactor* Start(const std::shared_ptr<MessageStream>& stream);
+  static Reactor* Start(const std::shared_ptr<MessageStream>& stream,
+                        absl::StatusOr<Capacity::Place> place);
 
  protected:
   // These two are called with the lock held. `bytes` is nothing once the caller has closed its
@@ -51,6 +53,7 @@ class MessageStream : public Reactor, public loop::Recipient {
 
   const std::shared_ptr<Unread> unread_;
   const std::string peer_;
+  Capacity::Place place_;
   std::mutex mutex_;
   grpc::ByteBuffer in_;
   std::deque<grpc::ByteBuffer> queue_;
@@ -60,10 +63,12 @@ class MessageStream : public Reactor, public loop::Recipient {
 };
 
 // Jobs.Watch tells the core as it writes, and the core sends only a little ahead of that.
-Reactor* StartWatch(api::Api& api, const api::Method& method, std::shared_ptr<Unread> unread,
-                    const grpc::CallbackServerContext& context);
+std::shared_ptr<MessageStream> NewWatchStream(api::Api& api, const api::Method& method,
+                                              std::shared_ptr<Unread> unread,
+                                              const grpc::CallbackServerContext& context);
 // Jobs.SubmitStream reads a message once it has answered the one before.
-Reactor* StartSubmitStream(api::Api& api, const api::Method& method, std::shared_ptr<Unread> unread,
-                           const grpc::CallbackServerContext& context);
+std::shared_ptr<MessageStream> NewSubmitStream(api::Api& api, const api::Method& method,
+                                               std::shared_ptr<Unread> unread,
+                                               const grpc::CallbackServerContext& context);
 
 }  // namespace weir::rpc

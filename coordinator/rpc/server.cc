@@ -11,7 +11,6 @@
 #include <semaphore>
 
 #include "absl/cleanup/cleanup.h"
-#include "common/host_memory.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/net/tls.h"
@@ -20,6 +19,7 @@
 #include "coordinator/cluster/replica.h"
 #include "coordinator/core/state/confinement.h"
 #include "coordinator/rpc/blocking_calls.h"
+#include "coordinator/rpc/capacity.h"
 #include "coordinator/rpc/message_stream.h"
 #include "coordinator/rpc/stream.h"
 #include "coordinator/rpc/unary.h"
@@ -50,7 +50,8 @@ std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const TlsFiles& files) {
 // What all the services pass their calls to. Each call is checked against its api::Method.
 class Calls {
  public:
-  explicit Calls(api::Api& api) : api_(api), unary_(api, unread_) {}
+  Calls(api::Api& api, const Capacity& capacity)
+      : api_(api), capacity_(capacity), unary_(api, capacity, unread_) {}
 
   auto* Unary(const api::Method& method, grpc::CallbackServerContext& context,
               const ByteBuffer& request, ByteBuffer& response) {
@@ -59,8 +60,10 @@ class Calls {
 
   Reactor* Stream(const api::Method& method, const grpc::CallbackServerContext& context) {
     if (method.kind == Kind::kWorkStream) return StartStream(api_, method, context);
-    return method.kind == Kind::kWatch ? StartWatch(api_, method, unread_, context)
-                                       : StartSubmitStream(api_, method, unread_, context);
+    const auto stream = method.kind == Kind::kWatch
+                            ? NewWatchStream(api_, method, unread_, context)
+                            : NewSubmitStream(api_, method, unread_, context);
+    return MessageStream::Start(stream, capacity_.TakePlace());
   }
 
   absl::Status Blocking(const api::Method& method, grpc::ServerContext& context,
@@ -73,7 +76,7 @@ class Calls {
                           grpc::ServerWriter<v1::BackupResponse>& writer) {
     WEIR_ASSIGN_OR_RETURN(const api::Access access,
                           api_.keys.Authorize(KeyOf(context), method.roles));
-    const core::Caller caller{access.key, AddressOf(context)};
+    const core::Caller caller{access.key, AddressOf(api_, context)};
     WEIR_RETURN_IF_ERROR(core::CheckNotConfined(caller.confinement(), "a backup"));
     if (!backups_.try_acquire()) {
       return Error(Code::kResourceExhausted, "{} backups are running, the limit; retry later",
@@ -92,12 +95,20 @@ class Calls {
       if (!watchdog_.Await(context, patience, [&] { return writer.Write(next); }))
         return absl::CancelledError();
     }
+    if (absl::Status damage = backup.Damage(); !damage.ok()) {
+      v1::BackupResponse last;
+      last.set_lacks_values(true);
+      Duration patience = kBackupIdle;
+      watchdog_.Await(context, patience, [&] { return writer.Write(last); });
+      return damage;
+    }
     Log(Level::kInfo, "backup sent");
     return absl::OkStatus();
   }
 
  private:
   api::Api& api_;
+  const Capacity& capacity_;
   const std::shared_ptr<Unread> unread_ = std::make_shared<Unread>();
   UnaryCalls unary_;
   Watchdog watchdog_;
@@ -152,12 +163,13 @@ class ProtoService final : public grpc::Service {
 
 class Server::Service {
  public:
-  explicit Service(api::Api& api) : calls(api) {
+  explicit Service(api::Api& api) : calls(api, capacity) {
     for (const api::Method& method : api::Methods()) {
       by_name[std::string(method.descriptor().service()->name())].Add(method, calls);
     }
   }
 
+  Capacity capacity;
   Calls calls;
   std::map<std::string, ProtoService> by_name;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
@@ -183,15 +195,12 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const std::optional<Listen
         CredentialsOf(tls));
   }
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes)
-      .SetResourceQuota(grpc::ResourceQuota()
-                            .Resize(ScaledToHost(kMaxTransportBytes, kLeastTransportBytes))
-                            .SetMaxThreads(kMaxBlockingCalls +
-                                           2 * (api::kMaxTransfers + api::kMaxWaitingTransfers)))
       .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)  // Or two coordinators would share a port.
       .AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000)
       .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0)
       .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);
   Service& service = *server->service_;
+  service.capacity.Configure(builder);
   for (auto& [name, each] : service.by_name) builder.RegisterService(&each);
   service.server = builder.BuildAndStart();
   if (!service.server) {

@@ -25,10 +25,10 @@ class SubmitStream final : public MessageStream {
 
 }  // namespace
 
-Reactor* StartSubmitStream(api::Api& api, const api::Method& method, std::shared_ptr<Unread> unread,
-                           const grpc::CallbackServerContext& context) {
-  return MessageStream::Start(
-      std::make_shared<SubmitStream>(api, method, std::move(unread), context));
+std::shared_ptr<MessageStream> NewSubmitStream(api::Api& api, const api::Method& method,
+                                               std::shared_ptr<Unread> unread,
+                                               const grpc::CallbackServerContext& context) {
+  return std::make_shared<SubmitStream>(api, method, std::move(unread), context);
 }
 
 }  // namespace weir::rpc

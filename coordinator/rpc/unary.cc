@@ -53,6 +53,7 @@ class UnaryCalls::Call final : public loop::Recipient {
 
   std::atomic<core::CallId> id = 0;  // It may be dismissed as soon as it is added.
   grpc::ServerUnaryReactor* reactor = nullptr;
+  Capacity::Place place;
 
  private:
   // The call's context and response may be gone afterwards.
@@ -87,12 +88,14 @@ grpc::ServerUnaryReactor* UnaryCalls::Start(const api::Method& method,
   const auto call = std::make_shared<Call>(*this, context, response);
   const size_t bytes = request.Length();
   const bool large = bytes >= kLargeRequestBytes;
-  const bool waits = large || method.kind == api::Method::Kind::kWaits;
-  call->reactor = waits ? new Cancellable(call) : context.DefaultReactor();
+  const bool waits = method.kind == api::Method::Kind::kWaits;
+  const absl::StatusOr<Capacity::Place> place = waits ? capacity_.TakePlace() : Capacity::Place();
+  call->place = place.value_or(nullptr);
+  call->reactor = large || call->place ? new Cancellable(call) : context.DefaultReactor();
   call->id = api_.outbox.Add(call);
   const absl::StatusOr<api::Access> access = api_.keys.Authorize(KeyOf(context), method.roles);
   const auto start = [&method, call, request, access, deadline = context.deadline(),
-                      address = method.MayBeAudited() ? AddressOf(context) : ""] {
+                      address = method.MayBeAudited() ? AddressOf(api_, context) : ""] {
     call->Start(method, {Bytes(request).view(), *access, deadline, address});
   };
   // Or gRPC would hold it for as long as the call waits. The buffer is this call's alone and is not
@@ -100,6 +103,8 @@ grpc::ServerUnaryReactor* UnaryCalls::Start(const api::Method& method,
   const_cast<grpc::ByteBuffer&>(request).Clear();
   if (!access.ok()) {
     call->End(access.status());
+  } else if (!place.ok()) {
+    call->End(place.status());
   } else if (!large) {
     start();
   } else {

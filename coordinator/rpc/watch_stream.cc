@@ -29,7 +29,8 @@ class WatchStream final : public MessageStream {
     constexpr size_t kBytesForAnId = 128;  // So that a round takes no more than it has time for.
     const size_t size = kKiB + bytes.value_or("").size() +
                         kBytesForAnId * (request.ids_size() + request.forget_size());
-    WEIR_RETURN_IF_ERROR(api_.inbox.Offer({id_, std::move(watch), {access_->key}}, size));
+    core::Caller caller{access_->key, "", request.reads_blobs()};
+    WEIR_RETURN_IF_ERROR(api_.inbox.Offer({id_, std::move(watch), std::move(caller)}, size));
     if (bytes) ReadNext();
     return absl::OkStatus();
   }
@@ -46,10 +47,10 @@ class WatchStream final : public MessageStream {
 
 }  // namespace
 
-Reactor* StartWatch(api::Api& api, const api::Method& method, std::shared_ptr<Unread> unread,
-                    const grpc::CallbackServerContext& context) {
-  return MessageStream::Start(
-      std::make_shared<WatchStream>(api, method, std::move(unread), context));
+std::shared_ptr<MessageStream> NewWatchStream(api::Api& api, const api::Method& method,
+                                              std::shared_ptr<Unread> unread,
+                                              const grpc::CallbackServerContext& context) {
+  return std::make_shared<WatchStream>(api, method, std::move(unread), context);
 }
 
 }  // namespace weir::rpc

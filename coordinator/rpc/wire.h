@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "absl/strings/str_replace.h"
+#include "coordinator/api/api.h"
 #include "coordinator/api/keys.h"
 
 namespace weir::rpc {
@@ -18,23 +18,20 @@ inline grpc::Status ToGrpc(const absl::Status& status) {
   return {static_cast<grpc::StatusCode>(status.code()), std::string(status.message())};
 }
 
-inline std::string KeyOf(const grpc::ServerContextBase& context) {
-  const auto header = [&](const char* name) {
-    const auto found = context.client_metadata().find(name);
-    return found == context.client_metadata().end()
-               ? std::string()
-               : std::string(found->second.data(), found->second.size());
-  };
-  return api::KeyIn(header("authorization"), header("x-api-key"));
+// Empty if there is none.
+inline std::string HeaderOf(const grpc::ServerContextBase& context, const char* name) {
+  const auto found = context.client_metadata().find(name);
+  return found == context.client_metadata().end()
+             ? std::string()
+             : std::string(found->second.data(), found->second.size());
 }
 
-// Without its port. gRPC's own form is "ipv4:10.0.0.7:51234" or "ipv6:%5B::1%5D:51234".
-inline std::string AddressOf(const grpc::ServerContextBase& context) {
-  const std::string peer = context.peer();
-  const size_t start = peer.find(':') + 1;
-  return absl::StrReplaceAll(peer.substr(start, peer.rfind(':') - start),
-                             {{"%5B", ""}, {"%5D", ""}});
+inline std::string KeyOf(const grpc::ServerContextBase& context) {
+  return api::KeyIn(HeaderOf(context, "authorization"), HeaderOf(context, "x-api-key"));
 }
+
+// The caller's, without its port.
+std::string AddressOf(const api::Api& api, const grpc::ServerContextBase& context);
 
 // `size` is what ByteSizeLong has just returned.
 inline grpc::Slice SliceOf(const google::protobuf::Message& message, size_t size) {

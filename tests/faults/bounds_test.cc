@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "absl/cleanup/cleanup.h"
+#include "common/host_memory.h"
 #include "common/limits.h"
 #include "common/status.h"
 #include "tests/e2e/e2e.h"
@@ -35,6 +36,7 @@ class Bounds : public EndToEnd {
   }
 
   void TearDown() override {
+    if (IsSkipped()) return;
     EXPECT_TRUE(fleet.client().Stats().ok()) << fleet.coordinator().err().substr(0, 2000);
   }
 
@@ -199,6 +201,7 @@ TEST_F(Bounds, AWorkerThatNeverReadsLosesItsStream) {
 }
 
 TEST_F(BoundsSoak, AHundredThousandCallersWaitAndOneMoreIsRefused) {
+  if (HostMemory() / 8 <= kMaxCallers * kOpenCallBytes) GTEST_SKIP() << "the host is too small";
   Start(4096 * kMiB);
   fleet.Submit("t", "job");
   OpenCalls<v1::WaitResponse> calls(fleet.address());

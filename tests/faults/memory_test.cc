@@ -1,7 +1,7 @@
 // Each way of filling a coordinator that has 1 GiB of addresses ends in a refusal that names
 // memory, and it drains afterwards. With MEMORY_CGROUP, the folder of a cgroup, it runs in that
 // instead.
-#include <atomic>
+#include <deque>
 #include <fstream>
 #include <thread>
 
@@ -9,6 +9,7 @@
 #include "tests/e2e/e2e.h"
 #include "tests/faults/open_calls.h"
 #include "tests/harness/raw_call.h"
+#include "tests/harness/sockets.h"
 #include "weir/worker.h"
 
 namespace weir::test {
@@ -28,6 +29,8 @@ class FullMemory : public EndToEnd {
         "weir", fmt::format("#!/bin/sh\n{} && exec '{}' \"$@\"\n", limit, weir.string()));
     std::filesystem::permissions(fleet.binary, std::filesystem::perms::owner_all);
     Start();
+    const std::string wait = R"(until rm "$0" 2>/dev/null; do sleep 0.05; done)";
+    fleet.StartWorker("held", {"bash", "-c", wait, fleet.Path("release")});
   }
 
   void TearDown() override {
@@ -48,9 +51,10 @@ class FullMemory : public EndToEnd {
     for (std::string line; std::getline(status, line);) {
       if (line.starts_with("VmPeak") || line.starts_with("VmHWM")) peaks += " " + line;
     }
-    const v1::MemoryStats memory = Must(fleet.client().Stats()).memory();
-    fmt::print("{}: {} jobs, {}{}\n", when, Unfinished("t"), memory.ShortDebugString(), peaks);
+    fmt::print("{}: {} jobs, {}{}\n", when, Unfinished("t"), Memory().ShortDebugString(), peaks);
   }
+
+  v1::MemoryStats Memory() const { return Must(fleet.client().Stats()).memory(); }
 
   uint64_t Unfinished(const std::string& name) const {
     const v1::TypeStats type = fleet.Type(name);
@@ -86,11 +90,13 @@ class FullMemory : public EndToEnd {
 
   void Drain() {
     const std::jthread worker = Serve("t", [](RunningJob&) { return Succeed(); });
-    // In steps, so that only a drain that has stopped runs out of patience.
+    // In steps, so that only a drain that has stopped runs out of patience. No job finishes while
+    // links to finished ones are settled, but that frees memory.
     const auto left = [&] { return Unfinished("t") + Unfinished("parent"); };
     while (left() > 0) {
-      Eventually("jobs finish", [&, before = fleet.Succeeded("t")] {
-        return fleet.Succeeded("t") > before || left() == 0;
+      Eventually("it drains", [&, done = fleet.Succeeded("t"), used = Memory().used_bytes()] {
+        return fleet.Succeeded("t") > done || Memory().used_bytes() + 8 * kMiB < used ||
+               left() == 0;
       });
       std::this_thread::sleep_for(100ms);
     }
@@ -98,8 +104,8 @@ class FullMemory : public EndToEnd {
     const v1::SubmitResponse response =
         Must(fleet.client().Submit(std::vector(10'000, RawJob("other", ""))));
     EXPECT_EQ(response.answers().rbegin()->error(), "");
-    const v1::MemoryStats memory = Must(fleet.client().Stats()).memory();
-    EXPECT_LT(memory.used_bytes(), memory.limit_bytes() / 2);
+    Eventually("memory is free",
+               [&] { return Memory().used_bytes() < Memory().limit_bytes() / 2; });
   }
 
   void CrashAndDrain() {
@@ -111,22 +117,46 @@ class FullMemory : public EndToEnd {
     Drain();
   }
 
+  // Runs `client` on that many threads at once, while a worker must keep the job that it has.
+  void Crowd(size_t clients, const std::function<void()>& client) {
+    const uint64_t id = fleet.Submit("held", std::to_string(++made_));
+    Eventually("the job runs", [&] { return fleet.Type("held").running() == 1; });
+    std::vector<std::jthread> threads(clients);
+    for (std::jthread& thread : threads) thread = std::jthread(client);
+    threads.clear();
+    fleet.Write("release", "");
+    EXPECT_EQ(fleet.Finished(id).attempts(), 1);
+  }
+
+  // Each client sends more than there is room for, all at once.
+  void WaitFrom(size_t clients) {
+    constexpr size_t kCalls = 10'000;
+    const uint64_t id = fleet.Submit("t", "");
+    Crowd(clients, [&] {
+      OpenCalls<v1::WaitResponse> calls(fleet.address());
+      for (size_t i = 0; i < kCalls; ++i)
+        calls.Add(&v1::Jobs::Stub::AsyncWait, About<v1::WaitRequest>(id));
+      for (size_t i = 0; i < kCalls / 10; ++i)
+        ASSERT_THAT(MessageOf(calls.Next().status()), HasSubstr("memory"));
+    });
+    Show("after the calls");
+  }
+
   // Each must be answered, or refused for want of room.
-  void Flood(size_t megabytes) {
+  void Flood(size_t megabytes, int times) {
     v1::SubmitRequest request;
     for (size_t i = 0; i < megabytes; ++i)
       *request.add_jobs() = RawJob("t", std::string(kMiB - 100, 'x'));
     const std::string bytes = request.SerializeAsString();
-    std::vector<std::jthread> senders(8);
-    for (std::jthread& sender : senders) {
-      sender = std::jthread([&] {
-        for (int i = 0; i < 4; ++i) {
-          const absl::Status status = RawCall(fleet.address(), "/weir.v1.Jobs/Submit", bytes);
-          EXPECT_TRUE(status.ok() || absl::IsResourceExhausted(status)) << status;
-        }
-      });
-    }
-    senders.clear();
+    Crowd(8, [&] {
+      for (int i = 0; i < times; ++i) {
+        const absl::Status status = RawCall(fleet.address(), "/weir.v1.Jobs/Submit", bytes);
+        // gRPC makes room by cancelling calls, and by closing connections that have none yet.
+        EXPECT_THAT(
+            status.ToString(),
+            testing::AnyOf("OK", testing::StartsWith("RESOURCE_EXHAUSTED"), HasSubstr("GOAWAY")));
+      }
+    });
     Show(fmt::format("after requests of {} MiB", megabytes));
   }
 
@@ -139,6 +169,34 @@ TEST_F(FullMemory, ALongPoolKeyForEachJob) {
   Fill(1'000, WithLongKey);
   EXPECT_THAT(fleet.Weir({"stats"}).out, HasSubstr("memory: "));
   CrashAndDrain();
+}
+
+TEST_F(FullMemory, WaitingCalls) {
+  WaitFrom(2);
+  Drain();
+}
+
+TEST_F(FullMemory, AFloodOfLargeRequests) {
+  Fill(1'000, WithLongKey);
+  for (const size_t megabytes : {64, 19}) Flood(megabytes, 1);
+}
+
+TEST_F(FullMemory, HttpResponsesThatAreNotRead) {
+  const uint64_t id = Must(fleet.client().Submit(RawJob("t", std::string(kMiB, 'x')))).id();
+  const std::string body = fmt::format(R"({{"id": {}}})", id);
+  const std::string request = fmt::format(
+      "POST /weir.v1.Jobs/Get HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{}",
+      body.size(), body);
+  std::vector<Fd> connections(kMaxHttpConnectionsPerAddress);
+  for (Fd& connection : connections) connection = Connect(PortOf(fleet.url()));
+  for (const Fd& connection : connections)
+    ASSERT_GT(send(connection.get(), request.data(), request.size(), 0), 0);
+  for (const Fd& connection : connections) {
+    std::string start(12, ' ');
+    recv(connection.get(), start.data(), start.size(), MSG_WAITALL);
+    ASSERT_THAT(start, testing::AnyOf("HTTP/1.1 200", "HTTP/1.1 503"));
+  }
+  Show("unread");
 }
 
 TEST_F(FullMemorySoak, PlainJobs) {
@@ -170,24 +228,32 @@ TEST_F(FullMemorySoak, ParentsWithManyChildren) {
     return WaitFor(std::move(children));
   });
   Eventually("all wait", [&] { return fleet.Type("parent").waiting() == kParents; });
-  Eventually("some are held",
-             [&] { return Must(fleet.client().Stats()).memory().held_parents() > 0; });
+  Eventually("some are held", [&] { return Memory().held_parents() > 0; });
   CrashAndDrain();
   EXPECT_EQ(fleet.Succeeded("parent"), kParents);
   EXPECT_EQ(fleet.Succeeded("t"), kParents * 1'000);
 }
 
 TEST_F(FullMemorySoak, WaitingCalls) {
-  {
-    const uint64_t id = fleet.Submit("t", "");
-    OpenCalls<v1::WaitResponse> calls(fleet.address());
-    for (size_t i = 0; i < kMaxCallers; ++i) {
-      calls.Add(&v1::Jobs::Stub::AsyncWait, About<v1::WaitRequest>(id));
-      if (i % 500 == 0) fleet.client().Stats().IgnoreError();
-    }
-    EXPECT_THAT(MessageOf(calls.Next().status()), HasSubstr("memory"));
-    Show("full");
-  }
+  WaitFrom(16);
+  Fill(1'000, WithLongKey);
+  WaitFrom(16);
+  Drain();
+}
+
+TEST_F(FullMemorySoak, IdleStreams) {
+  Fill(1'000, WithLongKey);
+  const auto jobs = v1::Jobs::NewStub(NewChannel(fleet.address()));
+  std::deque<grpc::ClientContext> contexts;
+  std::vector<decltype(jobs->SubmitStream(nullptr))> streams;
+  v1::SubmitStreamResponse response;
+  do {
+    streams.push_back(jobs->SubmitStream(&contexts.emplace_back()));
+    streams.back()->Write({});
+  } while (streams.back()->Read(&response));
+  EXPECT_THAT(streams.back()->Finish().error_message(), HasSubstr("memory"));
+  Show(fmt::format("with {} streams", streams.size()));
+  for (grpc::ClientContext& context : contexts) context.TryCancel();
   Drain();
 }
 
@@ -196,26 +262,25 @@ TEST_F(FullMemorySoak, WatchedIds) {
   Fill(10'000, [](v1::JobSpec&, uint64_t) {});
   v1::WatchRequest request;
   request.set_only_endings(true);
-  for (uint64_t id = 1; id <= 10'000; ++id) request.add_ids(id);
-  std::atomic<int> refused = 0;
-  std::vector<std::jthread> watchers(50);
-  for (std::jthread& watcher : watchers) {
-    watcher = std::jthread([&] {
-      const absl::Status status =
-          RawCall(fleet.address(), "/weir.v1.Jobs/Watch", request.SerializeAsString());
-      if (status.ok()) return;
-      EXPECT_THAT(MessageOf(status), HasSubstr("raise `memory`"));
-      ++refused;
-    });
-  }
-  Eventually("a watch is refused", [&] { return refused > 0; });
+  request.add_ids(UINT32_MAX);  // There is no such job, so a stream that is let in says so at once.
+  for (uint64_t id = 1; id < kMaxJobsPerRequest; ++id) request.add_ids(id);
+  const auto jobs = v1::Jobs::NewStub(NewChannel(fleet.address()));
+  std::deque<grpc::ClientContext> contexts;
+  std::vector<decltype(jobs->Watch(nullptr))> streams;
+  v1::WatchResponse response;
+  do {
+    streams.push_back(jobs->Watch(&contexts.emplace_back()));
+    streams.back()->Write(request);
+  } while (streams.back()->Read(&response));
+  EXPECT_THAT(streams.back()->Finish().error_message(), HasSubstr("raise `memory`"));
+  Show(fmt::format("with {} streams", streams.size()));
   Drain();
 }
 
 TEST_F(FullMemorySoak, FloodsOfLargeRequests) {
-  for (const size_t megabytes : {64, 19, 31}) Flood(megabytes);
+  for (const size_t megabytes : {64, 19, 31}) Flood(megabytes, 4);
   Fill(1'000, WithLongKey);
-  for (const size_t megabytes : {64, 19, 31}) Flood(megabytes);
+  for (const size_t megabytes : {64, 19, 31}) Flood(megabytes, 4);
   CrashAndDrain();
 }
 

@@ -100,6 +100,10 @@ class EventWriter {
       watcher_.unwritten += response_.ByteSizeLong();
       c_.out.Reply(watcher_.stream, std::move(response_));
     }
+    if (!refusal_.ok()) {
+      c_.out.Close(watcher_.stream, refusal_);
+      return StopWatching(c_, watcher_.stream);
+    }
     if (!done) return c_.watchers.Wake(watcher_);
     if (watcher_.filter || !watcher_.has_all_ids || watcher_.ids() > 0) return;
     c_.out.Close(watcher_.stream, absl::OkStatus());
@@ -140,6 +144,8 @@ class EventWriter {
         c_.watchers.Follow(watcher_, due->id, job->id(), /*due=*/false);
         if (watcher_.only_endings) continue;
       }
+      if (job.ok()) refusal_ = CheckReadable(watcher_.caller, *job);
+      if (!refusal_.ok()) return true;
       if (job.ok()) HideIfOthers(key_, *job);
       const Time at = job.ok() ? LastChangeOf(*job) : c_.now();
       Add(due->id, at, std::move(job));
@@ -217,6 +223,7 @@ class EventWriter {
   Watcher& watcher_;
   const v1::Confinement& key_;
   v1::WatchResponse response_;
+  absl::Status refusal_;
   size_t bytes_ = 0;
 };
 
