@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <span>
 #include <utility>
 
 #include "common/client/values.h"
@@ -13,6 +13,7 @@
 #include "common/limits.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "worker/exec/packet.h"
 #include "worker/grant_values.h"
 
 namespace weir {
@@ -27,32 +28,11 @@ int AtAddress(decltype(connect) call, const Fd& socket, const std::string& name)
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address);
 }
 
-// Bytes for a socket, with room for a file beside them.
-struct Parcel {
-  Parcel(char* bytes, size_t size) : body{bytes, size} {
-    header.msg_iov = &body;
-    header.msg_iovlen = 1;
-    header.msg_control = control.data();
-    header.msg_controllen = control.size();
-  }
-
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  iovec body;
-  msghdr header{};
-};
-
 bool SendAll(const Fd& socket, std::string bytes, const Fd& file) {
+  const std::array files = {file.get()};
   for (size_t sent = 0; sent < bytes.size();) {
-    Parcel parcel(bytes.data() + sent, bytes.size() - sent);
-    if (const int fd = file.get(); file && sent == 0) {
-      cmsghdr* attachment = CMSG_FIRSTHDR(&parcel.header);
-      *attachment = {
-          .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-      std::memcpy(CMSG_DATA(attachment), &fd, sizeof fd);
-    } else {
-      parcel.header.msg_controllen = 0;
-    }
-    const ssize_t size = TEMP_FAILURE_RETRY(sendmsg(socket.get(), &parcel.header, MSG_NOSIGNAL));
+    const ssize_t size = Packet<1>(std::span(bytes).subspan(sent))
+                             .Send(socket.get(), file && sent == 0 ? &files : nullptr);
     if (size < 0) return false;
     sent += size;
   }
@@ -63,17 +43,12 @@ bool SendAll(const Fd& socket, std::string bytes, const Fd& file) {
 std::string ReceiveUpTo(const Fd& socket, size_t most, Spool& value) {
   std::string bytes;
   for (std::array<char, 16 * kKiB> piece; bytes.size() < most;) {
-    Parcel parcel(piece.data(), std::min(piece.size(), most - bytes.size()));
-    parcel.header.msg_controllen = CMSG_LEN(sizeof(int));  // The padding would fit a second file.
-    const ssize_t size =
-        TEMP_FAILURE_RETRY(recvmsg(socket.get(), &parcel.header, MSG_CMSG_CLOEXEC));
+    Packet<1> packet({piece.data(), std::min(piece.size(), most - bytes.size())});
+    std::array files = {-1};
+    const ssize_t size = packet.Receive(socket.get(), files);
     if (size <= 0) break;
-    if (const cmsghdr* attachment = CMSG_FIRSTHDR(&parcel.header)) {
-      int fd = -1;
-      std::memcpy(&fd, CMSG_DATA(attachment), sizeof fd);
-      value = Spool(Fd(fd));
-    }
-    if ((parcel.header.msg_flags & MSG_CTRUNC) != 0) return "";
+    if (files[0] >= 0) value = Spool(Fd(files[0]));
+    if (packet.LostFiles()) return "";
     bytes.append(piece.data(), size);
   }
   return bytes;

@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <cstring>
 #include <filesystem>
 #include <map>
 
@@ -21,6 +20,7 @@
 #include "common/log.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "worker/exec/packet.h"
 #include "worker/exec/process_tree.h"
 
 namespace weir {
@@ -29,44 +29,24 @@ namespace {
 // A request is one packet: NUL-terminated variables, with stdio and the control socket attached.
 // One with nothing attached is a Parting.
 constexpr int kControl = 3;
-using Attached = std::array<int, kControl + 1>;
+using RequestPacket = Packet<kControl + 1>;
+using Attached = RequestPacket::Files;
 
 enum class Parting : char { kDied, kClean, kUnheard };
 
-struct Packet {
-  Packet(char* bytes, size_t size) : body{bytes, size} {
-    header.msg_iov = &body;
-    header.msg_iovlen = 1;
-    header.msg_control = control.data();
-    header.msg_controllen = control.size();
-  }
-
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(Attached))> control{};
-  iovec body;
-  msghdr header{};
-};
-
 ssize_t SendRequest(int socket, std::string& body, const Attached& fds) {
-  Packet packet(body.data(), body.size());
-  cmsghdr* attachment = CMSG_FIRSTHDR(&packet.header);
-  *attachment = {
-      .cmsg_len = CMSG_LEN(sizeof fds), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  std::memcpy(CMSG_DATA(attachment), fds.data(), sizeof fds);
-  return TEMP_FAILURE_RETRY(sendmsg(socket, &packet.header, MSG_NOSIGNAL));
+  return RequestPacket(body).Send(socket, &fds);
 }
 
 struct Request {
   // Its body is empty if the socket has ended.
   explicit Request(int socket) {
     static std::array<char, kMaxJobEnvironmentBytes> buffer;
-    Packet packet(buffer.data(), buffer.size());
-    const ssize_t size = recvmsg(socket, &packet.header, MSG_CMSG_CLOEXEC);
+    RequestPacket packet(buffer);
+    const ssize_t size = packet.Receive(socket, fds);
     if (size <= 0) return;
     body.assign(buffer.data(), size);
-    const cmsghdr* attachment = CMSG_FIRSTHDR(&packet.header);
-    is_parting = attachment == nullptr && (packet.header.msg_flags & MSG_CTRUNC) == 0;
-    if (attachment == nullptr) return;
-    std::memcpy(fds.data(), CMSG_DATA(attachment), attachment->cmsg_len - CMSG_LEN(0));
+    is_parting = fds[0] < 0 && !packet.LostFiles();
   }
   ~Request() {
     for (const int fd : fds) close(fd);
