@@ -63,7 +63,7 @@ class BlockingCall {
     v1::PurgeRequest request;
     WEIR_RETURN_IF_ERROR(ReadFirst(request));
     WEIR_ASSIGN_OR_RETURN(const core::Response response,
-                          api_.Purge({.access = access_, .address = AddressOf(context_)}));
+                          api_.Purge({.access = access_, .address = AddressOf(api_, context_)}));
     return Write(*response);
   }
 
