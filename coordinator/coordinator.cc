@@ -21,9 +21,15 @@ namespace {
 
 constexpr const char* kUsualHttp = "127.0.0.1:7431";
 
-absl::StatusOr<ConfigPtr> ConfigIn(const FollowedFile::Text& text, const std::string& path) {
+absl::StatusOr<ConfigPtr> ConfigIn(const FollowedFile::Text& text,
+                                   const Coordinator::Options& options) {
   WEIR_RETURN_IF_ERROR(text.status());
-  WEIR_ASSIGN_OR_RETURN(v1::Config config, ParseConfig(*text, path, ProcessEnvironment));
+  WEIR_ASSIGN_OR_RETURN(v1::Config config,
+                        ParseConfig(*text, options.config_file, ProcessEnvironment));
+  if (!options.etcd.urls.empty() && FromProto(config.lease()) < kLeastClusterLease) {
+    return Invalid("lease: must be at least {} in a cluster, to outlast a change of leader",
+                   FormatDuration(kLeastClusterLease));
+  }
   return std::make_shared<const v1::Config>(std::move(config));
 }
 
@@ -54,7 +60,7 @@ struct Coordinator::Parts {
       : options(std::move(given)), config_file(options.config_file), keys_file(options.keys_file) {}
 
   absl::Status Open() {
-    WEIR_ASSIGN_OR_RETURN(own_config, ConfigIn(config_file.first(), config_file.path()));
+    WEIR_ASSIGN_OR_RETURN(own_config, ConfigIn(config_file.first(), options));
     WEIR_ASSIGN_OR_RETURN(api::Keys keys, KeysIn(keys_file.first(), keys_file.path()));
     WEIR_RETURN_IF_ERROR(CheckTlsFiles(options.tls));
     const bool mutual = !options.tls.ca.empty();
@@ -96,8 +102,12 @@ struct Coordinator::Parts {
   }
 
   absl::Status Join(const ListenAddress& listen) {
-    if (FromProto(OwnConfig()->lease()) < kLeastClusterLease) {
-      Log(Level::kWarn, "with a lease of under 6s, a change of leader may stop running jobs");
+    if (options.advertise.empty() && listen.IsAny()) {
+      return Invalid(
+          "--advertise: give the HOST:PORT at which the other replicas can reach this one");
+    }
+    if (!options.advertise.empty()) {
+      WEIR_RETURN_IF_ERROR(At("--advertise", ListenAddress::Resolve(options.advertise).status()));
     }
     TlsFiles peer = options.tls;
     if (peer.ca.empty()) peer.ca = peer.cert;
@@ -107,14 +117,17 @@ struct Coordinator::Parts {
                               const std::string& peer_key) {
       current.keys.SetPeerKey(peer_key);
       absl::Status status = Serve(its_store, std::nullopt, &leader);
-      if (status.ok()) leader.Lead(std::bind_front(&rpc::Server::Accept, service.rpc.get()));
+      if (status.ok()) {
+        leader.Lead(std::bind_front(&rpc::Server::Accept, service.rpc.get()),
+                    service.term->api().outbox);
+      }
       EndService();
       return status;
     };
     WEIR_ASSIGN_OR_RETURN(
-        replica,
-        cluster::Replica::Start({options.data_folder, options.etcd, listen, options.advertise, peer,
-                                 [this] { return OwnConfig(); }, serve}));
+        replica, cluster::Replica::Start({options.data_folder, options.etcd, listen,
+                                          options.advertise, peer, [this] { return OwnConfig(); },
+                                          [this] { ApplyOwnConfig(); }, serve}));
     current.replica = replica.get();
     address = replica->address();
     return absl::OkStatus();
@@ -147,6 +160,8 @@ struct Coordinator::Parts {
     return own_config;
   }
 
+  void ApplyOwnConfig() { Push({0, core::Reload{OwnConfig()}}); }
+
   // A standby drops it.
   void Push(core::Command command) {
     current.With(
@@ -155,7 +170,7 @@ struct Coordinator::Parts {
 
   void FollowFiles() {
     config_file.Follow([this](const FollowedFile::Text& text) {
-      absl::StatusOr<ConfigPtr> config = ConfigIn(text, config_file.path());
+      absl::StatusOr<ConfigPtr> config = ConfigIn(text, options);
       if (config.ok()) {
         if (absl::Status some = CheckNotEmpty(*text, config_file.path()); !some.ok()) config = some;
       }
@@ -237,7 +252,7 @@ void Coordinator::Reload() {
   const bool has_keys = parts_->keys_file.Reload();
   if (parts_->config_file.Reload()) return;
   // The config in force may have come from another replica's file or variables.
-  if (parts_->replica) return parts_->Push({0, core::Reload{parts_->OwnConfig()}});
+  if (parts_->replica) return parts_->ApplyOwnConfig();
   if (!has_keys) Log(Level::kWarn, "nothing to reload: --config names no file");
 }
 

@@ -9,6 +9,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "coordinator/api/sweeper.h"
+#include "coordinator/cluster/self_check.h"
 #include "coordinator/core/tables/records.h"
 
 namespace weir {
@@ -21,7 +22,8 @@ constexpr std::chrono::milliseconds kMeasureMemoryEvery{100};
 }  // namespace
 
 Term::Term(Store& store, const api::Keyring& keys, cluster::Replica* replica)
-    : replica_(replica), api_(store, keys, replica) {}
+    : leadership_(replica != nullptr ? replica->leadership() : nullptr),
+      api_(store, keys, replica) {}
 
 absl::StatusOr<std::unique_ptr<Term>> Term::Open(Store& store, ConfigPtr config,
                                                  const api::Keyring& keys,
@@ -29,19 +31,21 @@ absl::StatusOr<std::unique_ptr<Term>> Term::Open(Store& store, ConfigPtr config,
   std::unique_ptr<Term> term(new Term(store, keys, replica));
   if (const auto row =
           replica != nullptr ? store.Get(core::Table::kMeta, core::kConfigRow) : std::nullopt) {
-    config = term->journalled_ = std::make_shared<const v1::Config>(core::Parse<v1::Config>(*row));
+    term->journalled_ = std::make_shared<const v1::Config>(core::Parse<v1::Config>(*row));
+    if (!cluster::IsSameConfig(*term->journalled_, *config)) config = term->journalled_;
   }
-  const core::Core::Options options{.config = config,
-                                    .seed = std::random_device()(),
-                                    .debug = IsLogged(Level::kDebug),
-                                    .ahead = replica != nullptr ? replica->ahead() : std::nullopt,
-                                    .default_memory = HostMemory() / 2};
+  const core::Core::Options options{
+      .config = config,
+      .seed = std::random_device()(),
+      .debug = IsLogged(Level::kDebug),
+      .ahead = replica != nullptr ? term->leadership_->ahead() : std::nullopt,
+      .default_memory = HostMemory() / 2};
   WEIR_RETURN_IF_ERROR(term->loop_.Open(options));
   if (config->memory() > HostMemory()) {
     Log(Level::kWarn, "`memory` is more than this host allows, so it protects nothing",
         {{"memory", SizeText(config->memory())}, {"host", SizeText(HostMemory())}});
   }
-  if (replica != nullptr) replica->SetAhead(term->loop_.core().ahead());
+  if (replica != nullptr) term->leadership_->SetAhead(term->loop_.core().ahead());
   api::Api& api = term->api_;
   term->reclaimer_.emplace(store, [&api] { return api.inbox.config()->min_free_bytes(); });
   return term;
@@ -56,7 +60,7 @@ void Term::Stop() {
   if (!thread_.joinable()) return;
   api_.Stop();
   thread_.join();
-  if (replica_ != nullptr) replica_->HandOver();
+  if (leadership_) leadership_->HandOver();
   api_.outbox.DismissAll();
   sweeper_.join();
 }
@@ -64,7 +68,7 @@ void Term::Stop() {
 void Term::Run() {
   for (bool idle = false;;) {
     const std::optional<loop::Loop::Pause> pause = loop_.Run(/*look=*/idle);
-    if (replica_ != nullptr && !(pause && loop_.IsInFlight())) replica_->SetBusySince(kNever);
+    if (leadership_ && !(pause && loop_.IsInFlight())) leadership_->SetBusySince(kNever);
     if (!pause) return;
     const Time look_at = SteadyNow() + kLookAtHost;
     idle =
@@ -73,7 +77,7 @@ void Term::Run() {
 }
 
 void Term::OnStep(core::Core& core, core::Now now) {
-  if (replica_ != nullptr && !loop_.IsInFlight()) replica_->SetBusySince(now.steady);
+  if (leadership_ && !loop_.IsInFlight()) leadership_->SetBusySince(now.steady);
   if (now.steady < looked_at_ + kLeastBetweenLooks) return;
   looked_at_ = now.steady;
   core.SetFreeBytes(api_.store.FreeBytes());
@@ -86,11 +90,11 @@ void Term::OnStep(core::Core& core, core::Now now) {
 
 void Term::StartCommit(core::Effects& effects) {
   const ConfigPtr& file = loop_.core().config_file();
-  if (replica_ != nullptr && std::exchange(journalled_, file) != file) {
+  if (leadership_ && std::exchange(journalled_, file) != file) {
     cluster::MetaRows(effects.changes)[core::kConfigRow] = file->SerializeAsString();
   }
   // Even with nothing to store, a leader may speak only once it knows that it still is one.
-  const bool must_check = replica_ != nullptr && !effects.messages.empty();
+  const bool must_check = leadership_ && !effects.messages.empty();
   if (!must_check && std::ranges::all_of(effects.changes, &core::Rows::empty)) {
     return loop_.OnCommitted(true);
   }
@@ -100,11 +104,12 @@ void Term::StartCommit(core::Effects& effects) {
 void Term::Commit(const core::Effects& effects) {
   const bool steps_down = effects.steps_down;
   api_.vitals.OnCommitStart();
-  const bool durable = replica_ == nullptr || replica_->Commit(effects.changes);
-  if (replica_ == nullptr) api_.store.Commit(effects.changes);
+  const bool durable =
+      !leadership_ || leadership_->Commit(effects.changes, api_.inbox.config()->blobs());
+  if (!leadership_) api_.store.Commit(effects.changes);
   api_.vitals.OnCommitEnd();
   loop_.OnCommitted(durable);
-  if (durable && steps_down) replica_->EndTerm();
+  if (durable && steps_down) leadership_->End();
 }
 
 }  // namespace weir

@@ -37,8 +37,8 @@ class Term final : loop::Machine {
   void StartCommit(core::Effects& effects) override;
   void Commit(const core::Effects& effects);
 
-  cluster::Replica* const replica_;
-  ConfigPtr journalled_;  // The config that the journal has.
+  const std::shared_ptr<cluster::Leadership> leadership_;  // Null for a lone coordinator.
+  ConfigPtr journalled_;                                   // The config that the journal has.
   api::Api api_;
   loop::Loop loop_{*this, api_.store, api_.inbox, api_.outbox};
   Time looked_at_;    // The disk.

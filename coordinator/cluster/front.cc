@@ -7,8 +7,12 @@
 #include <array>
 #include <vector>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "common/limits.h"
 #include "common/status.h"
+#include "coordinator/cluster/diagnosis.h"
 
 namespace weir::cluster {
 namespace {
@@ -24,10 +28,24 @@ const sockaddr* SocketOf(const ListenAddress& address) {
   return reinterpret_cast<const sockaddr*>(&address.socket);
 }
 
+// As IP:PORT, spelt as gRPC does.
+std::string PeerOf(int fd) {
+  ListenAddress peer;
+  socklen_t size = sizeof peer.socket;
+  getpeername(fd, reinterpret_cast<sockaddr*>(&peer.socket), &size);
+  peer.port = ntohs(reinterpret_cast<const sockaddr_in6&>(peer.socket).sin6_port);
+  const std::string text = absl::StrReplaceAll(peer.Numeric(), {{"[", ""}, {"]", ""}});
+  const bool is_ipv4 = absl::StrContains(text, '.');
+  return is_ipv4 ? std::string(absl::StripPrefix(text, "::ffff:")) : text;
+}
+
+std::string IpOf(const std::string& peer) { return peer.substr(0, peer.rfind(':')); }
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Front>> Front::Listen(const ListenAddress& address) {
-  std::unique_ptr<Front> front(new Front());
+absl::StatusOr<std::unique_ptr<Front>> Front::Listen(const ListenAddress& address,
+                                                     const Seal& seal) {
+  std::unique_ptr<Front> front(new Front(seal));
   front->listener_ = Fd(socket(address.socket.ss_family, kStreamSocket, 0));
   const int fd = front->listener_.get();
   TurnOn(fd, SOL_SOCKET, SO_REUSEADDR);
@@ -43,11 +61,22 @@ absl::StatusOr<std::unique_ptr<Front>> Front::Listen(const ListenAddress& addres
   front->poller_ = Fd(epoll_create1(EPOLL_CLOEXEC));
   epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.fd = fd}};
   WEIR_CHECK(epoll_ctl(front->poller_.get(), EPOLL_CTL_ADD, fd, &event) == 0);
-  front->thread_ = std::jthread(std::bind_front(&Front::Run, front.get()));
   return front;
 }
 
 Front::~Front() = default;
+
+void Front::Open(std::function<store::Answer()> answer, std::function<absl::Status()> trouble) {
+  answer_ = std::move(answer);
+  trouble_ = std::move(trouble);
+  thread_ = std::jthread(std::bind_front(&Front::Run, this));
+}
+
+std::optional<std::string> Front::CallerBehind(const std::string& peer) const {
+  const std::lock_guard lock(callers_mutex_);
+  const auto found = callers_.find(peer);
+  return found == callers_.end() ? std::nullopt : std::optional(found->second);
+}
 
 void Front::Close() {
   const std::lock_guard lock(mutex_);
@@ -63,7 +92,9 @@ void Front::Route(Server server, std::optional<ListenAddress> leader) {
   std::erase_if(sides_, [](const auto& entry) { return entry.second.other >= 0; });
   std::vector<int> held;
   held.reserve(sides_.size());
-  for (const auto& [fd, side] : sides_) held.push_back(fd);
+  for (const auto& [fd, side] : sides_) {
+    if (side.greeted) held.push_back(fd);
+  }
   for (const int fd : held) Place(fd);
 }
 
@@ -76,11 +107,17 @@ void Front::Run(const std::stop_token& stop) {
     for (int i = 0; i < count; ++i) {
       const int fd = events[i].data.fd;
       if (fd == listener_.get()) Accept();
-      if (sides_.contains(fd) && sides_.at(fd).other >= 0 && !Move(fd, events[i].events)) Drop(fd);
+      if (!sides_.contains(fd)) continue;
+      const Side& side = sides_.at(fd);
+      if (side.greeted ? side.other >= 0 && !Move(fd, events[i].events) : !Greet(fd)) Drop(fd);
     }
     if (const Time now = SteadyNow(); now >= swept_at + kTick) {
       swept_at = now;
-      std::erase_if(sides_, [&](const auto& entry) { return entry.second.held_until < now; });
+      const absl::Status trouble = trouble_();
+      std::erase_if(sides_, [&](const auto& entry) {
+        const Side& side = entry.second;
+        return side.held_until < now || (side.other < 0 && AnswerIfAsked(entry.first, trouble));
+      });
       Accept();  // It may have run out of files before.
     }
   }
@@ -90,14 +127,49 @@ void Front::Accept() {
   for (int fd = 0;
        (fd = accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
     TurnOn(fd, IPPROTO_TCP, TCP_NODELAY);
-    sides_[fd] = {.socket = Fd(fd), .held_until = SteadyNow() + kHoldConnection};
-    Place(fd);
+    sides_[fd] = {.socket = Fd(fd),
+                  .held_until = SteadyNow() + kHoldConnection,
+                  .greeted = false,
+                  .peer = PeerOf(fd)};
+    epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.fd = fd}};
+    epoll_ctl(poller_.get(), EPOLL_CTL_ADD, fd, &event);
   }
+}
+
+// Takes the frame that another replica's connection begins with. Returns false once the connection
+// has ended.
+bool Front::Greet(int fd) {
+  Side& side = sides_.at(fd);
+  std::array<char, Seal::kMaxFrameBytes> buffer;
+  const ssize_t size = recv(fd, buffer.data(), buffer.size(), MSG_PEEK);
+  if (size <= 0) return size < 0 && errno == EAGAIN;
+  if (Seal::BeginsFrame(buffer[0])) {
+    const std::optional<size_t> whole = Seal::FrameSize({buffer.data(), static_cast<size_t>(size)});
+    if (!whole) return true;
+    recv(fd, buffer.data(), *whole, 0);
+    std::optional<store::PeerMessage> message = seal_.Unwrap({buffer.data(), *whole});
+    if (!message || message->has_answer()) return false;
+    if (!message->has_caller()) {
+      *message->mutable_answer() = answer_();
+      const std::string reply = seal_.Wrap(*message);
+      send(fd, reply.data(), reply.size(), MSG_NOSIGNAL);
+      return false;
+    }
+    side.caller = message->caller();
+  }
+  side.greeted = true;
+  epoll_ctl(poller_.get(), EPOLL_CTL_DEL, fd, nullptr);
+  Place(fd);
+  return true;
 }
 
 void Front::Place(int fd) {
   Side& near = sides_.at(fd);
   if (server_) {
+    std::unique_lock lock(callers_mutex_);
+    callers_.erase(near.peer);
+    if (!near.caller.empty()) callers_[near.peer] = near.caller;
+    lock.unlock();
     server_(near.socket.Release());
     sides_.erase(fd);
   } else if (leader_) {
@@ -107,7 +179,11 @@ void Front::Place(int fd) {
       return Drop(fd);
     near.other = far.get();
     near.held_until = kNever;
-    sides_[near.other] = {.socket = std::move(far), .other = fd};
+    store::PeerMessage preface;
+    preface.set_caller(near.caller.empty() ? IpOf(near.peer) : near.caller);
+    sides_[near.other] = {.socket = std::move(far),
+                          .other = fd,
+                          .unwritten = names_callers_ ? seal_.Wrap(preface) : ""};
     for (const int each : {fd, near.other}) Watch(each, EPOLL_CTL_ADD);
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -12,6 +13,7 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/net/listen.h"
+#include "coordinator/cluster/seal.h"
 
 namespace weir::cluster {
 
@@ -22,8 +24,13 @@ class Front {
   // Takes a connection's file descriptor.
   using Server = std::function<void(int)>;
 
-  static absl::StatusOr<std::unique_ptr<Front>> Listen(const ListenAddress& address);
+  static absl::StatusOr<std::unique_ptr<Front>> Listen(const ListenAddress& address,
+                                                       const Seal& seal);
   ~Front();
+
+  // Begins to accept connections. It answers other replicas' questions itself, wherever the rest
+  // go. `trouble` is why there is no leader. Neither may block.
+  void Open(std::function<store::Answer()> answer, std::function<absl::Status()> trouble);
 
   uint32_t port() const { return port_; }
 
@@ -35,23 +42,36 @@ class Front {
   // New connections are refused.
   void Close();
 
+  // Whether to tell the leader whom each connection is from, which an older one can't read.
+  void SetNamesCallers(bool names) { names_callers_ = names; }
+  // The IP address that a standby has named for the connection from `peer`, which is IP:PORT.
+  std::optional<std::string> CallerBehind(const std::string& peer) const;
+
  private:
   struct Side {
     Fd socket;
     int other = -1;
     std::string unwritten;  // For this side.
     Time held_until = kNever;
+    bool greeted = true;  // Its first bytes have been looked at.
+    std::string peer;
+    std::string caller;  // If the peer is a standby.
   };
 
-  Front() = default;
+  explicit Front(const Seal& seal) : seal_(seal) {}
   void Route(Server server, std::optional<ListenAddress> leader);
   void Run(const std::stop_token& stop);
   void Accept();
+  bool Greet(int fd);
   void Place(int fd);
   void Watch(int fd, int operation);
   bool Move(int fd, uint32_t events);
   void Drop(int fd);
 
+  const Seal& seal_;
+  std::function<store::Answer()> answer_;
+  std::function<absl::Status()> trouble_;
+  std::atomic<bool> names_callers_ = false;
   uint32_t port_ = 0;
   Fd poller_;
   std::mutex mutex_;
@@ -59,6 +79,9 @@ class Front {
   Server server_;
   std::optional<ListenAddress> leader_;
   std::map<int, Side> sides_;
+  mutable std::mutex callers_mutex_;
+  // By peer. The next connection from a peer replaces its entry, so the standbys' ports bound it.
+  std::map<std::string, std::string> callers_;
   std::jthread thread_;
 };
 

@@ -1,19 +1,34 @@
 #include "coordinator/cluster/replica.h"
 
-#include <google/protobuf/util/message_differencer.h>
-
 #include <algorithm>
-#include <cstdlib>
-#include <random>
 #include <utility>
 
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/status.h"
-#include "coordinator/cluster/folder.h"
-#include "coordinator/core/tables/records.h"
+#include "coordinator/cluster/pause.h"
+#include "coordinator/cluster/seed.h"
 
 namespace weir::cluster {
+namespace {
+
+// Null if it must be seeded.
+absl::StatusOr<std::unique_ptr<Store>> OpenReplicaStore(const std::string& folder) {
+  absl::StatusOr<std::unique_ptr<Store>> store = Store::Open(folder);
+  if (absl::IsDataLoss(store.status())) {
+    Log(Level::kWarn, "the store is damaged, and will be seeded from the leader",
+        {{"error", MessageOf(store.status())}});
+    return nullptr;
+  }
+  if (!store.ok() || PositionOf(**store)) return store;
+  if (!(*store)->Get(core::Table::kMeta, core::kMetaRow)) return nullptr;
+  return Error(Code::kFailedPrecondition,
+               "the data folder {} is a lone coordinator's; make a cluster of it with `weir "
+               "cluster init`, or join one with an empty folder",
+               folder);
+}
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Replica>> Replica::Start(Options options) {
   std::unique_ptr<Replica> replica(new Replica(std::move(options)));
@@ -24,51 +39,33 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Start(Options options) {
 }
 
 absl::Status Replica::Open() {
-  if (options_.advertise.empty() && options_.listen.IsAny()) {
-    return Invalid(
-        "--advertise: give the HOST:PORT at which the other replicas can reach this one");
-  }
-  if (!options_.advertise.empty()) {
-    WEIR_RETURN_IF_ERROR(At("--advertise", ListenAddress::Resolve(options_.advertise).status()));
-  }
   WEIR_ASSIGN_OR_RETURN(journal_, EtcdJournal::Connect(options_.etcd));
-  absl::StatusOr<std::unique_ptr<Store>> store = Store::Open(options_.folder);
-  if (absl::IsDataLoss(store.status())) {
-    Log(Level::kWarn, "the store is damaged, and will be seeded from the leader",
-        {{"error", MessageOf(store.status())}});
-  } else {
-    WEIR_ASSIGN_OR_RETURN(store_, std::move(store));
-  }
-  if (const std::optional<Position> position = store_ ? PositionOf(*store_) : std::nullopt) {
-    const absl::Status status =
-        Standby(*journal_, std::bind_front(&Store::Commit, store_.get()), *position)
-            .Poll(SteadyNow);
-    if (absl::IsFailedPrecondition(status)) return status;
-  } else if (store_ && store_->Get(core::Table::kMeta, core::kMetaRow)) {
-    return Error(
-        Code::kFailedPrecondition,
-        "the data folder {} is a lone coordinator's; make a cluster of it with `weir cluster "
-        "init`, or join one with an empty folder",
-        options_.folder);
-  } else {
-    store_.reset();
-  }
-  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Front> front, Front::Listen(options_.listen));
+  WEIR_ASSIGN_OR_RETURN(store_, OpenReplicaStore(options_.folder));
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Front> front, Front::Listen(options_.listen, seal_));
   address_ =
       options_.advertise.empty() ? options_.listen.WithPort(front->port()) : options_.advertise;
-  router_ = std::make_unique<Router>(std::move(front), address_);
   members_ = std::make_unique<Membership>(*journal_, address_);
+  candidate_.emplace(*journal_, *members_, peers_);
+  self_check_.emplace(*members_, options_.own_config);
+  if (store_) {
+    Standby standby(*journal_, std::bind_front(&Store::Commit, store_.get()), *PositionOf(*store_));
+    absl::Status status = Poll(standby);
+    // One that knows more than etcd stays, to tell the others.
+    if (absl::IsFailedPrecondition(status) && !standby.HasDiverged()) return status;
+  }
+  if (const absl::StatusOr<EtcdJournal::Overview> overview = journal_->Look(); overview.ok()) {
+    self_check_->Recall(overview->members);
+    Meet(*overview);
+  }
+  router_ = std::make_unique<Router>(std::move(front), address_);
+  router_->Open([this] { return Answer(); }, [this] { return members_->etcd_error(); });
   return absl::OkStatus();
 }
 
 void Replica::Stop() {
   if (!thread_.joinable()) return;
   router_->Close();
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  changed_.notify_all();
+  stopping_ = true;
   thread_.join();
 }
 
@@ -77,196 +74,150 @@ void Replica::Run() {
     const absl::Status status = store_ ? StandBy() : SeedStore();
     if (status.ok()) continue;
     router_->Hold(status);
-    Pause(kBeatEvery);
+    std::this_thread::sleep_for(kBeatEvery);
   }
 }
 
 absl::Status Replica::SeedStore() {
   WEIR_ASSIGN_OR_RETURN(const Position head, members_->StartSeeding());
+  witness_.OnRead(head);
+  Meet(members_->overview());
   router_->Follow(head);
   WEIR_ASSIGN_OR_RETURN(const Endpoint leader, LeaderEndpoint());
   Log(Level::kInfo, "seeding the store", {{"leader", leader.address}});
-  WEIR_RETURN_IF_ERROR(At("cannot seed the store", Seed(options_.folder, leader, stopping_)));
-  WEIR_ASSIGN_OR_RETURN(store_, Store::Open(options_.folder));
-  Log(Level::kInfo, "the store is seeded");
+  WEIR_RETURN_IF_ERROR(
+      At("cannot seed the store", Seed(options_.folder, leader, *journal_, *members_, stopping_)));
+  WEIR_ASSIGN_OR_RETURN(store_, OpenReplicaStore(options_.folder));
+  if (store_) Log(Level::kInfo, "the store is seeded");
   return absl::OkStatus();
-}
-
-void Replica::CloseStore() {
-  purger_.reset();
-  store_.reset();
 }
 
 absl::Status Replica::StandBy() {
-  const std::optional<Position> position = PositionOf(*store_);
-  if (!position) {
-    CloseStore();
-    return absl::FailedPreconditionError(
-        "the coordinator that it was seeded from is in no cluster");
-  }
   if (!purger_) purger_.emplace(*store_);
-  Standby standby(*journal_, std::bind_front(&Store::Commit, store_.get()), *position);
-  for (Time read_at = SteadyNow(); !stopping_;) {
-    const absl::Status status = standby.Poll(SteadyNow);
+  Standby standby(*journal_, std::bind_front(&Store::Commit, store_.get()), *PositionOf(*store_),
+                  ahead_);
+  for (Time heard_at = SteadyNow(); !stopping_;) {
+    const absl::Status status = Poll(standby);
     if (absl::IsOutOfRange(status)) {
       Log(Level::kWarn, "this replica is too far behind for the journal");
-      CloseStore();
-      return absl::OkStatus();
+      purger_.reset();
+      store_.reset();
+      break;
     }
-    if (status.ok()) {
-      read_at = SteadyNow();
-      members_->SetPosition(standby.seen(), standby.stored());
-      CompareConfig();
-      if (ShouldClaim(standby)) return LeadFrom(standby);
+    if (!status.ok()) {
+      // Without etcd, workers keep their leases only for as long as they reach the leader.
+      const absl::StatusOr<std::string> leader = router_->leader();
+      if (leader.ok() && SteadyNow() > heard_at + kHousekeepEvery &&
+          std::ranges::any_of(peers_.Ask({*leader}), &store::Answer::working)) {
+        heard_at = SteadyNow();
+      }
+      if (standby.HasDiverged() || SteadyNow() > heard_at + kAppendPatience) router_->Hold(status);
+    } else {
+      heard_at = SteadyNow();
+      self_check_->Run(*store_);
       if (!standby.IsCurrent()) continue;
-      router_->Follow(standby.seen());
-    } else if (SteadyNow() > read_at + kAppendPatience) {
-      router_->Hold(status);  // Its clients do better to try another replica.
+      // Or the snapshot of an old format would do this, and the new leader be silent meanwhile.
+      if (standby.MayClaim() && standby.seen().format() < core::kFormatVersion) store_->Flush();
+      const absl::StatusOr<bool> claims = candidate_->ShouldClaim(standby);
+      if (claims.value_or(false)) return LeadFrom(standby);
+      claims.ok() ? router_->Follow(standby.seen()) : router_->Hold(claims.status());
     }
-    Pause(kReadJournalEvery);
+    std::this_thread::sleep_for(kReadJournalEvery);
   }
   return absl::OkStatus();
 }
 
-// A leader's first commit raises the format, after which older replicas can't follow. So they get
-// the first turn. It is short, since one that is hung or far behind must not cost workers a lease.
-bool Replica::ShouldClaim(const Standby& standby) const {
-  if (!standby.MayClaim() || SteadyNow() < claim_after_) return false;
-  if (standby.seen().format() >= core::kFormatVersion) return true;
-  // Or the snapshot of the old format would do this, and the leader be silent meanwhile.
-  store_->Flush();
-  return standby.HasYielded() || !members_->MayHaveOlderReplica();
+absl::Status Replica::Poll(Standby& standby) {
+  absl::Status status = standby.Poll(SteadyNow);
+  members_->SetPosition(standby.seen(), standby.stored());
+  members_->Change([&](store::Presence& self) { self.set_diverged(standby.HasDiverged()); });
+  if (standby.IsCurrent()) witness_.OnRead(standby.seen());
+  if (absl::IsFailedPrecondition(status)) witness_.Withdraw();
+  ahead_ = standby.ahead();
+  return status;
 }
 
 absl::Status Replica::LeadFrom(const Standby& standby) {
-  WEIR_ASSIGN_OR_RETURN(const EtcdJournal::Overview overview, journal_->Look());
-  if (!overview.head || overview.head->index() != standby.seen().index()) return absl::OkStatus();
-  for (const store::Presence& member : overview.members) {
-    if (member.seen().index() <= standby.seen().index()) continue;
-    return Error(Code::kFailedPrecondition,
-                 "etcd has gone back in time: it lacks entries that {} has read", member.address());
-  }
   router_->Hold();
-  std::random_device random;
-  std::unique_lock leading(leader_mutex_);
-  leader_.emplace(*journal_, std::bind_front(&Store::Commit, store_.get()), standby, SteadyNow);
-  const absl::Status claimed = leader_->Claim(address_, uint64_t{random()} << 32 | random());
-  if (!claimed.ok()) return absl::IsAborted(claimed) ? absl::OkStatus() : claimed;
-  const uint64_t term = leader_->position().term();
-  members_->SetPosition(leader_->position(), leader_->stored());
-  leading.unlock();
-  {
-    const std::lock_guard lock(mutex_);
-    leading_ = true;
-    ending_term_ = false;
-  }
-  Log(Level::kInfo, "taking the lead", {{"term", term}});
-  absl::Status served;
-  {
-    const std::jthread beats(std::bind_front(&Replica::Beat, this));
-    served = options_.serve(*store_, *this, overview.secret);
-    HandOver();
-  }
-  busy_since_ = kNever;
-  Log(Level::kInfo, "no longer leading", {{"term", term}, {"cause", MessageOf(leader_->ending())}});
-  leading_ = false;
-  claim_after_ = SteadyNow() + (served.ok() ? kClaimAfterSilence : 5 * kClaimAfterSilence);
+  Meet(candidate_->overview());
+  witness_.OnClaiming(standby.seen());
+  const auto term = std::make_shared<Leadership>(
+      *journal_, std::bind_front(&Store::Commit, store_.get()), standby, *members_);
+  if (absl::Status claimed = term->Claim(); !claimed.ok())
+    return absl::IsAborted(claimed) ? absl::OkStatus() : claimed;
+  std::unique_lock lock(mutex_);
+  leadership_ = term;
+  lock.unlock();
+  Log(Level::kInfo, "taking the lead", {{"term", term->term()}});
+  absl::Status served = options_.serve(*store_, *this, candidate_->overview().secret);
+  term->HandOver();
+  Log(Level::kInfo, "no longer leading",
+      {{"term", term->term()}, {"cause", MessageOf(term->ending())}});
+  ahead_ = term->ahead();
+  candidate_->HoldBackFor(served.ok() ? kClaimAfterSilence : 5 * kClaimAfterSilence);
+  lock.lock();
+  leadership_.reset();
   return served;
 }
 
-void Replica::Beat(const std::stop_token& stop) {
-  for (; !stop.stop_requested(); std::this_thread::sleep_for(kReadJournalEvery / 2)) {
-    if (busy_since_.load() < SteadyNow() - kHungAfter) continue;
-    const std::lock_guard leading(leader_mutex_);
-    if (!leader_->Beat().ok()) EndTerm();
-    members_->SetPosition(leader_->position(), leader_->stored());
-  }
-}
-
-void Replica::Lead(Front::Server server) {
+void Replica::Lead(Front::Server server, loop::Outbox& outbox) {
+  const std::shared_ptr<Leadership> term = leadership();
+  if (self_check_->ShouldApplyConfig(candidate_->overview().members)) options_.apply_own_config();
   if (!stopping_) router_->Serve(std::move(server));
-  Log(Level::kInfo, "leading", {{"term", Describe().term()}});
-  std::unique_lock lock(mutex_);
-  while (!changed_.wait_for(lock, std::chrono::seconds(1),
-                            [&] { return ending_term_ || stopping_; })) {
-    lock.unlock();
-    CompareConfig();
-    lock.lock();
+  Log(Level::kInfo, "leading", {{"term", term->term()}});
+  for (; !stopping_ && !term->IsEnding(); std::this_thread::sleep_for(kReadJournalEvery / 2)) {
+    term->KeepLeases(peers_, outbox);
+    if (!self_check_->Run(*store_)) continue;
+    const std::vector<store::Presence> members = members_->overview().members;
+    if (self_check_->ShouldApplyConfig(members)) options_.apply_own_config();
+    if (const absl::Status fit = self_check_->CheckFitToLead(members); !fit.ok()) {
+      Log(Level::kWarn, "stepping down", {{"cause", MessageOf(fit)}});
+      break;
+    }
   }
-  lock.unlock();
+  term->End();
   router_->Hold();
 }
 
-bool Replica::Commit(const core::Changes& changes) {
-  const std::lock_guard leading(leader_mutex_);
-  const bool committed = leader_->Commit(changes).ok();
-  members_->SetPosition(leader_->position(), leader_->stored());
-  return committed;
-}
-
-void Replica::HandOver() {
-  const std::lock_guard leading(leader_mutex_);
-  leader_->HandOver().IgnoreError();  // Then its silence does the same.
-}
-
-std::optional<Duration> Replica::ahead() {
-  const std::lock_guard leading(leader_mutex_);
-  return leader_->ahead();
-}
-
-void Replica::SetAhead(Duration ahead) {
-  const std::lock_guard leading(leader_mutex_);
-  leader_->set_ahead(ahead);
-}
-
-void Replica::EndTerm() {
+std::shared_ptr<Leadership> Replica::leadership() const {
   const std::lock_guard lock(mutex_);
-  ending_term_ = true;
-  changed_.notify_all();
+  return leadership_;
+}
+
+absl::Status Replica::Trouble() const {
+  WEIR_RETURN_IF_ERROR(router_->leader().status());
+  return members_->etcd_error();
+}
+
+store::Answer Replica::Answer() const {
+  store::Answer answer;
+  *answer.mutable_presence() = members_->Self();
+  if (const std::optional<uint64_t> term = witness_.LatestTerm()) answer.set_latest_term(*term);
+  const std::lock_guard lock(mutex_);
+  answer.set_working(leadership_ && leadership_->IsWorking());
+  return answer;
+}
+
+void Replica::Meet(const EtcdJournal::Overview& overview) {
+  if (!overview.head || overview.head->cluster() != members_->Self().seen().cluster()) return;
+  seal_.SetSecret(overview.secret);
+  peers_.Know(OthersIn(overview.members, address_));
 }
 
 void Replica::Housekeep(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  do {
-    lock.unlock();
-    members_->Refresh(leading_);
-    lock.lock();
-    ExitIfStuck();
-  } while (!changed_.wait_for(lock, stop, kHousekeepEvery, [&] { return stop.stop_requested(); }));
-}
-
-// A term whose loop or disk has hung can't end, and its clients would wait on it for ever.
-void Replica::ExitIfStuck() {
-  const bool deposed = leading_ && members_->HasLaterTerm();
-  if (!deposed || (ending_term_ && busy_since_.load() == kNever)) {
-    stuck_since_ = kNever;
-    return;
+  for (; !stop.stop_requested(); PauseThread(stop, kHousekeepEvery)) {
+    members_->Refresh(leadership() != nullptr);
+    const EtcdJournal::Overview overview = members_->overview();
+    Meet(overview);
+    if (const auto term = leadership(); term && overview.head) term->ExitIfStuck(*overview.head);
   }
-  stuck_since_ = std::min(stuck_since_, SteadyNow());
-  if (SteadyNow() < stuck_since_ + kClaimAfterSilence) return;
-  Log(Level::kError,
-      "another replica leads, and this one is stuck, most likely on its disk; exiting");
-  std::_Exit(1);
-}
-
-void Replica::CompareConfig() {
-  if (SteadyNow() < compared_at_ + std::chrono::seconds(1)) return;
-  compared_at_ = SteadyNow();
-  const std::optional<std::string> row = store_->Get(core::Table::kMeta, core::kConfigRow);
-  members_->SetConfigDiffers(row && !google::protobuf::util::MessageDifferencer::Equals(
-                                        core::Parse<v1::Config>(*row), *options_.own_config()));
-}
-
-void Replica::Pause(Duration length) {
-  std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, length, [&] { return stopping_.load(); });
 }
 
 absl::StatusOr<Endpoint> Replica::LeaderEndpoint() const {
   const std::string leader = router_->leader().value_or(address_);
   if (leader == address_) return absl::UnavailableError("the cluster has no leader");
   Endpoint endpoint(leader);
-  endpoint.api_key = members_->secret();
+  endpoint.api_key = peer_key();
   endpoint.tls = options_.peer_tls;
   return endpoint;
 }

@@ -6,9 +6,19 @@
 namespace weir::cluster {
 namespace {
 
+constexpr uint32_t kFirstFormatWithCallers = 3;
+
 absl::Status NoLeader() { return absl::UnavailableError("the cluster has no leader"); }
 
 }  // namespace
+
+void Router::Open(std::function<store::Answer()> answer, std::function<absl::Status()> etcd_error) {
+  front_->Open(std::move(answer), [this, etcd_error = std::move(etcd_error)] {
+    absl::Status trouble = etcd_error();
+    trouble.Update(leader().status());
+    return trouble;
+  });
+}
 
 void Router::Serve(Front::Server server) {
   front_->Serve(std::move(server));
@@ -20,6 +30,7 @@ void Router::Follow(const Position& head) {
   if (head.leader().empty() || head.leader() == address_) {
     return Hold(leader().ok() ? absl::OkStatus() : NoLeader());
   }
+  front_->SetNamesCallers(head.format() >= kFirstFormatWithCallers);
   if (head.term() == followed_term_) return;
   Hold();
   const absl::StatusOr<ListenAddress> resolved = ListenAddress::Resolve(head.leader());

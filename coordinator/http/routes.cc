@@ -11,6 +11,7 @@
 #include "common/limits.h"
 #include "common/proto_json.h"
 #include "common/spec.h"
+#include "common/stall.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "common/url.h"
@@ -53,9 +54,9 @@ v1::GetCoordinatorResponse Describe(const api::Api& api) {
 }
 
 Snapshot Snap(api::Api& api) {
-  Snapshot snapshot{Describe(api),
-                    absl::UnavailableError("the coordinator's disk is not answering")};
-  if (snapshot.coordinator.store().stalled()) return snapshot;
+  Snapshot snapshot{Describe(api), v1::StatsResponse()};
+  if (const absl::Status stall = CheckNotStalled(snapshot.coordinator); !stall.ok())
+    return {snapshot.coordinator, stall};
   const auto stats = api.Ask(*api::FindMethod("/weir.v1.Admin/Stats"),
                              {.deadline = system_clock::now() + kStatsTimeout});
   if (!stats.ok()) return {Describe(api), stats.status()};  // It may have stalled meanwhile.
@@ -68,13 +69,12 @@ WebResponse Healthz(api::CurrentTerm& /*current*/, const WebRequest& /*request*/
 }
 
 WebResponse Readyz(api::CurrentTerm& current, const WebRequest& /*request*/) {
-  if (current.With(
-          [](api::Api* api) { return api != nullptr && Describe(*api).store().stalled(); })) {
-    return {503, "the disk is not answering\n"};
-  }
   const absl::Status trouble =
       current.replica != nullptr ? current.replica->Trouble() : absl::OkStatus();
-  return trouble.ok() ? WebResponse{.body = "ok\n"} : WebResponse{503, MessageOf(trouble) + "\n"};
+  if (!trouble.ok()) return {503, MessageOf(trouble) + "\n"};
+  const bool stalled = current.With(
+      [](api::Api* api) { return api != nullptr && Describe(*api).store().stalled(); });
+  return stalled ? WebResponse{503, "the disk is not answering\n"} : WebResponse{.body = "ok\n"};
 }
 
 WebResponse Scrape(api::CurrentTerm& current, const WebRequest& /*request*/) {
@@ -101,11 +101,12 @@ WebResponse DescribePool(api::CurrentTerm& current, const WebRequest& request) {
 absl::StatusOr<std::string> UsableSlotsOf(api::CurrentTerm& current, const WebRequest& request) {
   const std::string name = request.Parameter("type");
   WEIR_RETURN_IF_ERROR(At("type", CheckName(name)));
+  const std::string app = request.Parameter("app");
+  if (!app.empty() && app != "true") return Invalid("app: give true, or leave it out");
   WEIR_ASSIGN_OR_RETURN(const Snapshot snapshot, SnapOfLeader(current, request));
   WEIR_RETURN_IF_ERROR(snapshot.stats.status());
-  const auto& types = snapshot.stats->types();
-  const auto type = std::ranges::find(types, name, &v1::TypeStats::name);
-  return nlohmann::json({{"usable_slots", type == types.end() ? 0 : type->usable_slots()}}).dump();
+  const uint64_t slots = current.demand.UsableSlots(*snapshot.stats, name, app == "true");
+  return nlohmann::json({{"usable_slots", slots}}).dump();
 }
 
 WebResponse UsableSlots(api::CurrentTerm& current, const WebRequest& request) {
@@ -131,7 +132,7 @@ absl::StatusOr<std::string> CallWithJson(api::CurrentTerm& current, const WebReq
   WEIR_ASSIGN_OR_RETURN(const std::string bytes,
                         JsonToBytes(json.empty() ? "{}" : json, *method.descriptor().input_type()));
   const auto ask = [&](api::Api* api) {
-    if (api == nullptr) return AskLeader(current, method, bytes, KeyOf(request));
+    if (api == nullptr) return AskLeader(current, method, bytes, KeyOf(request), request.Address());
     const api::Call call{bytes, access, system_clock::now() + kHttpCallTimeout, request.Address()};
     return method.kind == api::Method::Kind::kPurge ? api->Purge(call) : api->Ask(method, call);
   };

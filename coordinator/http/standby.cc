@@ -8,7 +8,8 @@
 namespace weir::http {
 
 absl::StatusOr<core::Response> AskLeader(const api::CurrentTerm& current, const api::Method& method,
-                                         const std::string& request, const std::string& key) {
+                                         const std::string& request, const std::string& key,
+                                         const std::string& caller_address) {
   if (current.replica == nullptr) return loop::StoppingError();
   WEIR_ASSIGN_OR_RETURN(Endpoint leader, current.replica->LeaderEndpoint());
   leader.api_key = key;
@@ -16,6 +17,8 @@ absl::StatusOr<core::Response> AskLeader(const api::CurrentTerm& current, const 
   grpc::ClientContext context;
   context.set_deadline(std::chrono::system_clock::now() + kHttpCallTimeout);
   AddApiKey(leader, context);
+  context.AddMetadata(cluster::kPeerKeyHeader, current.replica->peer_key());
+  context.AddMetadata(cluster::kCallerHeader, caller_address);
   const absl::StatusOr<std::string> bytes =
       CallWithBytes(NewChannel(leader), context, method.path, request);
   if (absl::IsDeadlineExceeded(bytes.status()) || IsInterruption(bytes.status())) {

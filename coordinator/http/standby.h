@@ -9,7 +9,8 @@
 namespace weir::http {
 
 absl::StatusOr<core::Response> AskLeader(const api::CurrentTerm& current, const api::Method& method,
-                                         const std::string& request, const std::string& key);
+                                         const std::string& request, const std::string& key,
+                                         const std::string& caller_address = "");
 absl::StatusOr<Snapshot> SnapThroughLeader(const api::CurrentTerm& current, const std::string& key);
 
 }  // namespace weir::http

@@ -56,6 +56,7 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
     const int64_t sent_at = request.heartbeat().sent_at();
     open = inbox_.Push({id_, core::Renew{length_, heard_length_,
                                          cluster_ ? std::optional(sent_at) : std::nullopt}});
+    if (open) unanswered_ = {length_, sent_at};
     if (open && !cluster_) Confirm({length_, sent_at});
   }
   // An open stream is dismissed after the last commit, which may still have something for it.
@@ -83,7 +84,8 @@ bool Conversation::PushAcks(google::protobuf::RepeatedPtrField<v1::Ack>& acks) {
 }
 
 void Conversation::Confirm(core::Renewed renewed) {
-  if (ending_) return;
+  if (ending_ || !unanswered_ || unanswered_->sent_at != renewed.sent_at) return;
+  unanswered_.reset();
   sent_at_ = renewed.sent_at;
   SendLease(renewed.length);
 }

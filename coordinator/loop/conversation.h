@@ -13,7 +13,7 @@ inline constexpr std::array kFeatures = {v1::PIPELINES, v1::TEAMS, v1::APPS, v1:
 
 // The coordinator's side of one worker's or holder's stream, apart from how it is carried. It
 // answers heartbeats itself, so that a stalled disk stops no job, and passes everything else to the
-// core. In a `cluster` a heartbeat waits for a commit too, so that no lease is promised after a
+// core. In a `cluster` a heartbeat waits for a Confirm, so that no lease is promised after a
 // takeover. It is not thread-safe.
 class Conversation {
  public:
@@ -26,6 +26,7 @@ class Conversation {
 
   // From the core.
   void Allow(core::AllowLease allowed);
+  // It ignores any but the heartbeat that is `unanswered`.
   void Confirm(core::Renewed renewed);
   void Respond(core::Outgoing response);
 
@@ -35,6 +36,7 @@ class Conversation {
   // The next message for the worker. Once there is none, a stream with an ending is over.
   std::optional<core::Outgoing> TakeResponse();
   const std::optional<absl::Status>& ending() const { return ending_; }
+  const std::optional<core::Renewed>& unanswered() const { return unanswered_; }
 
  private:
   // Returns false if the inbox is closed.
@@ -56,6 +58,7 @@ class Conversation {
   Duration sent_length_{};
   Duration heard_length_{};
   std::optional<int64_t> sent_at_;
+  std::optional<core::Renewed> unanswered_;
 
   std::deque<core::Outgoing> queue_;
   size_t unsent_bytes_ = 0;

@@ -46,6 +46,17 @@ void Outbox::Deliver(std::vector<core::Message> messages) {
   }
 }
 
+std::vector<core::Message> Outbox::AnswersToHeartbeats() {
+  std::unique_lock lock(mutex_);
+  const auto recipients = recipients_;
+  lock.unlock();
+  std::vector<core::Message> answers;
+  for (const auto& [id, recipient] : recipients) {
+    if (const auto renewed = recipient->Unanswered()) answers.push_back({id, *renewed});
+  }
+  return answers;
+}
+
 void Outbox::DismissAll() {
   std::unique_lock lock(mutex_);
   const auto recipients = recipients_;

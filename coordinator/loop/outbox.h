@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -20,6 +21,7 @@ class Recipient {
   virtual void Send(core::Outgoing&& /*response*/) {}
   virtual void Allow(core::AllowLease /*allowed*/) {}
   virtual void Confirm(core::Renewed /*renewed*/) {}
+  virtual std::optional<core::Renewed> Unanswered() { return std::nullopt; }
   virtual void End(const absl::Status& status) = 0;
   // The coordinator is stopping, and has said all that it will.
   virtual void Dismiss() = 0;
@@ -34,6 +36,9 @@ class Outbox {
 
   void Deliver(std::vector<core::Message> messages);
   void DismissAll();
+  // For the heartbeats that wait for a commit. A leader may Deliver these instead, once it knows
+  // that it still led after this returned.
+  std::vector<core::Message> AnswersToHeartbeats();
 
  private:
   std::shared_ptr<Recipient> Find(core::CallId id);

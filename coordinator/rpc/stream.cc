@@ -82,6 +82,11 @@ class Stream final : public Reactor, public loop::Recipient {
     Pump();
   }
 
+  std::optional<core::Renewed> Unanswered() override {
+    const std::lock_guard lock(mutex_);
+    return conversation_->unanswered();
+  }
+
   void Send(core::Outgoing&& response) override {
     const std::lock_guard lock(mutex_);
     conversation_->Respond(std::move(response));

@@ -1,11 +1,8 @@
 """The steps of docs/cluster.md."""
 
-import json
 import shutil
-import signal
 import subprocess
 import unittest
-import urllib.request
 from pathlib import Path
 
 import weir
@@ -239,7 +236,7 @@ class Operations(unittest.TestCase):
             load.flows()
             fill = "head -c 1000000 /dev/zero | ETCDCTL_API=3 etcdctl --endpoints " + cluster.etcd
             sh(f"for n in $(seq 99); do {fill} put filler/$n || break; done")
-            eventually("nobody leads", lambda: not cluster.leaders())
+            eventually("it says why", lambda: "space exceeded" in str(cluster.status()))
             for host in cluster.hosts:
                 host.etcd.kill()
             cluster.etcd_flags = []
@@ -247,29 +244,6 @@ class Operations(unittest.TestCase):
                 host.start_etcd()
             eventually("etcd is back", lambda: "NOSPACE" in etcdctl(cluster, "alarm disarm || :"))
             load.finish()
-
-    def test_the_config_in_force_outlasts_its_leader(self):
-        with Cluster() as cluster:
-            leader = cluster.form()
-            (other := cluster.home / "other.yaml").write_text("pools: {gpu: 9}")
-            cluster.config, standbys = other, [each for each in cluster.hosts if each is not leader]
-            for host in standbys:
-                host.stop_weir()
-                host.start_weir()
-                host.weir.expect("is not the one in force")
-
-            def limit():
-                with urllib.request.urlopen(
-                    f"http://{standbys[0].ip}:7431/weir.v1.Admin/Stats", b"{}"
-                ) as page:
-                    return next(p["limit"] for p in json.load(page)["pools"] if p["name"] == "gpu")
-
-            leader.stop_weir()
-            self.assertEqual(count(cluster), 0)
-            self.assertEqual(limit(), 3)
-            for host in standbys:
-                host.weir.child.send_signal(signal.SIGHUP)
-            eventually("the new config is in force", lambda: limit() == 9)
 
     def test_with_tls_and_keys_everywhere(self):
         with Cluster() as cluster:

@@ -76,6 +76,21 @@ class Upgrade(unittest.TestCase):
             self.assertEqual(runs.read_text(), "\n")
             self.assertEqual((load.interrupted, load.refusals), (0, []))
             self.assertEqual(len(load.starts), len(load.accepted))
+            self.assertFalse(
+                any("not the one in force" in each.output for each in cluster.processes)
+            )
+
+    def test_a_lease_that_is_now_too_short_gives_way_to_the_new_files(self):
+        with Cluster("lease: 5s") as cluster:
+            form_old(cluster)
+            longer = cluster.home / "longer.yaml"
+            longer.write_text("lease: 6s\npools: {gpu: 2}")
+            for host in cluster.hosts:
+                host.config = longer
+                upgrade(host)
+                leader = cluster.whole()
+            leader.weir.expect("config reloaded")
+            self.assertEqual(cluster.limit("gpu"), 2)
 
     def test_the_last_old_replica_leads_until_it_hangs(self):
         with Cluster() as cluster:
