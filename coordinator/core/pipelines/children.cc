@@ -3,6 +3,7 @@
 #include <map>
 
 #include "common/arena.h"
+#include "common/settings.h"
 #include "coordinator/core/jobs/finish.h"
 #include "coordinator/core/jobs/place.h"
 #include "coordinator/core/jobs/view.h"
@@ -44,6 +45,61 @@ void HoldPayloads(Context& c, uint64_t parent, const v1::Children& part) {
   }
 }
 
+// `worker` is the confinement of the worker that sent it.
+absl::StatusOr<Submission> PrepareChild(const Context& c, const Job& job, const v1::JobSpec& parent,
+                                        const v1::Confinement& worker, v1::JobSpec& spec) {
+  if (parent.depth() + 1 >= kMaxDepth) {
+    return Invalid("children: a pipeline has at most {} levels", kMaxDepth);
+  }
+  spec.set_parent(job.id());
+  spec.set_depth(parent.depth() + 1);
+  if (spec.tenant().empty() && !parent.tenant().empty()) spec.set_tenant(parent.tenant());
+  if (spec.priority() == 0) spec.set_priority(job.progress().priority);
+  if (spec.traceparent().empty() && !parent.traceparent().empty())
+    spec.set_traceparent(parent.traceparent());
+  spec.set_failure_of(parent.failure_of());
+  spec.set_fresh_since(spec.fresh() ? 0 : parent.fresh_since());
+  if (parent.fresh()) spec.set_fresh(true);
+  WEIR_RETURN_IF_ERROR(
+      Confine(parent.confinement(), spec, "the API key that submitted its parent"));
+  WEIR_RETURN_IF_ERROR(CheckWithin(worker, spec, "the worker's API key"));
+  return Prepare(spec, *c.config);
+}
+
+// After a small edit, the cache answers nearly all of a document's children, and storing their
+// payloads would be most of what the job writes.
+void DropCachedPayloads(Context& c, const Grant& grant, store::Part& part) {
+  const Job& job = *c.jobs.Find(grant.FirstJobId());
+  const v1::JobSpec parent = c.jobs.specs.Fields(job.id()).value();
+  const v1::Confinement& worker = grant.worker()->connection().caller.confinement();
+  Intake intake(c, c.config, {.on_demand = true, .parent = true, .key = &worker});
+  for (int i = 0; i < part.jobs_size(); ++i) {
+    // With a key of its own, its answer may depend on the children before it.
+    if (const v1::JobSpec& given = part.jobs(i);
+        !given.key().empty() || given.has_keeps() ||
+        !ConfigOfType(*c.config, given.type()).has_cache_for()) {
+      continue;
+    }
+    v1::JobSpec spec = part.jobs(i);
+    c.budget.Visit(kVisitsToPrepare);
+    c.budget.Copy(kVisitsToPrepare * spec.ByteSizeLong());
+    const absl::StatusOr<Submission> child = PrepareChild(c, job, parent, worker, spec);
+    if (const uint64_t id = child.ok() ? intake.TakeIfCached(*child) : 0) {
+      part.mutable_cached()->Resize(part.jobs_size(), 0);
+      part.set_cached(i, id);
+      part.mutable_jobs(i)->Clear();
+    }
+  }
+}
+
+// Stores the children as the grant's next part.
+void StagePart(Context& c, const Grant& grant, v1::Children& children) {
+  store::Part part;
+  part.mutable_jobs()->Swap(children.mutable_jobs());
+  if (children.can_resend() && c.budget.Step()) DropCachedPayloads(c, grant, part);
+  c.saved.AddPart(grant.token(), grant.saves().parts, part);
+}
+
 // Makes some of one wait's links.
 class Linker {
  public:
@@ -65,7 +121,7 @@ class Linker {
  private:
   void SpawnPart() {
     google::protobuf::Arena arena;
-    auto& part = NewOn<v1::Children>(arena);
+    auto& part = NewOn<store::Part>(arena);
     const bool found = c_.waits.ReadPart(wait_, part);
     for (const v1::JobSpec& spec : part.jobs()) {
       if (HoldFor(spec.type())) return;
@@ -83,17 +139,35 @@ class Linker {
     std::vector<absl::StatusOr<Submission>> children;
     std::map<size_t, store::Link> kept;
     children.reserve(part.jobs_size());
+    part.mutable_cached()->Resize(part.jobs_size(), 0);
+    const auto cached = [&](size_t position) { return part.cached(static_cast<int>(position)); };
+    const v1::Confinement& worker = wait_.record().confinement();
     for (v1::JobSpec& spec : *part.mutable_jobs()) {
-      if (std::optional<store::Link> outcome = KeptOutcome(parent, spec)) {
+      if (cached(children.size()) != 0) {
+        children.emplace_back();
+      } else if (std::optional<store::Link> outcome = KeptOutcome(parent, spec)) {
         kept[children.size()] = *std::move(outcome);
         children.emplace_back();
-      } else if (children.emplace_back(PrepareChild(parent, spec)).ok()) {
+      } else if (children.emplace_back(PrepareChild(c_, parent_, parent, worker, spec)).ok()) {
         c_.keys.Prefetch(children.back()->key);
       }
     }
     for (size_t i = 0; i < children.size(); ++i) {
-      kept.contains(i) ? c_.waits.Keep(wait_, kept[i]) : Spawn(intake, children[i]);
+      if (cached(i) != 0) {
+        LinkCached(cached(i));
+      } else {
+        kept.contains(i) ? c_.waits.Keep(wait_, kept[i]) : Spawn(intake, children[i]);
+      }
     }
+  }
+
+  // If the job has been removed since the child was staged, the outcome asks for the child again.
+  void LinkCached(uint64_t id) {
+    if (c_.jobs.Exists(id) && !c_.deletions.Has(id)) return Link(id);
+    store::Link outcome;
+    outcome.set_state(v1::Job::CANCELLED);
+    outcome.set_error("its cached result was removed as the wait began");
+    c_.waits.Link(wait_, outcome);
   }
 
   std::optional<store::Link> KeptOutcome(const v1::JobSpec& parent,
@@ -117,25 +191,6 @@ class Linker {
     held_ = MustWaitForMemory(c_, children);
     if (held_) c_.waits.held.Add(parent_.id(), {parent_.type().name(), *depth_}, children);
     return held_;
-  }
-
-  absl::StatusOr<Submission> PrepareChild(const v1::JobSpec& parent, v1::JobSpec& spec) const {
-    if (parent.depth() + 1 >= kMaxDepth) {
-      return Invalid("children: a pipeline has at most {} levels", kMaxDepth);
-    }
-    spec.set_parent(parent_.id());
-    spec.set_depth(parent.depth() + 1);
-    if (spec.tenant().empty() && !parent.tenant().empty()) spec.set_tenant(parent.tenant());
-    if (spec.priority() == 0) spec.set_priority(parent_.progress().priority);
-    if (spec.traceparent().empty() && !parent.traceparent().empty())
-      spec.set_traceparent(parent.traceparent());
-    spec.set_failure_of(parent.failure_of());
-    spec.set_fresh_since(spec.fresh() ? 0 : parent.fresh_since());
-    if (parent.fresh()) spec.set_fresh(true);
-    WEIR_RETURN_IF_ERROR(
-        Confine(parent.confinement(), spec, "the API key that submitted its parent"));
-    WEIR_RETURN_IF_ERROR(CheckWithin(wait_.record().confinement(), spec, "the worker's API key"));
-    return Prepare(spec, *c_.config);
   }
 
   void Spawn(Intake& intake, absl::StatusOr<Submission>& child) {
@@ -252,9 +307,11 @@ absl::StatusOr<v1::SaveResponse> SaveProgress(Context& c, const Caller& caller,
     UpdateLane(c, job);
   }
   if (!part.jobs().empty()) {
-    c.saved.AddPart(grant->token(), saves.parts++, part);
+    ++saves.parts;
     saves.children += part.jobs_size();
     saves.bytes += part.ByteSizeLong();
+    part.set_can_resend(request.can_resend());
+    StagePart(c, *grant, part);
   }
   saves.last = request.number();
   c.grants.RecordSave(*grant, saves);
@@ -275,9 +332,7 @@ void AwaitChildren(Context& c, const Grant& grant, WaitId id, v1::Children& chil
   HoldPayloads(c, id.first, children);
   if (children.has_checkpoint())
     c.saved.SetCheckpoint(id.first, children.checkpoint(), children.checkpoint_blobs());
-  children.clear_checkpoint();
-  children.clear_checkpoint_blobs();
-  if (!children.jobs().empty()) c.saved.AddPart(grant.token(), grant.saves().parts, children);
+  if (!children.jobs().empty()) StagePart(c, grant, children);
   c.waits.Open(id, std::move(terms));
 }
 

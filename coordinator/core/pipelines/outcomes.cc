@@ -18,6 +18,7 @@ v1::Outcome OutcomeAt(const Context& c, const store::WaitRecord& wait, bool open
   outcome.set_job_id(link.job_id());
   if (IsFinished(link.state())) {
     outcome.set_state(link.state());
+    outcome.set_resend(link.state() == v1::Job::CANCELLED && link.job_id() == 0);
     if (with_result) outcome.set_result(c.jobs.results.Of(link.job_id(), link));
     if (link.has_result_blob()) *outcome.mutable_result_blob() = link.result_blob();
     if (!link.revision().empty()) outcome.set_revision(link.revision());

@@ -91,6 +91,11 @@ class Arrival {
     return SetAnswer(Answer::CREATED, Create(c_.meta.NewJobId(), {}));
   }
 
+  bool AnswerFromCache() {
+    return unfinished_ == nullptr && IsCached() &&
+           SetAnswer(Answer::CACHED, memory_->job_id, v1::Job::SUCCEEDED).ok();
+  }
+
   absl::Status Retry(uint64_t id, bool from_start) {
     const bool newest = memory_ && memory_->job_id == id;
     if (Replaces() && !newest) {
@@ -400,6 +405,11 @@ class Arrival {
 absl::Status Deduplicate(Context& c, const Submission& submission, const Handle<Needs>& needs,
                          Sender sender, std::unordered_set<std::string>& accepted, Answer& answer) {
   return Arrival(c, submission, needs, sender, answer).Submit(accepted);
+}
+
+bool AnswerFromCache(Context& c, const Submission& submission, const Handle<Needs>& needs,
+                     Sender sender, Answer& answer) {
+  return Arrival(c, submission, needs, sender, answer).AnswerFromCache();
 }
 
 absl::Status Requeue(Context& c, const Submission& submission, const Handle<Needs>& needs,

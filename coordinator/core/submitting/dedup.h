@@ -27,6 +27,9 @@ struct Sender {
 absl::Status Deduplicate(Context& c, const Submission& submission, const Handle<Needs>& needs,
                          Sender sender, std::unordered_set<std::string>& accepted,
                          v1::Answer& answer);
+// Answers a child that has no version, if the cache can. Returns whether it did.
+bool AnswerFromCache(Context& c, const Submission& submission, const Handle<Needs>& needs,
+                     Sender sender, v1::Answer& answer);
 // Brings the finished job `id` back. Only the duplicate check applies.
 absl::Status Requeue(Context& c, const Submission& submission, const Handle<Needs>& needs,
                      Sender sender, uint64_t id, bool from_start, v1::Answer& answer);

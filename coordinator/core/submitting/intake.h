@@ -26,11 +26,15 @@ class Intake {
 
   // Fills in `answer` unless the job is refused.
   absl::Status Take(absl::StatusOr<Submission>& job, Earlier earlier, v1::Answer& answer);
+  // Takes the job only if the cache answers it. Returns the id of the job that did, or else 0.
+  uint64_t TakeIfCached(const Submission& job);
   // The types that have been given jobs and have no worker.
   const std::set<std::string>& unserved() const { return unserved_; }
 
  private:
   absl::Status Resolve(Submission& job, Earlier earlier);
+  absl::Status Admit(const Submission& job);
+  void Tally(v1::Answer::Outcome outcome) const;
 
   Context& c_;
   const ConfigPtr config_;

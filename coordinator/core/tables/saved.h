@@ -5,7 +5,7 @@
 
 #include "coordinator/core/tables/blobs.h"
 #include "coordinator/core/tables/records.h"
-#include "weir/v1/workers.pb.h"
+#include "weir/store/records.pb.h"
 
 namespace weir::core {
 
@@ -27,11 +27,11 @@ class Saved {
     return std::optional<std::string>(records_.Get(Table::kCheckpoints, NumberRow(job_id)));
   }
 
-  void AddPart(uint64_t token, uint32_t number, const v1::Children& children) {
-    records_.Write(Table::kStaged, NumberRow(token, number), children);
+  void AddPart(uint64_t token, uint32_t number, const store::Part& part) {
+    records_.Write(Table::kStaged, NumberRow(token, number), part);
   }
   // Only a salvaged store can lack it.
-  bool ReadPart(uint64_t token, uint32_t number, v1::Children& part) const {
+  bool ReadPart(uint64_t token, uint32_t number, store::Part& part) const {
     const auto bytes = records_.Get(Table::kStaged, NumberRow(token, number));
     return bytes && part.ParseFromArray(bytes->data(), static_cast<int>(bytes->size()));
   }
