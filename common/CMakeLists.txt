@@ -15,7 +15,8 @@ target_include_directories(weir_net PUBLIC include)
 target_link_libraries(weir_net PUBLIC weir_common PRIVATE OpenSSL::SSL PkgConfig::MICROHTTPD PkgConfig::PROMETHEUS)
 
 add_library(weir_client
-  client/admin.cc client/blobs.cc client/channel.cc client/endpoint.cc client/job_waits.cc client/jobs.cc
+  client/address_list.cc client/admin.cc client/blobs.cc client/channel.cc client/connection.cc
+  client/endpoint.cc client/job_waits.cc client/jobs.cc
   client/shared_submits.cc client/submit.cc client/values.cc client/watch.cc client/within.cc)
 add_library(weir::client ALIAS weir_client)
 target_include_directories(weir_client PUBLIC include)

@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "common/arena.h"
-#include "common/client/address_list.h"
 #include "common/client/within.h"
 #include "common/limits.h"
 #include "common/log.h"
@@ -159,7 +158,7 @@ void Engine::KeepConnected() {
     const Duration wait = backoff - Duration(random() % (backoff.count() / 2));
     done_wake_.wait_for(lock, wait, [this] { return done_; });
     backoff = std::min<Duration>(
-        2 * backoff, IsList(options_.endpoint) ? 2 * kFirstBackoff : kMaxReconnectBackoff);
+        2 * backoff, has_choice_ ? 2 * kFirstBackoff : kMaxReconnectBackoff);
   }
 }
 
@@ -173,6 +172,7 @@ absl::Status Engine::ServeStream(std::unique_lock<std::mutex>& lock) {
   lock.unlock();
 
   link->Connect();
+  has_choice_ = link->HasChoice();
   link->Write(std::move(hello));
   {
     const std::jthread writer([&](const std::stop_token& stop) { KeepWriting(*link, stop); });

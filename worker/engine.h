@@ -85,6 +85,7 @@ class Engine {
   Link* link_ = nullptr;
   bool connected_ = false;
   bool ever_connected_ = false;
+  bool has_choice_ = false;  // Of the last link. Only the connecting thread uses it.
   bool started_ = false;
   Time drain_until_ = kNever;
   Time flush_until_;

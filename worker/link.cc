@@ -3,6 +3,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "common/client/address_list.h"
 #include "common/client/channel.h"
 #include "common/limits.h"
 #include "common/status.h"
@@ -15,13 +16,13 @@ template <typename Service, typename Request, typename Response>
 class GrpcLink final : public Link {
  public:
   GrpcLink(const Endpoint& endpoint, std::optional<v1::PermitSpec> permit, bool large = false)
-      : endpoint_(endpoint),
-        stub_(Service::NewStub(NewChannel(endpoint, large))),
-        permit_(std::move(permit)) {
+      : endpoint_(endpoint), large_(large), permit_(std::move(permit)) {
     AddApiKey(endpoint, context_);
   }
 
   void Connect() override {
+    replicas_ = LookUpReplicas(endpoint_);
+    stub_ = Service::NewStub(NewChannel(endpoint_, large_, replicas_));
     if constexpr (kHolder) {
       stream_ = stub_->Hold(&context_);
     } else {
@@ -51,6 +52,8 @@ class GrpcLink final : public Link {
     }
   }
 
+  bool HasChoice() const override { return !replicas_.empty(); }
+
   void Cancel() override { context_.TryCancel(); }
 
   absl::Status Finish() override {
@@ -63,8 +66,10 @@ class GrpcLink final : public Link {
   static constexpr bool kHolder = std::is_same_v<Service, v1::Permits>;
 
   const Endpoint endpoint_;
-  const std::unique_ptr<typename Service::Stub> stub_;
+  const bool large_;
   const std::optional<v1::PermitSpec> permit_;
+  std::string replicas_;
+  std::unique_ptr<typename Service::Stub> stub_;
   grpc::ClientContext context_;
   std::unique_ptr<grpc::ClientReaderWriter<Request, Response>> stream_;
 };
@@ -91,7 +96,8 @@ absl::Status Leave(const Endpoint& endpoint, const std::string& instance, bool c
   context.set_deadline(std::chrono::system_clock::now() + kLeaveTimeout);
   AddApiKey(endpoint, context);
   v1::LeaveResponse response;
-  return FromGrpc(v1::Workers::NewStub(NewChannel(endpoint))->Leave(&context, request, &response));
+  const auto channel = NewChannel(endpoint, /*large=*/false, LookUpReplicas(endpoint));
+  return FromGrpc(v1::Workers::NewStub(channel)->Leave(&context, request, &response));
 }
 
 }  // namespace weir

@@ -26,6 +26,9 @@ class Link {
   virtual bool Write(v1::WorkRequest request) = 0;
   virtual bool Read(v1::WorkResponse& response) = 0;
 
+  // After Connect: whether there were replicas to choose from.
+  virtual bool HasChoice() const = 0;
+
   virtual void Cancel() = 0;
   // Why it ended. Call it after Read has returned false and writing has stopped.
   virtual absl::Status Finish() = 0;

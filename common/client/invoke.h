@@ -1,19 +1,14 @@
 // How the client makes a unary call.
 #pragma once
 
-#include <algorithm>
 #include <chrono>
-#include <thread>
 #include <tuple>
 #include <type_traits>
 
 #include "common/client/channel.h"
-#include "common/limits.h"
 #include "common/status.h"
 
 namespace weir {
-
-using Deadline = std::chrono::system_clock::time_point;
 
 inline Deadline DeadlineAfter(Client::Timeout timeout) {
   return timeout ? std::chrono::system_clock::now() + *timeout : Deadline::max();
@@ -35,32 +30,24 @@ bool MayRepeat(const Request& request) {
          !std::is_same_v<Request, v1::RetryRequest> && !std::is_same_v<Request, v1::ReleaseRequest>;
 }
 
-// With a list of addresses, it tries again until a leader answers, if that is safe.
+// In a cluster it tries again until a leader answers, if that is safe.
 template <typename Connection, typename Stub, typename Request, typename Response>
-absl::StatusOr<Response> Invoke(const Connection& usual,
+absl::StatusOr<Response> Invoke(const Connection& connection,
                                 grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                              Response*),
                                 const Request& request, Deadline deadline = Deadline::max()) {
-  const Connection& connection = usual.For(request);
-  Stub& stub = *std::get<Stub*>(std::tuple(connection.jobs.get(), connection.admin.get(),
-                                           connection.permits.get(), connection.workers.get()));
-  const Deadline give_up_at = std::min(deadline, DeadlineAfter(kFailoverPatience));
-  for (;; std::this_thread::sleep_for(kTryReplicasEvery)) {
-    absl::Status status = connection.Connect(deadline);
-    const bool sent = status.ok();
-    if (sent) {
-      grpc::ClientContext context;
-      context.set_deadline(deadline);
-      AddApiKey(connection.endpoint, context);
-      Response response;
-      status = Explained(connection.endpoint, (stub.*method)(&context, request, &response));
-      if (status.ok()) return response;
-    }
-    if (!IsList(connection.endpoint) || !absl::IsUnavailable(status) ||
-        (sent && !MayRepeat(request)) || std::chrono::system_clock::now() >= give_up_at) {
-      return status;
-    }
-  }
+  Response response;
+  const auto call = [&](const Stubs& to) {
+    Stub& stub = *std::get<Stub*>(
+        std::tuple(to.jobs.get(), to.admin.get(), to.permits.get(), to.workers.get()));
+    grpc::ClientContext context;
+    context.set_deadline(deadline);
+    AddApiKey(connection.endpoint, context);
+    return Explained(connection.endpoint, (stub.*method)(&context, request, &response));
+  };
+  WEIR_RETURN_IF_ERROR(
+      connection.Attempt(deadline, MayRepeat(request), request.ByteSizeLong(), call));
+  return response;
 }
 
 // Sends the request for one page after another, for as long as `take` returns true.

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "common/client/channel.h"
 #include "weir/endpoint.h"
 #include "weir/v1/jobs.grpc.pb.h"
 
@@ -24,8 +25,8 @@ class JobWaits {
   // Called on its own thread.
   using Callback = std::function<void(const absl::StatusOr<v1::Job>&)>;
 
-  // Both must outlive it.
-  JobWaits(const Endpoint& endpoint, v1::Jobs::Stub& stub);
+  // The endpoint must outlive it. `look_up` is called while it has no stream, and may block.
+  JobWaits(const Endpoint& endpoint, CurrentStubs stubs, std::function<void()> look_up);
   // Drops the callbacks that have not been called.
   ~JobWaits();
 
@@ -46,7 +47,8 @@ class JobWaits {
   void Settle(uint64_t id, absl::StatusOr<v1::Job> job);
 
   const Endpoint& endpoint_;
-  v1::Jobs::Stub& stub_;
+  const CurrentStubs stubs_;
+  const std::function<void()> look_up_;
 
   std::mutex mutex_;
   std::map<uint64_t, std::map<uint64_t, Callback>> wishes_;  // By job, and by their numbers.

@@ -70,7 +70,7 @@ void SharedSubmits::Exchange(const std::vector<Pending*>& batch) {
   if (!stream_) {
     stream_ = std::make_unique<Stream>();
     AddApiKey(endpoint_, stream_->context);
-    stream_->rpc = stub_.SubmitStream(&stream_->context);
+    stream_->rpc = stubs_()->jobs->SubmitStream(&stream_->context);
   }
   google::protobuf::Arena arena;  // So that the message does not delete what it borrows.
   auto& message = NewOn<v1::SubmitStreamRequest>(arena);

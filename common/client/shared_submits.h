@@ -4,9 +4,11 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -17,15 +19,18 @@
 
 namespace weir {
 
+struct Stubs;
+using CurrentStubs = std::function<std::shared_ptr<const Stubs>()>;
+
 // Lets threads that submit at the same time share the messages of one SubmitStream. It has no
 // thread of its own: one of the callers sends each message. Thread-safe.
 class SharedSubmits {
  public:
   using Answer = absl::StatusOr<v1::SubmitResponse>;
 
-  // Both must outlive it.
-  SharedSubmits(const Endpoint& endpoint, v1::Jobs::Stub& stub)
-      : endpoint_(endpoint), stub_(stub) {}
+  // The endpoint must outlive it.
+  SharedSubmits(const Endpoint& endpoint, CurrentStubs stubs)
+      : endpoint_(endpoint), stubs_(std::move(stubs)) {}
 
   // `alone` sends the request in a call of its own. That is for a large request, one with no
   // company, and one whose message the coordinator refused as a whole.
@@ -51,7 +56,7 @@ class SharedSubmits {
   void Exchange(const std::vector<Pending*>& batch);
 
   const Endpoint& endpoint_;
-  v1::Jobs::Stub& stub_;
+  const CurrentStubs stubs_;
 
   std::mutex mutex_;
   std::deque<Pending*> pending_;  // The first sends a message for itself and those after it.

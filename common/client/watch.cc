@@ -17,7 +17,7 @@ namespace weir {
 absl::StatusOr<v1::Job> Client::Wait(uint64_t id, Timeout timeout) const {
   const Deadline deadline = DeadlineAfter(timeout);
   // Once it has been reached, it is taken to be restarting.
-  WEIR_RETURN_IF_ERROR(connection_->reached ? absl::OkStatus() : connection_->Connect(deadline));
+  WEIR_RETURN_IF_ERROR(connection_->reached ? absl::OkStatus() : connection_->Reach(deadline));
   const auto promise = std::make_shared<std::promise<absl::StatusOr<v1::Job>>>();
   std::future<absl::StatusOr<v1::Job>> job = promise->get_future();
   JobWaits& waits = connection_->Waits();
@@ -30,20 +30,20 @@ absl::StatusOr<v1::Job> Client::Wait(uint64_t id, Timeout timeout) const {
     return ended;
   }
   waits.Remove(id, wish);
-  if (connection_->channel->GetState(false) != GRPC_CHANNEL_READY)
+  if (connection_->stubs()->channel->GetState(false) != GRPC_CHANNEL_READY)
     return UnreachableError(connection_->endpoint);
   return absl::DeadlineExceededError("Deadline Exceeded");
 }
 
 absl::Status Client::Watch(v1::WatchRequest request,
                            const std::function<bool(const v1::WatchResponse&)>& visit) const {
-  WEIR_RETURN_IF_ERROR(connection_->Connect(Deadline::max()));
+  WEIR_RETURN_IF_ERROR(connection_->Reach(Deadline::max()));
   std::set<uint64_t> unfinished(request.ids().begin(), request.ids().end());
   for (;; std::this_thread::sleep_for(kWatchAgainAfter)) {
+    if (absl::IsUnavailable(connection_->Connect(Deadline::max()))) continue;
     grpc::ClientContext context;
-    context.set_wait_for_ready(true);
     AddApiKey(connection_->endpoint, context);
-    const auto stream = connection_->jobs->Watch(&context);
+    const auto stream = connection_->stubs()->jobs->Watch(&context);
     request.mutable_ids()->Assign(unfinished.begin(), unfinished.end());
     stream->WriteLast(request, {});
     bool wanted = true;
@@ -63,8 +63,7 @@ absl::Status Client::Watch(v1::WatchRequest request,
 
 class Follower::Impl {
  public:
-  explicit Impl(const Client& of)
-      : client(of), waits(of.connection_->endpoint, *of.connection_->jobs) {}
+  explicit Impl(const Client& of) : client(of), waits(of.connection_->NewWaits()) {}
   ~Impl() { stop.request_stop(); }
 
   void Finish(const absl::StatusOr<v1::Job>& job, const Callback& finished) const {
@@ -78,7 +77,7 @@ class Follower::Impl {
 
   const Client client;
   std::stop_source stop;
-  JobWaits waits;
+  const std::unique_ptr<JobWaits> waits;
 };
 
 Follower::Follower(const Client& client) : impl_(std::make_unique<Impl>(client)) {}
@@ -88,7 +87,7 @@ Follower::~Follower() = default;
 void Follower::Follow(uint64_t id, Callback finished) {
   if (const absl::Status& usable = impl_->client.connection_->usable; !usable.ok())
     return finished(usable);
-  impl_->waits.Add(id, [impl = impl_.get(), finished = std::move(finished)](const auto& job) {
+  impl_->waits->Add(id, [impl = impl_.get(), finished = std::move(finished)](const auto& job) {
     impl->Finish(job, finished);
   });
 }

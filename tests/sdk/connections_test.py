@@ -220,6 +220,7 @@ class Connections:
             headers_only((":status", "503")),
             headers_only((":status", "403")),
             lambda http2, id, _: http2.reset_stream(id, 7),
+            lambda http2, id, _: http2.reset_stream(id, 11),
             going_away,
             count_of_seven,
         )
@@ -229,6 +230,7 @@ class Connections:
         self.assertRegex(self.ask("count"), "^Unavailable: .*HTTP 503")
         self.assertRegex(self.ask("count"), "^NotAllowed: .*HTTP 403")
         self.assertRegex(self.ask("count"), "^Unavailable: ")
+        self.assertRegex(self.ask("count"), "^Unavailable: .*no memory for the requests")
         self.assertEqual((self.ask("count"), server.connections), ("7", 1))
         self.assertEqual((self.ask("count"), server.connections), ("7", 2))
 

@@ -385,6 +385,8 @@ class Transport:
                 headers = dict(event.headers)
                 if event.stream_ended or headers.get(b":status") != b"200":
                     end(rpc, rpc.ending(headers))
+            elif getattr(event, "error_code", None) == ErrorCodes.ENHANCE_YOUR_CALM:
+                end(rpc, Unavailable("it has no memory for the requests that are arriving"))
             elif isinstance(event, events.StreamEnded | events.StreamReset):
                 end(rpc, Unavailable("it has cut the call short"))
         return news

@@ -15,6 +15,7 @@ const PINGS_WITH_CHOICE = { tick: 200, bytes: 1 << 15 };
 const [PING_AT, GIVE_UP_AT] = [2, 7];
 // An unused connection is closed, as its client may have been dropped.
 const IDLE = 30_000;
+const NO_MEMORY = 'it has no memory for the requests that are arriving';
 
 const BY_HTTP_STATUS: Record<string, typeof WeirError> = {
   401: NotAllowed,
@@ -89,7 +90,10 @@ export class Rpc {
     });
     stream.on('trailers', (trailers: IncomingHttpHeaders) => (last = trailers));
     stream.on('data', (data: Buffer) => this.read(data));
-    stream.on('error', (error) => this.end(new Unavailable(error.message)));
+    stream.on('error', ({ message }) => {
+      const isShed = stream.rstCode === constants.NGHTTP2_ENHANCE_YOUR_CALM;
+      this.end(new Unavailable(isShed ? NO_MEMORY : message));
+    });
     for (const event of ['end', 'close']) stream.on(event, () => this.end(this.ending(last)));
     this.takeRequest();
     this.write();
