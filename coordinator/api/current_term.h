@@ -5,6 +5,7 @@
 #include <shared_mutex>
 
 #include "coordinator/api/api.h"
+#include "coordinator/api/demand.h"
 
 namespace weir::api {
 
@@ -25,6 +26,7 @@ class CurrentTerm {
   }
 
   Keyring keys;
+  Demand demand;
   cluster::Replica* replica = nullptr;  // Null for a lone coordinator.
 
  private:

@@ -11,6 +11,7 @@
 #include "common/log.h"
 #include "common/spec.h"
 #include "common/status.h"
+#include "coordinator/api/demand.h"
 #include "coordinator/rpc/wire.h"
 #include "externalscaler/externalscaler.grpc.pb.h"
 
@@ -83,6 +84,8 @@ class Scaler::Service final : public keda::ExternalScaler::Service {
   absl::StatusOr<int64_t> UsableSlots(const keda::ScaledObjectRef& object) {
     const std::string name = Setting(object, "type");
     WEIR_RETURN_IF_ERROR(At("metadata.type", CheckName(name)));
+    const std::string app = Setting(object, "app");
+    if (!app.empty() && app != "true") return Invalid("metadata.app: give true, or leave it out");
     const std::lock_guard lock(mutex_);
     if (std::chrono::steady_clock::now() >= stale_at_) {
       stats_ = api_.Ask(*api::FindMethod("/weir.v1.Admin/Stats"),
@@ -90,13 +93,12 @@ class Scaler::Service final : public keda::ExternalScaler::Service {
       stale_at_ = std::chrono::steady_clock::now() + kFreshFor;
     }
     WEIR_RETURN_IF_ERROR(stats_.status());
-    for (const v1::TypeStats& type : static_cast<const v1::StatsResponse&>(**stats_).types()) {
-      if (type.name() == name) return static_cast<int64_t>(type.usable_slots());
-    }
-    return 0;  // A type that is not in the config appears with its first job.
+    return static_cast<int64_t>(
+        demand_.UsableSlots(static_cast<const v1::StatsResponse&>(**stats_), name, app == "true"));
   }
 
   api::Api& api_;
+  api::Demand demand_;
   std::mutex mutex_;
   absl::StatusOr<core::Response> stats_;
   std::chrono::steady_clock::time_point stale_at_;

@@ -1,3 +1,3 @@
-add_executable(weir_scaler_test scaler_test.cc)
-target_link_libraries(weir_scaler_test PRIVATE weir_harness weir_keda_grpc GTest::gmock_main)
+add_executable(weir_scaler_test demand_test.cc scaler_test.cc)
+target_link_libraries(weir_scaler_test PRIVATE weir_api weir_harness weir_keda_grpc GTest::gmock_main)
 gtest_discover_tests(weir_scaler_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 180)

@@ -34,9 +34,10 @@ class Scaler : public testing::Test {
     return response;
   }
 
-  int64_t Slots(const std::string& type) {
+  int64_t Slots(const std::string& type, const std::string& app = "") {
     keda::GetMetricsRequest request;
     *request.mutable_scaledobjectref() = Object(type);
+    (*request.mutable_scaledobjectref()->mutable_scalermetadata())["app"] = app;
     const keda::MetricValue value = Must(Ask(&Stub::GetMetrics, request)).metricvalues().at(0);
     EXPECT_EQ(value.metricvaluefloat(), value.metricvalue());
     return value.metricvalue();
@@ -83,6 +84,13 @@ TEST_F(Scaler, GoesFromZeroAndBack) {
 
   fleet.coordinator().Signal(SIGTERM);
   EXPECT_EQ(fleet.coordinator().Wait(), 0) << "an open stream must not hold up a stop";
+}
+
+TEST_F(Scaler, AnAppIsWokenForATypeThatMayBeItsOwn) {
+  Start();
+  fleet.Submit("child", "a");
+  EXPECT_EQ(Slots("parent"), 0);
+  EXPECT_EQ(Slots("parent", "true"), 1);
 }
 
 TEST_F(Scaler, TheTargetIsOneReplicasSlots) {
