@@ -4,6 +4,7 @@ import contextlib
 import json
 import subprocess
 import threading
+import time
 
 from tests.harness.processes import PATIENCE
 from tests.k8s.node import Pod
@@ -49,7 +50,9 @@ class Runner(threading.Thread):
     def report(self, ready):
         if ready == self.ready:
             return
-        status = {"phase": "Running", "conditions": [{"type": "Ready", "status": str(ready)}]}
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": now}
+        status = {"phase": "Running", "conditions": [condition]}
         # With the uid, this fails if the Pod has been replaced.
         patch = {"metadata": {"uid": self.pod.metadata["uid"]}, "status": status}
         subprocess.run(
@@ -64,7 +67,11 @@ class Kubelet:
     def __init__(self, node, namespace):
         self.node, self.runners, self.past = node, {}, []
         self.watch = subprocess.Popen(
-            ["kubectl", "get", f"--raw=/api/v1/namespaces/{namespace}/pods?watch=1"],
+            [
+                "kubectl",
+                "get",
+                f"--raw=/api/v1/namespaces/{namespace}/pods?watch=1&resourceVersion=0",
+            ],
             stdout=subprocess.PIPE,
         )
         threading.Thread(target=self.follow, daemon=True).start()

@@ -52,18 +52,32 @@ app.kubernetes.io/component: coordinator
 {{ if not .Values.etcd.urls }}{{ include "weir.clustered" . }}{{ end }}
 {{- end }}
 
-{{- define "weir.etcdHosts" -}}
-{{ range until 3 }}{{ if . }},{{ end }}{{ $.Release.Name }}-etcd-{{ . }}.{{ $.Release.Name }}-etcd{{ end }}
-{{- end }}
-
 {{/* Empty if etcd is reached without TLS. */}}
 {{- define "weir.etcdSecret" -}}
 {{ .Values.etcd.secretName | default (and (include "weir.runsEtcd" .) (print .Release.Name "-etcd")) }}
 {{- end }}
 
 {{- define "weir.etcdFlags" -}}
---etcd={{ .Values.etcd.urls | join "," | default (regexReplaceAll "[^,]+" (include "weir.etcdHosts" .) "https://$0:2379") }}
+{{ with .Values.etcd.urls -}}
+--etcd={{ join "," . }}
+{{- else -}}
+--etcd={{ range until 3 }}{{ if . }},{{ end }}https://{{ $.Release.Name }}-etcd-{{ . }}.{{ $.Release.Namespace }}.svc:2379{{ end }}
+{{- end }}
 {{- if include "weir.etcdSecret" . }} --etcd-ca=/run/weir/etcd/ca.crt --etcd-cert=/run/weir/etcd/tls.crt --etcd-key=/run/weir/etcd/tls.key{{ end }}
+{{- end }}
+
+{{/* A Service for one Pod, so that its address outlasts it. It takes a list: the context, the Pod's name and a port. */}}
+{{- define "weir.podService" -}}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ index . 1 }}
+  labels: {{- include "weir.labels" (first .) | nindent 4 }}
+spec:
+  selector: {statefulset.kubernetes.io/pod-name: {{ index . 1 }}}
+  publishNotReadyAddresses: true
+  ports:
+    - {name: grpc, port: {{ last . }}}
 {{- end }}
 
 {{/* The value of a flag, from a list of its name and the flags. */}}

@@ -1,17 +1,7 @@
 {{- if include "weir.clustered" . }}
-{{- /* A Service for each replica, so that its address outlasts its Pod. */}}
 {{- range until (int .Values.replicas) }}
 ---
-apiVersion: v1
-kind: Service
-metadata:
-  name: {{ $.Release.Name }}-{{ . }}
-  labels: {{- include "weir.labels" $ | nindent 4 }}
-spec:
-  selector: {statefulset.kubernetes.io/pod-name: {{ $.Release.Name }}-{{ . }}}
-  publishNotReadyAddresses: true
-  ports:
-    - {name: grpc, port: 7430}
+{{ include "weir.podService" (list $ (printf "%s-%d" $.Release.Name .) 7430) }}
 {{- end }}
 ---
 apiVersion: policy/v1

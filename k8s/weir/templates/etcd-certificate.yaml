@@ -4,7 +4,11 @@
 {{- if not $data }}
   {{- /* Nothing could renew them, since the authority's key is not kept. */}}
   {{- $ca := genCA (print $name "-ca") 36500 }}
-  {{- $own := genSignedCert $name nil (concat list (include "weir.etcdHosts" . | splitList ",")) 36500 $ca }}
+  {{- $hosts := list }}
+  {{- range until 3 }}
+    {{- $hosts = concat $hosts (list (printf "%s-%d.%s" $name . $name) (printf "%s-%d.%s.svc" $name . $.Release.Namespace)) }}
+  {{- end }}
+  {{- $own := genSignedCert $name nil $hosts 36500 $ca }}
   {{- $data = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $own.Cert) "tls.key" (b64enc $own.Key) }}
 {{- end }}
 apiVersion: v1

@@ -1,6 +1,14 @@
 {{- if include "weir.runsEtcd" . }}
 {{- $name := print .Release.Name "-etcd" }}
 {{- $labels := set (include "weir.labels" . | fromYaml) "app.kubernetes.io/component" "etcd" }}
+{{- $members := list }}
+{{- range until 3 }}
+{{- $members = append $members (printf "%s-%d=https://%s-%d.%s:2380" $name . $name . $name) }}
+{{- /* For the coordinators, which would otherwise lose every member in a quick rolling restart. */}}
+---
+{{ include "weir.podService" (list $ (printf "%s-%d" $name .) 2379) }}
+{{- end }}
+---
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
@@ -10,6 +18,8 @@ spec:
   replicas: 3
   serviceName: {{ $name }}
   podManagementPolicy: Parallel
+  # Members check each other's addresses in DNS, which may keep an old one for this long.
+  minReadySeconds: 30
   selector: {matchLabels: {{ toJson $labels }}}
   template:
     metadata: {labels: {{ toJson $labels }}}
@@ -49,7 +59,7 @@ spec:
             - etcd
             - --name=$(POD)
             - --data-dir=/data/etcd
-            - --initial-cluster={{ regexReplaceAll `([^,.]+)\.[^,]+` (include "weir.etcdHosts" .) "$1=https://$0:2380" }}
+            - --initial-cluster={{ join "," $members }}
             - --advertise-client-urls=https://$(POD).{{ $name }}:2379
             - --listen-metrics-urls=http://0.0.0.0:2381
             {{- range list "--" "--peer-" }}
