@@ -12,6 +12,10 @@
 namespace weir::bench {
 namespace {
 
+// Leaves the job's id in the file "id".
+constexpr const char* kSubmitFile =
+    "weir submit large --file in --key $RANDOM$RANDOM | cut -d ' ' -f 2 >id";
+
 // A coordinator and a plain gRPC server, and a file to move through either.
 class Movers {
  public:
@@ -26,7 +30,7 @@ class Movers {
     return Speed(fmt::format("{} put {} in", kDriver, address_));
   }
   double PlainOut() { return Speed(fmt::format("{} get {} >out; sync out", kDriver, address_)); }
-  double In() { return Speed("weir submit large --file in >id"); }
+  double In() { return Speed(kSubmitFile); }
   double Out() { return Speed("weir get $(<id) --payload >out; sync out"); }
 
   void DeleteJob() {
@@ -35,7 +39,7 @@ class Movers {
   }
 
   void Script(const std::string& script) {
-    Process& process = fleet().StartScript("set -e; " + script);
+    Process& process = fleet().StartScript("set -eo pipefail; " + script);
     if (process.Wait() != 0) throw std::runtime_error(script + ": " + process.err());
   }
 
@@ -102,8 +106,8 @@ void ReportMemory() {
 
 // In milliseconds, while a script is repeated.
 double TailWhile(Movers& movers, const std::string& script, Load& load) {
-  Process& repeated =
-      movers.fleet().StartScript("set -e; until test -e stop; do " + script + "; done; rm stop");
+  Process& repeated = movers.fleet().StartScript("set -eo pipefail; until test -e stop; do " +
+                                                 script + "; done; rm stop");
   const double tail = 1e3 * movers.weir.Run(load).Latency(0.99);
   movers.fleet().Write("stop", "");
   WEIR_CHECK(repeated.Wait() == 0);
@@ -119,7 +123,7 @@ void CompareLatency() {
   Load load = OneByOne(800, 1, /*pause_ms=*/4);
   for (int round = 0; round < Rounds(); ++round) {
     idle.Add(TailWhile(movers, "sleep 0.5", load));
-    in.Add(TailWhile(movers, "weir submit large --file in --key $RANDOM >id", load));
+    in.Add(TailWhile(movers, kSubmitFile, load));
     out.Add(TailWhile(movers, "weir get $(<id) --payload >/dev/null", load));
     movers.DeleteJob();
   }

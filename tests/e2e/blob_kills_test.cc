@@ -152,12 +152,12 @@ class BlobKills : public testing::Test {
   void RestartHoursLater() {
     KillCoordinator();
     {
-      const auto store = Must(Store::Open(fleet.Path("data")));
-      auto meta = core::Parse<store::Meta>(store->Get(core::Table::kMeta, core::kMetaRow).value());
+      const auto data = Must(Store::Open(fleet.Path("data")));
+      auto meta = core::Parse<store::Meta>(data->Get(core::Table::kMeta, core::kMetaRow).value());
       meta.set_wall(meta.wall() - Duration(2 * kKeepUnusedBlobFor).count());
       core::Changes changes;
       changes[static_cast<size_t>(core::Table::kMeta)][core::kMetaRow] = meta.SerializeAsString();
-      store->Commit(changes);
+      data->Commit(changes);
     }
     Start();
   }
@@ -178,7 +178,7 @@ class BlobKills : public testing::Test {
     AwaitBlobs(held.size());
     Words ids;
     for (const auto& [id, blob] : held) {
-      EXPECT_TRUE(Must(client.Download(id, blob, {})) == ValueOf(blob.size())) << id;
+      EXPECT_TRUE(Must(client.Download(id, blob, Transfer())) == ValueOf(blob.size())) << id;
       ids.push_back(blob.id());
     }
     return ids;
