@@ -12,6 +12,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "common/version.h"
+#include "coordinator/cluster/diagnosis.h"
 
 namespace weir::cli {
 namespace {
@@ -256,7 +257,8 @@ Exit codes: 0 for success, 1 if it or its job failed, 2 for flags that cannot be
   }
   ApplyLogFlags(*chosen);
   const Exit exit = command.Run(globals);
-  if (!exit.ok()) PrintError(MessageOf(exit.status()));
+  if (!exit.ok())
+    PrintError(MessageOf(cluster::Diagnosed(globals.endpoint.address, exit.status())));
   return exit.value_or(1);
 }
 

@@ -10,6 +10,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "common/limits.h"
+#include "common/stall.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -179,7 +180,7 @@ void AddTenants(const v1::StatsResponse& stats, Page& page) {
 absl::Status AddStats(const Client& client, Page& page) {
   WEIR_ASSIGN_OR_RETURN(const v1::GetCoordinatorResponse coordinator, client.GetCoordinator());
   const auto& store = coordinator.store();
-  if (store.stalled()) return absl::UnavailableError("the coordinator's disk is not answering");
+  WEIR_RETURN_IF_ERROR(CheckNotStalled(coordinator));
   WEIR_ASSIGN_OR_RETURN(const v1::StatsResponse stats, client.Stats());
   const bool confined = coordinator.key().confinement().ByteSizeLong() > 0;
   AddPools(stats, page);

@@ -5,6 +5,7 @@
 
 #include "common/limits.h"
 #include "common/spec.h"
+#include "common/stall.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "coordinator/api/parse.h"
@@ -124,11 +125,8 @@ absl::StatusOr<Prepared> GetCoordinator(const Context& context) {
 
 // Without etcd the core can't answer, and whatever else the job waits for, it waits for that.
 absl::StatusOr<Prepared> Explain(const Context& context) {
-  const v1::GetCoordinatorResponse host = context.host->Describe(*context.config);
-  if (std::ranges::count(host.cluster().problems(), v1::Cluster::Problem::ETCD,
-                         &v1::Cluster::Problem::kind) == 0) {
+  if (EtcdProblemOf(context.host->Describe(*context.config)) == nullptr)
     return To<core::Explain>(context);
-  }
   const auto response = std::make_shared<v1::ExplainResponse>();
   response->add_reasons(
       "No job starts or finishes, because the cluster's etcd takes no writes. `weir cluster "

@@ -22,6 +22,19 @@ absl::StatusOr<Message> Parsed(const absl::StatusOr<std::string>& bytes) {
   return absl::UnavailableError("etcd's answer can't be read");
 }
 
+// By text, as etcd gives these with other codes from one version and call to the next.
+Code CodeOfEtcd(const absl::Status& status) {
+  if (absl::StrContains(status.message(), "permission denied")) return Code::kPermissionDenied;
+  if (absl::StrContains(status.message(), "has been compacted")) return Code::kOutOfRange;
+  return status.ok() ? Code::kOk : Code::kUnavailable;
+}
+
+// A token expires, and one that is signed also ends with any change of etcd's users or roles.
+bool IsTokenStale(const absl::Status& status) {
+  return absl::IsUnauthenticated(status) || absl::IsInvalidArgument(status) ||
+         (absl::IsUnknown(status) && CodeOfEtcd(status) == Code::kUnavailable);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Etcd>> Etcd::Connect(const EtcdOptions& options) {
@@ -39,7 +52,7 @@ absl::StatusOr<std::unique_ptr<Etcd>> Etcd::Connect(const EtcdOptions& options) 
     endpoint.api_key.clear();
     endpoint.tls = options.tls;
     WEIR_RETURN_IF_ERROR(At("--etcd", CheckEndpoint(endpoint)));
-    etcd->members_.push_back({url, NewChannel(endpoint)});
+    etcd->members_.push_back({url, endpoint, NewChannel(endpoint)});
   }
   if (options.user.empty()) return etcd;
   const size_t colon = options.user.find(':');
@@ -49,64 +62,88 @@ absl::StatusOr<std::unique_ptr<Etcd>> Etcd::Connect(const EtcdOptions& options) 
   return etcd;
 }
 
-absl::StatusOr<std::string> Etcd::Call(const char* path, const std::string& request) {
+absl::StatusOr<std::string> Etcd::Call(const char* path, const std::string& request, Pace& pace,
+                                       const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const size_t tried = current_;
-  // A member that is frozen must cost less than a standby's patience, and one that is slow get
-  // through.
-  const Duration patience = kEtcdTry * (1 << std::min<size_t>(failures_ / members_.size(), 2));
+  Member& member = members_[tried];
+  const std::shared_ptr<grpc::Channel> channel = member.channel;
+  const Duration usual = std::max(pace.least, 3 * pace.slowest);
+  const Duration patience =
+      std::min(usual * (1 << std::min<size_t>(pace.timeouts / members_.size(), 5)),
+               std::max<Duration>(pace.least, kLongestEtcdTry));
+  const std::string old_token = token_;
   std::string token = token_;
   lock.unlock();
 
   // gRPC connects again only while somebody waits on the channel, and a call that fails at once
   // doesn't.
-  if (grpc::Channel& channel = *members_[tried].channel;
-      channel.GetState(true) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
-    channel.WaitForConnected(std::chrono::system_clock::now() + 5 * kEtcdPause);
+  if (channel->GetState(true) == GRPC_CHANNEL_TRANSIENT_FAILURE) {
+    channel->WaitForConnected(std::chrono::system_clock::now() + 5 * kEtcdPause);
   }
+  Time sent_at;
   const auto call = [&](const char* to, const std::string& bytes, Duration within) {
+    sent_at = SteadyNow();
     grpc::ClientContext context;
     context.set_deadline(std::chrono::system_clock::now() + within);
     context.AddMetadata("hasleader", "true");  // Or a member that is cut off would keep it waiting.
     if (!token.empty()) context.AddMetadata("token", token);
-    return CallWithBytes(members_[tried].channel, context, to, bytes);
+    const std::stop_callback cancel(stop, [&] { context.TryCancel(); });
+    return CallWithBytes(channel, context, to, bytes);
   };
   absl::StatusOr<std::string> response = [&]() -> absl::StatusOr<std::string> {
     if (token.empty() && !login_.name().empty()) {
-      WEIR_ASSIGN_OR_RETURN(const auto session,
-                            Parsed<etcd::Session>(call("/etcdserverpb.Auth/Authenticate",
-                                                       login_.SerializeAsString(), 4 * kEtcdTry)));
+      WEIR_ASSIGN_OR_RETURN(
+          const auto session,
+          Parsed<etcd::Session>(call("/etcdserverpb.Auth/Authenticate", login_.SerializeAsString(),
+                                     patience + 3 * kEtcdTry)));
       token = session.token();
     }
     return call(path, request, patience);
   }();
 
+  const Code code = CodeOfEtcd(response.status());
   lock.lock();
-  token_ = absl::IsUnauthenticated(response.status()) || absl::IsInvalidArgument(response.status())
-               ? ""
-               : token;
-  failures_ = response.ok() ? 0 : failures_ + 1;
-  if (response.ok()) return response;
-  if (current_ == tried) current_ = (tried + 1) % members_.size();
+  if (token_ == old_token) token_ = IsTokenStale(response.status()) ? "" : token;
+  if (response.ok()) {
+    member.heard_at = SteadyNow();
+    pace.timeouts = 0;
+    pace.slowest = std::max(SteadyNow() - sent_at, pace.slowest * 3 / 4);
+    return response;
+  }
+  if (absl::IsDeadlineExceeded(response.status())) {
+    ++pace.timeouts;
+    // Its name may have moved to another address, which gRPC would take long to look for.
+    if (SteadyNow() > member.heard_at + kAppendPatience) {
+      member.channel = NewChannel(member.endpoint);
+      member.heard_at = SteadyNow();
+    }
+  }
+  if (code == Code::kUnavailable && current_ == tried) current_ = (tried + 1) % members_.size();
   lock.unlock();
   std::this_thread::sleep_for(kEtcdPause);
-  return Error(Code::kUnavailable, "etcd at {}: {}", members_[tried].url,
-               MessageOf(response.status()));
+  return Error(code, "etcd at {}: {}", member.url, MessageOf(response.status()));
 }
 
 absl::StatusOr<etcd::Outcome> Etcd::Run(const etcd::Transaction& transaction) {
-  return Parsed<etcd::Outcome>(Call("/etcdserverpb.KV/Txn", transaction.SerializeAsString()));
+  Pace& pace =
+      std::ranges::all_of(transaction.then(), &etcd::Operation::has_read) ? reads_ : writes_;
+  return Parsed<etcd::Outcome>(Call("/etcdserverpb.KV/Txn", transaction.SerializeAsString(), pace));
 }
 
-absl::Status Etcd::Compact(int64_t revision) {
+absl::Status Etcd::Compact(int64_t revision, const std::stop_token& stop) {
   etcd::Compaction request;
   request.set_revision(revision);
-  return Call("/etcdserverpb.KV/Compact", request.SerializeAsString()).status();
+  request.set_physical(true);
+  Pace pace{.least = kCompactionPatience};
+  const absl::Status status =
+      Call("/etcdserverpb.KV/Compact", request.SerializeAsString(), pace, stop).status();
+  return absl::IsOutOfRange(status) ? absl::OkStatus() : status;
 }
 
 absl::StatusOr<uint64_t> Etcd::DatabaseBytes() {
   WEIR_ASSIGN_OR_RETURN(const auto status,
-                        Parsed<etcd::Status>(Call("/etcdserverpb.Maintenance/Status", "")));
+                        Parsed<etcd::Status>(Call("/etcdserverpb.Maintenance/Status", "", reads_)));
   return status.database_bytes();
 }
 

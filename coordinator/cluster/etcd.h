@@ -2,11 +2,13 @@
 
 #include <memory>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/clock.h"
+#include "common/limits.h"
 #include "weir/endpoint.h"
 #include "weir/etcd/etcd.pb.h"
 
@@ -23,29 +25,44 @@ struct EtcdOptions {
   std::string user;  // "NAME:PASSWORD", or empty.
 };
 
-// Calls etcd through one member after another. Each call is one short try. Thread-safe.
+// Calls etcd through one member after another. Each call is one try. An error is PERMISSION_DENIED
+// if the user may not do that, OUT_OF_RANGE for a revision that has been compacted, and otherwise
+// UNAVAILABLE. Thread-safe.
 class Etcd {
  public:
   static absl::StatusOr<std::unique_ptr<Etcd>> Connect(const EtcdOptions& options);
 
   absl::StatusOr<etcd::Outcome> Run(const etcd::Transaction& transaction);
-  absl::Status Compact(int64_t revision);
+  // Waits until it has finished.
+  absl::Status Compact(int64_t revision, const std::stop_token& stop);
   absl::StatusOr<uint64_t> DatabaseBytes();
 
  private:
   struct Member {
     std::string url;
+    Endpoint endpoint;
     std::shared_ptr<grpc::Channel> channel;
+    Time heard_at = SteadyNow();  // Or when the channel was made.
+  };
+
+  // How long a try may take. A member that is frozen must cost less than a standby's patience, and
+  // an etcd that is slow must get through.
+  struct Pace {
+    Duration least = kEtcdTry;
+    Duration slowest{};   // Of the recent calls.
+    size_t timeouts = 0;  // In a row.
   };
 
   Etcd() = default;
-  absl::StatusOr<std::string> Call(const char* path, const std::string& request);
+  absl::StatusOr<std::string> Call(const char* path, const std::string& request, Pace& pace,
+                                   const std::stop_token& stop = {});
 
   std::vector<Member> members_;
   etcd::Login login_;
   std::mutex mutex_;
   size_t current_ = 0;
-  size_t failures_ = 0;  // In a row.
+  Pace reads_;
+  Pace writes_;  // They wait for disks, which reads may not.
   std::string token_;
 };
 

@@ -85,6 +85,7 @@ absl::StatusOr<Journal::Reading> EtcdJournal::Read(uint64_t index) {
   for (auto& found : *outcome.mutable_results(2)->mutable_read()->mutable_keys()) {
     reading.entries.push_back(std::move(*found.mutable_value()));
   }
+  WEIR_RETURN_IF_ERROR(objects_.Fetch(reading.entries));
   return reading;
 }
 
@@ -105,10 +106,16 @@ absl::StatusOr<bool> EtcdJournal::Close(const std::string& head) {
   etcd::Transaction transaction;
   *transaction.add_conditions() = Has("head", head);
   *transaction.add_then() = Erase("head");
-  *transaction.add_then() = Erase("log/", "log0");
   *transaction.add_otherwise() = Get("head");
   WEIR_ASSIGN_OR_RETURN(const etcd::Outcome outcome, etcd_->Run(transaction));
-  return outcome.held() || ValueIn(outcome, 0).empty();
+  if (!outcome.held() && !ValueIn(outcome, 0).empty()) return false;
+  // The next Create drops whatever this fails to.
+  const Position last = PositionIn(head);
+  const absl::StatusOr<Overview> left = Look();
+  absl::StatusOr<Position> trimmed = left.ok() ? left->trimmed : last;
+  while (trimmed.ok() && trimmed->cluster() == last.cluster() && trimmed->index() < last.index())
+    trimmed = Trim(*trimmed, last);
+  return true;
 }
 
 absl::StatusOr<EtcdJournal::Overview> EtcdJournal::Look() {
@@ -141,13 +148,39 @@ absl::Status EtcdJournal::RemoveMember(const std::string& address) {
   return etcd_->Run(transaction).status();
 }
 
-absl::Status EtcdJournal::Trim(const Position& trimmed, const Position& point) {
+absl::StatusOr<Position> EtcdJournal::Trim(const Position& trimmed, const Position& point) {
+  Position last = point;
+  // etcd does nothing else while it deletes.
+  if (point.index() > trimmed.index() + kEntriesInTrim) {
+    etcd::Transaction read;
+    *read.add_then() = Get(LogKey(trimmed.index() + kEntriesInTrim));
+    WEIR_ASSIGN_OR_RETURN(const etcd::Outcome found, etcd_->Run(read));
+    store::Entry entry;
+    if (!entry.ParseFromString(ValueIn(found, 0)) || !entry.has_position())
+      return absl::UnavailableError("the journal lacks an entry that was to be trimmed");
+    last = entry.position();
+  }
   etcd::Transaction transaction;
   *transaction.add_conditions() = Has("trimmed", trimmed.SerializeAsString());
-  *transaction.add_then() = Erase(LogKey(trimmed.index()), LogKey(point.index() + 1));
-  *transaction.add_then() = Put("trimmed", point.SerializeAsString());
+  *transaction.add_then() = Erase(LogKey(trimmed.index()), LogKey(last.index() + 1));
+  *transaction.add_then() = Put("trimmed", last.SerializeAsString());
   WEIR_ASSIGN_OR_RETURN(const etcd::Outcome outcome, etcd_->Run(transaction));
-  return etcd_->Compact(outcome.header().revision());
+  if (!outcome.held()) return absl::UnavailableError("another replica has trimmed the journal");
+  return last;
+}
+
+absl::StatusOr<int64_t> EtcdJournal::Revision() {
+  etcd::Transaction transaction;
+  *transaction.add_then() = Get("trimmed");
+  WEIR_ASSIGN_OR_RETURN(const etcd::Outcome outcome, etcd_->Run(transaction));
+  return outcome.header().revision();
+}
+
+bool EtcdJournal::HasForgotten(int64_t revision) {
+  etcd::Transaction transaction;
+  *transaction.add_then() = Get("trimmed");
+  transaction.mutable_then(0)->mutable_read()->set_revision(revision);
+  return absl::IsOutOfRange(etcd_->Run(transaction).status());
 }
 
 }  // namespace weir::cluster

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "coordinator/cluster/commit_objects.h"
 #include "coordinator/cluster/entries.h"
 #include "coordinator/cluster/etcd.h"
 #include "coordinator/cluster/journal.h"
@@ -34,6 +35,7 @@ class EtcdJournal final : public Journal {
 
   absl::StatusOr<bool> Append(const std::string& after, uint64_t index, const std::string& head,
                               const std::string& entry) override;
+  // The entries come with their parts, also those that are in the bucket.
   absl::StatusOr<Reading> Read(uint64_t index) override;
 
   // Returns false if there is another cluster. It is safe to repeat.
@@ -43,10 +45,15 @@ class EtcdJournal final : public Journal {
   absl::StatusOr<Overview> Look();
   absl::Status Publish(const store::Presence& member);
   absl::Status RemoveMember(const std::string& address);
-  // Drops the entries after `trimmed`, up to and with `point`, and has etcd forget old values.
-  absl::Status Trim(const Position& trimmed, const Position& point);
+  // Drops some of the entries after `trimmed`, up to and with `point`, and returns the last of
+  // them.
+  absl::StatusOr<Position> Trim(const Position& trimmed, const Position& point);
+  absl::StatusOr<int64_t> Revision();
+  // Whether etcd is known to have been compacted beyond it.
+  bool HasForgotten(int64_t revision);
 
   Etcd& etcd() { return *etcd_; }
+  CommitObjects& objects() { return objects_; }
 
  private:
   EtcdJournal(std::unique_ptr<Etcd> etcd, std::string prefix)
@@ -59,6 +66,7 @@ class EtcdJournal final : public Journal {
 
   const std::unique_ptr<Etcd> etcd_;
   const std::string prefix_;
+  CommitObjects objects_;
   std::atomic<size_t> entries_in_read_ = 1;  // As many as the link carries in time.
 };
 

@@ -4,19 +4,17 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "common/data_folder.h"
 #include "common/limits.h"
+#include "common/log.h"
 #include "common/status.h"
 #include "coordinator/cluster/standby.h"
 #include "coordinator/core/tables/records.h"
-#include "coordinator/store/backup.h"
 #include "coordinator/store/store.h"
-#include "weir/client.h"
 #include "weir/store/records.pb.h"
+#include "weir/v1/config.pb.h"
 
 namespace weir::cluster {
 namespace {
@@ -50,6 +48,17 @@ bool HasBlobsInFolder(Store& store) {
     return !found;
   });
   return found;
+}
+
+void DeleteCommitObjects(Store& store, EtcdJournal& journal, const std::string& cluster) {
+  const auto config =
+      core::Parse<v1::Config>(store.Get(core::Table::kMeta, core::kConfigRow).value_or(""));
+  if (config.blobs().empty()) return;
+  if (const absl::Status status = journal.objects().DeleteAll(config.blobs(), cluster);
+      !status.ok()) {
+    Log(Level::kWarn, "cannot empty the journal's folder in the bucket; delete it",
+        {{"error", MessageOf(status)}});
+  }
 }
 
 }  // namespace
@@ -140,32 +149,13 @@ absl::StatusOr<bool> Leave(const std::string& folder, EtcdJournal* journal) {
     WEIR_ASSIGN_OR_RETURN(const bool closed,
                           Patiently([&] { return journal->Close(standby.head()); }));
     if (!closed) return led;
+    DeleteCommitObjects(*store, *journal, position.cluster());
   }
   core::Changes changes;
   MetaRows(changes)[core::kPositionRow] = MetaRows(changes)[core::kConfigRow] = std::nullopt;
   if (!whole) MarkRestored(*store, changes);
   store->Commit(changes);
   return whole;
-}
-
-absl::Status Seed(const std::string& folder, const Endpoint& leader,
-                  const std::atomic<bool>& stop) {
-  const fs::path work = fs::path(folder) / "seeding";
-  std::error_code error;
-  fs::remove_all(work, error);
-  fs::create_directories(work, error);
-  fs::permissions(work, fs::perms::owner_all, error);
-  if (error) return SystemError("cannot create " + work.string(), error.value());
-  const absl::Cleanup remove = [&] { fs::remove_all(work, error); };
-
-  std::fstream copy(work / "backup",
-                    std::ios::binary | std::ios::in | std::ios::out | std::ios::trunc);
-  WEIR_RETURN_IF_ERROR(Client(leader).Backup([&](std::string_view piece) {
-    if (stop) return absl::CancelledError("it is stopping");
-    return (copy << piece) ? absl::OkStatus() : SystemError("cannot write in " + work.string());
-  }));
-  copy.seekg(0);
-  return ReplaceWithCopy(copy, folder, work);
 }
 
 }  // namespace weir::cluster

@@ -1,7 +1,6 @@
 // How a data folder comes into a cluster, and goes out of one.
 #pragma once
 
-#include <atomic>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -22,9 +21,5 @@ absl::Status Forget(const std::string& address, EtcdJournal& journal);
 // has, and ends the cluster. Returns whether it is sure to have every commit; otherwise it opens as
 // a restored one.
 absl::StatusOr<bool> Leave(const std::string& folder, EtcdJournal* journal);
-
-// Gives a folder, whose store is closed, a copy of the leader's. Any store that it has stays until
-// then.
-absl::Status Seed(const std::string& folder, const Endpoint& leader, const std::atomic<bool>& stop);
 
 }  // namespace weir::cluster

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/status.h"
@@ -16,14 +17,28 @@ Duration LagOf(const store::Presence& member, const Position& head) {
       member.seen().time() == 0 ? 0 : std::max<int64_t>(0, head.time() - member.seen().time()));
 }
 
+// 0 unless it has stopped publishing itself.
+Duration DownFor(const store::Presence& member, const Position& head) {
+  const Duration silence(head.time() - std::max(member.published_at(), member.seen().time()));
+  return member.published_at() != 0 && silence > kMostStandbyLag ? silence : Duration();
+}
+
+absl::Status StatusProblem(const absl::Status& status) {
+  if (!absl::IsPermissionDenied(status)) return absl::OkStatus();
+  return absl::PermissionDeniedError(
+      "etcd won't tell Weir's user the size of its database; grant that user the role root, or "
+      "watch etcd's own metric etcd_mvcc_db_total_size_in_bytes");
+}
+
+}  // namespace
+
 bool CanTakeOver(const store::Presence& member, const Position& head) {
   return !member.seeding() && member.address() != head.leader() &&
          member.seen().term() == head.term() && LagOf(member, head) <= kMostStandbyLag;
 }
 
-}  // namespace
-
-Membership::Membership(EtcdJournal& journal, const std::string& address) : journal_(journal) {
+Membership::Membership(EtcdJournal& journal, const std::string& address)
+    : journal_(journal), trimmer_(journal) {
   self_.set_address(address);
   self_.set_version(Version());
   self_.set_newest_format(core::kFormatVersion);
@@ -41,58 +56,85 @@ void Membership::SetPosition(const Position& seen, const Position& stored) {
   *self_.mutable_stored() = stored;
 }
 
-void Membership::SetConfigDiffers(bool differs) {
+void Membership::Change(absl::FunctionRef<void(store::Presence&)> change) {
   const std::lock_guard lock(mutex_);
-  if (differs && !self_.config_differs()) {
-    Log(Level::kWarn,
-        "this replica's config is not the one in force; the leader takes up its own on SIGHUP");
-  }
-  self_.set_config_differs(differs);
+  change(self_);
 }
+
+absl::Status Membership::Publish() { return journal_.Publish(Self()); }
 
 absl::StatusOr<Position> Membership::StartSeeding() {
   WEIR_ASSIGN_OR_RETURN(const EtcdJournal::Overview overview, journal_.Look());
   if (!overview.head) {
     return absl::FailedPreconditionError("etcd has no cluster; make one with `weir cluster init`");
   }
+  Position from = overview.trimmed;
+  for (const store::Presence& member : overview.members) {
+    if (member.address() == overview.head->leader() && member.stored().index() > from.index())
+      from = member.stored();
+  }
   std::unique_lock lock(mutex_);
   overview_ = overview;
   self_.set_seeding(true);
-  *self_.mutable_stored() = *self_.mutable_seen() = *overview.head;
+  *self_.mutable_stored() = *self_.mutable_seen() = from;
   lock.unlock();
-  WEIR_RETURN_IF_ERROR(journal_.Publish(Self()));
+  WEIR_RETURN_IF_ERROR(Publish());
   return *overview.head;
+}
+
+void Membership::SetSpooled(const Position& spooled) {
+  const std::lock_guard lock(mutex_);
+  *self_.mutable_stored() = *self_.mutable_seen() = spooled;
 }
 
 void Membership::Refresh(bool leading) {
   const store::Presence self = Self();
-  if (self.has_stored()) journal_.Publish(self).IgnoreError();
+  if (self.has_stored()) SetPublished(journal_.Publish(self));
   absl::StatusOr<EtcdJournal::Overview> overview = journal_.Look();
-  const absl::StatusOr<uint64_t> bytes = journal_.etcd().DatabaseBytes();
+  const absl::StatusOr<uint64_t> bytes = leading ? journal_.etcd().DatabaseBytes() : 0;
   if (!leading) {
     full_ = false;
+    trimmer_.Rest();
   } else if (overview.ok() && overview->head &&
              overview->head->cluster() == self.seen().cluster()) {
     const Position point =
         TrimPoint(overview->members, overview->trimmed, *overview->head, kMaxJournalBytes);
-    if (journal_.Trim(overview->trimmed, point).ok()) overview->trimmed = point;
     full_ = overview->head->offset() > point.offset() + kMaxJournalBytes;
+    overview->trimmed = trimmer_.Trim(overview->trimmed, point);
   }
   const std::lock_guard lock(mutex_);
   if (overview.ok()) overview_ = *std::move(overview);
+  if (overview_.head) self_.set_published_at(overview_.head->time());
+  self_.set_problem(leading ? "" : MessageOf(journal_.objects().read_problem()));
   etcd_bytes_ = bytes.value_or(etcd_bytes_);
+  if (!leading) return problems_.clear();
+  using Problem = v1::Cluster::Problem;
+  SetProblem(Problem::ETCD, At("nothing is submitted, started or finished", etcd_error_));
+  SetProblem(Problem::COMPACTION, trimmer_.problem());
+  SetProblem(Problem::BUCKET, journal_.objects().write_problem());
+  if (!absl::IsUnavailable(bytes.status()))
+    SetProblem(Problem::ETCD_STATUS, StatusProblem(bytes.status()));
 }
 
-bool Membership::MayHaveOlderReplica() const {
-  const absl::StatusOr<EtcdJournal::Overview> overview = journal_.Look();
-  return !overview.ok() || std::ranges::any_of(overview->members, [&](const auto& member) {
-    return member.newest_format() < core::kFormatVersion && member.address() != Self().address();
-  });
-}
-
-bool Membership::HasLaterTerm() const {
+// One that fails while etcd elects a leader is no news.
+void Membership::SetPublished(const absl::Status& status) {
   const std::lock_guard lock(mutex_);
-  return overview_.head && overview_.head->term() > self_.seen().term();
+  failing_since_ = status.ok() ? kNever : std::min(failing_since_, SteadyNow());
+  etcd_error_ = failing_since_ < SteadyNow() - kClaimAfterSilence ? status : absl::OkStatus();
+}
+
+void Membership::SetProblem(v1::Cluster::Problem::Kind kind, const absl::Status& problem) {
+  const std::string name = absl::AsciiStrToLower(v1::Cluster::Problem::Kind_Name(kind));
+  if (problem.ok()) {
+    if (problems_.erase(kind) > 0) Log(Level::kInfo, "a problem has passed", {{"kind", name}});
+  } else if (problems_.insert_or_assign(kind, MessageOf(problem)).second) {
+    Log(Level::kWarn, "the cluster has a problem", {{"kind", name}, {"cause", MessageOf(problem)}});
+  }
+}
+
+EtcdJournal::Overview Membership::overview() const {
+  const std::lock_guard lock(mutex_);
+  return overview_;
 }
 
 absl::Status Membership::CheckHasStandby() const {
@@ -101,6 +143,11 @@ absl::Status Membership::CheckHasStandby() const {
   if (std::ranges::any_of(overview_.members, can)) return absl::OkStatus();
   return absl::FailedPreconditionError(
       "no standby is ready to take over; see `weir cluster status`");
+}
+
+absl::Status Membership::etcd_error() const {
+  const std::lock_guard lock(mutex_);
+  return etcd_error_;
 }
 
 std::string Membership::secret() const {
@@ -118,12 +165,24 @@ v1::Cluster Membership::Describe(const std::string& leader) const {
   cluster.set_journal_bytes(head.offset() - std::min(head.offset(), overview_.trimmed.offset()));
   cluster.set_journal_full(full_);
   cluster.set_etcd_bytes(etcd_bytes_);
+  for (const auto& [kind, message] : problems_) {
+    v1::Cluster::Problem& problem = *cluster.add_problems();
+    problem.set_kind(kind);
+    problem.set_message(message);
+  }
   for (const store::Presence& member : overview_.members) {
     v1::Cluster::Replica& replica = *cluster.add_replicas();
     replica.set_address(member.address());
     replica.set_version(member.version());
     replica.set_config_differs(member.config_differs());
     *replica.mutable_lag() = ToProto(LagOf(member, head));
+    if (const Duration down = DownFor(member, head);
+        down > Duration() && member.address() != leader) {
+      *replica.mutable_down_for() = ToProto(down);
+    } else {
+      replica.set_problem(member.diverged() ? "it has commits that etcd has lost"
+                                            : member.problem());
+    }
     replica.set_role(member.address() == leader  ? v1::Cluster::Replica::LEADER
                      : member.seeding()          ? v1::Cluster::Replica::SEEDING
                      : CanTakeOver(member, head) ? v1::Cluster::Replica::STANDBY

@@ -10,14 +10,11 @@ Position TrimPoint(const std::vector<store::Presence>& members, const Position& 
   for (const store::Presence& member : members) {
     if (!member.seeding()) copies.push_back(member.stored());
   }
-  const size_t wanted = std::min<size_t>(members.size(), 2);
-  if (wanted == 0 || copies.size() < wanted) return trimmed;
+  if (copies.empty()) return trimmed;
   std::ranges::sort(copies, std::greater(), &Position::index);
-  Position point = copies[wanted - 1];
+  Position point = copies[std::min<size_t>(copies.size(), 2) - 1];
   for (const store::Presence& member : members) {
-    // A seed may be of any position that the leader has stored, so it needs all that there is.
-    const bool from_start = member.seeding() && member.stored().index() >= trimmed.index();
-    const Position& needs = from_start ? trimmed : member.stored();
+    const Position& needs = member.stored();
     const bool must_seed = !member.seeding() && needs.index() < trimmed.index();
     const bool abandoned = must_seed || head.offset() > needs.offset() + most_bytes;
     if (!abandoned && needs.index() < point.index()) point = needs;

@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "common/clock.h"
 #include "common/spec.h"
+#include "common/stall.h"
 #include "common/status.h"
 #include "coordinator/core/tables/histogram.h"
 #include "coordinator/http/reports.h"
@@ -217,14 +218,14 @@ WebResponse MetricsOfStandby(const v1::Cluster& cluster) {
 
 WebResponse MetricsOf(const Snapshot& snapshot) {
   const auto& store = snapshot.coordinator.store();
-  // Only a stalled disk may leave series out, because weir_store_stalled then says so.
-  if (!snapshot.stats.ok() && !store.stalled()) {
+  // Only a stall may leave series out, because weir_store_stalled or weir_cluster_problem says so.
+  if (!snapshot.stats.ok() && CheckNotStalled(snapshot.coordinator).ok()) {
     return {503, MessageOf(snapshot.stats.status()) + "\n"};
   }
   Metrics metrics;
   metrics.Gauge("weir_store_size_bytes", "What the store takes on disk.").Add(store.size_bytes());
   metrics.Gauge("weir_store_stalled", "1 while a commit has waited for the disk for over 5 s.")
-      .Add(store.stalled());
+      .Add(store.stalled() && EtcdProblemOf(snapshot.coordinator) == nullptr);
   metrics.Gauge("weir_disk_free_bytes", "Free space on the data folder's disk.")
       .Add(store.free_bytes());
   metrics.Gauge("weir_disk_min_free_bytes", "The free space below which submissions are refused.")

@@ -33,13 +33,14 @@ TEST(Trimming, WaitsForTheSlowestUntilTheJournalIsTooLarge) {
 TEST(Trimming, KeepsWhatOnlyOneHasOnceThereIsASecond) {
   EXPECT_EQ(TrimmedTo({Stored(100)}, 5), 100U);
   EXPECT_EQ(TrimmedTo({Stored(100), Stored(20)}, 5), 20U);
-  EXPECT_EQ(TrimmedTo({Stored(100), Stored(95, /*seeding=*/true)}, 5), 10U);
+  EXPECT_EQ(TrimmedTo({Stored(100), Stored(95, /*seeding=*/true)}, 5), 95U);
+  EXPECT_EQ(TrimmedTo({Stored(100), Stored(20, /*seeding=*/true)}, 5), 100U);
 }
 
-TEST(Trimming, StopsDuringASeedUntilTheJournalIsTooLarge) {
+TEST(Trimming, KeepsWhatASeedHasNotSpooledUntilTheJournalIsTooLarge) {
   const std::vector members = {Stored(100), Stored(90), Stored(80, /*seeding=*/true)};
-  EXPECT_EQ(TrimmedTo(members, 90), 10U);
-  EXPECT_EQ(TrimmedTo(members, 89), 90U);
+  EXPECT_EQ(TrimmedTo(members, 20), 80U);
+  EXPECT_EQ(TrimmedTo(members, 19), 90U);
 }
 
 }  // namespace

@@ -149,6 +149,8 @@ function byUrgency(stats) {
 export async function* overview(query) {
   const coordinator = await call('Admin/GetCoordinator');
   const { store, version, started_at, key, cluster } = coordinator;
+  const etcd = cluster?.problems.find(({ kind }) => kind === 'ETCD');
+  if (etcd) throw new Refusal('UNAVAILABLE', etcd.message);
   if (store.stalled) throw new Refusal('UNAVAILABLE', 'the coordinator’s disk is not answering');
   const [stats, history] = await Promise.all([
     call('Admin/Stats'),
