@@ -4,10 +4,12 @@ target_link_libraries(weir_sim_session PUBLIC weir_common absl::btree)
 set_target_properties(weir_sim_session PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(weir_sim_parts OBJECT
-  answers.cc checker.cc commands.cc deploy_checker.cc host.cc job_book.cc main.cc menu.cc permit_book.cc
-  pipeline_checker.cc progress.cc restart.cc run.cc team_checker.cc terms.cc trace.cc work_checker.cc
-  worker.cc)
-target_link_libraries(weir_sim_parts PUBLIC weir_core_invariants weir_methods weir_sim_session PkgConfig::JEMALLOC)
+  answers.cc checker.cc commands.cc deploy_checker.cc host.cc job_book.cc lone.cc main.cc menu.cc
+  permit_book.cc pipeline_checker.cc process.cc progress.cc restart.cc run.cc team_checker.cc terms.cc
+  trace.cc work_checker.cc worker.cc
+  cluster/cluster.cc cluster/drills.cc cluster/etcd.cc cluster/fiber.cc cluster/replica.cc)
+target_link_libraries(weir_sim_parts PUBLIC
+  weir_core_invariants weir_journal weir_methods weir_sim_session PkgConfig::JEMALLOC)
 
 add_executable(weir_sim)
 target_link_libraries(weir_sim PRIVATE weir_sim_parts)
@@ -16,12 +18,5 @@ set(WEIR_SIM_SEEDS 1000 CACHE STRING "How many seeds the simulation runs as a te
 add_test(NAME sim COMMAND weir_sim --seeds ${WEIR_SIM_SEEDS})
 add_test(NAME sim_replays
   COMMAND ${CMAKE_COMMAND} -DSIM=$<TARGET_FILE:weir_sim> -P ${CMAKE_CURRENT_SOURCE_DIR}/replay.cmake)
-
-add_library(weir_journal_sim_parts OBJECT journal/main.cc)
-target_link_libraries(weir_journal_sim_parts PUBLIC weir_journal CLI11::CLI11)
-weir_optimize_less(weir_journal_sim_parts)
-add_executable(weir_journal_sim)
-target_link_libraries(weir_journal_sim PRIVATE weir_journal_sim_parts)
-add_test(NAME journal_sim COMMAND weir_journal_sim --seeds ${WEIR_SIM_SEEDS})
 
 add_subdirectory(planted)

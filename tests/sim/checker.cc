@@ -26,17 +26,18 @@ std::vector<Request> Checker::Questions(bool starting) {
 }
 
 void Checker::Committed(Round round) {
-  // A restart moves the clock on by the wall time since the last write, or by nothing.
-  if (round.started_with && stored_) {
-    const Duration down = std::max<Duration>(0s, round.wall - stored_->wall);
-    ahead_ = stored_->steady + down - round.now;
+  if (round.started_with) {
+    // A restart moves the clock on by the wall time since the last write, or by nothing. A new
+    // leader may go by the journal instead.
+    const Duration down = std::max<Duration>(0s, round.wall - stored_.wall);
+    const Time clock = round.clock.value_or(stored_.steady + down);
+    Require(clock >= stored_.steady, Rule::kLimitHolds, "the core's clock goes back");
+    ahead_ = clock - round.now;
+    shown_ahead_ = 0s;
   }
   // The times that it shows follow the wall clock only to within a second.
-
   const Duration wall_ahead =
       round.wall.time_since_epoch() - (round.now + ahead_).time_since_epoch();
-  if (!stored_) epoch_ = wall_ahead;
-  if (round.started_with) shown_ahead_ = epoch_;
   if (std::chrono::abs(wall_ahead - shown_ahead_) > 1s) shown_ahead_ = wall_ahead;
   if (terms_.config) FinishRound(round);
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -93,9 +92,8 @@ class Checker final : public Observer {
 
   // The coordinator's clock, less the true time; and both of its clocks at its last write.
   Duration ahead_{};
-  Duration epoch_{};        // How far the wall clock was ahead of that when the store was made.
   Duration shown_ahead_{};  // How far the times in its answers are ahead of that.
-  std::optional<core::Now> stored_;
+  core::Now stored_;
 
   // The questions are Stats, a Get for each of `asked_`, and an Explain for each of `suspects_`.
   std::vector<uint64_t> asked_;

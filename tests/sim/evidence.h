@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -84,8 +85,9 @@ struct Round {
 
   Time now;  // The true time.
   WallTime wall;
-  ConfigPtr started_with;  // Only in a coordinator's first round.
-  bool slept = false;      // The loop saw nothing to do until now.
+  std::optional<Time> clock;  // The core's, in a cluster.
+  ConfigPtr started_with;     // Only in a coordinator's first round.
+  bool slept = false;         // The loop saw nothing to do until now.
   bool disk_full = false;
   bool memory_full = false;
   bool wrote = false;

@@ -1,29 +1,22 @@
-// The coordinator's machine: the real core and commit loop, on a simulated disk and clocks.
+// The coordinator, as its clients, workers and operators see it.
 #pragma once
 
+#include <deque>
 #include <functional>
-#include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
-#include "coordinator/loop/loop.h"
-#include "tests/scenarios/memory_disk.h"
-#include "tests/sim/evidence.h"
-#include "tests/sim/network.h"
-#include "tests/sim/observer.h"
-#include "tests/sim/world.h"
-#include "weir/store/records.pb.h"
+#include "tests/sim/process.h"
 
 namespace weir::sim {
 
 inline constexpr Duration kLongestStall = 15s;  // Of a commit.
 
-class Host final : loop::Machine {
+class Host {
  public:
-  // Starts the coordinator. In a `cluster` it is each leader in turn, and all that it says first
-  // waits for the journal. `share` is that of its budget.
-  Host(World& world, Observer& checker, ConfigPtr config, bool cluster, uint64_t share);
-  ~Host() override;
+  explicit Host(Setting setting) : setting_(std::move(setting)) {}
+  virtual ~Host() = default;
 
   // A client's call, as it arrives. It is lost if the coordinator is down. The caller hangs up
   // after `patience`.
@@ -40,66 +33,29 @@ class Host final : loop::Machine {
   // From now on it deletes dead blobs, as the service Blobs does.
   void StartSweeping();
   // Takes the coordinator's end of a stream, whose Hello is arriving.
-  void Accept(Connection& connection, bool holder, std::optional<v1::PermitSpec> permit);
+  virtual void Accept(Connection& connection, bool holder, std::optional<v1::PermitSpec> permit);
 
   // These do nothing to a coordinator that is down. It always starts again after a while.
-  void CutPower();
-  void Restart();
+  virtual void CutPower() = 0;
+  virtual void Restart() = 0;
+  virtual void StepWallClock(Duration step) = 0;
 
   void EditConfig(ConfigPtr config);
-  void StepWallClock(Duration step) { wall_ahead_ += step; }
-
   void SetDiskFull(bool full);
   void SetMemoryFull(bool full);
+  void OnEarlyGrant(std::function<void()> call) { setting_.on_early_grant = std::move(call); }
 
-  std::function<void()> on_early_grant;
-
-  bool IsUp() const { return live_ != nullptr; }
-  // The highest job id that a client has been told.
-  uint64_t last_id() const { return last_id_; }
+  bool IsUp() const { return latest_ != nullptr && latest_->alive(); }
+  uint64_t last_id() const { return setting_.last_id; }
   // For long after the last job and worker: no row and no timer may be left.
   void CheckAtRest() const;
 
- private:
-  struct Process;
-  class Caller;
-  class Stream;
-
-  void Start();
-  void Stopped();
-  void Run();
-  core::Now Clocks() override;
-  void OnStep(core::Core& core, core::Now now) override;
-  void OnCommand(const core::Command& command) override;
-  void StartCommit(core::Effects& effects) override;
-  void Land(Process& process);
-  // Of a commit in flight, when the power goes.
-  void Abandon(Process& process);
-  void TellChecker(Process& process);
-  core::CallId Offer(Request request, size_t bytes, core::Caller from,
-                     std::function<void(bool)> answered = {});
-  void Sweep(store::BlobRecords deleted);
-  void Overhear(core::CallId to, const Said& said);
-
-  World& world_;
-  Observer& checker_;
-  testing::MemoryDisk disk_;
-  ConfigPtr config_file_;
-  Duration wall_ahead_ = std::chrono::years(60);
-  const bool cluster_;
-  const uint64_t share_;
-  const uint32_t stall_odds_;
-  const uint32_t cut_odds_;
-
+ protected:
+  Setting setting_;
+  World& world_ = setting_.world;
   // Dead ones are kept, because events still point into them.
-  std::vector<std::unique_ptr<Process>> processes_;
-  Process* live_ = nullptr;
-  Alarm alarm_{world_, [this] { Run(); }};
-  bool sweeps_ = false;
-  bool disk_full_ = false;
-  bool memory_full_ = false;
-  int steps_ = 0;  // Since the loop last paused.
-  uint64_t last_id_ = 0;
+  std::deque<Process> processes_;
+  Process* latest_ = nullptr;  // The one that clients call.
 };
 
 }  // namespace weir::sim

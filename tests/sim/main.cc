@@ -20,7 +20,7 @@ namespace {
 
 constexpr const char* kUsage =
     "usage: weir_sim [--seeds N] [--from SEED] [--for DURATION] [--trace] [--checker-only] "
-    "[--quick | --deploys]\n"
+    "[--quick | --deploys | --cluster]\n"
     "       weir_sim --seed SEED [--trace]\n";
 
 struct Options {
@@ -40,8 +40,10 @@ std::optional<Options> ParseOptions(const std::vector<std::string>& words) {
       (flag == "--trace" ? options.trace : options.checker_only) = true;
       continue;
     }
-    if (flag == "--quick" || flag == "--deploys") {
-      options.only = flag == "--quick" ? Only::kQuick : Only::kDeploys;
+    if (flag == "--quick" || flag == "--deploys" || flag == "--cluster") {
+      options.only = flag == "--quick"     ? Only::kQuick
+                     : flag == "--deploys" ? Only::kDeploys
+                                           : Only::kCluster;
       continue;
     }
     if (++word == words.end()) return std::nullopt;

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "common/limits.h"
+
 namespace weir::sim {
 
 core::Caller CallerFor(const std::string& tenant) {
@@ -31,7 +33,7 @@ Menu::Menu(World& world, bool pipelines)
 
 std::shared_ptr<const v1::Config> Menu::NewConfig() {
   const auto config = std::make_shared<v1::Config>();
-  *config->mutable_lease() = ToProto(world_.Between(2s, 12s));
+  *config->mutable_lease() = ToProto(world_.Between(cluster_ ? kLeastClusterLease : 2s, 12s));
   *config->mutable_restart_grace() = ToProto(world_.Between(5s, 20s));
   *config->mutable_retention() = ToProto(retention_);
   *config->mutable_failed_retention() = ToProto(2 * retention_);

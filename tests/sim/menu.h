@@ -47,6 +47,8 @@ class Menu {
   bool teams() const { return teams_; }
   // Half of the runs with pipelines have revisions, fresh jobs, blobs and deletions.
   bool deploys() const { return deploys_; }
+  // A sixth of all runs have three replicas.
+  bool cluster() const { return cluster_; }
   // Mostly with a confined key, if there are any.
   core::Caller NewCaller();
 
@@ -69,6 +71,7 @@ class Menu {
   World& world_;
   const bool pipelines_;
   const bool quick_ = !pipelines_ && world_.OneIn(3);
+  const bool cluster_ = world_.OneIn(6);
   uint64_t payloads_ = 0;
   const bool teams_ = pipelines_ && world_.OneIn(2);
   const bool deploys_ = pipelines_ && world_.OneIn(2);

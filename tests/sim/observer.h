@@ -27,6 +27,8 @@ class Observer {
   // As they happen.
   virtual void Asked(const core::Command& /*command*/, const std::vector<v1::JobSpec>& /*jobs*/) {}
   virtual void Heard(core::CallId /*to*/, const Said& /*said*/) {}
+  // A `deposed` leader knows nothing of what the next one has answered.
+  virtual void GrantedEarly(const v1::Grant& /*grant*/, bool /*deposed*/) {}
 
   // The truth, as it happens. Work is `complete` if nothing cut it short.
   virtual void WorkStarted(uint64_t token) = 0;

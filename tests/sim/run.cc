@@ -3,13 +3,16 @@
 #include <array>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "common/limits.h"
 #include "tests/sim/checker.h"
-#include "tests/sim/host.h"
+#include "tests/sim/cluster/cluster.h"
+#include "tests/sim/cluster/drills.h"
+#include "tests/sim/lone.h"
 #include "tests/sim/menu.h"
 #include "tests/sim/network.h"
 #include "tests/sim/pipeline_checker.h"
@@ -26,6 +29,7 @@ class Run {
   explicit Run(World& world) : world_(world) {}
 
   bool Has(Only wanted) const {
+    if (wanted == Only::kCluster) return menu_.cluster();
     return wanted == Only::kAny || (wanted == Only::kQuick ? menu_.quick() : menu_.deploys());
   }
 
@@ -47,19 +51,17 @@ class Run {
   void Heal() {
     world_.healed = true;
     world_.Trace("the faults end");
-    // A tick's job that is retried by hand waits until the wall clock is at its `at` again.
-    const Time end = world_.now() + 10min + (menu_.pipelines() ? set_back_ : Duration());
     // Until then, submissions may be waiting that the checker knows nothing of.
-    const Time last_stall_ends = world_.now() + kLongestStall;
-    do {
-      Require(world_.now() < end, Rule::kNoLeakOrIdle, "the jobs and permits never drain");
-      // Each time, because the coordinator may still be down.
-      for (const char* pool : kPools) host_.Call(Pause(pool, /*pool=*/true, false));
-      for (const char* type : kTypes) host_.Call(Pause(type, /*pool=*/false, false));
-      for (const char* pool : kPools) host_.Call(Reset(pool));
-      if (menu_.pipelines()) EndSchedules();
-      world_.RunFor(4s);
-    } while (world_.now() < last_stall_ends || !host_.IsUp() || !checker_->IsDrained());
+    Drain(world_.now() + kLongestStall);
+    if (cluster_ == nullptr) return;
+    RunDrill(world_, *cluster_, fleet_, [this] {
+      std::vector<v1::JobSpec> jobs(5);
+      for (v1::JobSpec& job : jobs)
+        *(job = menu_.NewJob()).mutable_timeout() = ToProto(Duration(1h));
+      host_.Submit(jobs, 0, {});
+    });
+    Drain(world_.now());
+    cluster_->Rest();
   }
 
   void ShutDown() {
@@ -77,11 +79,25 @@ class Run {
   }
 
  private:
+  void Drain(Time soonest) {
+    // A tick's job that is retried by hand waits until the wall clock is at its `at` again.
+    const Time end = world_.now() + 10min + (menu_.pipelines() ? set_back_ : Duration());
+    do {
+      Require(world_.now() < end, Rule::kNoLeakOrIdle, "the jobs and permits never drain");
+      // Each time, because the coordinator may still be down.
+      for (const char* pool : kPools) host_.Call(Pause(pool, /*pool=*/true, false));
+      for (const char* type : kTypes) host_.Call(Pause(type, /*pool=*/false, false));
+      for (const char* pool : kPools) host_.Call(Reset(pool));
+      if (menu_.pipelines()) EndSchedules();
+      world_.RunFor(4s);
+    } while (world_.now() < soonest || !host_.IsUp() || !checker_->IsDrained());
+  }
+
   void QuickStorm() {
     // Half of these runs aim at the moments when the disk knows less than a worker does.
-    host_.on_early_grant = [this, odds = world_.Pick(std::array{0, 0, 5, 30})] {
+    host_.OnEarlyGrant([this, odds = world_.Pick(std::array{0, 0, 5, 30})] {
       if (world_.OneIn(odds)) world_.After(world_.Between(0s, 40ms), [this] { Crash(); });
-    };
+    });
     Scatter(15 + world_.Below(15), [this] {
       std::vector<v1::JobSpec> jobs(1 + world_.Below(world_.OneIn(8) ? 120 : 30));
       for (v1::JobSpec& job : jobs) job = menu_.NewJob();
@@ -101,7 +117,11 @@ class Run {
 
   void Crash() {
     if (world_.healed || !host_.IsUp()) return;
-    world_.OneIn(5) ? host_.Restart() : host_.CutPower();
+    if (cluster_ != nullptr && world_.OneIn(2)) {
+      cluster_->Disturb(world_.Between(1s, 5s));
+    } else {
+      world_.OneIn(5) ? host_.Restart() : host_.CutPower();
+    }
     Worker& worker = *world_.Pick(fleet_);
     if (world_.OneIn(3) && !worker.gone()) worker.Kill(world_.OneIn(2));
     if (world_.OneIn(2)) worker.Partition(true, true, Outage());
@@ -277,9 +297,10 @@ class Run {
   void ScatterFaults() {
     Scatter(world_.Below(3), [this] { host_.CutPower(); });
     Scatter(world_.Below(2), [this] { host_.Restart(); });
+    if (cluster_ != nullptr) Scatter(world_.Below(6), [this] { cluster_->Disturb(Outage()); });
     Sometimes("wall clock steps", 4, [this] {
       const Duration step = world_.Pick(std::array<Duration, 6>{-1h, -1min, -5s, 5s, 1min, 1h});
-      set_back_ += std::max(-step, Duration::zero());
+      set_back_ += step < 0s || cluster_ != nullptr ? std::chrono::abs(step) : 0s;
       host_.StepWallClock(step);
     });
     Sometimes("full disks", 2, [this] {
@@ -392,6 +413,12 @@ class Run {
     return std::make_unique<Checker>(world_);
   }
 
+  std::unique_ptr<Host> NewHost() {
+    Setting setting{world_, *checker_, first_config_, Share(), menu_.cluster()};
+    if (menu_.cluster()) return std::make_unique<Cluster>(std::move(setting));
+    return std::make_unique<Lone>(std::move(setting));
+  }
+
   // A small one cuts every piece of work into steps. Checker alone needs each done in its round.
   uint64_t Share() {
     const bool small = (menu_.quick() || menu_.pipelines()) && world_.OneIn(2);
@@ -408,8 +435,9 @@ class Run {
   const Duration pace_ = menu_.quick() ? world_.Between(2ms, 20ms) : world_.Between(50ms, 800ms);
   const ConfigPtr first_config_ = menu_.NewConfig();
   const std::unique_ptr<Observer> checker_ = NewChecker();
-  Host host_{world_, *checker_, first_config_, /*cluster=*/menu_.quick() && world_.OneIn(2),
-             Share()};
+  const std::unique_ptr<Host> own_host_ = NewHost();
+  Host& host_ = *own_host_;
+  Cluster* const cluster_ = dynamic_cast<Cluster*>(&host_);
   std::deque<Worker> workers_;
   std::vector<Worker*> fleet_ = std::vector<Worker*>(1 + world_.Below(3));
   Duration set_back_{};

@@ -6,8 +6,8 @@
 
 namespace weir::sim {
 
-// The runs with quick jobs, or those with revisions, blobs and deletions.
-enum class Only : uint8_t { kAny, kQuick, kDeploys };
+// The runs with quick jobs, those with revisions, blobs and deletions, or those with a cluster.
+enum class Only : uint8_t { kAny, kQuick, kDeploys, kCluster };
 
 // Puts a fleet through load and faults, heals it, and lets it drain. Throws a Violation at the
 // first broken promise. It does nothing for a seed whose run is not of that kind.

@@ -69,7 +69,7 @@ void WorkChecker::Pay(const v1::JobSpec& spec) {
   newest = std::max(newest, PayloadOf(spec));
 }
 
-void WorkChecker::Granted(const v1::Grant& grant) {
+void WorkChecker::Granted(const v1::Grant& grant, bool deposed) {
   const uint64_t token = grant.token();
   const uint64_t id = grant.job_id();
   const v1::JobSpec& spec = grant.job();
@@ -77,6 +77,7 @@ void WorkChecker::Granted(const v1::Grant& grant) {
           token);
   world_.Count("grants");
   Pay(spec);
+  if (deposed) return;  // It is as though the grant had been sent before the takeover, and delayed.
   Require(!cancelled_.contains(id), Rule::kOneOutcome, "job {} is granted after it was cancelled",
           id);
   const bool in_pause = paused_.contains(spec.type()) ||

@@ -94,7 +94,7 @@ void Worker::Start(const v1::Grant& grant) {
   // Even among quick jobs, some must outlast a restart.
   const Duration longest = !slow ? 2 * pace_ : menu_.quick() && !world_.OneIn(5) ? 2s : 25s;
   work_[grant.token()] = {
-      .ends_at = world_.now() + world_.Between(1ms, longest),
+      .ends_at = std::max(work_until_, world_.now() + world_.Between(1ms, longest)),
       .may_add_claims = !permit_ && !menu_.quick() && !grant.job().claims_added()};
   world_.Trace("{} starts token {}", name(), grant.token());
   checker_.WorkStarted(grant.token());
@@ -184,6 +184,7 @@ v1::Ack Worker::OutcomeOfAll(uint64_t token, const Work& work) {
 
 void Worker::CarryOutOrders() {
   const Session::Orders orders = session_.TakeOrders();
+  if (orders.lapsed && !orders.stop.empty()) ++lapses_;
   for (const uint64_t token : orders.stop) {
     const auto work = work_.find(token);
     if (work == work_.end()) continue;

@@ -36,6 +36,11 @@ class Worker {
   // Claims a success for a token that it no longer holds, or never did.
   void SendStaleAck();
 
+  // Work that starts from now on takes until then, at least.
+  void WorkUntil(Time time) { work_until_ = time; }
+
+  // How often it has stopped work for want of a lease.
+  uint64_t lapses() const { return lapses_; }
   const std::string& name() const { return session_.instance(); }
   bool gone() const { return gone_; }
 
@@ -92,6 +97,8 @@ class Worker {
   uint64_t last_token_ = 0;
   uint64_t last_confirmed_ = 0;
   bool started_ = false;
+  Time work_until_;
+  uint64_t lapses_ = 0;
   Time kill_at_;
   Time frozen_until_;
   Time drain_until_ = kNever;

@@ -21,9 +21,7 @@ function(plant name file right wrong)
   # With the rest of its target, the copy defines all that the target does. So the linker leaves
   # the original in its archive.
   cmake_path(GET source PARENT_PATH folder)
-  set(parts weir_sim_parts)
   if(file MATCHES "/cluster/")
-    set(parts weir_journal_sim_parts)
     get_target_property(others weir_journal SOURCES)
     list(TRANSFORM others PREPEND ${folder}/)
   elseif(file MATCHES "/core/(state|jobs|submitting|pipelines|running|operating)/")
@@ -34,7 +32,7 @@ function(plant name file right wrong)
   endif()
   list(REMOVE_ITEM others ${source})
   add_executable(sim_${name} EXCLUDE_FROM_ALL ${stem}.cc ${others})
-  target_link_libraries(sim_${name} PRIVATE ${parts})
+  target_link_libraries(sim_${name} PRIVATE weir_sim_parts)
   add_custom_target(planted_${name}
     COMMAND ${CMAKE_COMMAND} -DNAME=${name} -DSIM=$<TARGET_FILE:sim_${name}> -DFLAGS=${flags}
             -P ${CMAKE_CURRENT_SOURCE_DIR}/catch.cmake)
@@ -255,7 +253,7 @@ plant(last_attempt_leaves_early ${core}/running/early.cc
   "")
 
 # A cluster's journal.
-unset(flags)
+set(flags --cluster)
 set(cluster coordinator/cluster)
 plant(deposed_leader_renews ${cluster}/leader.cc
   "std::string_view rest = commit;"
@@ -270,5 +268,28 @@ plant(unfinished_commit_kept ${cluster}/standby.cc
   "if (next.term() != seen_.term()) tail_.clear();"
   "")
 plant(trimmed_too_far ${cluster}/trimming.cc
-  "copies[wanted - 1]"
+  "copies[std::min<size_t>(copies.size(), 2) - 1]"
   "copies[0]")
+
+# A cluster's clock, its leases without etcd, and an etcd from a snapshot.
+plant(clock_stops_while_all_are_down ${cluster}/standby.cc
+  "const bool is_live ="
+  "if (!ahead_ && seen_.time() != 0) ahead_ = TimeFromMicros(seen_.time()) - polled_at_; const bool is_live =")
+plant(skewed_host_moves_clock ${cluster}/leader.cc
+  "ahead_(from.ahead())"
+  "ahead_()")
+plant(one_answer_renews ${cluster}/tenure.cc
+  "!std::ranges::includes(confirming, rivals)"
+  "confirming.empty()")
+plant(own_claim_not_reported ${cluster}/election.cc
+  "claimed_after_ = after;"
+  "")
+plant(claim_off_the_roster ${cluster}/election.cc
+  "if (IsListed(head, address) ||"
+  "if (true ||")
+plant(no_renewal_without_etcd ${cluster}/tenure.cc
+  "confirmed_at_ = std::max(confirmed_at_, asked_at);"
+  "")
+plant(old_etcd_believed ${cluster}/election.cc
+  "for (const store::Presence& replica : replicas) {"
+  "return {}; for (const store::Presence& replica : replicas) {")
