@@ -1,40 +1,39 @@
-"""Faults in a seeded order, under load. CHAOS_FOR, such as 10m, keeps them coming."""
+"""Each fault once, in a seeded order, under load. CHAOS_FOR, such as 10m, keeps them coming.
+
+CHAOS_FAULTS, such as low_disk,one_name, leaves out the others.
+"""
 
 import os
-import random
 import time
 import unittest
 
-from tests.cluster.hosts import Cluster
-from tests.cluster.load import Load
-from tests.harness.processes import eventually, main
-
-FAULTS = ["killed", "frozen", "cut_off", "deaf", "wiped", "no quorum"]
+from tests.cluster.faults import ALL, LEASE, OF_ANY_HOST, Faults
+from tests.harness.processes import main
 
 
 class Chaos(unittest.TestCase):
     def test_the_promises_hold(self):
         seed, length = os.environ.get("CHAOS_SEED", "1"), os.environ.get("CHAOS_FOR", "0s")
         until = time.monotonic() + float(length[:-1]) * {"s": 1, "m": 60, "h": 3600}[length[-1]]
-        dice = random.Random(seed)
-        with Cluster() as cluster:
-            cluster.form()
-            load = Load(cluster)
-            faults = dice.sample(FAULTS, len(FAULTS))
-            while faults or time.monotonic() < until:
-                leader = cluster.whole()
-                host = leader if faults else dice.choice([leader, *cluster.hosts])
-                fault = faults.pop() if faults else dice.choice(FAULTS)
-                print(f"seed {seed}: {host.name} {fault}", flush=True)
-                load.flows()
-                if fault == "no quorum":
-                    other = dice.choice([each for each in cluster.hosts if each is not host])
-                    with host.cut_off(), other.cut_off():
-                        eventually("nobody leads", lambda: not cluster.leaders())
+        names = os.environ.get("CHAOS_FAULTS")
+        chosen = [getattr(Faults, name) for name in names.split(",")] if names else ALL
+        with Faults(seed) as faults:
+            cluster, dice = faults.cluster, faults.dice
+            unseen = dice.sample(chosen, len(chosen))
+            while unseen or time.monotonic() < until:
+                host = cluster.whole()
+                if unseen:
+                    fault = unseen.pop()
                 else:
-                    with getattr(host, fault)():
-                        load.flows()
-            load.finish()
+                    fault = dice.choice(chosen)
+                    faults.outage = LEASE * dice.choice([1, 1, 2, 15])
+                    host = dice.choice([host, *cluster.hosts]) if fault in OF_ANY_HOST else host
+                print(
+                    f"{time.strftime('%X')} seed {seed}: {host.name} {fault.__name__}", flush=True
+                )
+                faults.load.flows()
+                fault(faults, host)
+            faults.load.finish()
 
 
 if __name__ == "__main__":

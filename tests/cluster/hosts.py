@@ -37,6 +37,7 @@ class Host:
         self.space = f"weir-{os.getpid()}-{number}"
         self.weir = self.etcd = None
         self.program = WEIR
+        self.config = None  # A file of its own, in place of the cluster's.
         self.variables = {}
         sh(f"ip netns add {self.space}")
         cluster.callback(sh, f"ip link delete {self.name}; ip netns delete {self.space}")
@@ -63,8 +64,9 @@ class Host:
         )
 
     def start_weir(self, *flags):
+        config = self.config or self.cluster.config
         self.weir = self.start(
-            *f"""{self.program} coordinator --data {self.data} --config {self.cluster.config}
+            *f"""{self.program} coordinator --data {self.data} --config {config}
             --insecure --listen {self.address} --http {self.ip}:7431
             --etcd {self.cluster.etcd}""".split(),
             *flags,
@@ -171,6 +173,10 @@ class Cluster(contextlib.ExitStack):
 
     def status(self):
         return json.loads(self.attempt("cluster", "status", "--json").stdout or "{}")
+
+    def limit(self, pool):
+        pools = json.loads(self.weir("stats", "--json"))["pools"]
+        return next(each["limit"] for each in pools if each["name"] == pool)
 
     def leaders(self):
         return [host for host in self.hosts if host.leads()]

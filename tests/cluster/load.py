@@ -23,7 +23,7 @@ class Load:
         self.starts = []
         self.most = self.interrupted = 0
         self.wrongs, self.refusals = [], []
-        self.accepted = set()
+        self.accepted = {}  # The key of each id.
         self.submitting = True
         self.listener = cluster.enter_context(socket.create_server((HERE, 0)))
         work = f"""exec 3<>/dev/tcp/{HERE}/{self.listener.getsockname()[1]}
@@ -69,7 +69,9 @@ class Load:
             while self.submitting:
                 key = str(keys.randrange(40))
                 try:
-                    self.accepted.add(client.submit(weir.call("held", int(key), key=key)).id)
+                    job = client.submit(weir.call("held", int(key), key=key)).id
+                    if self.accepted.setdefault(job, key) != key:
+                        self.wrongs.append(f"id {job} was used twice")
                 except weir.WeirError as error:
                     self.refusals.append(error)
                 time.sleep(0.01)
@@ -89,4 +91,5 @@ class Load:
             done = {job.id for job in client.jobs(type="held", state="succeeded")}
         assert not self.wrongs, self.wrongs
         assert self.most == LIMIT, f"{self.most} ran at once"
-        assert self.accepted and self.accepted <= done, f"lost: {self.accepted - done}"
+        lost = self.accepted.keys() - done
+        assert self.accepted and not lost, f"lost: {lost}"

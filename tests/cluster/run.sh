@@ -7,7 +7,7 @@ build=$(realpath "$1")
 [[ -z ${OLD_WEIR:-} ]] || OLD_WEIR=$(realpath "$OLD_WEIR")
 cd "$(dirname "$0")/../.."
 export WEIR=$build/weir OLD_WEIR no_proxy='*' PYTHONPATH=$PWD/sdk/python PYTHONDONTWRITEBYTECODE=1
-for module in ${2:-operations_test upgrade_test chaos_test}; do
+for module in ${2:-operations_test leader_test journal_test addressing_test upgrade_test chaos_test}; do
   [[ $module != upgrade_test ]] || OLD_WEIR=${OLD_WEIR:-$(tests/cluster/old-release.sh "$build")}
-  unshare --net /usr/bin/python3 -m "tests.cluster.$module" "${@:3}"
+  unshare --net --mount /usr/bin/python3 -m "tests.cluster.$module" "${@:3}"
 done
