@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "coordinator/api/methods.h"
+#include "coordinator/core/report/explain.h"
+#include "coordinator/core/state/calls.h"
 
 namespace weir::testing {
 
@@ -23,6 +25,9 @@ struct Request {
 
  private:
   static Body Prepare(const google::protobuf::Message& message, api::Roles roles) {
+    // The table first asks the host about its cluster, and there is none here.
+    if (const auto* explain = dynamic_cast<const v1::ExplainRequest*>(&message))
+      return core::CallTo<core::Explain>(*explain);
     static const auto kByRequest = [] {
       std::map<const google::protobuf::Descriptor*, const api::Method*> methods;
       for (const api::Method& each : api::Methods())

@@ -21,38 +21,46 @@ class Story {
   std::string Run(std::string_view command);
 
  private:
-  // Each returns whether the verb is one of its own.
+  // Each Run... returns whether the verb is one of its own.
   bool RunConfig(const std::string& verb, Words& words);
   bool RunMachine(const std::string& verb, Words& words);
+  std::string Yaml() const;
+  std::vector<std::string> OwnTypes();
+  void PowerOn(Duration loading = {});
+  core::CallId Caller(const std::string& name);
+
+  // In story_clients.cc.
   bool RunClient(const std::string& verb, Words& words);
+  void Submit(std::string_view arguments);
+  std::vector<v1::JobSpec> ReadJobs(Words& words);
+  void List(Words& words);
+
+  // In story_workers.cc.
   bool RunWorker(const std::string& verb, Words& words);
   bool RunAck(const std::string& verb, Words& words);
+  void Connect(Words& words, bool holder);
+  void Work(uint64_t count);
+  // The connected worker that is called `who` or holds that job, and its newest such token.
+  std::pair<Agent*, uint64_t> Sender(const std::string& who);
+
+  // In story_admin.cc.
   bool RunAdmin(const std::string& verb, Words& words);
+  void Declare(std::string_view arguments);
+  void Stats(const std::string& name);
+
   // In story_pipelines.cc.
   bool RunPipeline(const std::string& verb, Words& words);
   bool RunSchedule(const std::string& verb, Words& words);
+
   // In story_blobs.cc.
   bool RunBlobs(const std::string& verb, Words& words);
   // As `upload NAME` gives it.
   static v1::Blob BlobNamed(const std::string& name);
+
   // In story_teams.cc.
   bool RunTeams(const std::string& verb, Words& words);
   void Watch(Words& words);
   static v1::Filter ReadFilter(Words& words);
-  // The connected worker that is called `who` or holds that job, and its newest such token.
-  std::pair<Agent*, uint64_t> Sender(const std::string& who);
-
-  std::string Yaml() const;
-  std::vector<std::string> OwnTypes();
-  void PowerOn(Duration loading = {});
-  void Submit(std::string_view arguments);
-  void Declare(std::string_view arguments);
-  std::vector<v1::JobSpec> ReadJobs(Words& words);
-  void List(Words& words);
-  void Connect(Words& words, bool holder);
-  void Work(uint64_t count);
-  void Stats(const std::string& name);
-  core::CallId Caller(const std::string& name);
 
   // Starts the coordinator for the first command that needs it.
   Rig& rig();

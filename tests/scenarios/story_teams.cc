@@ -71,6 +71,7 @@ bool Story::RunTeams(const std::string& verb, Words& words) {
   } else if (verb == "delete") {
     v1::DeleteRequest request;
     if (words.Flag("--again")) request.set_page_token(delete_token_);
+    if (words.Flag("--counted")) request.set_page_token(start_token_);
     if (words.HasNext()) {
       request.set_id(words.NextNumber());
     } else {

@@ -91,6 +91,10 @@ int64_t Words::ToNumber(const std::string& text) {
   return number;
 }
 
+std::string Words::Expand(const std::string& text) {
+  return text.starts_with("x*") ? std::string(ToNumber(text.substr(2)), 'x') : text;
+}
+
 Duration Words::ToLength(const std::string& text) {
   if (text.starts_with('-')) return -ToLength(text.substr(1));
   const absl::StatusOr<Duration> length = ParseDuration(text);

@@ -35,6 +35,8 @@ class Words {
 
   static int64_t ToNumber(const std::string& text);
   static Duration ToLength(const std::string& text);
+  // "x*3" stands for "xxx".
+  static std::string Expand(const std::string& text);
 
  private:
   std::vector<std::string> plain_;
