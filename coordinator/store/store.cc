@@ -3,8 +3,11 @@
 #include <rocksdb/utilities/checkpoint.h>
 #include <rocksdb/write_batch.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <utility>
 
+#include "common/clock.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/status.h"
@@ -15,6 +18,11 @@
 
 namespace weir {
 namespace {
+
+constexpr Duration kLongestCachedRead{16};
+// So that one read, in which the thread may have lost its processor, never ends a page.
+constexpr Duration kLongestChargedRead{250};
+thread_local Duration waited_for_reads{};
 
 absl::Status OpenError(const std::string& folder, const absl::Status& status) {
   if (status.ok()) return status;
@@ -111,8 +119,14 @@ void Store::Flush() {
 }
 
 std::optional<std::string> Store::Get(core::Table table, std::string_view row) {
-  return database_->families().Get(table, row);
+  const Time start = SteadyNow();
+  std::optional<std::string> value = database_->families().Get(table, row);
+  const Duration took = SteadyNow() - start;
+  if (took > kLongestCachedRead) waited_for_reads += std::min(took, kLongestChargedRead);
+  return value;
 }
+
+Duration Store::TakeWaited() { return std::exchange(waited_for_reads, {}); }
 
 void Store::Scan(core::Table table, const core::Range& range, core::Visitor visit) {
   database_->families().Scan(table, range, visit);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -42,6 +43,7 @@ class Store : public core::Disk {
 
   std::optional<std::string> Get(core::Table table, std::string_view row) override;
   void Scan(core::Table table, const core::Range& range, core::Visitor visit) override;
+  std::chrono::microseconds TakeWaited() override;
 
   // All or nothing, and synced when it returns. Another thread may read meanwhile. A replica gives
   // its `position` in the journal.

@@ -21,7 +21,7 @@ constexpr size_t kCopiesForSearch = 3;  // A text takes about as long to search 
 bool Mentions(const v1::JobSpec& spec, const std::string& untrimmed) {
   const std::string trimmed(absl::StripAsciiWhitespace(untrimmed));
   const std::string& text = trimmed.empty() ? untrimmed : trimmed;
-  return (!HasDerivedKey(spec) ? ContainsAnyCase(spec.key(), text) : spec.key() == text) ||
+  return KeyMentions(spec.type(), spec.key(), text) ||
          ContainsAnyCase(spec.has_json() ? spec.json() : spec.raw(), text) ||
          (spec.json().find('\\') != std::string::npos && ContainsAnyCase(UrlOf(spec), text));
 }
@@ -90,13 +90,21 @@ void Selection::VisitCandidates(uint64_t below,
     below = std::min(below, c_.tenant_index.unindexed_below());
   }
   if (!going || below == 0) return;
-  if (!only_unfinished_) {
-    const v1::Job::State state = filter_.state();
-    return c_.jobs.VisitStoredBelow(below, state == kAnyState ? std::nullopt : std::optional(state),
-                                    visit_stored);
-  }
-  for (auto next = c_.jobs.all().lower_bound(below); going && next != c_.jobs.all().begin();) {
+  if (!only_unfinished_ && filter_.state() != kAnyState)
+    return c_.jobs.VisitStoredBelow(below, filter_.state(), visit_stored);
+  // Unfinished jobs are in memory, so the disk is asked only about the gaps between them.
+  const auto visit_finished_above = [&](uint64_t floor) {
+    if (only_unfinished_ || below <= floor + 1) return;
+    c_.jobs.VisitStoredBelow(below, std::nullopt, [&](uint64_t id) {
+      if (id > floor) going = visit(id, nullptr);
+      return going && id > floor;
+    });
+  };
+  for (auto next = c_.jobs.all().lower_bound(below); going; below = next->first) {
+    if (next == c_.jobs.all().begin()) return visit_finished_above(0);
     const Job& job = *(--next)->second;
+    visit_finished_above(job.id());
+    if (!going) return;
     if (few && !Allows(key_.tenants(), job.needs().TenantName())) continue;
     going = visit(job.id(), &job);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -9,6 +10,7 @@
 namespace weir::core {
 
 inline constexpr size_t kVisitsForLogLine = 32;
+inline constexpr size_t kVisitsForMicrosecond = 4;
 
 // What keeps a round short. It counts the core's work in *visits*: a look at one job, link or
 // record in memory. Rows and bytes of the disk are converted to those, and are charged by Records.
@@ -21,6 +23,8 @@ class Budget {
   void Visit(size_t visits = 1) { spent_ += visits; }
   void Copy(size_t bytes) { spent_ += bytes / kBytesForVisit; }
   void Row(size_t bytes) { spent_ += kVisitsForRow + bytes / kBytesForVisit; }
+  // For a row that was in no cache.
+  void Wait(std::chrono::microseconds time) { spent_ += kVisitsForMicrosecond * time.count(); }
 
   // From now on.
   void Allow(uint64_t visits) {

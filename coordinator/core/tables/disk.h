@@ -4,6 +4,7 @@
 #include <endian.h>
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <cstring>
 #include <functional>
@@ -38,7 +39,7 @@ enum class Table : uint8_t {
   kLinks,        // link number: Link
   kWaits,        // job id, wait number: WaitRecord
   kLiveWaits,    // job id, wait number: LiveWait
-  kStaged,       // token, part number: v1.Children
+  kStaged,       // token, part number: Part
   kCheckpoints,  // job id: bytes
   kSchedules,    // name: ScheduleRecord
   kGuests,       // job id, tenant: nothing
@@ -123,6 +124,8 @@ class Disk {
 
   virtual std::optional<std::string> Get(Table table, std::string_view row) = 0;
   virtual void Scan(Table table, const Range& range, Visitor visit) = 0;
+  // How long this thread's Gets have waited for the device since the last call.
+  virtual std::chrono::microseconds TakeWaited() { return {}; }
 };
 
 // For each table, the new value of each changed row, or nothing if it was deleted.

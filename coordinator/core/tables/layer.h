@@ -12,6 +12,7 @@ class Layer final : public Disk {
   std::optional<std::string> Get(Table table, std::string_view row) override;
   // The visitor may add to the changes, and does not see that.
   void Scan(Table table, const Range& range, Visitor visit) override;
+  std::chrono::microseconds TakeWaited() override { return disk_.TakeWaited(); }
 
  private:
   Disk& disk_;

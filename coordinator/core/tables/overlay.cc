@@ -13,6 +13,7 @@ std::optional<std::string> Overlay::Get(Table table, std::string_view row) {
   }
   std::optional<std::string> value = disk_.Get(table, row);
   budget_.Row(value ? value->size() : 0);
+  budget_.Wait(layer_.TakeWaited());
   if (table == Table::kKeys && value) Remember(row, value);
   return value;
 }

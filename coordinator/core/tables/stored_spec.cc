@@ -11,6 +11,12 @@
 namespace weir::core {
 namespace {
 
+bool IsDerivedKey(std::string_view type, std::string_view key) {
+  return key.size() == type.size() + 1 + 2 * kDerivedKeyBytes && key.starts_with(type) &&
+         key[type.size()] == ':' &&
+         key.find_first_not_of("0123456789abcdef", type.size() + 1) == std::string::npos;
+}
+
 std::string Subject(const v1::JobSpec& spec) {
   if (const std::string url = UrlOf(spec); !url.empty()) return MaskedStart(url, kMaxSubjectBytes);
   if (!HasDerivedKey(spec)) return ShortenMiddle(MaskSecrets(spec.key()), kMaxSubjectBytes);
@@ -28,14 +34,15 @@ void MovePayload(v1::JobSpec& from, v1::JobSpec& to) {
 
 StoredSpec StoredSpec::Of(v1::JobSpec& spec) {
   if (spec.json().size() + spec.raw().size() <= kMaxInlinePayloadBytes) {
-    return {spec.SerializeAsString(), "", spec.blob().id()};
+    return {spec.SerializeAsString(), "", spec.blob().id(), spec.max_attempts() > 0};
   }
   store::SpecWithoutPayload row;
   row.set_subject(Subject(spec));
   v1::JobSpec payload;
   MovePayload(spec, payload);
   row.set_spec(spec.SerializeAsString());
-  StoredSpec stored{row.SerializeAsString(), payload.SerializeAsString()};
+  StoredSpec stored{row.SerializeAsString(), payload.SerializeAsString(), "",
+                    spec.max_attempts() > 0};
   MovePayload(payload, spec);
   return stored;
 }
@@ -81,11 +88,10 @@ std::string Specs::SubjectOf(uint64_t id) const {
   return LacksPayload(row) ? Parse<store::SpecWithoutPayload>(row).subject() : Subject(SpecIn(row));
 }
 
-bool HasDerivedKey(const v1::JobSpec& spec) {
-  return spec.key().size() == spec.type().size() + 1 + 2 * kDerivedKeyBytes &&
-         spec.key().starts_with(spec.type() + ":") &&
-         spec.key().find_first_not_of("0123456789abcdef", spec.type().size() + 1) ==
-             std::string::npos;
+bool HasDerivedKey(const v1::JobSpec& spec) { return IsDerivedKey(spec.type(), spec.key()); }
+
+bool KeyMentions(std::string_view type, const std::string& key, const std::string& text) {
+  return IsDerivedKey(type, key) ? key == text : ContainsAnyCase(key, text);
 }
 
 }  // namespace weir::core

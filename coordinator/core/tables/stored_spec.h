@@ -19,6 +19,7 @@ struct StoredSpec {
   std::string row;      // For kSpecs.
   std::string payload;  // For kPayloads. Empty if `row` has it.
   std::string blob;     // Its id, if the payload is one.
+  bool has_max_attempts = true;
 };
 
 // These take a row of kSpecs.
@@ -54,5 +55,7 @@ class Specs {
 // The bytes of a payload's hash that a derived key has.
 inline constexpr size_t kDerivedKeyBytes = 16;
 bool HasDerivedKey(const v1::JobSpec& spec);
+// Whether a search finds the key. A derived key is no text, so it is found only whole.
+bool KeyMentions(std::string_view type, const std::string& key, const std::string& text);
 
 }  // namespace weir::core
