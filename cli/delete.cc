@@ -76,6 +76,7 @@ many jobs match, and asks. With nothing but --purge, it only purges.)");
     WEIR_RETURN_IF_ERROR(id_ ? DeleteOne(client, *id_, globals.json)
                              : DeleteMany(client, filter, globals.json));
     if (!purge_) return 0;
+    if (!id_) WarnOfNewJobs(client, filter);
     WEIR_RETURN_IF_ERROR(At("the deletion is done, but the purge is not; run `weir delete --purge`",
                             Purge(client, globals.json)));
     return 0;
@@ -115,6 +116,14 @@ many jobs match, and asks. With nothing but --purge, it only purges.)");
     }
     PrintAs(json, all, text);
     return At("the deletion is not finished", status);
+  }
+
+  // The purge would not list them, as they were never deleted.
+  static void WarnOfNewJobs(const Client& client, const v1::Filter& filter) {
+    const absl::StatusOr<v1::CountResponse> left = client.Count(filter);
+    if (!left.ok() || left->count() == 0) return;
+    PrintError("not deleted: " + Count(left->count(), "matching job") +
+               " that came meanwhile; stop what submits them, and run this again");
   }
 
   static absl::Status Purge(const Client& client, bool json) {

@@ -42,6 +42,10 @@ class SubmitCommand : public Command {
                      : Add("", model_);
     if (status.ok()) status = Flush();
     if (!status.ok() && counts_.empty()) return status;
+    if (without_room_ > 1) {
+      Complain(fmt::format("there was no room for {} in all, the last at {}; --json lists each",
+                           Count(without_room_, "job"), last_without_room_));
+    }
     if (!status.ok()) Complain(MessageOf(status));  // What came before it is in.
     if (spec_.file() && !wait_ && !print_json_) PrintSummary();
     WaitNotice notice;
@@ -102,7 +106,11 @@ class SubmitCommand : public Command {
   void Take(const std::string& place, const v1::Answer& answer) {
     ++counts_[answer.outcome()];
     const bool refused = answer.outcome() == v1::Answer::REFUSED;
-    if (refused) Complain(place.empty() ? answer.error() : place + ": " + answer.error());
+    if (absl::IsResourceExhausted(StatusOf(answer)) && without_room_++ > 0) {
+      last_without_room_ = place;
+    } else if (refused) {
+      Complain(place.empty() ? answer.error() : place + ": " + answer.error());
+    }
     if (wait_) {
       awaited_.push_back(answer);
     } else if (print_json_ || (!spec_.file() && !refused)) {
@@ -159,6 +167,8 @@ class SubmitCommand : public Command {
   size_t bytes_ = 0;
   std::map<v1::Answer::Outcome, size_t> counts_;
   std::vector<v1::Answer> awaited_;
+  size_t without_room_ = 0;  // Only the first of these jobs gets a line of its own.
+  std::string last_without_room_;
   bool said_unserved_ = false;
   bool failed_ = false;
 };

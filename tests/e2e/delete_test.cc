@@ -156,14 +156,18 @@ TEST_F(Deleting, AConfinedKeyDeletesOnlyItsOwnAndOnlyAnAdminPurges) {
   const auto as = [&](const std::string& key, const Words& words) {
     return fleet.Weir(words + Words{"--api-key", key});
   };
-  for (const char* tenant : {"acme", "globex", "initech"})
+  for (const char* tenant : {"acme", "globex", "initech", "hooli"})
     as(admin, {"submit", "t", "--raw", tenant, "--tenant", tenant});
 
   EXPECT_THAT(as(confined, {"delete", "2"}), FailsWith("job 2"));
   EXPECT_THAT(as(confined, {"delete", "--all", "--yes", "--purge"}),
               FailsWith("nothing was deleted"));
   EXPECT_EQ(as(confined, {"delete", "--all", "--yes"}).out, "deleted 1 job\n");
-  EXPECT_EQ(as(admin, {"count"}).out, "2\n");
+  EXPECT_EQ(as(admin, {"count"}).out, "3\n");
+
+  for (const Words& wide : {Words{"--all"}, Words{"--type", "t"}})
+    EXPECT_THAT(as(submitter, Words{"delete", "--yes"} + wide), FailsWith("needs the role admin"));
+  EXPECT_EQ(as(submitter, {"delete", "--tenant", "hooli", "--yes"}).out, "deleted 1 job\n");
 
   const Output refused = as(submitter, {"delete", "2", "--purge"});
   EXPECT_EQ(refused.out, "deleted job 2\n");

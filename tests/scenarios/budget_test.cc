@@ -221,6 +221,30 @@ TEST_F(Budget, ACallAndAWatchFollowALongChainOfSupersededJobs) {
   EXPECT_EQ(rig_.Ask<v1::WatchResponse>(watch)->events(0).job().id(), kChain + 1);
 }
 
+TEST_F(Budget, ARetryReachesManyWaitsInStepsAndAfterAPowerCut) {
+  constexpr size_t kWaits = 30'000;
+  SubmitIdle(2, [](size_t n) { return Idle("gate" + std::to_string(n)); });
+  SubmitIdle(kWaits, [](size_t n) {
+    v1::JobSpec job = Idle(std::to_string(n), {1, 2});
+    job.set_even_if_failed(true);
+    return job;
+  });
+  v1::CancelRequest cancel;
+  cancel.set_id(1);
+  rig_.Send(cancel);
+  v1::RetryRequest retry;
+  retry.set_id(1);
+  rig_.Apply(retry, rig_.NewCall());
+  ASSERT_TRUE(rig_.Round());
+
+  const ConfigPtr config = rig_.core().config();
+  rig_.PowerOff();
+  ASSERT_TRUE(rig_.PowerOn(config).ok());
+  cancel.set_id(2);
+  rig_.Send(cancel);
+  EXPECT_EQ(Count(v1::Job::WAITING), kWaits);
+}
+
 TEST_F(Budget, AParentOfManyChildrenIsDeletedInSteps) {
   constexpr size_t kParts = 10;
   rig_.Submit(1);

@@ -98,14 +98,14 @@ TEST(Teams, TheIndexGoesWithItsJobs) {
 
 TEST(Teams, ABulkCancelGoesInPagesStartsNothingAndLeavesNewJobsAlone) {
   OneWorker rig("", 1);
-  rig.Submit(12'000);
+  rig.Submit(24'000);
   size_t pages = 0;
   const uint64_t count = CancelAll(rig, {}, [&] {
     ++pages;
     rig.Advance(std::chrono::milliseconds(1));
     rig.Submit(1);
   });
-  EXPECT_EQ(count, 12'000);
+  EXPECT_EQ(count, 24'000);
   EXPECT_GE(pages, 3);
   EXPECT_EQ(rig.worker.held.size(), 1);
   v1::Filter unfinished;
@@ -113,10 +113,10 @@ TEST(Teams, ABulkCancelGoesInPagesStartsNothingAndLeavesNewJobsAlone) {
   Ids left;
   ListAll(rig, unfinished, left);
   EXPECT_THAT(left,
-              ::testing::AllOf(::testing::SizeIs(pages), ::testing::Each(::testing::Gt(12'000))));
+              ::testing::AllOf(::testing::SizeIs(pages), ::testing::Each(::testing::Gt(24'000))));
   const auto audit = rig.Ask<v1::ListAuditResponse>(v1::ListAuditRequest()).value();
   ASSERT_EQ(audit.entries_size(), 1);
-  EXPECT_EQ(audit.entries(0).jobs(), 12'000);
+  EXPECT_EQ(audit.entries(0).jobs(), 24'000);
 }
 
 TEST(Teams, ABulkCancelDoesNotResumeAParentOnALaterPage) {

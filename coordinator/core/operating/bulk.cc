@@ -1,5 +1,6 @@
 #include "coordinator/core/operating/bulk.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "common/proto_json.h"
@@ -15,6 +16,31 @@
 
 namespace weir::core {
 namespace {
+
+// Finds jobs and acts on them by turns, so that few are found only to be left for the next page.
+// It takes up to two shares of the budget, and the last job has half a share for what follows from
+// it.
+void ActOnPage(Context& c, const Selection& selection, size_t most, Bookmark& mark,
+               absl::FunctionRef<void(uint64_t)> act) {
+  constexpr size_t kFoundAtOnce = 1'000;
+  const uint64_t find_until = c.budget.spent() + c.share;
+  std::vector<uint64_t> ids;
+  for (; mark.below != 0 && most > 0 && c.budget.spent() < find_until; most -= ids.size()) {
+    ids.clear();
+    c.budget.Allow(find_until - c.budget.spent());
+    mark.below = selection.Walk(mark.below, [&](uint64_t id, v1::Job::State /*state*/) {
+      ids.push_back(id);
+      return ids.size() < std::min(most, kFoundAtOnce);
+    });
+    c.budget.Allow(c.budget.Left() + c.share);
+    for (const uint64_t id : ids) {
+      act(id);
+      if (id == ids.back() || c.budget.Left() > c.share / 2) continue;
+      mark.below = id;
+      return;
+    }
+  }
+}
 
 // Also says if its parent needs a retry.
 absl::Status RetryByHand(Context& c, const Caller& caller, uint64_t id, bool from_start,
@@ -87,20 +113,25 @@ void AuditPage(Context& c, const Caller& caller, const char* action, const v1::F
          .carries_on = carries_on});
 }
 
-void ActOnPage(Context& c, const Selection& selection, size_t most, Bookmark& mark,
-               absl::FunctionRef<void(uint64_t)> act) {
+void ActOnPageWithParents(Context& c, const Selection& selection, Bookmark& mark,
+                          absl::FunctionRef<void(uint64_t id, Job* unfinished)> act) {
   std::vector<uint64_t> ids;
-  mark.below = selection.Walk(mark.below, [&](uint64_t id, v1::Job::State /*state*/) {
-    ids.push_back(id);
-    return ids.size() < most;
+  ActOnPage(c, selection, kMaxJobsPerRequest, mark, [&](uint64_t first) {
+    ids.assign(1, first);
+    do {
+      const uint64_t id = ids.back();
+      ids.pop_back();
+      Job* job = c.jobs.Find(id);
+      if (job != nullptr) {
+        if (c.jobs.WasSubmittedAfter(*job, mark.began)) continue;
+        c.waits.VisitWaiting(id, [&](uint64_t above) {
+          if (above < first && selection.Match(above)) ids.push_back(above);
+          return !c.budget.IsSpent();
+        });
+      }
+      act(id, job);
+    } while (!ids.empty() && !c.budget.IsSpent());
   });
-  c.budget.Allow(c.share);
-  for (const uint64_t id : ids) {
-    act(id);
-    if (id == ids.back() || c.budget.Left() > c.share / 2) continue;
-    mark.below = id;
-    return;
-  }
 }
 
 // Newest first, so that none starts in the place of one that has just been cancelled.
@@ -117,25 +148,11 @@ absl::StatusOr<v1::CancelResponse> CancelMany(Context& c, const Caller& caller,
   v1::Filter filter = request.filter();
   filter.set_unfinished(true);
   const Selection selection(c, caller.confinement(), filter);
-  const auto is_new = [&](uint64_t id) {
-    return c.jobs.WasSubmittedAfter(*c.jobs.Find(id), mark.began);
-  };
   v1::CancelResponse response;
-  ActOnPage(c, selection, kMaxJobsPerRequest, mark, [&](uint64_t first) {
-    // A parent on a later page is taken now, or it would first run again with its children
-    // cancelled.
-    for (std::vector<uint64_t> ids = {first}; !ids.empty();) {
-      Job* job = c.jobs.Find(ids.back());
-      ids.pop_back();
-      if (job == nullptr || is_new(job->id())) continue;
-      c.waits.VisitWaiting(job->id(), [&](uint64_t above) {
-        if (above < first && selection.Match(above)) ids.push_back(above);
-        return !c.budget.IsSpent();
-      });
-      CancelByHand(c, caller, *job);
-      response.set_count(response.count() + 1);
-      if (c.budget.IsSpent()) return;
-    }
+  ActOnPageWithParents(c, selection, mark, [&](uint64_t /*id*/, Job* unfinished) {
+    if (unfinished == nullptr) return;
+    CancelByHand(c, caller, *unfinished);
+    response.set_count(response.count() + 1);
   });
   AuditPage(c, caller, "cancel", request.filter(), response.count(), first_below != UINT64_MAX);
   response.set_next_page_token(mark.Token());

@@ -12,10 +12,11 @@ absl::StatusOr<v1::CancelResponse> CancelMany(Context& c, const Caller& caller,
 absl::StatusOr<v1::RetryResponse> RetryJobs(Context& c, const Caller& caller,
                                             const v1::RetryRequest& request);
 
-// Finds up to `most` jobs with one share of the budget, and acts on them with another. The last
-// job has at least half of that, for what follows from it.
-void ActOnPage(Context& c, const Selection& selection, size_t most, Bookmark& mark,
-               absl::FunctionRef<void(uint64_t)> act);
+// Acts on a page of the jobs that were there when `mark` began, and leaves it at the next. A job
+// that waits for one of them is taken with it, or it would first run again without its children.
+// `unfinished` is null for a job that has finished, or has meanwhile gone.
+void ActOnPageWithParents(Context& c, const Selection& selection, Bookmark& mark,
+                          absl::FunctionRef<void(uint64_t id, Job* unfinished)> act);
 void AuditPage(Context& c, const Caller& caller, const char* action, const v1::Filter& filter,
                uint64_t jobs, bool carries_on);
 

@@ -1,13 +1,18 @@
 #include "coordinator/core/operating/delete.h"
 
+#include <span>
+#include <vector>
+
 #include "absl/strings/ascii.h"
 #include "common/spec.h"
 #include "common/text.h"
 #include "coordinator/core/jobs/describe.h"
+#include "coordinator/core/jobs/finish.h"
 #include "coordinator/core/jobs/view.h"
 #include "coordinator/core/operating/bulk.h"
 #include "coordinator/core/operating/cancel.h"
 #include "coordinator/core/state/audit.h"
+#include "coordinator/core/state/prepare.h"
 
 namespace weir::core {
 namespace {
@@ -15,27 +20,52 @@ namespace {
 constexpr Duration kLookAgainAfter = std::chrono::milliseconds(50);
 constexpr Duration kAnswerWithin = std::chrono::seconds(1);
 
+uint64_t FirstJobIn(const store::Link& link) {
+  const auto& more = link.GetReflection()->GetUnknownFields(link);
+  return more.empty() ? 0 : more.field(0).varint();
+}
+
 bool IsAtWork(const Context& c, uint64_t id) {
   return c.grants.IsStopping(id) || c.waits.IsAwaited(id) || c.waits.HasLive(id);
 }
 
-// Its cache entry goes at once, and so does the job if nothing else has to happen first.
-void Delete(Context& c, uint64_t id, Deletions::Batch batch) {
-  Job* unfinished = c.jobs.Find(id);
-  const std::optional<FinishedJob> finished = unfinished ? std::nullopt : c.jobs.Finished(id);
-  const bool in_pipeline = (unfinished ? unfinished->progress() : finished->progress).InPipeline();
-  const std::string name =
-      unfinished ? unfinished->type().name() : c.jobs.specs.Fields(id).value().type();
-  if (unfinished != nullptr) CancelByHand(c, {}, *unfinished);
+using Batches = std::span<const Deletions::Batch>;
 
-  const bool has_cooldown = ConfigOfType(*c.config, name).has_cooldown();
-  if (has_cooldown || c.key_records.MayHaveAny(name))
+void ForgetKey(Context& c, uint64_t id, const std::string& type, bool has_cooldown) {
+  if (has_cooldown || c.key_records.MayHaveAny(type))
     c.key_records.Delete(id, c.jobs.specs.Fields(id).value(), has_cooldown);
-  if (c.deletions.Has(id)) return c.deletions.Add(id, batch);
+}
+
+// With both of these, the job's cache entry goes at once, and so does the job if nothing else has
+// to happen first.
+void DeleteUnfinished(Context& c, Job& job, Batches batches) {
+  const uint64_t id = job.id();
+  Type& type = job.type();
+  ForgetKey(c, id, type.name(), type.settings().cooldown > Duration::zero());
+  ++type.tally.deleted;
+  if (job.IsRunning() || job.progress().InPipeline() || IsAtWork(c, id)) {
+    CancelByHand(c, {}, job);
+    return c.deletions.Add(id, batches);
+  }
+  Finish(c, job, job.progress(),
+         {.state = v1::Job::CANCELLED, .stored = c.waiting_calls.HasAnyFor(id)});
+  c.jobs.Delete(id, v1::Job::CANCELLED);
+}
+
+void DeleteFinished(Context& c, uint64_t id, const FinishedJob& job, Batches batches) {
+  if (c.deletions.Has(id)) return c.deletions.Add(id, batches);
+  const std::string name = c.jobs.specs.Fields(id).value().type();
+  ForgetKey(c, id, name, ConfigOfType(*c.config, name).has_cooldown());
   if (const auto type = c.types.all().find(name); type != c.types.all().end())
     ++type->second->tally.deleted;
-  if (in_pipeline || IsAtWork(c, id)) return c.deletions.Add(id, batch);
-  c.jobs.Delete(id, finished ? finished->state() : v1::Job::CANCELLED);
+  if (job.progress.InPipeline() || IsAtWork(c, id)) return c.deletions.Add(id, batches);
+  c.jobs.Delete(id, job.state());
+}
+
+void Delete(Context& c, uint64_t id, Batches batches) {
+  Job* job = c.jobs.Find(id);
+  job != nullptr ? DeleteUnfinished(c, *job, batches)
+                 : DeleteFinished(c, id, c.jobs.Finished(id).value(), batches);
 }
 
 // A child goes with the parent that made it, unless somebody has also asked for it, or it still
@@ -47,7 +77,7 @@ bool GoesWith(const Context& c, uint64_t child, uint64_t parent, const v1::JobSp
     if (!progress.spawned || !progress.retried || progress.on_demand || c.waits.IsAwaited(child))
       return false;
   } else {
-    const std::optional<FinishedJob> job = child == 0 ? std::nullopt : c.jobs.Finished(child);
+    const std::optional<FinishedJob> job = c.jobs.Finished(child);
     if (!job || !job->progress.spawned) return false;
     if (!job->progress.on_demand && c.jobs.HistoryOf(child).retries() == 0) return false;
   }
@@ -58,13 +88,16 @@ bool GoesWith(const Context& c, uint64_t child, uint64_t parent, const v1::JobSp
 
 // Returns whether it has come to the last.
 bool DeleteChildren(Context& c, uint64_t id, uint32_t waits) {
-  Deletions& at = c.deletions;
+  Deletions::Cursor& at = c.deletions.cursor;
+  const std::vector<Deletions::Batch> batches = c.deletions.BatchesOf(id);
   const v1::JobSpec spec = c.jobs.specs.Fields(id).value();
   for (; at.wait <= waits; ++at.wait, at.position = 0) {
     const store::WaitRecord wait = c.waits.Read({id, at.wait}).value_or(store::WaitRecord());
     while (at.position < wait.made()) {
-      const uint64_t child = c.waits.ReadLink(wait, at.position++).job_id();
-      if (child != id && GoesWith(c, child, id, spec)) Delete(c, child, at.BatchOf(id));
+      const store::Link link = c.waits.ReadLink(wait, at.position++);
+      for (const uint64_t child : {link.job_id(), FirstJobIn(link)}) {
+        if (child != 0 && child != id && GoesWith(c, child, id, spec)) Delete(c, child, batches);
+      }
       if (!c.budget.Step()) return false;
     }
     if (wait.made() == 0 && !c.budget.Step()) {
@@ -128,7 +161,7 @@ class LastPage {
       const bool does = Allows(caller_.confinement(), type, tenant) &&
                         (!filter_.has_tenant() || filter_.tenant() == tenant) &&
                         (filter_.key().empty() || filter_.key() == key) &&
-                        (filter_.text().empty() || HasText(type, key, text));
+                        (filter_.text().empty() || (!text.empty() && KeyMentions(type, key, text)));
       if (does) response_.set_keys(response_.keys() + 1);
       return does;
     };
@@ -144,14 +177,6 @@ class LastPage {
            .tenant = TenantFor(caller_.confinement(), filter_.tenant())});
   }
 
-  // As for jobs, a derived key is no text.
-  static bool HasText(const std::string& type, const std::string& key, const std::string& text) {
-    v1::JobSpec spec;
-    spec.set_type(type);
-    spec.set_key(key);
-    return HasDerivedKey(spec) ? key == text : !text.empty() && ContainsAnyCase(key, text);
-  }
-
   CallId call_;
   Caller caller_;
   Deletions::Batch batch_;
@@ -162,16 +187,22 @@ class LastPage {
   Range rows_;
 };
 
+// The same for each page of a command, and another for a command that began in the same round.
+Deletions::Batch BatchOf(const Caller& caller, v1::DeleteRequest request, Time began) {
+  request.set_page_token(caller.api_key().name());
+  return ToMicros(began) ^ static_cast<uint32_t>(DigestOfKey(request.SerializeAsString())[0]);
+}
+
 // Leaves `mark` where the next page starts.
 absl::StatusOr<uint64_t> DeletePage(Context& c, const Caller& caller,
-                                    const v1::DeleteRequest& request, Bookmark& mark) {
-  const auto batch = static_cast<Deletions::Batch>(ToMicros(mark.began));
+                                    const v1::DeleteRequest& request, Deletions::Batch batch,
+                                    Bookmark& mark) {
   if (!request.has_filter()) {
     const uint64_t id = request.id();
     WEIR_RETURN_IF_ERROR(CheckOwns(c, caller.confinement(), id));
     WEIR_RETURN_IF_ERROR(Describe(c, id, Detail::kNone).status());
     Audit(c, caller, EventOnJob(c, "delete", id));
-    Delete(c, id, batch);
+    Delete(c, id, {&batch, 1});
     mark.below = 0;
     return 1;
   }
@@ -180,22 +211,15 @@ absl::StatusOr<uint64_t> DeletePage(Context& c, const Caller& caller,
   const bool carries_on = mark.below != UINT64_MAX;
   const Selection selection(c, caller.confinement(), request.filter());
   uint64_t count = 0;
-  ActOnPage(c, selection, kMaxJobsPerRequest, mark, [&](uint64_t first) {
-    // A parent on a later page is taken now, or it would first run again without its children.
-    for (std::vector<uint64_t> ids = {first}; !ids.empty();) {
-      const uint64_t id = ids.back();
-      ids.pop_back();
-      const Job* job = c.jobs.Find(id);
-      if (job != nullptr ? c.jobs.WasSubmittedAfter(*job, mark.began) : !c.jobs.Exists(id))
-        continue;
-      c.waits.VisitWaiting(id, [&](uint64_t above) {
-        if (above < first && selection.Match(above)) ids.push_back(above);
-        return !c.budget.IsSpent();
-      });
-      count += c.deletions.Has(id) ? 0 : 1;
-      Delete(c, id, batch);
-      if (c.budget.IsSpent()) return;
+  ActOnPageWithParents(c, selection, mark, [&](uint64_t id, Job* unfinished) {
+    if (unfinished != nullptr) {
+      ++count;
+      return DeleteUnfinished(c, *unfinished, {&batch, 1});
     }
+    const std::optional<FinishedJob> job = c.jobs.Finished(id);
+    if (!job || job->progress.submitted_at > mark.began) return;
+    count += c.deletions.Has(id) ? 0 : 1;
+    DeleteFinished(c, id, *job, {&batch, 1});
   });
   // The audit log must not keep what was to be erased.
   v1::Filter shown = request.filter();
@@ -211,17 +235,32 @@ void DeleteJobs(Context& c, CallId from, const Caller& caller, const v1::DeleteR
   absl::StatusOr<Bookmark> mark = Bookmark::Of(c, request.page_token());
   if (!mark.ok()) return c.out.Close(from, mark.status());
   const bool only_waits = mark->below == 0;
-  const absl::StatusOr<uint64_t> count = only_waits ? 0 : DeletePage(c, caller, request, *mark);
+  // The token of a page that only waits has the batch in place of the time.
+  const Deletions::Batch batch =
+      only_waits ? ToMicros(mark->began) : BatchOf(caller, request, mark->began);
+  const absl::StatusOr<uint64_t> count =
+      only_waits ? 0 : DeletePage(c, caller, request, batch, *mark);
   if (!count.ok()) return c.out.Close(from, count.status());
 
   v1::DeleteResponse response;
   response.set_count(*count);
   response.set_next_page_token(mark->Token());
   if (mark->below != 0) return c.out.Reply(from, std::move(response));
-  LastPage last(from, caller, ToMicros(mark->began), std::move(response), c.now() + kAnswerWithin);
+  LastPage last(from, caller, batch, std::move(response), c.now() + kAnswerWithin);
   if (!only_waits && request.has_filter() && MayMatchKeys(request.filter()))
     last.AlsoKeys(request.filter());
   c.long_calls.push_back({std::move(last)});
+}
+
+absl::Status CheckNarrow(const v1::Confinement& key, const v1::DeleteRequest& request) {
+  const v1::Filter& filter = request.filter();
+  if (!request.has_filter() || !filter.tenant().empty() || !filter.key().empty() ||
+      HasTenants(key) || !key.types().empty()) {
+    return absl::OkStatus();
+  }
+  return absl::PermissionDeniedError(
+      "filter: needs the role admin unless it names a tenant or a key, because a delete can't be "
+      "undone");
 }
 
 void RemoveDeleted(Context& c) {

@@ -46,14 +46,32 @@ void Settle(Context& c, const Waits::Edge& edge, const store::Link& outcome) {
                             outcome.state() == v1::Job::FAILED ? "failed" : "was cancelled"));
 }
 
+// Settles the links that follow this edge, as far as their jobs have succeeded. They are stored in
+// one page, which would be rewritten for each if many waits for the same jobs went job by job.
+void SettleFollowing(Context& c, const Waits::Edge& edge) {
+  if (!edge.wait->IsOpen()) return;
+  const std::span<const uint64_t> pending = edge.wait->pending();
+  for (uint32_t next = edge.position + 1; next < pending.size(); ++next) {
+    const uint64_t id = pending[next];
+    if (id == 0 || c.jobs.Find(id) != nullptr || !c.budget.Step()) return;
+    const std::optional<FinishedJob> job = c.jobs.Finished(id);
+    if (!job || job->record.superseded_by() != 0) return;
+    const store::Link outcome = OutcomeOf(id, job->record);
+    if (outcome.state() != v1::Job::SUCCEEDED) return;
+    c.waits.Settle({edge.wait, next}, outcome);
+  }
+}
+
 }  // namespace
 
 void PassOnOutcomes(Context& c) {
+  if (!c.waits.PassOnRetries()) return;
   for (uint64_t id = 0; !c.budget.IsSpent() && (id = c.waits.NextFinished()) != 0;) {
     const std::optional<FinishedJob> job = c.jobs.Finished(id);
     const store::Link outcome = ReadOutcome(c, id, job);
     const uint64_t successor = job ? job->record.superseded_by() : 0;
     for (std::optional<Waits::Edge> edge; (edge = c.waits.FirstEdgeTo(id)) && c.budget.Step();) {
+      SettleFollowing(c, *edge);  // First, because the edge keeps its wait open.
       successor != 0 ? c.waits.Move(*edge, successor) : Settle(c, *edge, outcome);
     }
   }

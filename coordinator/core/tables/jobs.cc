@@ -105,6 +105,7 @@ Job& Jobs::Add(uint64_t id, const Digest& key, Handle<Needs> needs, const Progre
   auto added = std::make_unique<Job>(id, key, std::move(needs), progress);
   Job& job = *jobs_.emplace_hint(jobs_.end(), id, std::move(added))->second;
   specs.Add(id, spec);
+  job.may_have_own_attempts_ = spec.has_max_attempts;
   if (!spec.blob.empty()) blobs_.SetPayload(id, spec.blob);
   index_.Set(id, job.needs_->TenantName());
   Save(job);
@@ -131,6 +132,7 @@ void Jobs::Replace(Job& job, Handle<Needs> needs, const Progress& progress,
   job.progress_.has_follow_up = has_follow_up;
   specs.Delete(job.id());
   specs.Add(job.id(), spec);
+  job.may_have_own_attempts_ = spec.has_max_attempts;
   blobs_.SetPayload(job.id(), spec.blob);
   index_.Set(job.id(), job.needs_->TenantName());
   Save(job);
@@ -154,7 +156,8 @@ void Jobs::SetNeeds(Job& job, Handle<Needs> needs) {
 }
 
 void Jobs::RecordStage(Job& job, Stage stage) {
-  const Stage old = std::exchange(job.stage_, stage);
+  const Stage old = job.stage_;
+  job.stage_ = stage;
   job.type().Move(old, stage);
   if (job.needs_->tenant() == nullptr) return;
   job.needs_->account()->Move(old, stage);
@@ -218,12 +221,14 @@ const store::JobRecord& Jobs::Finish(Job& job, const Progress& progress, Verdict
   }
   if (!verdict.revision.empty()) record_.set_revision(std::string(verdict.revision));
   record_.set_superseded_by(verdict.superseded_by);
-  const Retention::Kind kind = KindOfJob(verdict.state);
   records_.Delete(Table::kUnfinished, NumberRow(id));
-  records_.Write(TableOf(kind), NumberRow(id), record_);
-  store::Expiry& listed = retention_.List(job.type().name(), kind);
-  listed.add_job_ids(id);
-  if (progress.InPipeline()) listed.add_pipeline_ids(id);
+  if (verdict.stored) {
+    const Retention::Kind kind = KindOfJob(verdict.state);
+    records_.Write(TableOf(kind), NumberRow(id), record_);
+    store::Expiry& listed = retention_.List(job.type().name(), kind);
+    listed.add_job_ids(id);
+    if (progress.InPipeline()) listed.add_pipeline_ids(id);
+  }
   timers.Clear(job);
   if (!resubmitted_at_.empty()) resubmitted_at_.erase(id);
   EraseFromFront(jobs_, id);
@@ -248,7 +253,9 @@ void Jobs::Remove(uint64_t id, Retention::Kind kind, bool by_hand) {
   if (results.IsUsed(id) && Exists(id) && Finished(id)->record.result_apart())
     results.DropUse(id, by_hand);
   specs.Delete(id);
-  for (const Table table : {TableOf(kind), Table::kHistory}) records_.Delete(table, NumberRow(id));
+  for (const Table table : {TableOf(kind), Table::kHistory}) {
+    if (records_.Has(table, id)) records_.Delete(table, NumberRow(id));
+  }
   index_.Set(id, "");
   blobs_.Release(id, by_hand);
 }

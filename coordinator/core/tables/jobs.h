@@ -80,6 +80,8 @@ class Job {
   v1::Job::State State() const;
   // Returns whether that has changed since the last call.
   bool NoteState() { return std::exchange(noted_state_, State()) != State(); }
+  // False if its JobSpec is known to have no `max_attempts`, which saves reading that.
+  bool may_have_own_attempts() const { return may_have_own_attempts_; }
 
   Timer timer;  // For its start, its expiry or its deadline.
 
@@ -89,7 +91,8 @@ class Job {
   Handle<Needs> needs_;
   Digest key_;
   [[no_unique_address]] Progress progress_;
-  Stage stage_ = Stage::kUnplaced;
+  Stage stage_ : 7 = Stage::kUnplaced;
+  bool may_have_own_attempts_ : 1 = true;
   uint8_t noted_state_ = v1::Job::STATE_UNSPECIFIED;
 };
 
@@ -106,6 +109,7 @@ struct Verdict {
   uint64_t superseded_by = 0;
   v1::Blob* result_blob = nullptr;
   std::string_view revision;  // That of the worker which ended it.
+  bool stored = true;         // False for a job that is deleted at once.
 };
 
 struct FinishedJob {

@@ -29,8 +29,7 @@ void TenantIndex::Flush() {
   while (!left_.empty()) {
     const uint64_t page = left_.begin()->first;
     for (uint64_t id = page; id < page + Page::kPlaces; ++id) {
-      if (const std::string_view tenant = TenantOf(id); !tenant.empty())
-        left_.erase({page, std::string(tenant)});
+      if (records_.Has(Table::kTenants, id)) left_.erase({page, std::string(TenantOf(id))});
     }
     for (; !left_.empty() && left_.begin()->first == page; left_.erase(left_.begin())) {
       records_.Delete(Table::kTenantPages, PageRow(left_.begin()->second, page));
@@ -41,7 +40,10 @@ void TenantIndex::Flush() {
 void TenantIndex::Set(uint64_t id, std::string_view tenant) {
   const std::string_view old = TenantOf(id);
   if (old == tenant) return;
-  if (!old.empty()) left_.emplace(PageOf(id), old);
+  // A delete of many jobs goes newest first, so the first entry is mostly this one.
+  const bool noted =
+      !left_.empty() && left_.begin()->first == PageOf(id) && left_.begin()->second == old;
+  if (!old.empty() && !noted) left_.emplace(PageOf(id), old);
   if (tenant.empty()) return records_.Delete(Table::kTenants, NumberRow(id));
   used_ = true;
   if (id == PageOf(id) || TenantOf(id - 1) != tenant) {

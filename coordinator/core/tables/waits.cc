@@ -11,8 +11,15 @@ using Live = store::LiveWait;
 
 // The wait number in the row that says that a job has been swept.
 constexpr uint32_t kAllWaits = UINT32_MAX;
+// And in the one that says that it has been retried.
+constexpr uint32_t kWaitsForIt = UINT32_MAX - 1;
 
 std::string RowOf(WaitId id) { return NumberRow(id.first, id.second); }
+
+uint64_t FirstJobOf(const store::Link& link) {
+  const auto& more = link.GetReflection()->GetUnknownFields(link);
+  return more.empty() ? 0 : more.field(0).varint();
+}
 
 store::Link LinkTo(uint64_t child) {
   store::Link link;
@@ -40,6 +47,10 @@ void Waits::Load() {
       swept_.push_back(id.first);
       return true;
     }
+    if (id.second == kWaitsForIt) {
+      retried_[id.first] = live.successor();
+      return true;
+    }
     std::optional<store::WaitRecord> record = Read(id);
     if (!record) {
       records_.Delete(Table::kLiveWaits, row);
@@ -52,6 +63,7 @@ void Waits::Load() {
     wait.pending_.resize(wait.record_.linked());
     for (uint32_t position = 0; position < wait.record_.linked(); ++position) {
       const store::Link link = ReadLink(wait.record_, position);
+      wait.moved_ |= FirstJobOf(link) != 0;
       Count(wait, link.state());
       if (!IsFinished(link.state()) && link.job_id() != 0) {
         AddEdge({&wait, position}, link.job_id());
@@ -121,8 +133,9 @@ Wait* Waits::NextToLink() {
 
 void Waits::Link(Wait& wait, uint64_t child) {
   const Edge edge{&wait, wait.record_.linked()};
+  edge.position < wait.record_.made() ? RewriteLink(edge, LinkTo(child))
+                                      : WriteLink(edge, LinkTo(child));
   NextPosition(wait);
-  WriteLink(edge, LinkTo(child));
   AddEdge(edge, child);
 }
 
@@ -140,14 +153,36 @@ void Waits::Keep(Wait& wait, const store::Link& outcome) {
 }
 
 void Waits::OnRetry(uint64_t id, uint64_t successor) {
-  for (auto next = setbacks_.lower_bound({id, 0});
-       next != setbacks_.end() && next->first.first == id; next = setbacks_.erase(next)) {
+  if (!retried_.contains(id) && PassOnRetry(id, successor)) return;
+  retried_[id] = successor;
+  Live live;
+  live.set_successor(successor);
+  records_.Write(Table::kLiveWaits, RowOf({id, kWaitsForIt}), live);
+}
+
+bool Waits::PassOnRetries() {
+  while (!retried_.empty() && records_.budget().Step()) {
+    const auto [id, successor] = *retried_.begin();
+    if (!PassOnRetry(id, successor)) return false;
+    records_.Delete(Table::kLiveWaits, RowOf({id, kWaitsForIt}));
+    retried_.erase(id);
+  }
+  return retried_.empty();
+}
+
+// Returns whether it has come to the last wait.
+bool Waits::PassOnRetry(uint64_t id, uint64_t successor) {
+  const auto is_its = [&](auto next) { return next != setbacks_.end() && next->first.first == id; };
+  for (auto next = setbacks_.lower_bound({id, 0}); is_its(next);) {
     Wait& wait = *next->second;
     const Edge edge{&wait, static_cast<uint32_t>(next->first.second - wait.record_.first_link())};
     Count(wait, ReadLink(wait.record_, edge.position).state(), -1);
-    WriteLink(edge, LinkTo(successor));
+    RewriteLink(edge, LinkTo(successor));
     AddEdge(edge, successor);
+    next = setbacks_.erase(next);
+    if (is_its(next) && !records_.budget().Step()) return false;
   }
+  return true;
 }
 
 void Waits::Restart(WaitId id) {
@@ -158,7 +193,7 @@ void Waits::Restart(WaitId id) {
   records_.Write(Table::kWaits, RowOf(id), record);
 }
 
-bool Waits::ReadPart(const Wait& wait, v1::Children& part) const {
+bool Waits::ReadPart(const Wait& wait, store::Part& part) const {
   return saved_.ReadPart(wait.record_.token(), wait.record_.next_part(), part);
 }
 
@@ -212,14 +247,14 @@ void Waits::Settle(const Edge& edge, const store::Link& outcome) {
   if (outcome.has_result_blob())
     blobs_.Hold(edge.wait->job_id(), Blobs::Role::kOther, outcome.result_blob().id());
   NoteSetback(edge, outcome);
-  WriteLink(edge, outcome);
+  edge.wait->moved_ ? RewriteLink(edge, outcome) : WriteLink(edge, outcome);
   Count(*edge.wait, outcome.state());
 }
 
 void Waits::Move(const Edge& edge, uint64_t successor) {
   const uint64_t child = RemoveEdge(edge);
   Abandon(*edge.wait, edge.wait->IsOpen() ? child : successor);
-  if (edge.wait->IsOpen()) WriteLink(edge, LinkTo(successor));
+  if (edge.wait->IsOpen()) RewriteLink(edge, LinkTo(successor));
   AddEdge(edge, successor);
 }
 
@@ -445,6 +480,17 @@ uint64_t Waits::RemoveEdge(const Edge& edge) {
 
 void Waits::WriteLink(const Edge& edge, const store::Link& link) {
   records_.Write(Table::kLinks, NumberRow(edge.link()), link);
+}
+
+// The link remembers its first job, which a delete of the wait's job must still find.
+void Waits::RewriteLink(const Edge& edge, store::Link link) {
+  const store::Link old = ReadLink(edge.wait->record_, edge.position);
+  const uint64_t first = FirstJobOf(old) != 0 ? FirstJobOf(old) : old.job_id();
+  if (first != link.job_id()) {
+    link.GetReflection()->MutableUnknownFields(&link)->AddVarint(8, first);
+    edge.wait->moved_ = true;
+  }
+  WriteLink(edge, link);
 }
 
 }  // namespace weir::core

@@ -48,6 +48,7 @@ class Wait {
   store::LiveWait live_;
   std::vector<uint64_t> pending_;
   uint32_t edges_ = 0;
+  bool moved_ = false;  // Some link may have a `first_job_id`.
   std::vector<std::pair<uint64_t, uint64_t>> setbacks_;
   // Jobs below it whose work may go on though it no longer wants their outcomes, and those whose
   // own lists have been added to this one.
@@ -98,13 +99,16 @@ class Waits {
   // Makes it a copy of a link in one of the job's earlier waits.
   void Keep(Wait& wait, const store::Link& outcome);
   // The job has been retried by hand, and `successor` runs for it. Each open wait that had its
-  // outcome waits for that instead.
+  // outcome waits for that instead. PassOnRetries does what the budget leaves of that, and must
+  // have done it all before another outcome is passed on.
   void OnRetry(uint64_t id, uint64_t successor);
+  // Returns whether none is left.
+  bool PassOnRetries();
   // For a job that is to be retried from the start: drops its checkpoint, and stores a last wait
   // that is for nothing.
   void Restart(WaitId id);
   // Reads the wait's next part. Returns whether it was there.
-  bool ReadPart(const Wait& wait, v1::Children& part) const;
+  bool ReadPart(const Wait& wait, store::Part& part) const;
   void DeletePart(Wait& wait);
   // Gives a wait in `held` its turns again.
   Wait& Release(uint64_t job_id);
@@ -139,7 +143,7 @@ class Waits {
   bool HasWork() const {
     return HasFinished() || HasUnlinked() || IsLettingGo() || HasUnchecked() || HasFreedKeys();
   }
-  bool HasFinished() const { return !finished_.empty(); }
+  bool HasFinished() const { return !finished_.empty() || !retried_.empty(); }
   bool HasUnlinked() const { return !unlinked_.empty(); }
   bool IsLettingGo() const { return !closing_.empty(); }
   bool HasUnchecked() const { return !unchecked_.empty(); }
@@ -173,11 +177,13 @@ class Waits {
   static void Abandon(Wait& wait, uint64_t child);
   void Erase(Wait& wait);
   static void Count(Wait& wait, v1::Job::State state, int change = 1);
+  bool PassOnRetry(uint64_t id, uint64_t successor);
   void NoteSetback(const Edge& edge, const store::Link& outcome);
   void NextPosition(Wait& wait);
   void AddEdge(const Edge& edge, uint64_t child);
   uint64_t RemoveEdge(const Edge& edge);
   void WriteLink(const Edge& edge, const store::Link& link);
+  void RewriteLink(const Edge& edge, store::Link link);
 
   Records& records_;
   Meta& meta_;
@@ -190,6 +196,7 @@ class Waits {
   absl::btree_map<std::pair<uint64_t, uint64_t>, Wait*> setbacks_;
   std::deque<uint64_t> unlinked_;
   std::deque<uint64_t> finished_;
+  absl::btree_map<uint64_t, uint64_t> retried_;  // Jobs that still have setbacks, and successors.
   // A wait that has ended is in one of these three.
   std::set<WaitId> closing_;
   std::set<WaitId> unchecked_;
