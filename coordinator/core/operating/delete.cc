@@ -20,11 +20,6 @@ namespace {
 constexpr Duration kLookAgainAfter = std::chrono::milliseconds(50);
 constexpr Duration kAnswerWithin = std::chrono::seconds(1);
 
-uint64_t FirstJobIn(const store::Link& link) {
-  const auto& more = link.GetReflection()->GetUnknownFields(link);
-  return more.empty() ? 0 : more.field(0).varint();
-}
-
 bool IsAtWork(const Context& c, uint64_t id) {
   return c.grants.IsStopping(id) || c.waits.IsAwaited(id) || c.waits.HasLive(id);
 }
@@ -95,7 +90,7 @@ bool DeleteChildren(Context& c, uint64_t id, uint32_t waits) {
     const store::WaitRecord wait = c.waits.Read({id, at.wait}).value_or(store::WaitRecord());
     while (at.position < wait.made()) {
       const store::Link link = c.waits.ReadLink(wait, at.position++);
-      for (const uint64_t child : {link.job_id(), FirstJobIn(link)}) {
+      for (const uint64_t child : {link.job_id(), link.first_job_id()}) {
         if (child != 0 && child != id && GoesWith(c, child, id, spec)) Delete(c, child, batches);
       }
       if (!c.budget.Step()) return false;

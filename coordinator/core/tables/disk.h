@@ -54,7 +54,7 @@ enum class Table : uint8_t {
   kRevisions,    // type, NUL, tenant: Revisions
   kBlobs,        // blob id: BlobRecord
   kBlobUses,     // job id, Blobs::Role, blob id: nothing. Without the blob id: CheckpointBlobs
-  kDeleting,     // job id: the number of its Deletions::Batch
+  kDeleting,     // job id: the number of each Deletions::Batch that it is in
 };
 
 inline constexpr std::array kTableNames = {

@@ -16,11 +16,6 @@ constexpr uint32_t kWaitsForIt = UINT32_MAX - 1;
 
 std::string RowOf(WaitId id) { return NumberRow(id.first, id.second); }
 
-uint64_t FirstJobOf(const store::Link& link) {
-  const auto& more = link.GetReflection()->GetUnknownFields(link);
-  return more.empty() ? 0 : more.field(0).varint();
-}
-
 store::Link LinkTo(uint64_t child) {
   store::Link link;
   link.set_job_id(child);
@@ -47,7 +42,7 @@ void Waits::Load() {
       swept_.push_back(id.first);
       return true;
     }
-    if (id.second == kWaitsForIt) {
+    if (live.state() == Live::RETRIED) {
       retried_[id.first] = live.successor();
       return true;
     }
@@ -63,7 +58,7 @@ void Waits::Load() {
     wait.pending_.resize(wait.record_.linked());
     for (uint32_t position = 0; position < wait.record_.linked(); ++position) {
       const store::Link link = ReadLink(wait.record_, position);
-      wait.moved_ |= FirstJobOf(link) != 0;
+      wait.moved_ |= link.first_job_id() != 0;
       Count(wait, link.state());
       if (!IsFinished(link.state()) && link.job_id() != 0) {
         AddEdge({&wait, position}, link.job_id());
@@ -156,6 +151,7 @@ void Waits::OnRetry(uint64_t id, uint64_t successor) {
   if (!retried_.contains(id) && PassOnRetry(id, successor)) return;
   retried_[id] = successor;
   Live live;
+  live.set_state(Live::RETRIED);
   live.set_successor(successor);
   records_.Write(Table::kLiveWaits, RowOf({id, kWaitsForIt}), live);
 }
@@ -485,9 +481,9 @@ void Waits::WriteLink(const Edge& edge, const store::Link& link) {
 // The link remembers its first job, which a delete of the wait's job must still find.
 void Waits::RewriteLink(const Edge& edge, store::Link link) {
   const store::Link old = ReadLink(edge.wait->record_, edge.position);
-  const uint64_t first = FirstJobOf(old) != 0 ? FirstJobOf(old) : old.job_id();
+  const uint64_t first = old.first_job_id() != 0 ? old.first_job_id() : old.job_id();
   if (first != link.job_id()) {
-    link.GetReflection()->MutableUnknownFields(&link)->AddVarint(8, first);
+    link.set_first_job_id(first);
     edge.wait->moved_ = true;
   }
   WriteLink(edge, link);
