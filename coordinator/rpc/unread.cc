@@ -21,6 +21,7 @@ struct Unread::Loan {
 std::optional<grpc::Slice> Unread::Serialize(const std::string& connection,
                                              const google::protobuf::MessageLite& message,
                                              size_t size) {
+  if (size == 0) return grpc::Slice();  // Its loan would not keep the account from being erased.
   const size_t most = ScaledToHost(kMaxUnreadBytes, kLeastUnreadBytes);
   std::unique_lock lock(mutex_);
   if (total_ > 2 * most) return std::nullopt;
