@@ -23,8 +23,9 @@
 
 // For jemalloc. By default it has four arenas for each core and one more for large blocks, and what
 // is freed in one serves no other. Buffers pass between threads, so each would grow to the peak.
+// It would also keep freed pages for ten seconds.
 // NOLINTNEXTLINE(misc-use-internal-linkage)
-const char* malloc_conf = "narenas:1,oversize_threshold:0";
+const char* malloc_conf = "narenas:1,oversize_threshold:0,dirty_decay_ms:1000";
 
 namespace {
 

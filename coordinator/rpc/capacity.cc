@@ -29,9 +29,11 @@ void Capacity::Configure(grpc::ServerBuilder& builder) {
   // gRPC opens calls faster than they can be refused, and only this makes a client hold them back.
   // It is above the places, so that calls that wait never keep out the others of their connection.
   const uint64_t streams = std::min<uint64_t>(MostOpenCalls() * 3 / 2, INT_MAX);
+  // With gRPC's header it must fit the allocator's size class, or a quarter of that is wasted.
+  const int read = kMaxSocketReadBytes - 128;
   builder.SetResourceQuota(quota_)
       .AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, static_cast<int>(streams))
-      .AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, static_cast<int>(kMaxSocketReadBytes));
+      .AddChannelArgument(GRPC_ARG_TCP_MAX_READ_CHUNK_SIZE, read);
 }
 
 absl::StatusOr<Capacity::Place> Capacity::TakePlace() const {
