@@ -54,22 +54,22 @@ absl::Status CheckNothingLost(const Position& head, const std::vector<store::Pre
   return CheckNoneDiverged(replicas);
 }
 
-void Witness::OnRead(const Position& head) {
+void SeenTerms::OnRead(const Position& head) {
   const std::lock_guard lock(mutex_);
   if (!read_ || head.index() > read_->index()) read_ = head;
 }
 
-void Witness::OnClaiming(const Position& after) {
+void SeenTerms::OnClaiming(const Position& after) {
   const std::lock_guard lock(mutex_);
   claimed_after_ = after;
 }
 
-void Witness::Withdraw() {
+void SeenTerms::Withdraw() {
   const std::lock_guard lock(mutex_);
   read_.reset();
 }
 
-std::optional<uint64_t> Witness::LatestTerm() const {
+std::optional<uint64_t> SeenTerms::LatestTerm() const {
   const std::lock_guard lock(mutex_);
   if (!read_) return std::nullopt;
   // A claim that timed out may still land, until another entry has taken its place.

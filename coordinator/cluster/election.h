@@ -27,7 +27,7 @@ absl::Status CheckNoneDiverged(const std::vector<store::Presence>& replicas);
 absl::Status CheckNothingLost(const Position& head, const std::vector<store::Presence>& replicas);
 
 // What one process knows of terms, for the Answers that keep a leader's Tenure. Thread-safe.
-class Witness {
+class SeenTerms {
  public:
   // `head` is the journal's, as this process has read it.
   void OnRead(const Position& head);

@@ -44,8 +44,8 @@ std::string IpOf(const std::string& peer) { return peer.substr(0, peer.rfind(':'
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Front>> Front::Listen(const ListenAddress& address,
-                                                     const Seal& seal) {
-  std::unique_ptr<Front> front(new Front(seal));
+                                                     const PeerCodec& codec) {
+  std::unique_ptr<Front> front(new Front(codec));
   front->listener_ = Fd(socket(address.socket.ss_family, kStreamSocket, 0));
   const int fd = front->listener_.get();
   TurnOn(fd, SOL_SOCKET, SO_REUSEADDR);
@@ -140,18 +140,19 @@ void Front::Accept() {
 // has ended.
 bool Front::Greet(int fd) {
   Side& side = sides_.at(fd);
-  std::array<char, Seal::kMaxFrameBytes> buffer;
+  std::array<char, PeerCodec::kMaxFrameBytes> buffer;
   const ssize_t size = recv(fd, buffer.data(), buffer.size(), MSG_PEEK);
   if (size <= 0) return size < 0 && errno == EAGAIN;
-  if (Seal::BeginsFrame(buffer[0])) {
-    const std::optional<size_t> whole = Seal::FrameSize({buffer.data(), static_cast<size_t>(size)});
+  if (PeerCodec::BeginsFrame(buffer[0])) {
+    const std::optional<size_t> whole =
+        PeerCodec::FrameSize({buffer.data(), static_cast<size_t>(size)});
     if (!whole) return true;
     recv(fd, buffer.data(), *whole, 0);
-    std::optional<store::PeerMessage> message = seal_.Unwrap({buffer.data(), *whole});
+    std::optional<store::PeerMessage> message = codec_.Decode({buffer.data(), *whole});
     if (!message || message->has_answer()) return false;
     if (!message->has_caller()) {
       *message->mutable_answer() = answer_();
-      const std::string reply = seal_.Wrap(*message);
+      const std::string reply = codec_.Encode(*message);
       send(fd, reply.data(), reply.size(), MSG_NOSIGNAL);
       return false;
     }
@@ -183,7 +184,7 @@ void Front::Place(int fd) {
     preface.set_caller(near.caller.empty() ? IpOf(near.peer) : near.caller);
     sides_[near.other] = {.socket = std::move(far),
                           .other = fd,
-                          .unwritten = names_callers_ ? seal_.Wrap(preface) : ""};
+                          .unwritten = names_callers_ ? codec_.Encode(preface) : ""};
     for (const int each : {fd, near.other}) Watch(each, EPOLL_CTL_ADD);
   }
 }

@@ -13,7 +13,7 @@
 #include "common/clock.h"
 #include "common/fd.h"
 #include "common/net/listen.h"
-#include "coordinator/cluster/seal.h"
+#include "coordinator/cluster/peer_codec.h"
 
 namespace weir::cluster {
 
@@ -25,7 +25,7 @@ class Front {
   using Server = std::function<void(int)>;
 
   static absl::StatusOr<std::unique_ptr<Front>> Listen(const ListenAddress& address,
-                                                       const Seal& seal);
+                                                       const PeerCodec& codec);
   ~Front();
 
   // Begins to accept connections. It answers other replicas' questions itself, wherever the rest
@@ -58,7 +58,7 @@ class Front {
     std::string caller;  // If the peer is a standby.
   };
 
-  explicit Front(const Seal& seal) : seal_(seal) {}
+  explicit Front(const PeerCodec& codec) : codec_(codec) {}
   void Route(Server server, std::optional<ListenAddress> leader);
   void Run(const std::stop_token& stop);
   void Accept();
@@ -68,7 +68,7 @@ class Front {
   bool Move(int fd, uint32_t events);
   void Drop(int fd);
 
-  const Seal& seal_;
+  const PeerCodec& codec_;
   std::function<store::Answer()> answer_;
   std::function<absl::Status()> trouble_;
   std::atomic<bool> names_callers_ = false;

@@ -26,10 +26,10 @@ struct Exchange {
       return std::cmp_equal(send(socket.get(), question.data(), question.size(), MSG_NOSIGNAL),
                             question.size());
     }
-    std::array<char, Seal::kMaxFrameBytes> buffer;
+    std::array<char, PeerCodec::kMaxFrameBytes> buffer;
     const ssize_t size = recv(socket.get(), buffer.data(), buffer.size() - reply.size(), 0);
     if (size > 0) reply.append(buffer.data(), size);
-    return size > 0 && !Seal::FrameSize(reply);
+    return size > 0 && !PeerCodec::FrameSize(reply);
   }
 
   std::string address;
@@ -88,7 +88,7 @@ std::vector<store::Answer> Peers::Ask(const std::vector<std::string>& addresses)
   std::random_device random;
   store::PeerMessage question;
   question.set_nonce(uint64_t{random()} << 32 | random());
-  const std::string frame = seal_.Wrap(question);
+  const std::string frame = codec_.Encode(question);
   std::vector<Exchange> exchanges;
   for (const std::string& address : addresses) {
     const std::lock_guard lock(mutex_);
@@ -100,7 +100,7 @@ std::vector<store::Answer> Peers::Ask(const std::vector<std::string>& addresses)
 
   std::vector<store::Answer> answers;
   for (const Exchange& each : exchanges) {
-    const std::optional<store::PeerMessage> reply = seal_.Unwrap(each.reply);
+    const std::optional<store::PeerMessage> reply = codec_.Decode(each.reply);
     // Another replica may answer: a name can move, and an older standby passes everything on.
     if (reply && reply->nonce() == question.nonce() &&
         reply->answer().presence().address() == each.address) {

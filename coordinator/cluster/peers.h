@@ -10,14 +10,15 @@
 #include <vector>
 
 #include "common/net/listen.h"
-#include "coordinator/cluster/seal.h"
+#include "coordinator/cluster/peer_codec.h"
 
 namespace weir::cluster {
 
 // Asks other replicas how they are, without etcd. Their Fronts answer. Thread-safe.
 class Peers {
  public:
-  explicit Peers(const Seal& seal) : seal_(seal), thread_(std::bind_front(&Peers::Resolve, this)) {}
+  explicit Peers(const PeerCodec& codec)
+      : codec_(codec), thread_(std::bind_front(&Peers::Resolve, this)) {}
 
   // Has their names looked up from now on, on a thread of its own, so that Ask never waits for DNS.
   void Know(const std::vector<std::string>& addresses);
@@ -27,7 +28,7 @@ class Peers {
  private:
   void Resolve(const std::stop_token& stop);
 
-  const Seal& seal_;
+  const PeerCodec& codec_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   bool has_new_ = false;

@@ -41,11 +41,11 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Start(Options options) {
 absl::Status Replica::Open() {
   WEIR_ASSIGN_OR_RETURN(journal_, EtcdJournal::Connect(options_.etcd));
   WEIR_ASSIGN_OR_RETURN(store_, OpenReplicaStore(options_.folder));
-  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Front> front, Front::Listen(options_.listen, seal_));
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Front> front, Front::Listen(options_.listen, codec_));
   address_ =
       options_.advertise.empty() ? options_.listen.WithPort(front->port()) : options_.advertise;
   members_ = std::make_unique<Membership>(*journal_, address_);
-  candidate_.emplace(*journal_, *members_, peers_);
+  elector_.emplace(*journal_, *members_, peers_);
   self_check_.emplace(*members_, options_.own_config);
   if (store_) {
     Standby standby(*journal_, std::bind_front(&Store::Commit, store_.get()), *PositionOf(*store_));
@@ -80,7 +80,7 @@ void Replica::Run() {
 
 absl::Status Replica::SeedStore() {
   WEIR_ASSIGN_OR_RETURN(const Position head, members_->StartSeeding());
-  witness_.OnRead(head);
+  seen_terms_.OnRead(head);
   Meet(members_->overview());
   router_->Follow(head);
   WEIR_ASSIGN_OR_RETURN(const Endpoint leader, LeaderEndpoint());
@@ -118,7 +118,7 @@ absl::Status Replica::StandBy() {
       if (!standby.IsCurrent()) continue;
       // Or the snapshot of an old format would do this, and the new leader be silent meanwhile.
       if (standby.MayClaim() && standby.seen().format() < core::kFormatVersion) store_->Flush();
-      const absl::StatusOr<bool> claims = candidate_->ShouldClaim(standby);
+      const absl::StatusOr<bool> claims = elector_->ShouldClaim(standby);
       if (claims.value_or(false)) return LeadFrom(standby);
       claims.ok() ? router_->Follow(standby.seen()) : router_->Hold(claims.status());
     }
@@ -131,16 +131,16 @@ absl::Status Replica::Poll(Standby& standby) {
   absl::Status status = standby.Poll(SteadyNow);
   members_->SetPosition(standby.seen(), standby.stored());
   members_->Change([&](store::Presence& self) { self.set_diverged(standby.HasDiverged()); });
-  if (standby.IsCurrent()) witness_.OnRead(standby.seen());
-  if (absl::IsFailedPrecondition(status)) witness_.Withdraw();
+  if (standby.IsCurrent()) seen_terms_.OnRead(standby.seen());
+  if (absl::IsFailedPrecondition(status)) seen_terms_.Withdraw();
   ahead_ = standby.ahead();
   return status;
 }
 
 absl::Status Replica::LeadFrom(const Standby& standby) {
   router_->Hold();
-  Meet(candidate_->overview());
-  witness_.OnClaiming(standby.seen());
+  Meet(elector_->overview());
+  seen_terms_.OnClaiming(standby.seen());
   const auto term = std::make_shared<Leadership>(
       *journal_, std::bind_front(&Store::Commit, store_.get()), standby, *members_);
   if (absl::Status claimed = term->Claim(); !claimed.ok())
@@ -149,12 +149,12 @@ absl::Status Replica::LeadFrom(const Standby& standby) {
   leadership_ = term;
   lock.unlock();
   Log(Level::kInfo, "taking the lead", {{"term", term->term()}});
-  absl::Status served = options_.serve(*store_, *this, candidate_->overview().secret);
+  absl::Status served = options_.serve(*store_, *this, elector_->overview().secret);
   term->HandOver();
   Log(Level::kInfo, "no longer leading",
       {{"term", term->term()}, {"cause", MessageOf(term->ending())}});
   ahead_ = term->ahead();
-  candidate_->HoldBackFor(served.ok() ? kClaimAfterSilence : 5 * kClaimAfterSilence);
+  elector_->HoldBackFor(served.ok() ? kClaimAfterSilence : 5 * kClaimAfterSilence);
   lock.lock();
   leadership_.reset();
   return served;
@@ -162,7 +162,7 @@ absl::Status Replica::LeadFrom(const Standby& standby) {
 
 void Replica::Lead(Front::Server server, loop::Outbox& outbox) {
   const std::shared_ptr<Leadership> term = leadership();
-  if (self_check_->ShouldApplyConfig(candidate_->overview().members)) options_.apply_own_config();
+  if (self_check_->ShouldApplyConfig(elector_->overview().members)) options_.apply_own_config();
   if (!stopping_) router_->Serve(std::move(server));
   Log(Level::kInfo, "leading", {{"term", term->term()}});
   for (; !stopping_ && !term->IsEnding(); std::this_thread::sleep_for(kReadJournalEvery / 2)) {
@@ -192,7 +192,7 @@ absl::Status Replica::Trouble() const {
 store::Answer Replica::Answer() const {
   store::Answer answer;
   *answer.mutable_presence() = members_->Self();
-  if (const std::optional<uint64_t> term = witness_.LatestTerm()) answer.set_latest_term(*term);
+  if (const std::optional<uint64_t> term = seen_terms_.LatestTerm()) answer.set_latest_term(*term);
   const std::lock_guard lock(mutex_);
   answer.set_working(leadership_ && leadership_->IsWorking());
   return answer;
@@ -200,7 +200,7 @@ store::Answer Replica::Answer() const {
 
 void Replica::Meet(const EtcdJournal::Overview& overview) {
   if (!overview.head || overview.head->cluster() != members_->Self().seen().cluster()) return;
-  seal_.SetSecret(overview.secret);
+  codec_.SetSecret(overview.secret);
   peers_.Know(OthersIn(overview.members, address_));
 }
 

@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "common/settings.h"
-#include "coordinator/cluster/candidate.h"
 #include "coordinator/cluster/election.h"
+#include "coordinator/cluster/elector.h"
 #include "coordinator/cluster/leadership.h"
 #include "coordinator/cluster/membership.h"
 #include "coordinator/cluster/router.h"
@@ -85,10 +85,10 @@ class Replica {
   std::string address_;
   std::unique_ptr<EtcdJournal> journal_;
   std::unique_ptr<Membership> members_;
-  Seal seal_;
-  Peers peers_{seal_};
-  Witness witness_;
-  std::optional<Candidate> candidate_;
+  PeerCodec codec_;
+  Peers peers_{codec_};
+  SeenTerms seen_terms_;
+  std::optional<Elector> elector_;
   std::optional<SelfCheck> self_check_;
   std::unique_ptr<Store> store_;   // Null until it has been seeded.
   std::optional<Purger> purger_;   // Of `store_`. It lasts through terms, so it delays no takeover.

@@ -159,7 +159,7 @@ TEST(Threads, OfTwoReplicasThatTakeTurnsToLead) {
                    [&] { return Ask(api, "/weir.v1.Admin/StepDown", v1::StepDownRequest()).ok(); });
       });
       const auto seeder = rpc::Server::Start(std::nullopt, {}, api).value();
-      replica.Lead(std::bind_front(&rpc::Server::Accept, seeder.get()));
+      replica.Lead(std::bind_front(&rpc::Server::Accept, seeder.get()), api.outbox);
     });
     if (terms < kTerms) ++terms;
     return absl::OkStatus();

@@ -1,4 +1,4 @@
-#include "coordinator/cluster/candidate.h"
+#include "coordinator/cluster/elector.h"
 
 #include <algorithm>
 #include <utility>
@@ -19,12 +19,13 @@ std::vector<std::string> OthersIn(const std::vector<store::Presence>& members,
   return others;
 }
 
-absl::StatusOr<bool> Candidate::ShouldClaim(const Standby& standby) {
+absl::StatusOr<bool> Elector::ShouldClaim(const Standby& standby) {
   const Position& head = standby.seen();
   const auto look = [&] {
     absl::StatusOr<EtcdJournal::Overview> overview = journal_.Look();
-    if (overview.ok()) overview_ = *std::move(overview);
-    return overview.ok() && overview_.head && overview_.head->index() == head.index();
+    if (!overview.ok()) return false;
+    overview_ = *std::move(overview);
+    return overview_.head && overview_.head->index() == head.index();
   };
   if (!standby.MayClaim()) return false;
   if (SteadyNow() < held_until_) {
@@ -58,7 +59,7 @@ absl::StatusOr<bool> Candidate::ShouldClaim(const Standby& standby) {
 // Two kinds of replica get the first turn: older ones, which can't follow once a leader's first
 // commit has raised the format, and those with room on their disks. The turn is short, since one
 // that is hung or far behind must not cost workers a lease.
-bool Candidate::ShouldYield(const Standby& standby) const {
+bool Elector::ShouldYield(const Standby& standby) const {
   const store::Presence self = members_.Self();
   const auto goes_first = [&](const store::Presence& member) {
     if (member.address() == self.address()) return false;
@@ -71,7 +72,7 @@ bool Candidate::ShouldYield(const Standby& standby) const {
 
 // A leader that says it is working may be silent only because etcd is slow, or takes no writes. It
 // is to blame only once a write from here has gone through, and it has had longer than that took.
-bool Candidate::GivesLeaderTime(const Position& head, const std::vector<store::Answer>& answers) {
+bool Elector::GivesLeaderTime(const Position& head, const std::vector<store::Answer>& answers) {
   if (gave_time_at_ == head.index() || std::ranges::none_of(answers, &store::Answer::working))
     return false;
   const Time began = SteadyNow();

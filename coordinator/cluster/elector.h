@@ -15,9 +15,9 @@ std::vector<std::string> OthersIn(const std::vector<store::Presence>& members,
                                   const std::string& own);
 
 // Decides whether a standby whose leader is silent claims the next term now.
-class Candidate {
+class Elector {
  public:
-  Candidate(EtcdJournal& journal, Membership& members, Peers& peers)
+  Elector(EtcdJournal& journal, Membership& members, Peers& peers)
       : journal_(journal), members_(members), peers_(peers) {}
 
   // An error says why it must not, until something is put right.

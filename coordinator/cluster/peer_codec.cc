@@ -1,4 +1,4 @@
-#include "coordinator/cluster/seal.h"
+#include "coordinator/cluster/peer_codec.h"
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
@@ -16,9 +16,9 @@ constexpr size_t kSignatureBytes = 32;
 
 }  // namespace
 
-bool Seal::BeginsFrame(char first) { return first == kFrameMark; }
+bool PeerCodec::BeginsFrame(char first) { return first == kFrameMark; }
 
-std::optional<size_t> Seal::FrameSize(std::string_view bytes) {
+std::optional<size_t> PeerCodec::FrameSize(std::string_view bytes) {
   if (bytes.size() < kFrameHeadBytes) return std::nullopt;
   const size_t size =
       kFrameHeadBytes + kSignatureBytes +
@@ -26,12 +26,12 @@ std::optional<size_t> Seal::FrameSize(std::string_view bytes) {
   return size <= bytes.size() ? std::optional(size) : std::nullopt;
 }
 
-void Seal::SetSecret(const std::string& secret) {
+void PeerCodec::SetSecret(const std::string& secret) {
   const std::lock_guard lock(mutex_);
   secret_ = secret;
 }
 
-std::string Seal::Sign(std::string_view bytes) const {
+std::string PeerCodec::Sign(std::string_view bytes) const {
   const std::lock_guard lock(mutex_);
   std::array<unsigned char, kSignatureBytes> signature{};
   if (secret_.empty() || HMAC(EVP_sha256(), secret_.data(), static_cast<int>(secret_.size()),
@@ -42,7 +42,7 @@ std::string Seal::Sign(std::string_view bytes) const {
   return {signature.begin(), signature.end()};
 }
 
-std::string Seal::Wrap(const store::PeerMessage& message) const {
+std::string PeerCodec::Encode(const store::PeerMessage& message) const {
   const std::string bytes = message.SerializeAsString();
   const std::string signature = Sign(bytes);
   if (signature.empty()) return "";
@@ -51,7 +51,7 @@ std::string Seal::Wrap(const store::PeerMessage& message) const {
   return head + signature + bytes;
 }
 
-std::optional<store::PeerMessage> Seal::Unwrap(std::string_view frame) const {
+std::optional<store::PeerMessage> PeerCodec::Decode(std::string_view frame) const {
   if (FrameSize(frame) != frame.size()) return std::nullopt;
   const std::string bytes(frame.substr(kFrameHeadBytes + kSignatureBytes));
   const std::string signature = Sign(bytes);

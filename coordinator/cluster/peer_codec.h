@@ -12,7 +12,7 @@ namespace weir::cluster {
 // Frames the messages between replicas, and signs them with the cluster's secret. A frame is a
 // byte that begins neither HTTP/2 nor TLS, two bytes of length, an HMAC and a PeerMessage.
 // Thread-safe.
-class Seal {
+class PeerCodec {
  public:
   static constexpr size_t kMaxFrameBytes = 16'384;
 
@@ -22,8 +22,8 @@ class Seal {
 
   void SetSecret(const std::string& secret);
   // Both give nothing until it has the secret.
-  std::string Wrap(const store::PeerMessage& message) const;
-  std::optional<store::PeerMessage> Unwrap(std::string_view frame) const;
+  std::string Encode(const store::PeerMessage& message) const;
+  std::optional<store::PeerMessage> Decode(std::string_view frame) const;
 
  private:
   std::string Sign(std::string_view bytes) const;
