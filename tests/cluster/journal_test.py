@@ -145,19 +145,24 @@ class Journal(unittest.TestCase):
 
     def test_etcd_is_trimmed_in_steps_and_compacted_in_turn_and_its_refusals_are_told(self):
         with Cluster() as cluster:
-            direct = cluster.etcd
-            proxy = EtcdProxy(cluster)
             leader = cluster.form()
-            gone, _ = others(cluster, leader)
-            gone.weir.kill()
+            for host in others(cluster, leader):
+                host.weir.kill()
             with weir.Client(leader.address) as client:
                 for number in range(1_100):
                     client.submit(weir.call("kept", number))
-            eventually("it is down", lambda: "down for" in cluster.weir("cluster", "status"))
+            leader.stop_weir()
+            direct = cluster.etcd
+            proxy = EtcdProxy(cluster)
+            leader.start_weir()
+            leader.weir.expect("leading term")
+            eventually("they are down", lambda: "down for" in cluster.weir("cluster", "status"))
             self.assertGreater(int(cluster.status()["journal_bytes"]), 1 << 20)
-            cluster.weir("cluster", "leave", "--replica", gone.address, "--etcd", direct)
+            for host in others(cluster, leader):
+                cluster.weir("cluster", "leave", "--replica", host.address, "--etcd", direct)
             eventually("it is trimmed", lambda: int(cluster.status()["journal_bytes"]) < 100_000)
             self.assertEqual(proxy.widest_range, 1_001)
+            eventually("it has compacted twice", lambda: len(proxy.compactions) > 1)
             (first, waits), (second, _) = proxy.compactions[-2:]
             self.assertTrue(waits)
             self.assertGreater(second - first, 1.25)
