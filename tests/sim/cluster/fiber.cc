@@ -26,6 +26,15 @@ void AfterSwitch(void* saved, const void** from, size_t* bytes) {
     __sanitizer_finish_switch_fiber(saved, from, bytes);
 }
 
+// AddressSanitizer would write a report at the first call of swapcontext.
+void Switch(ucontext_t& from, const ucontext_t& to) {
+  volatile bool returned = false;
+  getcontext(&from);
+  if (returned) return;
+  returned = true;
+  setcontext(&to);
+}
+
 }  // namespace
 
 void Fiber::Start(std::function<void()> body) {
@@ -91,7 +100,7 @@ void Fiber::Resume() {
   Fiber* const outer = std::exchange(running_fiber, this);
   void* saved = nullptr;
   BeforeSwitch(&saved, stack_.get(), kStackBytes);
-  swapcontext(&caller_, &own_);
+  Switch(caller_, own_);
   AfterSwitch(saved, nullptr, nullptr);
   running_fiber = outer;
   if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
@@ -100,7 +109,7 @@ void Fiber::Resume() {
 void Fiber::Yield() {
   void* saved = nullptr;
   BeforeSwitch(&saved, caller_stack_, caller_stack_bytes_);
-  swapcontext(&own_, &caller_);
+  Switch(own_, caller_);
   AfterSwitch(saved, &caller_stack_, &caller_stack_bytes_);
 }
 
