@@ -136,14 +136,14 @@ class Faults(contextlib.ExitStack):
             for host in self.cluster.hosts:
                 host.etcd.kill()
             until = time.monotonic() + self.outage
-            eventually("etcd is blamed", lambda: "takes no writes" in self.explain(1))
+            eventually("etcd is blamed", lambda: "etcd at http" in self.status_text())
+            assert "etcd takes no writes" in self.cluster.weir("explain", 1)
             time.sleep(max(0, until - time.monotonic()))
             for host in self.cluster.hosts:
                 host.start_etcd()
 
-    def explain(self, job):
-        done = self.cluster.attempt("explain", job)
-        return done.stdout + done.stderr
+    def status_text(self):
+        return self.cluster.attempt("cluster", "status").stdout
 
     def etcd_from_a_snapshot(self, leader):
         """A standby that has missed all since the snapshot must not lead."""
@@ -267,8 +267,7 @@ OF_ANY_HOST = [
     Faults.wiped,
     Faults.no_quorum,
 ]
-ALL = [
-    *OF_ANY_HOST,
+SLOWER = [
     Faults.all_down,
     Faults.low_disk,
     Faults.slow_etcd,
