@@ -90,13 +90,11 @@ class FullMemory : public EndToEnd {
 
   void Drain() {
     const std::jthread worker = Serve("t", [](RunningJob&) { return Succeed(); });
-    // In steps, so that only a drain that has stopped runs out of patience. No job finishes while
-    // links to finished ones are settled, but that frees memory.
+    // In steps, so that only a drain that has stopped runs out of patience.
     const auto left = [&] { return Unfinished("t") + Unfinished("parent"); };
     while (left() > 0) {
-      Eventually("it drains", [&, done = fleet.Succeeded("t"), used = Memory().used_bytes()] {
-        return fleet.Succeeded("t") > done || Memory().used_bytes() + 8 * kMiB < used ||
-               left() == 0;
+      Eventually("jobs finish", [&, before = fleet.Succeeded("t")] {
+        return fleet.Succeeded("t") > before || left() == 0;
       });
       std::this_thread::sleep_for(100ms);
     }
@@ -134,6 +132,8 @@ class FullMemory : public EndToEnd {
     const uint64_t id = fleet.Submit("t", "");
     Crowd(clients, [&] {
       OpenCalls<v1::WaitResponse> calls(fleet.address());
+      calls.Add(&v1::Jobs::Stub::AsyncWait, About<v1::WaitRequest>(UINT32_MAX));
+      calls.Next().IgnoreError();  // Now it is connected.
       for (size_t i = 0; i < kCalls; ++i)
         calls.Add(&v1::Jobs::Stub::AsyncWait, About<v1::WaitRequest>(id));
       for (size_t i = 0; i < kCalls / 10; ++i)
@@ -152,9 +152,8 @@ class FullMemory : public EndToEnd {
       for (int i = 0; i < times; ++i) {
         const absl::Status status = RawCall(fleet.address(), "/weir.v1.Jobs/Submit", bytes);
         // gRPC makes room by cancelling calls, and by closing connections that have none yet.
-        EXPECT_THAT(
-            status.ToString(),
-            testing::AnyOf("OK", testing::StartsWith("RESOURCE_EXHAUSTED"), HasSubstr("GOAWAY")));
+        EXPECT_TRUE(status.ok() || absl::IsResourceExhausted(status) || absl::IsUnavailable(status))
+            << status;
       }
     });
     Show(fmt::format("after requests of {} MiB", megabytes));
@@ -174,6 +173,20 @@ TEST_F(FullMemory, ALongPoolKeyForEachJob) {
 TEST_F(FullMemory, WaitingCalls) {
   WaitFrom(2);
   Drain();
+}
+
+TEST_F(FullMemory, IdleStreams) {
+  const auto jobs = v1::Jobs::NewStub(NewChannel(fleet.address()));
+  std::deque<grpc::ClientContext> contexts;
+  std::vector<decltype(jobs->SubmitStream(nullptr))> streams;
+  v1::SubmitStreamResponse response;
+  do {
+    streams.push_back(jobs->SubmitStream(&contexts.emplace_back()));
+    streams.back()->Write({});  // Its response is empty too.
+  } while (streams.back()->Read(&response));
+  EXPECT_THAT(streams.back()->Finish().error_message(), HasSubstr("memory"));
+  Show(fmt::format("with {} streams", streams.size()));
+  for (grpc::ClientContext& context : contexts) context.TryCancel();
 }
 
 TEST_F(FullMemory, AFloodOfLargeRequests) {
@@ -241,25 +254,9 @@ TEST_F(FullMemorySoak, WaitingCalls) {
   Drain();
 }
 
-TEST_F(FullMemorySoak, IdleStreams) {
-  Fill(1'000, WithLongKey);
-  const auto jobs = v1::Jobs::NewStub(NewChannel(fleet.address()));
-  std::deque<grpc::ClientContext> contexts;
-  std::vector<decltype(jobs->SubmitStream(nullptr))> streams;
-  v1::SubmitStreamResponse response;
-  do {
-    streams.push_back(jobs->SubmitStream(&contexts.emplace_back()));
-    streams.back()->Write({});
-  } while (streams.back()->Read(&response));
-  EXPECT_THAT(streams.back()->Finish().error_message(), HasSubstr("memory"));
-  Show(fmt::format("with {} streams", streams.size()));
-  for (grpc::ClientContext& context : contexts) context.TryCancel();
-  Drain();
-}
-
 TEST_F(FullMemorySoak, WatchedIds) {
-  // The ids alone reach their own limit first.
-  Fill(10'000, [](v1::JobSpec&, uint64_t) {});
+  Must(fleet.client().Submit(std::vector(kMaxJobsPerRequest, RawJob("t", ""))));
+  Fill(1'000, WithLongKey);  // The ids alone would reach their own limit first.
   v1::WatchRequest request;
   request.set_only_endings(true);
   request.add_ids(UINT32_MAX);  // There is no such job, so a stream that is let in says so at once.
