@@ -51,7 +51,7 @@ absl::Status Inbox::Offer(core::Command command, size_t bytes) {
   }
   if (submits) submitters_.insert(command.from);
   queue.Add(std::move(command), bytes);
-  const bool wakes = wanted_ == Wanted::kAll;
+  const bool wakes = wanted_ == Wanted::kAll || (submits && wanted_ == Wanted::kAllButCalls);
   lock.unlock();
   if (wakes) arrived_.notify_one();
   return absl::OkStatus();
@@ -76,8 +76,9 @@ bool Inbox::Await(Time deadline, Wanted wanted) {
   wanted_ = wanted;
   const bool arrived = arrived_.wait_until(lock, deadline, [&] {
     return std::exchange(woken_, false) ||
-           (wanted != Wanted::kNothing && (has(kFromStreams) || !renewals_.empty())) ||
-           (wanted == Wanted::kAll && (has(kCalls) || has(kSubmissions)));
+           (wanted != Wanted::kNothing &&
+            (has(kFromStreams) || has(kSubmissions) || !renewals_.empty())) ||
+           (wanted == Wanted::kAll && has(kCalls));
   });
   wanted_ = Wanted::kNothing;
   return arrived;
@@ -95,9 +96,9 @@ Inbox::Arrivals Inbox::Look(absl::FunctionRef<core::Now()> clocks, bool in_fligh
   renewal_of_.clear();
   Arrivals arrivals{.now = clocks(), .renewals = std::exchange(renewals_, {})};
   arrivals.waiting[kFromStreams] = queues_[kFromStreams].entries.size();
-  if (in_flight) return arrivals;
   for (const Queue queue : {kCalls, kSubmissions}) {
-    queues_[queue].popped_bytes = 0;
+    if (in_flight && queue == kCalls) continue;
+    if (!in_flight) queues_[queue].popped_bytes = 0;
     arrivals.waiting[queue] = std::min(queues_[queue].entries.size(), kMaxCallsPerRound);
   }
   return arrivals;

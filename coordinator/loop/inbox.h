@@ -20,7 +20,7 @@ class Inbox {
   // In the order in which a step takes from them.
   enum Queue : uint8_t { kFromStreams, kCalls, kSubmissions };
   static constexpr std::array kQueues = {kFromStreams, kCalls, kSubmissions};
-  enum class Wanted : uint8_t { kNothing, kStreams, kAll };
+  enum class Wanted : uint8_t { kNothing, kAllButCalls, kAll };
 
   struct Arrivals {
     bool empty() const { return renewals.empty() && waiting == decltype(waiting){}; }
@@ -49,8 +49,8 @@ class Inbox {
   bool Await(Time deadline, Wanted wanted);
   // Ends this Await or the next.
   void Wake();
-  // While a commit is `in_flight` it leaves out calls, and otherwise it counts those that have been
-  // popped as committed.
+  // While a commit is `in_flight` it leaves out kCalls, and otherwise it counts those that have
+  // been popped as committed.
   Arrivals Look(absl::FunctionRef<core::Now()> clocks, bool in_flight);
   core::Command Pop(Queue queue);
 

@@ -24,7 +24,7 @@ std::optional<Loop::Pause> Loop::Run(bool look) {
     if (commit_ == Commit::kDurable) Land();
     if (IsInFlight()) {
       if (must_end_ || !core_->CanGrantEarly()) return Pause{kNever, kNothing};
-      if (!Step(/*look=*/false)) return Pause{kNever, kStreams};
+      if (!Step(/*look=*/false)) return Pause{kNever, kAllButCalls};
       continue;
     }
     if (last_ && end_by_ == kNever) return std::nullopt;

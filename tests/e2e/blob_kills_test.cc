@@ -14,6 +14,7 @@
 #include "tests/e2e/e2e.h"
 #include "tests/harness/proxy.h"
 #include "tests/harness/s3_server.h"
+#include "weir/store/records.pb.h"
 
 namespace weir::test::blob_kills {
 namespace {

@@ -98,7 +98,8 @@ absl::StatusOr<Handle<Needs>> NeedsOfStored(Context& c, uint64_t id, const std::
 }
 
 uint32_t MaxAttemptsOf(const Context& c, const Job& job) {
-  const uint32_t own = c.jobs.specs.Fields(job.id()).value().max_attempts();
+  const uint32_t own =
+      job.may_have_own_attempts() ? c.jobs.specs.Fields(job.id()).value().max_attempts() : 0;
   return own > 0 ? own : job.type().settings().max_attempts;
 }
 

@@ -174,6 +174,7 @@ void PrefetchKeys(const Context& c, const Acknowledge& request) {
   for (const v1::Ack& ack : request.acks) {
     const Grant* grant = c.grants.Find(ack.token());
     if (grant == nullptr) continue;
+    c.permits.Prefetch(ack.token());
     for (const Covered& covered : grant->jobs()) c.keys.Prefetch(covered.key);
   }
 }

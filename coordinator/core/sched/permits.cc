@@ -10,6 +10,7 @@ namespace weir::core {
 std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration waited,
                                       uint32_t times) {
   if (lane.claims().empty()) return {};
+  Prefetch(token + 2);  // Tokens are taken in order.
   auto& permits = held_[token];
   for (const Claim& claim : lane.claims()) {
     Bucket& bucket = *claim.bucket;

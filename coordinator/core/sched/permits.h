@@ -36,6 +36,8 @@ class Permits {
 
   // They last until permits are next taken or freed.
   std::span<const Permit> Of(uint64_t token) const;
+  // Starts to bring them into the processor's cache.
+  void Prefetch(uint64_t token) const { held_.prefetch(token); }
   // How many grants hold any.
   size_t size() const { return held_.size(); }
 

@@ -43,7 +43,7 @@ void Candidates::Store(
   List list = make(lanes_, streams_);
   if (list.jobs.empty() || list.takers.empty()) list = {};
   Terms& terms = storing_.emplace();
-  terms.jobs.insert(list.jobs.begin(), list.jobs.end());
+  for (const uint64_t id : list.jobs) terms.jobs.insert(id);
   listed_until_ = terms.until = list.jobs.empty() ? kNever : now + kCandidateFor;
   if (list.jobs.empty() && unheard_.empty()) {
     if (std::exchange(has_row_, false)) records_.Delete(Table::kMeta, kCandidatesRow);

@@ -67,8 +67,30 @@ class Candidates {
   bool lost() const { return lost_; }
 
  private:
+  // A bit for each id. Candidates are mostly neighbours, so this stays in the processor's cache.
+  class Ids {
+   public:
+    void insert(uint64_t id) { words_[id / 64] |= Bit(id); }
+    void erase(uint64_t id) {
+      const auto word = words_.find(id / 64);
+      if (word == words_.end()) return;
+      word->second &= ~Bit(id);
+      if (word->second == 0) words_.erase(word);
+    }
+    bool contains(uint64_t id) const {
+      const auto word = words_.find(id / 64);
+      return word != words_.end() && (word->second & Bit(id)) != 0;
+    }
+    bool empty() const { return words_.empty(); }
+
+   private:
+    static uint64_t Bit(uint64_t id) { return uint64_t{1} << id % 64; }
+
+    absl::flat_hash_map<uint64_t, uint64_t> words_;
+  };
+
   struct Terms {
-    absl::flat_hash_set<uint64_t> jobs;
+    Ids jobs;
     absl::flat_hash_set<CallId> streams;
     // By stream and bucket: how much more is held than when the commit began.
     absl::flat_hash_map<std::pair<CallId, uint64_t>, int64_t> gained;
