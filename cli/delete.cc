@@ -114,6 +114,7 @@ many jobs match, and asks. With nothing but --purge, it only purges.)");
       text += fmt::format("; {} had meanwhile gone, changed, or been submitted again",
                           count.count() - all.count());
     }
+    if (absl::IsPermissionDenied(status) && all.count() == 0) return status;
     PrintAs(json, all, text);
     return At("the deletion is not finished", status);
   }

@@ -129,9 +129,8 @@ absl::StatusOr<Prepared> Explain(const Context& context) {
     return To<core::Explain>(context);
   const auto response = std::make_shared<v1::ExplainResponse>();
   response->add_reasons(
-      "No job starts or finishes, because the cluster's etcd takes no writes. `weir cluster "
-      "status` "
-      "says more.");
+      "No job starts or finishes, because the cluster's etcd takes no writes. "
+      "`weir cluster status` says more.");
   return core::Response(response);
 }
 

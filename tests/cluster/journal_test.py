@@ -214,6 +214,7 @@ class Journal(unittest.TestCase):
             job = submit(cluster, "x")
             for host in cluster.hosts:
                 host.etcd.kill()
+            self.assertIn("etcd", cluster.weir("explain", job))  # Before the leader has noticed.
             leader.weir.expect("the cluster has a problem kind=etcd ")
             self.assertIn("etcd at http", cluster.weir("cluster", "status"))
             self.assertIn("etcd", cluster.weir("explain", job))
