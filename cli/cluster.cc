@@ -122,7 +122,8 @@ class ClusterLeaveCommand : public Command {
     WEIR_ASSIGN_OR_RETURN(const bool whole, cluster::Leave(*folder_, journal.get()));
     PrintLine(whole ? "the folder is a lone coordinator's, with every commit"
                     : "the folder is a lone coordinator's. It may lack the last commits, so it "
-                      "starts as after a restore");
+                      "starts as after a restore. Without --etcd the cluster is not ended, so "
+                      "make sure that none of its replicas runs");
     return 0;
   }
 

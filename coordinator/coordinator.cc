@@ -1,7 +1,9 @@
 #include "coordinator/coordinator.h"
 
+#include <atomic>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 #include "common/config.h"
 #include "common/limits.h"
@@ -10,6 +12,7 @@
 #include "common/open_files.h"
 #include "common/status.h"
 #include "coordinator/api/current_term.h"
+#include "coordinator/cluster/self_check.h"
 #include "coordinator/followed_file.h"
 #include "coordinator/http/routes.h"
 #include "coordinator/rpc/scaler.h"
@@ -93,7 +96,8 @@ struct Coordinator::Parts {
     WEIR_ASSIGN_OR_RETURN(store, Store::Open(options.data_folder));
     if (cluster::PositionOf(*store)) {
       return Error(Code::kFailedPrecondition,
-                   "the data folder {} is in a cluster; give --etcd, or run `weir cluster leave`",
+                   "the data folder {} is in a cluster; give --etcd, or see \"Go back to one "
+                   "coordinator\" in docs/cluster.md",
                    options.data_folder);
     }
     WEIR_RETURN_IF_ERROR(Serve(*store, listen, nullptr));
@@ -176,8 +180,11 @@ struct Coordinator::Parts {
       }
       if (config.ok()) {
         std::unique_lock lock(mutex);
-        own_config = *config;
+        const bool same = cluster::IsSameConfig(*std::exchange(own_config, *config), **config);
         lock.unlock();
+        // Or a comment that is added to an old file would put that in force.
+        if (!hung_up.exchange(false) && same && replica)
+          return Log(Level::kInfo, "the config file says the same as before");
         return Push({0, core::Reload{*std::move(config)}});
       }
       Log(Level::kError, "config refused; the old one stays in force",
@@ -205,6 +212,7 @@ struct Coordinator::Parts {
   std::string address;
   std::mutex mutex;
   ConfigPtr own_config;
+  std::atomic<bool> hung_up = false;  // SIGHUP has asked for the file to be read again.
   api::CurrentTerm current;
   std::unique_ptr<Store> store;  // A replica has its own.
   struct {
@@ -250,6 +258,7 @@ ConfigPtr Coordinator::config() const {
 
 void Coordinator::Reload() {
   const bool has_keys = parts_->keys_file.Reload();
+  parts_->hung_up = true;
   if (parts_->config_file.Reload()) return;
   // The config in force may have come from another replica's file or variables.
   if (parts_->replica) return parts_->ApplyOwnConfig();

@@ -15,7 +15,6 @@ namespace {
 using Jobs = v1::Jobs::Stub;
 
 constexpr std::chrono::milliseconds kAskIfDeletedEvery{50};
-constexpr std::chrono::seconds kAskAgainAfter{3};
 
 template <typename Request>
 Request ForJob(uint64_t id) {
@@ -122,12 +121,7 @@ absl::Status Client::Save(const v1::SaveRequest& request, Timeout timeout) const
 }
 
 absl::StatusOr<v1::ExplainResponse> Client::Explain(uint64_t id) const {
-  const auto request = ForJob<v1::ExplainRequest>(id);
-  // Until a cluster's leader has noticed that etcd is away, a question waits for etcd to come back.
-  const auto first = Invoke(*connection_, &Jobs::Explain, request, DeadlineAfter(kAskAgainAfter));
-  const bool is_late =
-      absl::IsDeadlineExceeded(first.status()) || absl::IsUnavailable(first.status());
-  return is_late ? Invoke(*connection_, &Jobs::Explain, request) : first;
+  return Invoke(*connection_, &Jobs::Explain, ForJob<v1::ExplainRequest>(id));
 }
 
 absl::StatusOr<v1::ExplainHoldResponse> Client::ExplainHold(const std::string& instance,

@@ -5,6 +5,7 @@
 
 #include "common/status.h"
 #include "common/text.h"
+#include "coordinator/cluster/replica.h"
 
 namespace weir::api {
 namespace {
@@ -38,6 +39,7 @@ void AnswerIfKnown(absl::StatusOr<core::Response> offered, loop::Recipient& reci
 absl::StatusOr<core::Response> Api::Offer(const Method& method, const Call& call, core::CallId id) {
   WEIR_ASSIGN_OR_RETURN(Prepared prepared, method.prepare({call, inbox.config(), &vitals}));
   if (auto* response = std::get_if<core::Response>(&prepared)) return std::move(*response);
+  if (replica != nullptr && !method.IsForWorkers()) WEIR_RETURN_IF_ERROR(replica->Outage());
   auto& pending = std::get<Pending>(prepared);
   pending.command.from = id;
   pending.command.caller.key = call.access.key;

@@ -65,6 +65,7 @@ struct Method {
   const google::protobuf::MethodDescriptor& descriptor() const;
   // Whether its requests carry jobs.
   bool Submits() const;
+  bool IsForWorkers() const { return roles == kWork; }
   bool IsUnary() const { return kind == Kind::kQuick || kind == Kind::kWaits; }
   bool MayBeAudited() const {
     return (roles & kDeclare) != 0 || ((roles & (kRead | kWork)) == 0 && !Submits());

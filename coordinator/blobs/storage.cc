@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
 #include <utility>
 
 #include "absl/strings/escaping.h"
@@ -18,6 +19,7 @@ namespace weir::blobs {
 namespace {
 
 constexpr size_t kIdBytes = 16;
+constexpr size_t kLeastBytesForThread = 256 * kKiB;
 
 std::string DigestOf(Sha256& hash) {
   const Sha256::Sum sum = hash.Finish();
@@ -39,8 +41,14 @@ absl::Status Writer::Add(std::string_view bytes) {
   if (bytes.size() > size_ - written_)
     return Invalid("data: there is more than the `size` of {} bytes", size_);
   written_ += bytes.size();
-  hash_.Add(bytes);
-  return output_->Add(bytes);
+  // Hashing takes about as long as writing, so a large part gets a thread for it.
+  const auto hashed =
+      std::async(bytes.size() < kLeastBytesForThread ? std::launch::deferred
+                                                     : std::launch::async | std::launch::deferred,
+                 [&] { hash_.Add(bytes); });
+  absl::Status status = output_->Add(bytes);
+  hashed.wait();
+  return status;
 }
 
 absl::StatusOr<std::string> Writer::Finish() {

@@ -10,6 +10,7 @@
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/status.h"
+#include "coordinator/cluster/peers.h"
 #include "coordinator/cluster/standby.h"
 #include "coordinator/core/tables/records.h"
 #include "coordinator/store/store.h"
@@ -66,8 +67,7 @@ void DeleteCommitObjects(Store& store, EtcdJournal& journal, const std::string& 
 absl::StatusOr<std::string> Init(const std::string& folder, EtcdJournal& journal, bool recover) {
   absl::Status taken = absl::AlreadyExistsError(
       "etcd has a cluster already. To join it, run `weir coordinator --etcd` on an empty folder. "
-      "To "
-      "make another, give --etcd-prefix");
+      "To make another, give --etcd-prefix");
   WEIR_ASSIGN_OR_RETURN(const auto overview, Patiently([&] { return journal.Look(); }));
   if (overview.head) return taken;
   WEIR_ASSIGN_OR_RETURN(const std::unique_ptr<Store> store, Store::Open(folder));
@@ -122,6 +122,9 @@ absl::Status Forget(const std::string& address, EtcdJournal& journal) {
   WEIR_ASSIGN_OR_RETURN(const auto overview, Patiently([&] { return journal.Look(); }));
   if (std::ranges::count(overview.members, address, &store::Presence::address) == 0) {
     return Error(Code::kNotFound, "the cluster has no replica at {}", address);
+  }
+  if (IsRunningAt(address, overview.secret)) {
+    return Error(Code::kFailedPrecondition, "the replica at {} is running; stop it first", address);
   }
   return journal.RemoveMember(address);
 }

@@ -57,6 +57,7 @@ void Leadership::Beat(const std::stop_token& stop) {
 
 bool Leadership::Note(const absl::Status& appended) {
   members_.SetPosition(leader_.position(), leader_.stored());
+  committed_at_ = SteadyNow();
   if (!appended.ok()) End();
   return appended.ok();
 }
@@ -71,6 +72,10 @@ void Leadership::KeepLeases(Peers& peers, loop::Outbox& outbox) {
     tenure_.OnAnswers(now, answers, SteadyNow());
   }
   if (tenure_.confirmed_at() > answers_at_) outbox.Deliver(std::exchange(answers_, {}));
+}
+
+bool Leadership::IsOverdue() const {
+  return committed_at_.load() < SteadyNow() - kAppendPatience && tenure_.IsAppending();
 }
 
 bool Leadership::IsHung() const { return busy_since_.load() < SteadyNow() - kHungAfter; }

@@ -41,6 +41,8 @@ class Leadership {
   void End() { ending_ = true; }
   bool IsEnding() const { return ending_; }
   bool IsWorking() const;
+  // Whether a commit has waited for etcd for longer than a caller should.
+  bool IsOverdue() const;
   // One thread calls this often. A term whose loop or disk has hung can't end, and its clients
   // would wait on it for ever.
   void ExitIfStuck(const Position& head);
@@ -58,6 +60,7 @@ class Leadership {
   const uint64_t term_;
   Tenure tenure_;
   std::atomic<Time> busy_since_ = kNever;
+  std::atomic<Time> committed_at_ = kNever;
   std::atomic<bool> ending_ = false;
 
   // Answers to the heartbeats that had come by that time.

@@ -62,6 +62,31 @@ void RunExchanges(std::vector<Exchange>& exchanges, const std::string& question)
   }
 }
 
+std::vector<store::Answer> AskEach(const std::map<std::string, ListenAddress>& replicas,
+                                   const PeerCodec& codec) {
+  std::random_device random;
+  store::PeerMessage question;
+  question.set_nonce(uint64_t{random()} << 32 | random());
+  const std::string frame = codec.Encode(question);
+  if (frame.empty()) return {};
+  std::vector<Exchange> exchanges;
+  exchanges.reserve(replicas.size());
+  for (const auto& [address, to] : replicas)
+    exchanges.push_back({.address = address, .socket = StartConnecting(to)});
+  RunExchanges(exchanges, frame);
+
+  std::vector<store::Answer> answers;
+  for (const Exchange& each : exchanges) {
+    const std::optional<store::PeerMessage> reply = codec.Decode(each.reply);
+    // Another replica may answer: a name can move, and an older standby passes everything on.
+    if (reply && reply->nonce() == question.nonce() &&
+        reply->answer().presence().address() == each.address) {
+      answers.push_back(reply->answer());
+    }
+  }
+  return answers;
+}
+
 }  // namespace
 
 void Peers::Know(const std::vector<std::string>& addresses) {
@@ -85,29 +110,19 @@ void Peers::Resolve(const std::stop_token& stop) {
 
 std::vector<store::Answer> Peers::Ask(const std::vector<std::string>& addresses) {
   Know(addresses);
-  std::random_device random;
-  store::PeerMessage question;
-  question.set_nonce(uint64_t{random()} << 32 | random());
-  const std::string frame = codec_.Encode(question);
-  std::vector<Exchange> exchanges;
+  std::map<std::string, ListenAddress> replicas;
   for (const std::string& address : addresses) {
     const std::lock_guard lock(mutex_);
-    if (const std::optional<ListenAddress>& to = known_.at(address); to && !frame.empty()) {
-      exchanges.push_back({.address = address, .socket = StartConnecting(*to)});
-    }
+    if (const std::optional<ListenAddress>& to = known_.at(address)) replicas.emplace(address, *to);
   }
-  RunExchanges(exchanges, frame);
+  return AskEach(replicas, codec_);
+}
 
-  std::vector<store::Answer> answers;
-  for (const Exchange& each : exchanges) {
-    const std::optional<store::PeerMessage> reply = codec_.Decode(each.reply);
-    // Another replica may answer: a name can move, and an older standby passes everything on.
-    if (reply && reply->nonce() == question.nonce() &&
-        reply->answer().presence().address() == each.address) {
-      answers.push_back(reply->answer());
-    }
-  }
-  return answers;
+bool IsRunningAt(const std::string& address, const std::string& secret) {
+  const absl::StatusOr<ListenAddress> resolved = ListenAddress::Resolve(address);
+  PeerCodec codec;
+  codec.SetSecret(secret);
+  return resolved.ok() && !AskEach({{address, *resolved}}, codec).empty();
 }
 
 }  // namespace weir::cluster

@@ -36,4 +36,7 @@ class Peers {
   std::jthread thread_;
 };
 
+// Whether a replica that has this secret and goes by this address answers there. It waits for DNS.
+bool IsRunningAt(const std::string& address, const std::string& secret);
+
 }  // namespace weir::cluster

@@ -41,6 +41,11 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Start(Options options) {
 absl::Status Replica::Open() {
   WEIR_ASSIGN_OR_RETURN(journal_, EtcdJournal::Connect(options_.etcd));
   WEIR_ASSIGN_OR_RETURN(store_, OpenReplicaStore(options_.folder));
+  const absl::StatusOr<EtcdJournal::Overview> overview = journal_->Look();
+  // One of the two could claim the lead while the other says that it has not.
+  if (overview.ok() && IsRunningAt(options_.advertise, overview->secret)) {
+    return Invalid("--advertise: another replica is running at {}", options_.advertise);
+  }
   WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Front> front, Front::Listen(options_.listen, codec_));
   address_ =
       options_.advertise.empty() ? options_.listen.WithPort(front->port()) : options_.advertise;
@@ -53,7 +58,7 @@ absl::Status Replica::Open() {
     // One that knows more than etcd stays, to tell the others.
     if (absl::IsFailedPrecondition(status) && !standby.HasDiverged()) return status;
   }
-  if (const absl::StatusOr<EtcdJournal::Overview> overview = journal_->Look(); overview.ok()) {
+  if (overview.ok()) {
     self_check_->Recall(overview->members);
     Meet(*overview);
   }
@@ -167,7 +172,9 @@ void Replica::Lead(Front::Server server, loop::Outbox& outbox) {
   Log(Level::kInfo, "leading", {{"term", term->term()}});
   for (; !stopping_ && !term->IsEnding(); std::this_thread::sleep_for(kReadJournalEvery / 2)) {
     term->KeepLeases(peers_, outbox);
+    in_outage_ = term->IsOverdue() && !members_->etcd_error().ok();
     if (!self_check_->Run(*store_)) continue;
+    if (in_outage_) outbox.GiveUpAll(Outage());
     const std::vector<store::Presence> members = members_->overview().members;
     if (self_check_->ShouldApplyConfig(members)) options_.apply_own_config();
     if (const absl::Status fit = self_check_->CheckFitToLead(members); !fit.ok()) {
@@ -176,7 +183,13 @@ void Replica::Lead(Front::Server server, loop::Outbox& outbox) {
     }
   }
   term->End();
+  in_outage_ = false;
   router_->Hold();
+}
+
+absl::Status Replica::Outage() const {
+  if (!in_outage_) return absl::OkStatus();
+  return absl::UnavailableError("the cluster's etcd takes no writes; see `weir cluster status`");
 }
 
 std::shared_ptr<Leadership> Replica::leadership() const {

@@ -65,6 +65,8 @@ class Replica {
   std::optional<std::string> CallerBehind(const std::string& peer) const {
     return router_->CallerBehind(peer);
   }
+  // Fails while it leads, but etcd has taken no commit for seconds.
+  absl::Status Outage() const;
   bool IsJournalFull() const { return members_->IsJournalFull(); }
   absl::Status CheckHasStandby() const { return members_->CheckHasStandby(); }
 
@@ -94,6 +96,7 @@ class Replica {
   std::optional<Purger> purger_;   // Of `store_`. It lasts through terms, so it delays no takeover.
   std::optional<Duration> ahead_;  // The core's clock, from one Standby to the next.
   std::atomic<bool> stopping_ = false;
+  std::atomic<bool> in_outage_ = false;
 
   mutable std::mutex mutex_;
   std::shared_ptr<Leadership> leadership_;  // Null unless it leads.

@@ -35,8 +35,7 @@ absl::Status Standby::CheckHead(const Journal::Reading& reading, Position& head)
 
 absl::Status Standby::Diverge() {
   diverged_ = true;
-  return Foreign(fmt::format(
-      "etcd has gone back in time: it lacks entry {}, which the data folder has", seen_.index()));
+  return Foreign("etcd has gone back in time: it lacks entries that this replica has read");
 }
 
 absl::Status Standby::Take(const std::string& bytes, core::Changes& changes) {
@@ -86,7 +85,7 @@ absl::Status Standby::Poll(const std::function<Time()>& clock) {
   }
   WEIR_RETURN_IF_ERROR(status);
   if (seen_.index() < reading->trimmed)
-    return absl::OutOfRangeError("the journal has gone on without it");
+    return absl::OutOfRangeError("the folder is too far behind the journal; use another replica's");
 
   if (seen_.index() != before.index() || !claim_at_) {
     claim_at_ = polled_at_ + (seen_.leader().empty() ? Duration() : kClaimAfterSilence);

@@ -46,22 +46,25 @@ void Outbox::Deliver(std::vector<core::Message> messages) {
   }
 }
 
+Outbox::Recipients Outbox::All() {
+  const std::lock_guard lock(mutex_);
+  return recipients_;
+}
+
 std::vector<core::Message> Outbox::AnswersToHeartbeats() {
-  std::unique_lock lock(mutex_);
-  const auto recipients = recipients_;
-  lock.unlock();
   std::vector<core::Message> answers;
-  for (const auto& [id, recipient] : recipients) {
+  for (const auto& [id, recipient] : All()) {
     if (const auto renewed = recipient->Unanswered()) answers.push_back({id, *renewed});
   }
   return answers;
 }
 
 void Outbox::DismissAll() {
-  std::unique_lock lock(mutex_);
-  const auto recipients = recipients_;
-  lock.unlock();
-  for (const auto& [id, recipient] : recipients) recipient->Dismiss();
+  for (const auto& [id, recipient] : All()) recipient->Dismiss();
+}
+
+void Outbox::GiveUpAll(const absl::Status& status) {
+  for (const auto& [id, recipient] : All()) recipient->GiveUp(status);
 }
 
 }  // namespace weir::loop

@@ -23,6 +23,8 @@ class Recipient {
   virtual void Confirm(core::Renewed /*renewed*/) {}
   virtual std::optional<core::Renewed> Unanswered() { return std::nullopt; }
   virtual void End(const absl::Status& status) = 0;
+  // No commit can be made for now. A call whose client expects a quick answer ends with this.
+  virtual void GiveUp(const absl::Status& /*status*/) {}
   // The coordinator is stopping, and has said all that it will.
   virtual void Dismiss() = 0;
 };
@@ -36,15 +38,19 @@ class Outbox {
 
   void Deliver(std::vector<core::Message> messages);
   void DismissAll();
+  void GiveUpAll(const absl::Status& status);
   // For the heartbeats that wait for a commit. A leader may Deliver these instead, once it knows
   // that it still led after this returned.
   std::vector<core::Message> AnswersToHeartbeats();
 
  private:
+  using Recipients = absl::flat_hash_map<core::CallId, std::shared_ptr<Recipient>>;
+
   std::shared_ptr<Recipient> Find(core::CallId id);
+  Recipients All();
 
   std::mutex mutex_;
-  absl::flat_hash_map<core::CallId, std::shared_ptr<Recipient>> recipients_;
+  Recipients recipients_;
   core::CallId last_id_ = 0;
 };
 

@@ -33,6 +33,8 @@ class MessageStream : public Reactor, public loop::Recipient {
 
   void ReadNext() { StartRead(&in_); }
   void Close(const absl::Status& status);
+  // The same without the lock.
+  void End(const absl::Status& status) override;
   absl::Status Reauthorize() const { return api_.keys.Reauthorize(key_, roles_, *access_); }
 
   api::Api& api_;
@@ -47,7 +49,6 @@ class MessageStream : public Reactor, public loop::Recipient {
   void OnCancel() override { End(absl::CancelledError()); }
   void OnDone() override;
   void Respond(core::Response&& response) override;
-  void End(const absl::Status& status) override;
   void Dismiss() override { End(loop::StoppingError()); }
   void Pump();
 

@@ -19,6 +19,7 @@ class SubmitStream final : public MessageStream {
   }
 
   void OnWritten(size_t /*bytes*/) override { ReadNext(); }
+  void GiveUp(const absl::Status& status) override { End(status); }
 
   const api::Method& method_;
 };

@@ -16,6 +16,7 @@ class UnaryCalls::Call final : public loop::Recipient {
 
   void Start(const api::Method& method, const api::Call& request) {
     if (ended_) return;
+    is_patient_ = method.kind == api::Method::Kind::kWaits || method.IsForWorkers();
     calls_.api_.Start(method, request, id, *this);
     if (cancelled_) calls_.api_.inbox.Withdraw(id);  // Cancel's own may have come too soon.
   }
@@ -43,6 +44,10 @@ class UnaryCalls::Call final : public loop::Recipient {
     if (!ended_.exchange(true)) Finish(ToGrpc(status));
   }
 
+  void GiveUp(const absl::Status& status) override {
+    if (!is_patient_) End(status);
+  }
+
   void Dismiss() override { End(loop::StoppingError()); }
 
   void Cancel() {
@@ -67,6 +72,7 @@ class UnaryCalls::Call final : public loop::Recipient {
   grpc::ByteBuffer& response_;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> is_patient_ = true;
 };
 
 // For calls that wait. The rest use gRPC's own reactor, which spares each a change of thread.

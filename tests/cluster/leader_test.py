@@ -8,8 +8,10 @@ import socket
 import time
 import unittest
 import urllib.request
+from pathlib import Path
 
 import grpc
+import weir
 from weir.v1 import admin_pb2
 
 from tests.cluster.hosts import HERE, WEIR, Cluster, sh
@@ -59,6 +61,25 @@ class WithoutEtcd(unittest.TestCase):
                 self.assertNotIn("no longer leading", leader.weir.output)
                 signal_etcd(cluster, signal.SIGCONT)
             cluster.weir("wait", job)
+
+    def test_calls_fail_in_their_own_time_while_etcd_is_away(self):
+        with Cluster() as cluster:
+            cluster.form()
+            with weir.Client(cluster.address, patience=1) as client:
+                job = client.submit(weir.call("kept", 1))
+                signal_etcd(cluster, signal.SIGSTOP)
+                # The first is already waiting when the leader notices.
+                for call in lambda: client.submit(weir.call("kept", 2)), job.info:
+                    self.assertRaisesRegex(weir.WeirError, "etcd takes no writes", call)
+
+    def test_a_running_replica_is_neither_forgotten_nor_doubled(self):
+        with Cluster() as cluster:
+            first, second = others(cluster, cluster.form())
+            words = "cluster", "leave", "--replica", first.address, "--etcd", cluster.etcd
+            self.assertIn("stop it first", cluster.attempt(*words).stderr)
+            second.stop_weir()
+            second.start_weir("--advertise", first.address)
+            second.weir.expect("another replica is running at")
 
     def test_a_leader_gives_up_once_a_replica_that_could_claim_is_silent(self):
         with Cluster(ONE_ATTEMPT) as cluster:
@@ -166,6 +187,9 @@ class Leading(unittest.TestCase):
             for host in leader, other:
                 host.stop_weir()
             late.weir.expect("leading term")
+            self.assertEqual(cluster.limit("gpu"), 1)
+            Path(late.config).write_text("pools: {gpu: 4}  # The same as before.")
+            late.weir.expect("the config file says the same as before")
             self.assertEqual(cluster.limit("gpu"), 1)
             late.weir.child.send_signal(signal.SIGHUP)
             eventually("its own is in force", lambda: cluster.limit("gpu") == 4)
