@@ -106,7 +106,7 @@ many jobs match, and asks. With nothing but --purge, it only purges.)");
         count.count() > 0 ? CountText(count) : "any versions and memos that match, as no job does",
         yes_));
     DeletionTally tally(count.count());
-    const absl::Status status = client.Delete(filter, count.start_token(), std::ref(tally));
+    absl::Status status = client.Delete(filter, count.start_token(), std::ref(tally));
     const v1::DeleteResponse& all = tally.End();
     std::string text = "deleted " + Count(all.count(), "job");
     if (all.keys() > 0) text += ", and " + Count(all.keys(), "key") + " that had no job";

@@ -29,7 +29,14 @@ struct Exchange {
   std::string body;
   curl_off_t moved = 0;
   Time moved_at = SteadyNow();
+  int sent = 0;  // libcurl repeats a request by itself if a reused connection dies.
 };
+
+int OnRequest(void* exchange, char* /*server*/, char* /*local*/, int /*server_port*/,
+              int /*local_port*/) {
+  ++static_cast<Exchange*>(exchange)->sent;
+  return CURL_PREREQFUNC_OK;
+}
 
 size_t OnBody(const char* bytes, size_t /*one*/, size_t size, Exchange* exchange) {
   if (exchange->body.size() + size > std::max(exchange->request.most_bytes, kMiB)) return 0;
@@ -64,8 +71,8 @@ int64_t NumberIn(CURL* curl, CURLINFO info) {
   return number;
 }
 
-bool IsInDoubt(CURL* curl, CURLcode code) {
-  if (code != CURLE_OK) return NumberIn(curl, CURLINFO_REQUEST_SIZE) > 0;
+bool IsInDoubt(CURL* curl, CURLcode code, int sent) {
+  if (code != CURLE_OK || sent > 1) return sent > 0;
   // These come from a gateway that has had no answer itself.
   const int64_t status = NumberIn(curl, CURLINFO_RESPONSE_CODE);
   return status == 502 || status == 504;
@@ -140,6 +147,8 @@ absl::StatusOr<AwsResponse> AwsClient::SendOnce(const AwsRequest& request) {
   curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
   curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, OnProgress);
   curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &exchange);
+  curl_easy_setopt(curl, CURLOPT_PREREQFUNCTION, OnRequest);
+  curl_easy_setopt(curl, CURLOPT_PREREQDATA, &exchange);
   if (!ca_file_.empty()) curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file_.c_str());
   if (request.method == "PUT" || request.method == "POST") {
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE,
@@ -154,7 +163,7 @@ absl::StatusOr<AwsResponse> AwsClient::SendOnce(const AwsRequest& request) {
 
   absl::StatusOr<AwsResponse> response;
   const CURLcode code = curl_easy_perform(curl);
-  if (request.in_doubt != nullptr && IsInDoubt(curl, code)) *request.in_doubt = true;
+  if (request.in_doubt != nullptr && IsInDoubt(curl, code, exchange.sent)) *request.in_doubt = true;
   switch (code) {
     case CURLE_OK:
       response = ResponseOf(curl, request, std::move(exchange.body));

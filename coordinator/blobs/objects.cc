@@ -59,6 +59,27 @@ class ObjectCalls {
   std::string key_;
 };
 
+absl::Status AbortUploads(const ObjectCalls& calls) {
+  const std::string id = calls.key().substr(calls.key().rfind('/') + 1);
+  // With host addressing, the bucket's URL has no path yet.
+  const std::string bucket = calls.BucketUrl();
+  const std::string list =
+      fmt::format("{}{}?prefix={}&uploads=", bucket, std::ranges::count(bucket, '/') > 2 ? "" : "/",
+                  UrlEncode(calls.key()));
+  WEIR_ASSIGN_OR_RETURN(const AwsResponse page, calls.Send({"GET", list}, {"NoSuchBucket"}));
+  if (!page.ok()) return absl::OkStatus();
+  for (const std::string& upload :
+       XmlTexts(page.body, fmt::format("//Upload[contains(Key, '{}')]/UploadId", id))) {
+    WEIR_RETURN_IF_ERROR(
+        calls.Send({"DELETE", calls.Url("?uploadId=" + UrlEncode(upload))}, {"NoSuchUpload"})
+            .status());
+  }
+  // The next try lists those that are left.
+  return XmlText(page.body, "//IsTruncated") == "true"
+             ? absl::AbortedError("it has more unfinished uploads")
+             : absl::OkStatus();
+}
+
 class ObjectOutput final : public Output {
  public:
   ObjectOutput(std::shared_ptr<S3> s3, const Object& object)
@@ -88,9 +109,11 @@ class ObjectOutput final : public Output {
     WEIR_ASSIGN_OR_RETURN(const AwsResponse response,
                           calls_.Send(std::move(request), {"NoSuchUpload"}));
     // A 200 proves nothing. NoSuchUpload is what a retry gets if the first answer was lost.
-    return XmlTexts(response.body, "/CompleteMultipartUploadResult").empty()
-               ? absl::UnavailableError("the bucket did not confirm the upload")
-               : absl::OkStatus();
+    if (XmlTexts(response.body, "/CompleteMultipartUploadResult").empty())
+      return absl::UnavailableError("the bucket did not confirm the upload");
+    // A start that was repeated has left another upload. Failing this, it goes with the object.
+    if (in_doubt_) AbortUploads(calls_).IgnoreError();
+    return absl::OkStatus();
   }
 
   bool MayStillWrite() const override { return in_doubt_; }
@@ -187,27 +210,6 @@ class ObjectInput final : public Input {
   std::string range_;
   size_t taken_ = 0;
 };
-
-absl::Status AbortUploads(const ObjectCalls& calls) {
-  const std::string id = calls.key().substr(calls.key().rfind('/') + 1);
-  // With host addressing, the bucket's URL has no path yet.
-  const std::string bucket = calls.BucketUrl();
-  const std::string list =
-      fmt::format("{}{}?prefix={}&uploads=", bucket, std::ranges::count(bucket, '/') > 2 ? "" : "/",
-                  UrlEncode(calls.key()));
-  WEIR_ASSIGN_OR_RETURN(const AwsResponse page, calls.Send({"GET", list}, {"NoSuchBucket"}));
-  if (!page.ok()) return absl::OkStatus();
-  for (const std::string& upload :
-       XmlTexts(page.body, fmt::format("//Upload[contains(Key, '{}')]/UploadId", id))) {
-    WEIR_RETURN_IF_ERROR(
-        calls.Send({"DELETE", calls.Url("?uploadId=" + UrlEncode(upload))}, {"NoSuchUpload"})
-            .status());
-  }
-  // The next try lists those that are left.
-  return XmlText(page.body, "//IsTruncated") == "true"
-             ? absl::AbortedError("it has more unfinished uploads")
-             : absl::OkStatus();
-}
 
 }  // namespace
 
