@@ -157,8 +157,8 @@ void Engine::KeepConnected() {
     }
     const Duration wait = backoff - Duration(random() % (backoff.count() / 2));
     done_wake_.wait_for(lock, wait, [this] { return done_; });
-    backoff = std::min<Duration>(
-        2 * backoff, has_choice_ ? 2 * kFirstBackoff : kMaxReconnectBackoff);
+    backoff =
+        std::min<Duration>(2 * backoff, has_choice_ ? 2 * kFirstBackoff : kMaxReconnectBackoff);
   }
 }
 
