@@ -29,8 +29,6 @@ class FullMemory : public EndToEnd {
         "weir", fmt::format("#!/bin/sh\n{} && exec '{}' \"$@\"\n", limit, weir.string()));
     std::filesystem::permissions(fleet.binary, std::filesystem::perms::owner_all);
     Start();
-    const std::string wait = R"(until rm "$0" 2>/dev/null; do sleep 0.05; done)";
-    fleet.StartWorker("held", {"bash", "-c", wait, fleet.Path("release")});
   }
 
   void TearDown() override {
@@ -115,21 +113,26 @@ class FullMemory : public EndToEnd {
     Drain();
   }
 
-  // Runs `client` on that many threads at once, while a worker must keep the job that it has.
-  void Crowd(size_t clients, const std::function<void()>& client) {
-    const uint64_t id = fleet.Submit("held", std::to_string(++made_));
+  // A worker must keep the job that it has throughout.
+  void WithRunningJob(const std::function<void()>& body) {
+    const std::string wait = R"(until rm "$0" 2>/dev/null; do sleep 0.05; done)";
+    const Process& worker = fleet.StartWorker("held", {"bash", "-c", wait, fleet.Path("release")});
+    const uint64_t id = fleet.Submit("held", "");
     Eventually("the job runs", [&] { return fleet.Type("held").running() == 1; });
+    body();
+    fleet.Write("release", "");
+    EXPECT_EQ(fleet.Finished(id).attempts(), 1) << worker.err();
+  }
+
+  // Runs `client` on that many threads at once.
+  static void Crowd(size_t clients, const std::function<void()>& client) {
     std::vector<std::jthread> threads(clients);
     for (std::jthread& thread : threads) thread = std::jthread(client);
-    threads.clear();
-    fleet.Write("release", "");
-    EXPECT_EQ(fleet.Finished(id).attempts(), 1);
   }
 
   // Each client sends more than there is room for, all at once.
-  void WaitFrom(size_t clients) {
+  void WaitFrom(size_t clients, uint64_t id) {
     constexpr size_t kCalls = 10'000;
-    const uint64_t id = fleet.Submit("t", "");
     Crowd(clients, [&] {
       OpenCalls<v1::WaitResponse> calls(fleet.address());
       calls.Add(&v1::Jobs::Stub::AsyncWait, About<v1::WaitRequest>(UINT32_MAX));
@@ -171,7 +174,7 @@ TEST_F(FullMemory, ALongPoolKeyForEachJob) {
 }
 
 TEST_F(FullMemory, WaitingCalls) {
-  WaitFrom(2);
+  WithRunningJob([&] { WaitFrom(2, fleet.Submit("t", "")); });
   Drain();
 }
 
@@ -190,8 +193,10 @@ TEST_F(FullMemory, IdleStreams) {
 }
 
 TEST_F(FullMemory, AFloodOfLargeRequests) {
-  Fill(1'000, WithLongKey);
-  for (const size_t megabytes : {64, 19}) Flood(megabytes, 1);
+  WithRunningJob([&] {
+    Fill(1'000, WithLongKey);
+    for (const size_t megabytes : {64, 19}) Flood(megabytes, 1);
+  });
 }
 
 TEST_F(FullMemory, HttpResponsesThatAreNotRead) {
@@ -248,9 +253,12 @@ TEST_F(FullMemorySoak, ParentsWithManyChildren) {
 }
 
 TEST_F(FullMemorySoak, WaitingCalls) {
-  WaitFrom(16);
-  Fill(1'000, WithLongKey);
-  WaitFrom(16);
+  const uint64_t id = fleet.Submit("t", "");
+  WithRunningJob([&] {
+    WaitFrom(16, id);
+    Fill(1'000, WithLongKey);
+    WaitFrom(16, id);
+  });
   Drain();
 }
 
@@ -275,9 +283,11 @@ TEST_F(FullMemorySoak, WatchedIds) {
 }
 
 TEST_F(FullMemorySoak, FloodsOfLargeRequests) {
-  for (const size_t megabytes : {64, 19, 31}) Flood(megabytes, 4);
-  Fill(1'000, WithLongKey);
-  for (const size_t megabytes : {64, 19, 31}) Flood(megabytes, 4);
+  WithRunningJob([&] {
+    for (const size_t megabytes : {64, 19, 31}) Flood(megabytes, 4);
+    Fill(1'000, WithLongKey);
+    for (const size_t megabytes : {64, 19, 31}) Flood(megabytes, 4);
+  });
   CrashAndDrain();
 }
 
