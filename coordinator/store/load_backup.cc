@@ -115,7 +115,7 @@ class BackupLoader {
 };
 
 absl::Status DeleteListed(blobs::RestoreList& list, const blobs::Storage& storage) {
-  const absl::Status status = list.Drain([&](const store::BlobRecords& some) {
+  absl::Status status = list.Drain([&](const store::BlobRecords& some) {
     for (const store::BlobRecord& record : some.records()) {
       WEIR_RETURN_IF_ERROR(storage.Delete(record));
     }

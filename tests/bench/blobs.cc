@@ -26,11 +26,14 @@ class Movers {
   // These return megabytes a second.
   double PlainIn() {
     std::filesystem::remove(fleet().Path("kept"));
-    return Speed(fmt::format("{} put {} in", kDriver, address_));
+    return Speed(PlainPut());
   }
-  double PlainOut() { return Speed(fmt::format("{} get {} >out; sync out", kDriver, address_)); }
+  double PlainOut() { return Speed(PlainGet() + " >out; sync out"); }
   double In() { return Speed(kSubmitFile); }
   double Out() { return Speed("weir get $(<id) --payload >out; sync out"); }
+
+  std::string PlainPut() const { return fmt::format("{} put {} in", kDriver, address_); }
+  std::string PlainGet() const { return fmt::format("{} get {}", kDriver, address_); }
 
   void DeleteJob() {
     Script("weir delete --type large --yes");
@@ -118,6 +121,8 @@ void CompareLatency() {
   Series idle{"idle"};
   Series in{"going in"};
   Series out{"coming out"};
+  Series plain_in{"a plain gRPC stream"};
+  Series plain_out{"a plain gRPC stream"};
   for (int round = 0; round < Rounds(); ++round) {
     Movers movers;
     // The later ones are duplicates of this, as a run ends only once no new job is left.
@@ -126,9 +131,14 @@ void CompareLatency() {
     idle.Add(TailWhile(movers, "sleep 0.5", load));
     in.Add(TailWhile(movers, "weir submit large --file in --key k >/dev/null", load));
     out.Add(TailWhile(movers, "weir get $(<id) --payload >/dev/null", load));
+    // What the machine does to small jobs when the file doesn't pass through Weir at all.
+    plain_in.Add(TailWhile(movers, movers.PlainPut(), load));
+    plain_out.Add(TailWhile(movers, movers.PlainGet() + " >/dev/null", load));
   }
   Compare("Small jobs' p99 latency with large files going in", "ms", {in, idle}, AtMost(2));
+  Compare("The same, against files that go in elsewhere", "ms", {in, plain_in});
   Compare("Small jobs' p99 latency with large files coming out", "ms", {out, idle}, AtMost(2));
+  Compare("The same, against files that come out elsewhere", "ms", {out, plain_out});
 }
 
 }  // namespace
