@@ -174,7 +174,7 @@ export class Fleet {
   }
 
   async job(id) {
-    return (await this.call('Jobs/Get', { id })).job;
+    return (await this.call('Jobs/Get', { id, reads_blobs: true })).job;
   }
 
   async stop() {
