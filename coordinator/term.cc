@@ -98,6 +98,8 @@ void Term::StartCommit(core::Effects& effects) {
   if (!must_check && std::ranges::all_of(effects.changes, &core::Rows::empty)) {
     return loop_.OnCommitted(true);
   }
+  // A round may end long after its last step, and heartbeats then wait for this commit too.
+  if (leadership_) leadership_->SetBusySince(SteadyNow());
   committer_.Start([this, &effects] { Commit(effects); });
 }
 

@@ -55,7 +55,9 @@ class WithoutEtcd(unittest.TestCase):
         with Cluster(ONE_ATTEMPT) as cluster:
             leader = cluster.form()
             with running_job(cluster, through=others(cluster, leader)[0]) as (job, work):
-                signal_etcd(cluster, signal.SIGSTOP)
+                # The commit that hangs is that of a quick job's Ack, which the loop puts off.
+                with running_job(cluster, through=leader):
+                    signal_etcd(cluster, signal.SIGSTOP)
                 work.settimeout(LEASE + 1)
                 self.assertRaises(TimeoutError, work.recv, 1)
                 self.assertNotIn("no longer leading", leader.weir.output)
