@@ -22,7 +22,8 @@ const std::string& NewestIn(const v1::StatsResponse& stats, const std::string& t
 }  // namespace
 
 void DeployChecker::Enter(const Round& round) {
-  now_ = round.now;
+  // A cluster's clock can fall a little behind at one takeover, and catch up at the next.
+  now_ = round.clock.value_or(round.now);
   if (round.started_with) {
     deleting_.clear();
     stats_.reset();
