@@ -147,29 +147,21 @@ class Faults(contextlib.ExitStack):
 
     def etcd_from_a_snapshot(self, leader):
         """A standby that has missed all since the snapshot must not lead."""
-
-        def restart_etcd(change):
-            for host in self.cluster.hosts:
-                host.etcd.kill()
-            for host in self.cluster.hosts:
-                sh(change.format(host.etcd_data))
-                host.start_etcd()
-
         stale = self.dice.choice(self.others(leader))
         stale.stop_weir()
-        restart_etcd("cp -a {0} {0}.old")
+        self.cluster.restart_etcd("cp -a {0} {0}.old")
         self.load.flows()
         job = self.submit("unserved", "x")
         for host in self.others(stale):
             host.weir.kill()
-        restart_etcd("mv {0} {0}.new; mv {0}.old {0}")
+        self.cluster.restart_etcd("mv {0} {0}.new; mv {0}.old {0}")
         for host in *self.others(stale), stale:
             host.start_weir()
         stale.weir.expect("etcd has gone back in time")
         assert "taking the lead" not in stale.weir.output
         for host in self.cluster.hosts:
             host.weir.kill()
-        restart_etcd("rm -r {0}; mv {0}.new {0}")
+        self.cluster.restart_etcd("rm -r {0}; mv {0}.new {0}")
         for host in self.cluster.hosts:
             host.start_weir()
         assert eventually("it answers", lambda: self.state(job)) == "QUEUED"

@@ -171,6 +171,14 @@ class Cluster(contextlib.ExitStack):
             host.start_weir()
         return self.whole()
 
+    def restart_etcd(self, change):
+        """While all members are down, runs that shell line for each, with its folder as {0}."""
+        for host in self.hosts:
+            host.etcd.kill()
+        for host in self.hosts:
+            sh(change.format(host.etcd_data))
+            host.start_etcd()
+
     def status(self):
         return json.loads(self.attempt("cluster", "status", "--json").stdout or "{}")
 

@@ -134,21 +134,13 @@ class WithoutEtcd(unittest.TestCase):
         with Cluster() as cluster:
             newest = cluster.form()
             stale, other = others(cluster, newest)
-
-            def replace_etcd(change):
-                for host in cluster.hosts:
-                    host.etcd.kill()
-                for host in cluster.hosts:
-                    sh(change.format(host.etcd_data))
-                    host.start_etcd()
-
             stale.stop_weir()
-            replace_etcd("cp -a {0} {0}.old")
+            cluster.restart_etcd("cp -a {0} {0}.old")
             job = submit(cluster, "kept", "x")
             newest = next(host for host in (newest, other) if host.leads())
             for host in others(cluster, stale):
                 host.weir.kill()
-            replace_etcd("rm -r {0}; mv {0}.old {0}")
+            cluster.restart_etcd("rm -r {0}; mv {0}.old {0}")
             stale.start_weir()
             stale.weir.expect("leading term")
             newest.start_weir()

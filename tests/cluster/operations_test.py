@@ -179,20 +179,12 @@ class Operations(unittest.TestCase):
     def test_an_etcd_from_a_snapshot_is_refused(self):
         with Cluster() as cluster:
             cluster.form()
-
-            def replace_etcd(change):
-                for host in cluster.hosts:
-                    host.etcd.kill()
-                for host in cluster.hosts:
-                    sh(change.format(host.etcd_data))
-                    host.start_etcd()
-
-            replace_etcd("cp -a {0} {0}.old")
+            cluster.restart_etcd("cp -a {0} {0}.old")
             cluster.weir("submit", "kept", "--raw", "x")
             leader = cluster.whole()
             leader.stop_weir()
             self.assertEqual(count(cluster), 1)
-            replace_etcd("rm -r {0}; mv {0}.old {0}")
+            cluster.restart_etcd("rm -r {0}; mv {0}.old {0}")
             leader.start_weir()
             for host in cluster.hosts:
                 host.weir.expect("etcd has gone back in time")
