@@ -60,6 +60,8 @@ class BackupCommand : public Command {
     const absl::Cleanup tidy = [&] { unlink(partial.c_str()); };
     const absl::Status copied = Copy(client, file.get());
     if (!lacks_values_) WEIR_RETURN_IF_ERROR(copied);
+    // The earlier backup may have the only good copy of what this one lacks.
+    if (lacks_values_ && access(path_.c_str(), F_OK) == 0) path_ += ".incomplete";
     if (fsync(file.get()) != 0 || std::rename(partial.c_str(), path_.c_str()) != 0)
       return WriteError();
     const Fd folder(

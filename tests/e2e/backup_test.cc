@@ -87,6 +87,10 @@ TEST_F(Backups, FinishWithoutDamagedLargeValuesAndNameTheirJobs) {
   std::filesystem::remove(fleet.Path(file(3)));
   EXPECT_THAT(fleet.Weir({"backup", fleet.Path("backup")}),
               FailsWith("the backup lacks 2 large values of jobs 1, 3"));
+  const std::string earlier = fleet.Write("earlier", "whole");
+  EXPECT_THAT(fleet.Weir({"backup", earlier}), FailsWith("the backup lacks"));
+  EXPECT_EQ(std::filesystem::file_size(earlier), 5);
+  EXPECT_GT(std::filesystem::file_size(earlier + ".incomplete"), payload(2).size());
   LoseTheCoordinator();
 
   const Output restored =
