@@ -1,5 +1,5 @@
 add_library(weir_common
-  canonical_json.cc clock.cc config.cc config_rules.cc declared.cc cron.cc fetch_jobs.cc host_memory.cc job_log.cc log.cc proto_json.cc secrets.cc settings.cc
+  canonical_json.cc clock.cc config.cc config_rules.cc declared.cc cron.cc fetch_jobs.cc host_memory.cc job_log.cc log.cc proto_json.cc resources.cc secrets.cc settings.cc
   sha256.cc spec.cc text.cc timetable.cc url.cc version.cc yaml_reader.cc)
 set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weir_common

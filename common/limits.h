@@ -22,6 +22,9 @@ inline constexpr size_t kMaxJsonDepth = 128;
 inline constexpr size_t kMaxClaims = 16;
 inline constexpr size_t kMaxClaimBytes = 2 * kMaxKeyBytes;  // As text: POOL:KEY=WEIGHT.
 inline constexpr uint32_t kMaxWeight = 1'000'000'000;
+inline constexpr size_t kMaxResources = 8;  // Of one job, with its type's.
+inline constexpr size_t kMaxResourceBytes = 256;
+inline constexpr size_t kMaxLoaded = 1'000;  // Resources on one worker.
 inline constexpr int kMaxErrorsKept = 5;
 inline constexpr size_t kMaxLogBytes = 16 * kKiB;
 inline constexpr size_t kMaxProgressBytes = 256;
@@ -288,6 +291,12 @@ inline constexpr size_t kMaxNesting = 32;  // Of a holder or a submission within
 inline constexpr std::chrono::hours kMaxRetryAfter{1};
 inline constexpr std::chrono::minutes kForgetIdleKeyAfter{10};  // Its breaker and working limit.
 inline constexpr std::chrono::milliseconds kMinLease{100};
+
+// Resources. coordinator/core/sched/swaps.h has the rules.
+inline constexpr std::chrono::seconds kLeastSwapAfter{10};  // By default, as is the next.
+inline constexpr int kLoadTimesBeforeSwap = 10;
+inline constexpr int kSwapsBeforeLowerPriority = 10;  // In units of `swap_after`.
+inline constexpr std::chrono::minutes kDefaultLoadTimeout{10};
 
 // A failing worker. coordinator/core/sched/health.h has the rules.
 inline constexpr uint32_t kFailuresToSuspect = 3;

@@ -90,6 +90,7 @@ TypeSettings SettingsOfType(const v1::Config& config, const std::string& type) {
   const Duration cache_for = FromProto(own.cache_for());
   return {
       .claims = *ParseClaims(own.pools()),
+      .resources = *ParseResources(own.resources()),
       .on_duplicate = own.on_duplicate() == v1::TypeConfig::ON_DUPLICATE_UNSPECIFIED
                           ? v1::TypeConfig::JOIN
                           : own.on_duplicate(),
@@ -110,6 +111,9 @@ TypeSettings SettingsOfType(const v1::Config& config, const std::string& type) {
       .cooldown = FromProto(own.cooldown()),
       .debounce = FromProto(own.debounce()),
       .max_delay = Or(own.has_max_delay(), own.max_delay(), kForever),
+      .swap_after =
+          own.has_swap_after() ? std::optional(FromProto(own.swap_after())) : std::nullopt,
+      .load_timeout = Or(own.has_load_timeout(), own.load_timeout(), kDefaultLoadTimeout),
       .max_batch = std::max(1U, own.batch().max()),
       .batch_wait = FromProto(own.batch().wait()),
       .redirectable = std::ranges::any_of(

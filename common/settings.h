@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "common/clock.h"
 #include "common/pool_settings.h"
+#include "common/resources.h"
 #include "common/spec.h"
 #include "weir/v1/config.pb.h"
 
@@ -18,6 +19,7 @@ using ConfigPtr = std::shared_ptr<const v1::Config>;
 // See TypeConfig for what these mean. A zero cache_for, cooldown or debounce is off.
 struct TypeSettings {
   Claims claims;
+  Resources resources;
   v1::TypeConfig::OnDuplicate on_duplicate = v1::TypeConfig::JOIN;
   uint32_t max_attempts = 0;
   uint32_t max_overloads = 0;
@@ -33,6 +35,8 @@ struct TypeSettings {
   Duration cooldown{};
   Duration debounce{};
   Duration max_delay{};
+  std::optional<Duration> swap_after;
+  Duration load_timeout{};
   uint32_t max_batch = 1;
   Duration batch_wait{};
   bool redirectable = false;  // It has a `host_of` pool key.

@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "common/clock.h"
 #include "common/limits.h"
+#include "common/resources.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -133,6 +134,8 @@ absl::Status CheckSpec(const v1::JobSpec& spec) {
   for (const std::string& claim : spec.pools()) {
     WEIR_RETURN_IF_ERROR(At("pools", CheckText(claim, kMaxClaimBytes)));
   }
+  if (!spec.resources().empty())
+    WEIR_RETURN_IF_ERROR(At("resources", ParseResources(spec.resources()).status()));
   if (const size_t after = spec.after_size() + spec.after_positions_size(); after > kMaxAfter) {
     return Invalid("after: {} jobs is over the limit of {}", after, kMaxAfter);
   }

@@ -9,7 +9,8 @@
 namespace weir::loop {
 
 // What the coordinator says that it can do.
-inline constexpr std::array kFeatures = {v1::PIPELINES, v1::TEAMS, v1::APPS, v1::DEPLOYS};
+inline constexpr std::array kFeatures = {v1::PIPELINES, v1::TEAMS, v1::APPS, v1::DEPLOYS,
+                                         v1::RESOURCES};
 
 // The coordinator's side of one worker's or holder's stream, apart from how it is carried. It
 // answers heartbeats itself, so that a stalled disk stops no job, and passes everything else to the

@@ -282,11 +282,13 @@ class GetPoolResponse(_message.Message):
         worker: str
         def __init__(self, job_id: _Optional[int] = ..., worker: _Optional[str] = ..., key: _Optional[str] = ..., weight: _Optional[int] = ..., held_for: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., state: _Optional[_Union[GetPoolResponse.Holding.State, str]] = ..., token: _Optional[int] = ...) -> None: ...
     class Key(_message.Message):
-        __slots__ = ["key", "limit", "open_until", "queued", "recent_attempts", "recent_failures", "used", "working_limit"]
+        __slots__ = ["key", "limit", "open_until", "overridden", "queued", "rate", "recent_attempts", "recent_failures", "used", "working_limit"]
         KEY_FIELD_NUMBER: _ClassVar[int]
         LIMIT_FIELD_NUMBER: _ClassVar[int]
         OPEN_UNTIL_FIELD_NUMBER: _ClassVar[int]
+        OVERRIDDEN_FIELD_NUMBER: _ClassVar[int]
         QUEUED_FIELD_NUMBER: _ClassVar[int]
+        RATE_FIELD_NUMBER: _ClassVar[int]
         RECENT_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
         RECENT_FAILURES_FIELD_NUMBER: _ClassVar[int]
         USED_FIELD_NUMBER: _ClassVar[int]
@@ -294,12 +296,14 @@ class GetPoolResponse(_message.Message):
         key: str
         limit: int
         open_until: _timestamp_pb2.Timestamp
+        overridden: bool
         queued: int
+        rate: str
         recent_attempts: int
         recent_failures: int
         used: int
         working_limit: int
-        def __init__(self, key: _Optional[str] = ..., used: _Optional[int] = ..., queued: _Optional[int] = ..., limit: _Optional[int] = ..., working_limit: _Optional[int] = ..., open_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., recent_attempts: _Optional[int] = ..., recent_failures: _Optional[int] = ...) -> None: ...
+        def __init__(self, key: _Optional[str] = ..., used: _Optional[int] = ..., queued: _Optional[int] = ..., limit: _Optional[int] = ..., working_limit: _Optional[int] = ..., open_until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., recent_attempts: _Optional[int] = ..., recent_failures: _Optional[int] = ..., rate: _Optional[str] = ..., overridden: bool = ...) -> None: ...
     HOLDINGS_FIELD_NUMBER: _ClassVar[int]
     KEYS_FIELD_NUMBER: _ClassVar[int]
     holdings: _containers.RepeatedCompositeFieldContainer[GetPoolResponse.Holding]
@@ -430,16 +434,32 @@ class ReleaseResponse(_message.Message):
     def __init__(self, job_id: _Optional[int] = ..., worker: _Optional[str] = ...) -> None: ...
 
 class ResetPoolRequest(_message.Message):
-    __slots__ = ["name"]
+    __slots__ = ["key", "name"]
+    KEY_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    key: str
     name: str
-    def __init__(self, name: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
 
 class ResetPoolResponse(_message.Message):
     __slots__ = ["pool"]
     POOL_FIELD_NUMBER: _ClassVar[int]
     pool: PoolStats
     def __init__(self, pool: _Optional[_Union[PoolStats, _Mapping]] = ...) -> None: ...
+
+class ResourceStats(_message.Message):
+    __slots__ = ["failed_loads", "load_time", "loaded", "loads", "name"]
+    FAILED_LOADS_FIELD_NUMBER: _ClassVar[int]
+    LOADED_FIELD_NUMBER: _ClassVar[int]
+    LOADS_FIELD_NUMBER: _ClassVar[int]
+    LOAD_TIME_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    failed_loads: int
+    load_time: _duration_pb2.Duration
+    loaded: int
+    loads: int
+    name: str
+    def __init__(self, name: _Optional[str] = ..., loaded: _Optional[int] = ..., loads: _Optional[int] = ..., failed_loads: _Optional[int] = ..., load_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class Schedule(_message.Message):
     __slots__ = ["config", "error", "last", "last_at", "name", "next", "paused", "set_by_hand"]
@@ -486,14 +506,16 @@ class SetPausedResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class SetPoolRequest(_message.Message):
-    __slots__ = ["limit", "name", "rate"]
+    __slots__ = ["key", "limit", "name", "rate"]
+    KEY_FIELD_NUMBER: _ClassVar[int]
     LIMIT_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     RATE_FIELD_NUMBER: _ClassVar[int]
+    key: str
     limit: int
     name: str
     rate: str
-    def __init__(self, name: _Optional[str] = ..., limit: _Optional[int] = ..., rate: _Optional[str] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., limit: _Optional[int] = ..., rate: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
 
 class SetPoolResponse(_message.Message):
     __slots__ = ["pool"]
@@ -520,12 +542,13 @@ class StatsRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class StatsResponse(_message.Message):
-    __slots__ = ["blobs", "deleting", "memory", "pools", "repeated_requests", "schedules", "stuck_grants", "suggestions", "tenant_refusals", "tenants", "types", "workers"]
+    __slots__ = ["blobs", "deleting", "memory", "pools", "repeated_requests", "resources", "schedules", "stuck_grants", "suggestions", "tenant_refusals", "tenants", "types", "workers"]
     BLOBS_FIELD_NUMBER: _ClassVar[int]
     DELETING_FIELD_NUMBER: _ClassVar[int]
     MEMORY_FIELD_NUMBER: _ClassVar[int]
     POOLS_FIELD_NUMBER: _ClassVar[int]
     REPEATED_REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
     SCHEDULES_FIELD_NUMBER: _ClassVar[int]
     STUCK_GRANTS_FIELD_NUMBER: _ClassVar[int]
     SUGGESTIONS_FIELD_NUMBER: _ClassVar[int]
@@ -538,6 +561,7 @@ class StatsResponse(_message.Message):
     memory: MemoryStats
     pools: _containers.RepeatedCompositeFieldContainer[PoolStats]
     repeated_requests: int
+    resources: _containers.RepeatedCompositeFieldContainer[ResourceStats]
     schedules: ScheduleStats
     stuck_grants: _containers.RepeatedCompositeFieldContainer[StuckGrant]
     suggestions: _containers.RepeatedCompositeFieldContainer[Suggestion]
@@ -545,7 +569,7 @@ class StatsResponse(_message.Message):
     tenants: _containers.RepeatedCompositeFieldContainer[TenantStats]
     types: _containers.RepeatedCompositeFieldContainer[TypeStats]
     workers: _containers.RepeatedCompositeFieldContainer[WorkerStats]
-    def __init__(self, pools: _Optional[_Iterable[_Union[PoolStats, _Mapping]]] = ..., types: _Optional[_Iterable[_Union[TypeStats, _Mapping]]] = ..., workers: _Optional[_Iterable[_Union[WorkerStats, _Mapping]]] = ..., stuck_grants: _Optional[_Iterable[_Union[StuckGrant, _Mapping]]] = ..., suggestions: _Optional[_Iterable[_Union[Suggestion, _Mapping]]] = ..., schedules: _Optional[_Union[ScheduleStats, _Mapping]] = ..., tenants: _Optional[_Iterable[_Union[TenantStats, _Mapping]]] = ..., tenant_refusals: _Optional[int] = ..., repeated_requests: _Optional[int] = ..., memory: _Optional[_Union[MemoryStats, _Mapping]] = ..., blobs: _Optional[_Union[BlobStats, _Mapping]] = ..., deleting: _Optional[int] = ...) -> None: ...
+    def __init__(self, pools: _Optional[_Iterable[_Union[PoolStats, _Mapping]]] = ..., types: _Optional[_Iterable[_Union[TypeStats, _Mapping]]] = ..., workers: _Optional[_Iterable[_Union[WorkerStats, _Mapping]]] = ..., stuck_grants: _Optional[_Iterable[_Union[StuckGrant, _Mapping]]] = ..., suggestions: _Optional[_Iterable[_Union[Suggestion, _Mapping]]] = ..., schedules: _Optional[_Union[ScheduleStats, _Mapping]] = ..., tenants: _Optional[_Iterable[_Union[TenantStats, _Mapping]]] = ..., tenant_refusals: _Optional[int] = ..., repeated_requests: _Optional[int] = ..., memory: _Optional[_Union[MemoryStats, _Mapping]] = ..., blobs: _Optional[_Union[BlobStats, _Mapping]] = ..., deleting: _Optional[int] = ..., resources: _Optional[_Iterable[_Union[ResourceStats, _Mapping]]] = ...) -> None: ...
 
 class StepDownRequest(_message.Message):
     __slots__ = []
@@ -574,9 +598,11 @@ class Suggestion(_message.Message):
     BACKLOG_TIME_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
     CAUSE_UNSPECIFIED: Suggestion.Cause
+    LOAD_FAILING: Suggestion.Cause
     LOW_DISK: Suggestion.Cause
     MEMORY_FULL: Suggestion.Cause
     NEXT_PROBE_AT_FIELD_NUMBER: _ClassVar[int]
+    NO_ROOM: Suggestion.Cause
     NO_WORKER: Suggestion.Cause
     PAUSED: Suggestion.Cause
     POOLS_FIELD_NUMBER: _ClassVar[int]
@@ -585,6 +611,7 @@ class Suggestion(_message.Message):
     SLOW_UPSTREAM: Suggestion.Cause
     STALE_WORK: Suggestion.Cause
     STUCK_GRANT: Suggestion.Cause
+    SWAPPING: Suggestion.Cause
     TEXT_FIELD_NUMBER: _ClassVar[int]
     TYPES_FIELD_NUMBER: _ClassVar[int]
     WAITING_FIELD_NUMBER: _ClassVar[int]
@@ -614,7 +641,7 @@ class TenantStats(_message.Message):
     def __init__(self, name: _Optional[str] = ..., unfinished: _Optional[int] = ..., running: _Optional[int] = ..., max_queued: _Optional[int] = ..., weight: _Optional[int] = ...) -> None: ...
 
 class TypeStats(_message.Message):
-    __slots__ = ["alone_grants", "attempts", "batched_jobs", "batches", "benched_workers", "claims_added", "deleted", "early_grants", "finished", "name", "oldest_wait", "paused", "queued", "revision", "revision_workers", "run_times", "running", "scheduled", "slots", "submissions", "usable_slots", "wait_times", "waiting", "workers"]
+    __slots__ = ["alone_grants", "attempts", "batch_fill", "batchable_grants", "batched_jobs", "batches", "benched_workers", "claims_added", "deleted", "early_grants", "finished", "name", "oldest_wait", "paused", "queued", "revision", "revision_workers", "run_times", "running", "scheduled", "slots", "submissions", "usable_slots", "wait_times", "waiting", "workers"]
     class AttemptsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -645,8 +672,10 @@ class TypeStats(_message.Message):
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     ALONE_GRANTS_FIELD_NUMBER: _ClassVar[int]
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
+    BATCHABLE_GRANTS_FIELD_NUMBER: _ClassVar[int]
     BATCHED_JOBS_FIELD_NUMBER: _ClassVar[int]
     BATCHES_FIELD_NUMBER: _ClassVar[int]
+    BATCH_FILL_FIELD_NUMBER: _ClassVar[int]
     BENCHED_WORKERS_FIELD_NUMBER: _ClassVar[int]
     CLAIMS_ADDED_FIELD_NUMBER: _ClassVar[int]
     DELETED_FIELD_NUMBER: _ClassVar[int]
@@ -669,6 +698,8 @@ class TypeStats(_message.Message):
     WORKERS_FIELD_NUMBER: _ClassVar[int]
     alone_grants: int
     attempts: _containers.ScalarMap[str, int]
+    batch_fill: float
+    batchable_grants: int
     batched_jobs: int
     batches: int
     benched_workers: int
@@ -691,10 +722,28 @@ class TypeStats(_message.Message):
     wait_times: Histogram
     waiting: int
     workers: int
-    def __init__(self, name: _Optional[str] = ..., scheduled: _Optional[int] = ..., queued: _Optional[int] = ..., running: _Optional[int] = ..., workers: _Optional[int] = ..., paused: bool = ..., submissions: _Optional[_Mapping[str, int]] = ..., attempts: _Optional[_Mapping[str, int]] = ..., finished: _Optional[_Mapping[str, int]] = ..., slots: _Optional[int] = ..., usable_slots: _Optional[int] = ..., oldest_wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., wait_times: _Optional[_Union[Histogram, _Mapping]] = ..., run_times: _Optional[_Union[Histogram, _Mapping]] = ..., benched_workers: _Optional[int] = ..., waiting: _Optional[int] = ..., batches: _Optional[int] = ..., batched_jobs: _Optional[int] = ..., early_grants: _Optional[int] = ..., alone_grants: _Optional[int] = ..., claims_added: _Optional[int] = ..., revision: _Optional[str] = ..., revision_workers: _Optional[_Mapping[str, int]] = ..., deleted: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., scheduled: _Optional[int] = ..., queued: _Optional[int] = ..., running: _Optional[int] = ..., workers: _Optional[int] = ..., paused: bool = ..., submissions: _Optional[_Mapping[str, int]] = ..., attempts: _Optional[_Mapping[str, int]] = ..., finished: _Optional[_Mapping[str, int]] = ..., slots: _Optional[int] = ..., usable_slots: _Optional[int] = ..., oldest_wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., wait_times: _Optional[_Union[Histogram, _Mapping]] = ..., run_times: _Optional[_Union[Histogram, _Mapping]] = ..., benched_workers: _Optional[int] = ..., waiting: _Optional[int] = ..., batches: _Optional[int] = ..., batched_jobs: _Optional[int] = ..., early_grants: _Optional[int] = ..., alone_grants: _Optional[int] = ..., claims_added: _Optional[int] = ..., revision: _Optional[str] = ..., revision_workers: _Optional[_Mapping[str, int]] = ..., deleted: _Optional[int] = ..., batchable_grants: _Optional[int] = ..., batch_fill: _Optional[float] = ...) -> None: ...
 
 class WorkerStats(_message.Message):
-    __slots__ = ["benched_types", "connected", "draining", "name", "revisions", "running", "slots", "stale", "token", "types"]
+    __slots__ = ["benched_types", "capacity", "connected", "draining", "load_time", "loads", "name", "resources", "revisions", "running", "slots", "stale", "swapping_to", "token", "types"]
+    class Resource(_message.Message):
+        __slots__ = ["error", "name", "size", "state"]
+        class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+            __slots__ = []
+        ERROR_FIELD_NUMBER: _ClassVar[int]
+        FAILED: WorkerStats.Resource.State
+        IDLE: WorkerStats.Resource.State
+        IN_USE: WorkerStats.Resource.State
+        LOADING: WorkerStats.Resource.State
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        SIZE_FIELD_NUMBER: _ClassVar[int]
+        STATE_FIELD_NUMBER: _ClassVar[int]
+        STATE_UNSPECIFIED: WorkerStats.Resource.State
+        error: str
+        name: str
+        size: int
+        state: WorkerStats.Resource.State
+        def __init__(self, name: _Optional[str] = ..., size: _Optional[int] = ..., state: _Optional[_Union[WorkerStats.Resource.State, str]] = ..., error: _Optional[str] = ...) -> None: ...
     class RevisionsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -703,23 +752,33 @@ class WorkerStats(_message.Message):
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     BENCHED_TYPES_FIELD_NUMBER: _ClassVar[int]
+    CAPACITY_FIELD_NUMBER: _ClassVar[int]
     CONNECTED_FIELD_NUMBER: _ClassVar[int]
     DRAINING_FIELD_NUMBER: _ClassVar[int]
+    LOADS_FIELD_NUMBER: _ClassVar[int]
+    LOAD_TIME_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
     REVISIONS_FIELD_NUMBER: _ClassVar[int]
     RUNNING_FIELD_NUMBER: _ClassVar[int]
     SLOTS_FIELD_NUMBER: _ClassVar[int]
     STALE_FIELD_NUMBER: _ClassVar[int]
+    SWAPPING_TO_FIELD_NUMBER: _ClassVar[int]
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     TYPES_FIELD_NUMBER: _ClassVar[int]
     benched_types: _containers.RepeatedScalarFieldContainer[str]
+    capacity: int
     connected: bool
     draining: bool
+    load_time: _duration_pb2.Duration
+    loads: int
     name: str
+    resources: _containers.RepeatedCompositeFieldContainer[WorkerStats.Resource]
     revisions: _containers.ScalarMap[str, str]
     running: int
     slots: int
     stale: int
+    swapping_to: _containers.RepeatedScalarFieldContainer[str]
     token: int
     types: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., running: _Optional[int] = ..., connected: bool = ..., draining: bool = ..., benched_types: _Optional[_Iterable[str]] = ..., token: _Optional[int] = ..., stale: _Optional[int] = ..., revisions: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., running: _Optional[int] = ..., connected: bool = ..., draining: bool = ..., benched_types: _Optional[_Iterable[str]] = ..., token: _Optional[int] = ..., stale: _Optional[int] = ..., revisions: _Optional[_Mapping[str, str]] = ..., capacity: _Optional[int] = ..., resources: _Optional[_Iterable[_Union[WorkerStats.Resource, _Mapping]]] = ..., loads: _Optional[int] = ..., load_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., swapping_to: _Optional[_Iterable[str]] = ...) -> None: ...

@@ -146,7 +146,7 @@ class TenantConfig(_message.Message):
     def __init__(self, max_queued: _Optional[int] = ..., weight: _Optional[int] = ..., own_workers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class TypeConfig(_message.Message):
-    __slots__ = ["backoff", "batch", "cache_for", "cooldown", "debounce", "dedup_by_tenant", "expires", "failed_retention", "max_attempts", "max_delay", "max_overloads", "max_queued", "on_duplicate", "on_failure", "pool_keys", "pools", "remember_for", "retention", "timeout"]
+    __slots__ = ["backoff", "batch", "cache_for", "cooldown", "debounce", "dedup_by_tenant", "expires", "failed_retention", "load_timeout", "max_attempts", "max_delay", "max_overloads", "max_queued", "on_duplicate", "on_failure", "pool_keys", "pools", "remember_for", "resources", "retention", "swap_after", "timeout"]
     class OnDuplicate(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class Backoff(_message.Message):
@@ -157,12 +157,23 @@ class TypeConfig(_message.Message):
         max: _duration_pb2.Duration
         def __init__(self, initial: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
     class Batch(_message.Message):
-        __slots__ = ["max", "wait"]
+        __slots__ = ["across_tenants", "max", "max_weight", "wait"]
+        class MaxWeightEntry(_message.Message):
+            __slots__ = ["key", "value"]
+            KEY_FIELD_NUMBER: _ClassVar[int]
+            VALUE_FIELD_NUMBER: _ClassVar[int]
+            key: str
+            value: int
+            def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+        ACROSS_TENANTS_FIELD_NUMBER: _ClassVar[int]
         MAX_FIELD_NUMBER: _ClassVar[int]
+        MAX_WEIGHT_FIELD_NUMBER: _ClassVar[int]
         WAIT_FIELD_NUMBER: _ClassVar[int]
+        across_tenants: bool
         max: int
+        max_weight: _containers.ScalarMap[str, int]
         wait: _duration_pb2.Duration
-        def __init__(self, max: _Optional[int] = ..., wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+        def __init__(self, max: _Optional[int] = ..., wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_weight: _Optional[_Mapping[str, int]] = ..., across_tenants: bool = ...) -> None: ...
     class OnFailure(_message.Message):
         __slots__ = ["type", "url"]
         TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -194,6 +205,7 @@ class TypeConfig(_message.Message):
     EXPIRES_FIELD_NUMBER: _ClassVar[int]
     FAILED_RETENTION_FIELD_NUMBER: _ClassVar[int]
     JOIN: TypeConfig.OnDuplicate
+    LOAD_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     MAX_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     MAX_DELAY_FIELD_NUMBER: _ClassVar[int]
     MAX_OVERLOADS_FIELD_NUMBER: _ClassVar[int]
@@ -205,7 +217,9 @@ class TypeConfig(_message.Message):
     POOL_KEYS_FIELD_NUMBER: _ClassVar[int]
     REMEMBER_FOR_FIELD_NUMBER: _ClassVar[int]
     REPLACE: TypeConfig.OnDuplicate
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
     RETENTION_FIELD_NUMBER: _ClassVar[int]
+    SWAP_AFTER_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     backoff: TypeConfig.Backoff
     batch: TypeConfig.Batch
@@ -215,6 +229,7 @@ class TypeConfig(_message.Message):
     dedup_by_tenant: bool
     expires: _duration_pb2.Duration
     failed_retention: _duration_pb2.Duration
+    load_timeout: _duration_pb2.Duration
     max_attempts: int
     max_delay: _duration_pb2.Duration
     max_overloads: int
@@ -224,6 +239,8 @@ class TypeConfig(_message.Message):
     pool_keys: _containers.MessageMap[str, TypeConfig.PoolKey]
     pools: _containers.RepeatedScalarFieldContainer[str]
     remember_for: _duration_pb2.Duration
+    resources: _containers.RepeatedScalarFieldContainer[str]
     retention: _duration_pb2.Duration
+    swap_after: _duration_pb2.Duration
     timeout: _duration_pb2.Duration
-    def __init__(self, pools: _Optional[_Iterable[str]] = ..., pool_keys: _Optional[_Mapping[str, TypeConfig.PoolKey]] = ..., on_duplicate: _Optional[_Union[TypeConfig.OnDuplicate, str]] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_attempts: _Optional[int] = ..., max_overloads: _Optional[int] = ..., backoff: _Optional[_Union[TypeConfig.Backoff, _Mapping]] = ..., expires: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_queued: _Optional[int] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., failed_retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., remember_for: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., cache_for: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., cooldown: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., debounce: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., batch: _Optional[_Union[TypeConfig.Batch, _Mapping]] = ..., dedup_by_tenant: bool = ..., on_failure: _Optional[_Union[TypeConfig.OnFailure, _Mapping]] = ...) -> None: ...
+    def __init__(self, pools: _Optional[_Iterable[str]] = ..., pool_keys: _Optional[_Mapping[str, TypeConfig.PoolKey]] = ..., on_duplicate: _Optional[_Union[TypeConfig.OnDuplicate, str]] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_attempts: _Optional[int] = ..., max_overloads: _Optional[int] = ..., backoff: _Optional[_Union[TypeConfig.Backoff, _Mapping]] = ..., expires: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_queued: _Optional[int] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., failed_retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., remember_for: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., cache_for: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., cooldown: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., debounce: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., batch: _Optional[_Union[TypeConfig.Batch, _Mapping]] = ..., dedup_by_tenant: bool = ..., on_failure: _Optional[_Union[TypeConfig.OnFailure, _Mapping]] = ..., resources: _Optional[_Iterable[str]] = ..., swap_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., load_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...

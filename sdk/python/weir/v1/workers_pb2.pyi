@@ -8,18 +8,20 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Ack(_message.Message):
-    __slots__ = ["batch", "claims", "ending", "error", "forget", "interrupted", "log", "memo", "no_retry", "pool", "redirect", "result", "result_blob", "retry_after", "run_alone", "token", "used", "wait", "work_micros"]
+    __slots__ = ["batch", "claims", "ending", "error", "forget", "interrupted", "load_failed", "log", "memo", "no_retry", "pool", "redirect", "resources", "result", "result_blob", "retry_after", "run_alone", "token", "used", "wait", "work_micros"]
     BATCH_FIELD_NUMBER: _ClassVar[int]
     CLAIMS_FIELD_NUMBER: _ClassVar[int]
     ENDING_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
     FORGET_FIELD_NUMBER: _ClassVar[int]
     INTERRUPTED_FIELD_NUMBER: _ClassVar[int]
+    LOAD_FAILED_FIELD_NUMBER: _ClassVar[int]
     LOG_FIELD_NUMBER: _ClassVar[int]
     MEMO_FIELD_NUMBER: _ClassVar[int]
     NO_RETRY_FIELD_NUMBER: _ClassVar[int]
     POOL_FIELD_NUMBER: _ClassVar[int]
     REDIRECT_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
     RESULT_BLOB_FIELD_NUMBER: _ClassVar[int]
     RESULT_FIELD_NUMBER: _ClassVar[int]
     RETRY_AFTER_FIELD_NUMBER: _ClassVar[int]
@@ -34,11 +36,13 @@ class Ack(_message.Message):
     error: str
     forget: bool
     interrupted: bool
+    load_failed: str
     log: _job_pb2.JobLog
     memo: bytes
     no_retry: bool
     pool: str
     redirect: Redirect
+    resources: _containers.RepeatedScalarFieldContainer[str]
     result: bytes
     result_blob: _job_pb2.Blob
     retry_after: _duration_pb2.Duration
@@ -47,7 +51,7 @@ class Ack(_message.Message):
     used: _containers.RepeatedCompositeFieldContainer[Use]
     wait: Children
     work_micros: int
-    def __init__(self, token: _Optional[int] = ..., ending: _Optional[_Union[_job_pb2.Attempt.Ending, str]] = ..., result: _Optional[bytes] = ..., result_blob: _Optional[_Union[_job_pb2.Blob, _Mapping]] = ..., memo: _Optional[bytes] = ..., forget: bool = ..., error: _Optional[str] = ..., retry_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., pool: _Optional[str] = ..., no_retry: bool = ..., interrupted: bool = ..., work_micros: _Optional[int] = ..., redirect: _Optional[_Union[Redirect, _Mapping]] = ..., wait: _Optional[_Union[Children, _Mapping]] = ..., batch: _Optional[_Iterable[_Union[Ack, _Mapping]]] = ..., used: _Optional[_Iterable[_Union[Use, _Mapping]]] = ..., log: _Optional[_Union[_job_pb2.JobLog, _Mapping]] = ..., run_alone: bool = ..., claims: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, token: _Optional[int] = ..., ending: _Optional[_Union[_job_pb2.Attempt.Ending, str]] = ..., result: _Optional[bytes] = ..., result_blob: _Optional[_Union[_job_pb2.Blob, _Mapping]] = ..., memo: _Optional[bytes] = ..., forget: bool = ..., error: _Optional[str] = ..., retry_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., pool: _Optional[str] = ..., no_retry: bool = ..., interrupted: bool = ..., work_micros: _Optional[int] = ..., redirect: _Optional[_Union[Redirect, _Mapping]] = ..., wait: _Optional[_Union[Children, _Mapping]] = ..., batch: _Optional[_Iterable[_Union[Ack, _Mapping]]] = ..., used: _Optional[_Iterable[_Union[Use, _Mapping]]] = ..., log: _Optional[_Union[_job_pb2.JobLog, _Mapping]] = ..., run_alone: bool = ..., claims: _Optional[_Iterable[str]] = ..., resources: _Optional[_Iterable[str]] = ..., load_failed: _Optional[str] = ...) -> None: ...
 
 class Children(_message.Message):
     __slots__ = ["can_resend", "checkpoint", "checkpoint_blobs", "jobs", "staged", "timeout"]
@@ -78,7 +82,7 @@ class ExplainHoldResponse(_message.Message):
     def __init__(self, reasons: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Grant(_message.Message):
-    __slots__ = ["attempt", "batch", "checkpoint", "checkpoint_blobs", "job", "job_id", "memo", "outcomes", "redirect", "redirectable", "timeout", "token", "waited_micros", "waits"]
+    __slots__ = ["attempt", "batch", "checkpoint", "checkpoint_blobs", "job", "job_id", "memo", "outcomes", "redirect", "redirectable", "resources", "timeout", "token", "waited_micros", "waits"]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     BATCH_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_BLOBS_FIELD_NUMBER: _ClassVar[int]
@@ -89,6 +93,7 @@ class Grant(_message.Message):
     OUTCOMES_FIELD_NUMBER: _ClassVar[int]
     REDIRECTABLE_FIELD_NUMBER: _ClassVar[int]
     REDIRECT_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     WAITED_MICROS_FIELD_NUMBER: _ClassVar[int]
@@ -103,11 +108,12 @@ class Grant(_message.Message):
     outcomes: _job_pb2.Outcomes
     redirect: Redirect
     redirectable: bool
+    resources: _containers.RepeatedScalarFieldContainer[str]
     timeout: _duration_pb2.Duration
     token: int
     waited_micros: int
     waits: int
-    def __init__(self, token: _Optional[int] = ..., job_id: _Optional[int] = ..., attempt: _Optional[int] = ..., job: _Optional[_Union[_job_pb2.JobSpec, _Mapping]] = ..., memo: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., redirectable: bool = ..., redirect: _Optional[_Union[Redirect, _Mapping]] = ..., checkpoint: _Optional[bytes] = ..., outcomes: _Optional[_Union[_job_pb2.Outcomes, _Mapping]] = ..., batch: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., waited_micros: _Optional[int] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ..., waits: _Optional[int] = ...) -> None: ...
+    def __init__(self, token: _Optional[int] = ..., job_id: _Optional[int] = ..., attempt: _Optional[int] = ..., job: _Optional[_Union[_job_pb2.JobSpec, _Mapping]] = ..., memo: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., redirectable: bool = ..., redirect: _Optional[_Union[Redirect, _Mapping]] = ..., checkpoint: _Optional[bytes] = ..., outcomes: _Optional[_Union[_job_pb2.Outcomes, _Mapping]] = ..., batch: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., waited_micros: _Optional[int] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ..., waits: _Optional[int] = ..., resources: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
     __slots__ = ["heard", "sent_at"]
@@ -118,7 +124,7 @@ class Heartbeat(_message.Message):
     def __init__(self, heard: _Optional[int] = ..., sent_at: _Optional[int] = ...) -> None: ...
 
 class Hello(_message.Message):
-    __slots__ = ["batch_types", "held", "held_jobs", "instance", "name", "names_jobs", "reads_blobs", "revisions", "slots", "stream_number", "types", "waiting_types"]
+    __slots__ = ["batch_types", "capacity", "held", "held_jobs", "instance", "loaded", "name", "names_jobs", "reads_blobs", "revisions", "slots", "stream_number", "types", "waiting_types"]
     class RevisionsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -127,9 +133,11 @@ class Hello(_message.Message):
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     BATCH_TYPES_FIELD_NUMBER: _ClassVar[int]
+    CAPACITY_FIELD_NUMBER: _ClassVar[int]
     HELD_FIELD_NUMBER: _ClassVar[int]
     HELD_JOBS_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
+    LOADED_FIELD_NUMBER: _ClassVar[int]
     NAMES_JOBS_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     READS_BLOBS_FIELD_NUMBER: _ClassVar[int]
@@ -139,9 +147,11 @@ class Hello(_message.Message):
     TYPES_FIELD_NUMBER: _ClassVar[int]
     WAITING_TYPES_FIELD_NUMBER: _ClassVar[int]
     batch_types: _containers.RepeatedScalarFieldContainer[str]
+    capacity: int
     held: _containers.RepeatedScalarFieldContainer[int]
     held_jobs: _containers.RepeatedScalarFieldContainer[int]
     instance: str
+    loaded: Loaded
     name: str
     names_jobs: bool
     reads_blobs: bool
@@ -150,7 +160,7 @@ class Hello(_message.Message):
     stream_number: int
     types: _containers.RepeatedScalarFieldContainer[str]
     waiting_types: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, instance: _Optional[str] = ..., stream_number: _Optional[int] = ..., name: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., held: _Optional[_Iterable[int]] = ..., waiting_types: _Optional[_Iterable[str]] = ..., batch_types: _Optional[_Iterable[str]] = ..., names_jobs: bool = ..., held_jobs: _Optional[_Iterable[int]] = ..., revisions: _Optional[_Mapping[str, str]] = ..., reads_blobs: bool = ...) -> None: ...
+    def __init__(self, instance: _Optional[str] = ..., stream_number: _Optional[int] = ..., name: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., held: _Optional[_Iterable[int]] = ..., waiting_types: _Optional[_Iterable[str]] = ..., batch_types: _Optional[_Iterable[str]] = ..., names_jobs: bool = ..., held_jobs: _Optional[_Iterable[int]] = ..., revisions: _Optional[_Mapping[str, str]] = ..., reads_blobs: bool = ..., capacity: _Optional[int] = ..., loaded: _Optional[_Union[Loaded, _Mapping]] = ...) -> None: ...
 
 class HoldRequest(_message.Message):
     __slots__ = ["permit", "work"]
@@ -189,6 +199,21 @@ class LeaveRequest(_message.Message):
 class LeaveResponse(_message.Message):
     __slots__ = []
     def __init__(self) -> None: ...
+
+class Loaded(_message.Message):
+    __slots__ = ["loads", "resources"]
+    class Load(_message.Message):
+        __slots__ = ["resource", "took"]
+        RESOURCE_FIELD_NUMBER: _ClassVar[int]
+        TOOK_FIELD_NUMBER: _ClassVar[int]
+        resource: str
+        took: _duration_pb2.Duration
+        def __init__(self, resource: _Optional[str] = ..., took: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    LOADS_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    loads: _containers.RepeatedCompositeFieldContainer[Loaded.Load]
+    resources: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, resources: _Optional[_Iterable[str]] = ..., loads: _Optional[_Iterable[_Union[Loaded.Load, _Mapping]]] = ...) -> None: ...
 
 class PermitSpec(_message.Message):
     __slots__ = ["pools", "priority", "tenant", "within"]
@@ -257,18 +282,20 @@ class Use(_message.Message):
     def __init__(self, pool: _Optional[str] = ..., weight: _Optional[int] = ...) -> None: ...
 
 class WorkRequest(_message.Message):
-    __slots__ = ["acks", "draining", "heartbeat", "hello", "reports"]
+    __slots__ = ["acks", "draining", "heartbeat", "hello", "loaded", "reports"]
     ACKS_FIELD_NUMBER: _ClassVar[int]
     DRAINING_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
     HELLO_FIELD_NUMBER: _ClassVar[int]
+    LOADED_FIELD_NUMBER: _ClassVar[int]
     REPORTS_FIELD_NUMBER: _ClassVar[int]
     acks: _containers.RepeatedCompositeFieldContainer[Ack]
     draining: bool
     heartbeat: Heartbeat
     hello: Hello
+    loaded: Loaded
     reports: _containers.RepeatedCompositeFieldContainer[Report]
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., draining: bool = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., acks: _Optional[_Iterable[_Union[Ack, _Mapping]]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ...) -> None: ...
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., draining: bool = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., acks: _Optional[_Iterable[_Union[Ack, _Mapping]]] = ..., loaded: _Optional[_Union[Loaded, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ...) -> None: ...
 
 class WorkResponse(_message.Message):
     __slots__ = ["confirmed", "grants", "lease", "stops"]
