@@ -448,18 +448,20 @@ class ResetPoolResponse(_message.Message):
     def __init__(self, pool: _Optional[_Union[PoolStats, _Mapping]] = ...) -> None: ...
 
 class ResourceStats(_message.Message):
-    __slots__ = ["failed_loads", "load_time", "loaded", "loads", "name"]
+    __slots__ = ["failed_loads", "failing_workers", "load_time", "loaded", "loads", "name"]
     FAILED_LOADS_FIELD_NUMBER: _ClassVar[int]
+    FAILING_WORKERS_FIELD_NUMBER: _ClassVar[int]
     LOADED_FIELD_NUMBER: _ClassVar[int]
     LOADS_FIELD_NUMBER: _ClassVar[int]
     LOAD_TIME_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     failed_loads: int
+    failing_workers: int
     load_time: _duration_pb2.Duration
     loaded: int
     loads: int
     name: str
-    def __init__(self, name: _Optional[str] = ..., loaded: _Optional[int] = ..., loads: _Optional[int] = ..., failed_loads: _Optional[int] = ..., load_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., loaded: _Optional[int] = ..., loads: _Optional[int] = ..., failed_loads: _Optional[int] = ..., load_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., failing_workers: _Optional[int] = ...) -> None: ...
 
 class Schedule(_message.Message):
     __slots__ = ["config", "error", "last", "last_at", "name", "next", "paused", "set_by_hand"]
@@ -641,7 +643,7 @@ class TenantStats(_message.Message):
     def __init__(self, name: _Optional[str] = ..., unfinished: _Optional[int] = ..., running: _Optional[int] = ..., max_queued: _Optional[int] = ..., weight: _Optional[int] = ...) -> None: ...
 
 class TypeStats(_message.Message):
-    __slots__ = ["alone_grants", "attempts", "batch_fill", "batchable_grants", "batched_jobs", "batches", "benched_workers", "claims_added", "deleted", "early_grants", "finished", "name", "oldest_wait", "paused", "queued", "revision", "revision_workers", "run_times", "running", "scheduled", "slots", "submissions", "usable_slots", "wait_times", "waiting", "workers"]
+    __slots__ = ["alone_grants", "attempts", "batch_fill", "batchable_grants", "batched_jobs", "batches", "benched_workers", "claims_added", "deleted", "early_grants", "finished", "name", "oldest_wait", "oversized", "paused", "queued", "revision", "revision_workers", "run_times", "running", "scheduled", "slots", "submissions", "usable_slots", "wait_times", "waiting", "workers"]
     class AttemptsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -683,6 +685,7 @@ class TypeStats(_message.Message):
     FINISHED_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OLDEST_WAIT_FIELD_NUMBER: _ClassVar[int]
+    OVERSIZED_FIELD_NUMBER: _ClassVar[int]
     PAUSED_FIELD_NUMBER: _ClassVar[int]
     QUEUED_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
@@ -709,6 +712,7 @@ class TypeStats(_message.Message):
     finished: _containers.ScalarMap[str, int]
     name: str
     oldest_wait: _duration_pb2.Duration
+    oversized: int
     paused: bool
     queued: int
     revision: str
@@ -722,10 +726,10 @@ class TypeStats(_message.Message):
     wait_times: Histogram
     waiting: int
     workers: int
-    def __init__(self, name: _Optional[str] = ..., scheduled: _Optional[int] = ..., queued: _Optional[int] = ..., running: _Optional[int] = ..., workers: _Optional[int] = ..., paused: bool = ..., submissions: _Optional[_Mapping[str, int]] = ..., attempts: _Optional[_Mapping[str, int]] = ..., finished: _Optional[_Mapping[str, int]] = ..., slots: _Optional[int] = ..., usable_slots: _Optional[int] = ..., oldest_wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., wait_times: _Optional[_Union[Histogram, _Mapping]] = ..., run_times: _Optional[_Union[Histogram, _Mapping]] = ..., benched_workers: _Optional[int] = ..., waiting: _Optional[int] = ..., batches: _Optional[int] = ..., batched_jobs: _Optional[int] = ..., early_grants: _Optional[int] = ..., alone_grants: _Optional[int] = ..., claims_added: _Optional[int] = ..., revision: _Optional[str] = ..., revision_workers: _Optional[_Mapping[str, int]] = ..., deleted: _Optional[int] = ..., batchable_grants: _Optional[int] = ..., batch_fill: _Optional[float] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., scheduled: _Optional[int] = ..., queued: _Optional[int] = ..., running: _Optional[int] = ..., workers: _Optional[int] = ..., paused: bool = ..., submissions: _Optional[_Mapping[str, int]] = ..., attempts: _Optional[_Mapping[str, int]] = ..., finished: _Optional[_Mapping[str, int]] = ..., slots: _Optional[int] = ..., usable_slots: _Optional[int] = ..., oldest_wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., wait_times: _Optional[_Union[Histogram, _Mapping]] = ..., run_times: _Optional[_Union[Histogram, _Mapping]] = ..., benched_workers: _Optional[int] = ..., waiting: _Optional[int] = ..., batches: _Optional[int] = ..., batched_jobs: _Optional[int] = ..., early_grants: _Optional[int] = ..., alone_grants: _Optional[int] = ..., claims_added: _Optional[int] = ..., revision: _Optional[str] = ..., revision_workers: _Optional[_Mapping[str, int]] = ..., deleted: _Optional[int] = ..., batchable_grants: _Optional[int] = ..., batch_fill: _Optional[float] = ..., oversized: _Optional[int] = ...) -> None: ...
 
 class WorkerStats(_message.Message):
-    __slots__ = ["benched_types", "capacity", "connected", "draining", "load_time", "loads", "name", "resources", "revisions", "running", "slots", "stale", "swapping_to", "token", "types"]
+    __slots__ = ["benched_types", "capacity", "capacity_used", "connected", "draining", "load_time", "loads", "name", "resources", "revisions", "running", "slots", "stale", "swapping_to", "token", "types"]
     class Resource(_message.Message):
         __slots__ = ["error", "name", "size", "state"]
         class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -753,6 +757,7 @@ class WorkerStats(_message.Message):
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     BENCHED_TYPES_FIELD_NUMBER: _ClassVar[int]
     CAPACITY_FIELD_NUMBER: _ClassVar[int]
+    CAPACITY_USED_FIELD_NUMBER: _ClassVar[int]
     CONNECTED_FIELD_NUMBER: _ClassVar[int]
     DRAINING_FIELD_NUMBER: _ClassVar[int]
     LOADS_FIELD_NUMBER: _ClassVar[int]
@@ -768,6 +773,7 @@ class WorkerStats(_message.Message):
     TYPES_FIELD_NUMBER: _ClassVar[int]
     benched_types: _containers.RepeatedScalarFieldContainer[str]
     capacity: int
+    capacity_used: int
     connected: bool
     draining: bool
     load_time: _duration_pb2.Duration
@@ -781,4 +787,4 @@ class WorkerStats(_message.Message):
     swapping_to: _containers.RepeatedScalarFieldContainer[str]
     token: int
     types: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., running: _Optional[int] = ..., connected: bool = ..., draining: bool = ..., benched_types: _Optional[_Iterable[str]] = ..., token: _Optional[int] = ..., stale: _Optional[int] = ..., revisions: _Optional[_Mapping[str, str]] = ..., capacity: _Optional[int] = ..., resources: _Optional[_Iterable[_Union[WorkerStats.Resource, _Mapping]]] = ..., loads: _Optional[int] = ..., load_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., swapping_to: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., types: _Optional[_Iterable[str]] = ..., slots: _Optional[int] = ..., running: _Optional[int] = ..., connected: bool = ..., draining: bool = ..., benched_types: _Optional[_Iterable[str]] = ..., token: _Optional[int] = ..., stale: _Optional[int] = ..., revisions: _Optional[_Mapping[str, str]] = ..., capacity: _Optional[int] = ..., resources: _Optional[_Iterable[_Union[WorkerStats.Resource, _Mapping]]] = ..., loads: _Optional[int] = ..., load_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., swapping_to: _Optional[_Iterable[str]] = ..., capacity_used: _Optional[int] = ...) -> None: ...
