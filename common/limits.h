@@ -137,6 +137,8 @@ inline constexpr uint32_t kMaxPageSize = 1'000;
 inline constexpr size_t kMaxTypes = 1'000;
 inline constexpr size_t kMaxFileTypes = 100;  // Beside ingest.
 inline constexpr size_t kMaxPools = 1'000;
+inline constexpr size_t kMaxSetKeys = 100'000;  // That SetPool has set, in all pools.
+inline constexpr size_t kMaxSetKeyBytes = 512;
 inline constexpr size_t kMaxWorkers = 10'000;
 inline constexpr size_t kMaxSlots = 10'000;
 inline constexpr size_t kMaxHeldTokens = 3 * kMaxSlots;  // In a Hello: running, or unconfirmed.
@@ -287,6 +289,7 @@ inline constexpr size_t kMaxLanesToReserveFor = 16;
 // One contended grant in this many goes to the longest waiter, and a ticket that needs several
 // things at once makes a reservation when it has been passed over this often.
 inline constexpr uint32_t kMaxPassedOver = 20;
+inline constexpr size_t kBatchesAhead = 8;  // A batch is chosen from this many batches' worth.
 inline constexpr size_t kMaxNesting = 32;  // Of a holder or a submission within other grants.
 inline constexpr std::chrono::hours kMaxRetryAfter{1};
 inline constexpr std::chrono::minutes kForgetIdleKeyAfter{10};  // Its breaker and working limit.

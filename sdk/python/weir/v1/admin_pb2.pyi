@@ -442,10 +442,12 @@ class ResetPoolRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
 
 class ResetPoolResponse(_message.Message):
-    __slots__ = ["pool"]
+    __slots__ = ["key", "pool"]
+    KEY_FIELD_NUMBER: _ClassVar[int]
     POOL_FIELD_NUMBER: _ClassVar[int]
+    key: GetPoolResponse.Key
     pool: PoolStats
-    def __init__(self, pool: _Optional[_Union[PoolStats, _Mapping]] = ...) -> None: ...
+    def __init__(self, pool: _Optional[_Union[PoolStats, _Mapping]] = ..., key: _Optional[_Union[GetPoolResponse.Key, _Mapping]] = ...) -> None: ...
 
 class ResourceStats(_message.Message):
     __slots__ = ["failed_loads", "failing_workers", "load_time", "loaded", "loads", "name"]
@@ -520,10 +522,12 @@ class SetPoolRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ..., limit: _Optional[int] = ..., rate: _Optional[str] = ..., key: _Optional[str] = ...) -> None: ...
 
 class SetPoolResponse(_message.Message):
-    __slots__ = ["pool"]
+    __slots__ = ["key", "pool"]
+    KEY_FIELD_NUMBER: _ClassVar[int]
     POOL_FIELD_NUMBER: _ClassVar[int]
+    key: GetPoolResponse.Key
     pool: PoolStats
-    def __init__(self, pool: _Optional[_Union[PoolStats, _Mapping]] = ...) -> None: ...
+    def __init__(self, pool: _Optional[_Union[PoolStats, _Mapping]] = ..., key: _Optional[_Union[GetPoolResponse.Key, _Mapping]] = ...) -> None: ...
 
 class SetScheduleRequest(_message.Message):
     __slots__ = ["config", "name"]
