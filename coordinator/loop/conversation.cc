@@ -46,6 +46,9 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
     for (const v1::Report& report : request.reports()) bytes += kKiB / 4 + report.ByteSizeLong();
     inbox_.PushOrDrop({id_, core::Reports{std::move(*request.mutable_reports())}}, bytes);
   }
+  if (request.has_loaded()) {
+    open = inbox_.Push({id_, core::Acknowledge{.loaded = std::move(*request.mutable_loaded())}});
+  }
   if (!request.acks().empty() || (request.draining() && !draining_)) {
     draining_ = draining_ || request.draining();
     unconfirmed_ += request.acks_size();

@@ -8,7 +8,8 @@
 
 namespace weir::core {
 
-absl::Status AddClaims(Context& c, const Worker& worker, Job& job, const Names& claims) {
+absl::Status AddClaims(Context& c, const Worker& worker, Job& job, const v1::Ack& ack) {
+  const Names& claims = ack.claims();
   v1::JobSpec spec = c.jobs.specs.Whole(job.id());
   if (spec.claims_added()) return Invalid("claims: a worker may add them to a job only once");
   const absl::StatusOr<Claims> parsed = ParseClaims(claims);
@@ -27,6 +28,11 @@ absl::Status AddClaims(Context& c, const Worker& worker, Job& job, const Names& 
       spec.set_pools(static_cast<int>(same - own.begin()), claims[i]);
     }
   }
+  absl::StatusOr<Resources> resources = ParseResources(ack.resources());
+  WEIR_RETURN_IF_ERROR(At("resources", resources.status()));
+  for (const std::string& text : spec.resources()) AddResource(*resources, *ParseResource(text));
+  spec.clear_resources();
+  for (const Resource& each : *resources) spec.add_resources(each.Text());
   WEIR_ASSIGN_OR_RETURN(const Submission checked, Prepare(spec, *c.config));
   WEIR_RETURN_IF_ERROR(c.lanes.Admit(checked.needs).status());
   spec.set_claims_added(true);

@@ -40,7 +40,10 @@ void CheckOne(Context& c, const Grant& grant, v1::Ack& ack) {
   RejectIfOversized(ack);
   const Ending ending = ack.ending();
   if (ending != Attempt::LOST && ending != Attempt::TIMED_OUT) ack.set_run_alone(false);
-  if (ending != Attempt::HANDED_BACK || ack.no_retry()) ack.clear_claims();
+  if (ending != Attempt::HANDED_BACK || ack.no_retry()) {
+    ack.clear_claims();
+    ack.clear_resources();
+  }
   if (!IsForWorkers(ending)) {
     EndAs(ack, Attempt::FAILED,
           fmt::format("the worker's Ack had the ending {}, which no attempt can have",
@@ -69,7 +72,10 @@ void CheckOne(Context& c, const Grant& grant, v1::Ack& ack) {
 
 void CheckAck(Context& c, const Grant& grant, v1::Ack& ack) {
   CheckOne(c, grant, ack);
-  if (grant.IsBatch()) ack.clear_claims();  // Each job has its own.
+  if (grant.IsBatch()) {  // Each job has its own.
+    ack.clear_claims();
+    ack.clear_resources();
+  }
   if (!grant.IsBatch() || ack.ending() != Attempt::SUCCEEDED) return;
   if (std::cmp_not_equal(ack.batch_size(), grant.jobs().size())) {
     return EndAs(ack, Attempt::FAILED,

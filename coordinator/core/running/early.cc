@@ -20,7 +20,7 @@ bool IsPlain(const Claim& claim) {
 bool MayHaveCandidates(const Context& c, Needs& needs) {
   const Lane& lane = Lanes::LaneOf(needs);
   return !c.lanes.IsOutdated(needs) && MaxBatchOf(*needs.type(), lane) == 1 && !lane.alone() &&
-         std::ranges::all_of(lane.claims(), IsPlain);
+         lane.resources() == nullptr && std::ranges::all_of(lane.claims(), IsPlain);
 }
 
 // It could not be charged for a run that may never have happened.
@@ -131,7 +131,8 @@ void WithholdCandidates(Context& c, std::span<const uint64_t> jobs) {
     Grant& grant = c.grants.Add(c.meta.NewToken(), c.workers.AddStored("", "unknown", 0),
                                 {.jobs = {{id, job->key()}},
                                  .upstream = Lanes::UpstreamOf(job->needs()),
-                                 .granted_at = c.now()},
+                                 .granted_at = c.now(),
+                                 .timed_from = c.now()},
                                 {});
     SetStage(c, *job, Stage::kRunning);
     c.keys.SetGrant(job->key(), grant);

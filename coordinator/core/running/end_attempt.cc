@@ -9,6 +9,7 @@
 #include "coordinator/core/pipelines/children.h"
 #include "coordinator/core/running/add_claims.h"
 #include "coordinator/core/running/early.h"
+#include "coordinator/core/running/loading.h"
 
 namespace weir::core {
 namespace {
@@ -85,7 +86,7 @@ void TellSlots(Context& c, const Grant& grant, const Job& job, const v1::Ack& ac
                 : std::optional(Duration(std::min<uint64_t>(ack.work_micros(), kForever.count()))));
   if (IsSuccess(ack.ending())) {
     c.slots.OnSuccess(worker, type, job.id());
-  } else if (MayBeWorkersFault(ack.ending())) {
+  } else if (MayBeWorkersFault(ack.ending()) && !IsFailedLoad(grant, ack)) {
     c.slots.OnFailure(worker, type, job.id(), last);
   } else {
     c.slots.OnOtherEnding(worker, type);
@@ -147,10 +148,17 @@ Progress ProgressAfter(const Job& job, const v1::Ack& ack) {
   return progress;
 }
 
-// Whether another job of the same process may have been the cause.
-bool IsExcused(const Context& c, const Grant& grant, const Job& job, const v1::Ack& ack) {
-  return ack.run_alone() && ack.ending() == Attempt::LOST && !ack.no_retry() &&
-         !grant.terms().alone && MaxAttemptsOf(c, job) > 1;
+// Why the attempt is not counted, or null if it is.
+const char* ExcuseFor(const Context& c, const Grant& grant, const Job& job, const v1::Ack& ack) {
+  if (IsFailedLoad(grant, ack)) {
+    const Lane& lane = LaneOf(job);
+    const bool may_yet =
+        lane.resources() != nullptr && Caches::MayYetBeLoaded(*lane.resources(), lane.waits());
+    return may_yet ? " (not counted, as another worker may load it)" : nullptr;
+  }
+  const bool shared = ack.run_alone() && ack.ending() == Attempt::LOST && !ack.no_retry() &&
+                      !grant.terms().alone && MaxAttemptsOf(c, job) > 1;
+  return shared ? " (not counted, as other jobs ran beside it)" : nullptr;
 }
 
 void RunAgain(Context& c, Job& job, const Progress& progress) {
@@ -211,6 +219,23 @@ void RetryInSmallerBatch(Context& c, const Grant& grant, Job& job, const v1::Ack
   RunAgain(c, job, progress);
 }
 
+// It says nothing about the pools, or about any one job.
+void EndFailedLoad(Context& c, const Grant& grant, v1::Ack& ack) {
+  c.slots.caches().OnFailure(grant.worker()->id(), ack.load_failed(), ack.error());
+  c.out.Log(Level::kWarn, "a worker could not load a resource",
+            {{"worker", grant.worker()->name()},
+             {"resource", ack.load_failed()},
+             {"error", Shorten(ack.error(), 300)}});
+  ack.set_run_alone(false);
+  bool first = true;
+  for (const Covered& covered : grant.jobs()) {
+    if (covered.dropped) continue;
+    Job& job = *c.jobs.Find(covered.job_id);
+    if (!std::exchange(first, false)) --job.type().sharing;
+    EndAttemptOf(c, grant, job, ack);
+  }
+}
+
 void EndBatch(Context& c, const Grant& grant, v1::Ack& ack) {
   const bool answered = ack.ending() == Attempt::SUCCEEDED;
   const auto overload = std::ranges::find(ack.batch(), Attempt::OVERLOADED, &v1::Ack::ending);
@@ -239,8 +264,8 @@ void EndBatch(Context& c, const Grant& grant, v1::Ack& ack) {
 }  // namespace
 
 void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
-  if (!ack.claims().empty()) {
-    if (const absl::Status added = AddClaims(c, *grant.worker(), job, ack.claims()); !added.ok()) {
+  if (AsksForMore(ack)) {
+    if (const absl::Status added = AddClaims(c, *grant.worker(), job, ack); !added.ok()) {
       ack.set_ending(Attempt::REJECTED);
       ack.set_error(MessageOf(added));
     }
@@ -269,7 +294,7 @@ void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
                    .revision = revision});
   }
   const bool routine =
-      ending == Attempt::HANDED_BACK && (IsUnknown(*grant.worker()) || !ack.claims().empty());
+      ending == Attempt::HANDED_BACK && (IsUnknown(*grant.worker()) || AsksForMore(ack));
   c.budget.Visit(kVisitsForLogLine);
   c.out.Log(routine ? Level::kDebug : Level::kInfo, "attempt ended",
             {{"job", job.id()},
@@ -286,11 +311,10 @@ void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
 
   progress.redirected = false;
   SetMemo(c, job, "", /*forget=*/false, progress);
-  const bool excused = IsExcused(c, grant, job, ack);
-  if (excused) ack.mutable_error()->append(" (not counted, as other jobs ran beside it)");
-  AddError(c, job, progress.attempts + 1, ending, ack.error(), worker);
-  if (excused) {
-    progress.expires_at = kNever;
+  const char* excuse = ExcuseFor(c, grant, job, ack);
+  AddError(c, job, progress.attempts + 1, ending, ack.error() + (excuse ? excuse : ""), worker);
+  if (excuse != nullptr) {
+    if (!IsFailedLoad(grant, ack)) progress.expires_at = kNever;
     TellSlots(c, grant, job, ack, /*last=*/false);
     return RunAgain(c, job, progress);
   }
@@ -307,7 +331,9 @@ void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
 }
 
 void EndAttempt(Context& c, const Grant& grant, v1::Ack& ack) {
-  if (grant.IsBatch()) {
+  if (IsFailedLoad(grant, ack)) {
+    EndFailedLoad(c, grant, ack);
+  } else if (grant.IsBatch()) {
     EndBatch(c, grant, ack);
   } else {
     TellBuckets(c, grant, ack);

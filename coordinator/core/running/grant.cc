@@ -8,6 +8,7 @@
 #include "coordinator/core/pipelines/outcomes.h"
 #include "coordinator/core/running/batch.h"
 #include "coordinator/core/running/early.h"
+#include "coordinator/core/running/loading.h"
 #include "coordinator/core/running/release.h"
 #include "coordinator/core/state/offer.h"
 
@@ -17,7 +18,7 @@ namespace {
 // Takes the permits that `needs` come to, once for the whole grant, and stores it.
 Grant& AddGrant(Context& c, Worker& worker, Needs& needs, Duration waited, GrantTerms terms) {
   const uint64_t token = c.meta.NewToken();
-  terms.granted_at = c.now();
+  terms.granted_at = terms.timed_from = c.now();
   terms.upstream = Lanes::UpstreamOf(needs);
   const std::span<const Permit> permits =
       c.permits.Take(token, Lanes::LaneOf(needs), waited, std::max<size_t>(1, terms.jobs.size()));
@@ -46,7 +47,9 @@ Granted StartJob(Context& c, Grant& grant, Job& job) {
                   .job_id = job.id(),
                   .attempt = job.progress().attempts + 1,
                   .waited = waited};
-  if (grant.terms().timeout_at != kNever) granted.timeout = grant.terms().timeout_at - c.now();
+  const Time timeout_at = grant.terms().loading ? TimeoutAt(c, job) : grant.terms().timeout_at;
+  if (timeout_at != kNever) granted.timeout = timeout_at - c.now();
+  if (grant.terms().resources) granted.resources = *grant.terms().resources;
   if (job.progress().remembered) {
     if (auto key = c.key_records.Read(type, KeyNameOf(c, job))) granted.memo = std::move(key->memo);
   }
@@ -79,6 +82,8 @@ v1::Grant StartBatch(Context& c, Grant& grant, std::span<Job* const> jobs) {
   for (Job* job : jobs) {
     v1::Grant& each = *message.add_batch() = GrantOf(StartJob(c, grant, *job));
     if (each.has_timeout()) *message.mutable_timeout() = each.timeout();
+    *message.mutable_resources() = std::move(*each.mutable_resources());
+    each.clear_resources();
     each.clear_token();
     each.clear_timeout();
     each.clear_redirectable();
@@ -93,6 +98,7 @@ void GrantToWorker(Context& c, Job& job) {
   const absl::InlinedVector<Job*, 1> jobs = BatchFor(c, job, worker);
   GrantTerms terms{.timeout_at = TimeoutAt(c, job), .alone = lane.alone()};
   for (const Job* each : jobs) terms.jobs.push_back({each->id(), each->key()});
+  if (lane.resources() != nullptr) TakeResources(c, worker, job, terms);
   Grant& grant =
       AddGrant(c, worker, job.needs(), c.now() - job.progress().ReadyAt(), std::move(terms));
   if (lane.alone()) {

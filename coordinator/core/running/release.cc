@@ -4,10 +4,12 @@
 #include "common/text.h"
 #include "coordinator/core/jobs/finish.h"
 #include "coordinator/core/jobs/place.h"
+#include "coordinator/core/running/add_claims.h"
 #include "coordinator/core/running/check_ack.h"
 #include "coordinator/core/running/early.h"
 #include "coordinator/core/running/end_attempt.h"
 #include "coordinator/core/running/grant.h"
+#include "coordinator/core/running/loading.h"
 #include "coordinator/core/state/offer.h"
 
 namespace weir::core {
@@ -27,10 +29,12 @@ bool WasCutShort(const v1::Ack& ack) {
          ending == v1::Attempt::LOST || (ending == v1::Attempt::HANDED_BACK && ack.interrupted());
 }
 
-// Jobs that come back for more claims have used nothing.
+// Jobs that come back for more claims, or whose resources could not be loaded, have used nothing.
 void RefundRates(Context& c, const Grant& grant, const v1::Ack& ack) {
-  const auto has_claims = [](const v1::Ack& each) { return !each.claims().empty(); };
-  const uint64_t jobs = has_claims(ack) ? 1 : std::ranges::count_if(ack.batch(), has_claims);
+  const auto has_claims = [](const v1::Ack& each) { return AsksForMore(each); };
+  const uint64_t jobs = IsFailedLoad(grant, ack) ? grant.jobs().size()
+                        : has_claims(ack)        ? 1
+                                                 : std::ranges::count_if(ack.batch(), has_claims);
   if (jobs == 0) return;
   for (const Permit& permit : c.permits.Of(grant.token())) {
     Bucket& bucket = permit.bucket->Current();
@@ -87,17 +91,21 @@ void Linger(Context& c, Grant& grant, Time released_at) {
   c.grants.timers.Set(grant, next);
 }
 
-}  // namespace
-
-void Stop(Context& c, Grant& grant, Ending ending, const std::string& error) {
+void Stop(Context& c, Grant& grant, v1::Ack ack) {
   HoldPermitsIfUnknown(c, grant);
-  v1::Ack ack = AckOf(ending, error);
+  const Ending ending = ack.ending();
   EndAttempt(c, grant, ack);
   const Ending reason = ending == v1::Attempt::EXPIRED ? v1::Attempt::CANCELLED : ending;
   c.grants.Stop(grant, reason);
   c.grants.timers.Set(grant, c.now() + kStuckAfter);
   DropRequest(c, *grant.worker());  // Or a holder would be granted again.
   SendStop(c, *grant.worker(), grant.token(), reason);
+}
+
+}  // namespace
+
+void Stop(Context& c, Grant& grant, Ending ending, const std::string& error) {
+  Stop(c, grant, AckOf(ending, error));
 }
 
 void CutShort(Context& c, Job& job, Ending ending, const std::string& error) {
@@ -127,10 +135,12 @@ void Release(Context& c, Grant& grant, v1::Ack& ack) {
     RefundRates(c, grant, ack);
   } else {
     ack.set_ending(grant.stop_reason());
-    if (ack.run_alone() && ack.ending() == v1::Attempt::TIMED_OUT) RunAloneNext(c, grant);
+    if (ack.run_alone() && ack.ending() == v1::Attempt::TIMED_OUT && !grant.terms().loading)
+      RunAloneNext(c, grant);
   }
   if (!WasCutShort(ack)) NoteRelease(c, grant);
   if (grant.IsRunning()) EndAttempt(c, grant, ack);
+  ReleaseResources(c, grant, ack.ending() == v1::Attempt::SUCCEEDED);
   WasCutShort(ack) ? Linger(c, grant, c.now()) : RemoveGrant(c, grant);
 }
 
@@ -144,6 +154,7 @@ void ReleaseByForce(Context& c, Grant& grant) {
             {{"job", grant.FirstJobId()}, {"token", grant.token()}});
   Worker* worker = grant.worker();
   if (worker != nullptr) c.workers.SetStale(*worker, grant.token(), true);
+  ReleaseResources(c, grant, /*succeeded=*/false);
   RemoveGrant(c, grant);
   if (worker != nullptr) UpdateOffer(c, *worker);  // It may have been running alone.
 }
@@ -151,9 +162,10 @@ void ReleaseByForce(Context& c, Grant& grant) {
 void OnGrantTimer(Context& c, Grant& grant) {
   switch (grant.state()) {
     case GrantState::kRunning:
+      if (grant.terms().loading) return Stop(c, grant, HungLoad(c, grant));
       return Stop(
           c, grant, v1::Attempt::TIMED_OUT,
-          "timed out after " + FormatDuration(grant.terms().timeout_at - grant.terms().granted_at));
+          "timed out after " + FormatDuration(grant.terms().timeout_at - grant.terms().timed_from));
     case GrantState::kStopping:
       return c.out.Log(Level::kWarn,
                        "grant is stuck; stop its worker, or use `weir release TOKEN --force`",

@@ -9,6 +9,7 @@
 #include "coordinator/core/jobs/view.h"
 #include "coordinator/core/running/early.h"
 #include "coordinator/core/running/hold.h"
+#include "coordinator/core/running/loading.h"
 #include "coordinator/core/running/release.h"
 #include "coordinator/core/state/configure.h"
 #include "coordinator/core/state/offer.h"
@@ -43,6 +44,7 @@ void SetServing(Context& c, const Worker& worker, const v1::Hello* hello) {
 void Disconnect(Context& c, Worker& worker) {
   DropRequest(c, worker);
   if (!worker.connection().draining) SetServing(c, worker, nullptr);
+  c.slots.caches().Disconnect(worker.id());
   c.workers.Disconnect(worker);
 }
 
@@ -95,6 +97,7 @@ absl::Status CheckHello(Context& c, const v1::Confinement& key, const Connect& r
       WEIR_RETURN_IF_ERROR(At("hello.revisions", CheckText(revision.second, kMaxNameBytes)));
     }
   }
+  WEIR_RETURN_IF_ERROR(At("hello.loaded", CheckLoaded(hello.loaded())));
   const Worker* known = c.workers.Find(hello.instance());
   if (known != nullptr && !MayActFor(c, key, *known)) {
     return absl::PermissionDeniedError(
@@ -141,6 +144,16 @@ absl::StatusOr<Connection> ConnectionOf(Context& c, CallId stream, const Caller&
     connection.types.push_back(std::move(type));
   }
   return connection;
+}
+
+void ConnectCache(Context& c, const Worker& worker, const v1::Hello& hello) {
+  Caches& caches = c.slots.caches();
+  caches.Connect(worker.id(), hello.capacity(), hello.has_loaded());
+  for (const uint64_t token : c.grants.TokensOf(worker)) {
+    if (const auto& resources = c.grants.Find(token)->terms().resources)
+      caches.Restore(worker.id(), *resources);
+  }
+  if (hello.has_loaded()) TakeLoaded(c, worker, hello.loaded());
 }
 
 // The worker's own list of what it holds is the truth, as messages may have been lost either way.
@@ -203,6 +216,7 @@ void ConnectWorker(Context& c, CallId from, const Caller& caller, const Connect&
   c.workers.Connect(worker, *std::move(connection));
   std::vector<std::string> types;
   for (const Handle<Type>& type : worker.connection().types) types.push_back(type->name());
+  ConnectCache(c, worker, hello);
   SetServing(c, worker, &hello);
   c.out.Log(
       request.holder ? Level::kDebug : Level::kInfo, "worker connected",
@@ -216,6 +230,11 @@ void TakeAcks(Context& c, CallId from, Acknowledge& request) {
   if (request.draining && !worker->connection().draining) {
     c.workers.StartDraining(*worker);
     SetServing(c, *worker, nullptr);
+  }
+  if (request.loaded) {
+    if (absl::Status status = CheckLoaded(*request.loaded); !status.ok())
+      return Refuse(c, *worker, At("loaded", status));
+    TakeLoaded(c, *worker, *request.loaded);
   }
   if (!request.acks.empty()) c.out.ToStream(from).Confirm(request.acks);
   PrefetchKeys(c, request);

@@ -29,8 +29,9 @@ struct Claim {
 class Lane {
  public:
   struct Terms {
-    Handle<TypeSlots> type;  // Null for holders, who bring their own slot.
-    Demand demand;
+    Handle<TypeSlots> type;           // Null for holders, who bring their own slot.
+    Handle<ResourceSlots> resources;  // Null if its jobs need none.
+    Demand demand;                    // But for that.
     std::string tenant;
     absl::InlinedVector<Claim, 2> claims;  // Each of another bucket.
   };
@@ -48,7 +49,15 @@ class Lane {
   Lane& operator=(const Lane&) = delete;
 
   TypeSlots* type() const { return terms_.type.get(); }
-  Demand demand() const { return terms_.demand; }
+  ResourceSlots* resources() const { return terms_.resources.get(); }
+  Demand demand() const {
+    Demand demand = terms_.demand;
+    demand.resources = resources();
+    return demand;
+  }
+  // Whether its tickets wait for a swap if no free worker has their resources. One that runs alone
+  // waits for an idle worker instead, where anything fits.
+  bool swaps() const { return resources() != nullptr && !alone(); }
   AttemptKind attempt_kind() const { return demand().attempt_kind; }
   bool waits() const { return demand().waits; }
   bool alone() const { return demand().alone; }
@@ -67,6 +76,7 @@ class Lane {
   friend class Reservations;
   friend class Route;
   friend class Scheduler;
+  friend class Wants;
 
   struct Share;
   using Node = FitTree<uint64_t, Lane>::Node;
@@ -83,6 +93,8 @@ class Lane {
   Node in_share_;
   Node in_queue_;
   Node in_lines_;
+  Wanted* wanted_ = nullptr;
+  FitTree<Rank, Lane>::Node in_wanted_;
 
   // How often it has been passed over since its last grant, and the last grant that was counted.
   uint32_t passed_ = 0;

@@ -9,17 +9,27 @@ namespace {
 
 uint64_t IdOf(const LaneTicket& waiting) { return waiting.ticket.id; }
 
+bool IsUnserved(const Lane& lane) {
+  return lane.swaps() && lane.resources()->workers(lane.waits()) == 0 && !lane.HasFreeSlot();
+}
+
+}  // namespace
+
 // Whether keeping others out would get the ticket nowhere.
-bool IsHopeless(const LaneTicket& asker) {
+bool Reservations::IsHopeless(const LaneTicket& asker) {
   const TypeSlots* type = asker.lane->type();
   if (type != nullptr && (type->paused() || type->workers(asker.lane->waits()) == 0)) return true;
+  if (IsUnserved(*asker.lane) && !swaps_.FindFor(asker)) return true;
+  if (const ResourceSlots* needed = asker.lane->resources();
+      needed != nullptr && asker.lane->alone() &&
+      !Caches::MayYetBeLoaded(*needed, asker.lane->waits())) {
+    return true;
+  }
   return std::ranges::any_of(asker.lane->claims(), [&](const Claim& claim) {
     const Refusal refusal = claim.bucket->Check(claim.weight, asker.ticket.id);
     return refusal && !IsContention(refusal.block);
   });
 }
-
-}  // namespace
 
 void Reservations::OnGrant(const LaneTicket& granted) {
   Lane& lane = *granted.lane;
@@ -84,13 +94,16 @@ std::optional<LaneTicket> Reservations::FirstThatCanStart() {
       Drop(reserver.ticket.id);
       continue;
     }
-    bool starts = reserver.lane->HasFreeSlot();
+    bool starts = true;
     for (const Claim& claim : reserver.lane->claims()) {
       const Refusal refusal = claim.bucket->Check(claim.weight, reserver.ticket.id);
       claim.bucket->WakeWhenLifted(refusal);
       starts = starts && !refusal;
     }
-    if (starts) return reserver;
+    if (starts && IsUnserved(*reserver.lane)) {
+      if (const auto swap = swaps_.FindFor(reserver)) swaps_.Begin(*swap);
+    }
+    if (starts && reserver.lane->HasFreeSlot()) return reserver;
   }
   return std::nullopt;
 }

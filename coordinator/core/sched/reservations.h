@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "coordinator/core/sched/lane.h"
+#include "coordinator/core/sched/swaps.h"
 
 namespace weir::core {
 
@@ -14,7 +15,7 @@ namespace weir::core {
 class Reservations {
  public:
   // `turn` is the number of the latest grant.
-  explicit Reservations(const uint64_t& turn) : turn_(turn) {}
+  Reservations(const uint64_t& turn, Swaps& swaps) : turn_(turn), swaps_(swaps) {}
 
   void OnGrant(const LaneTicket& granted);
   // `lacked_slot` says that its route has lately been refused for want of a worker.
@@ -24,13 +25,17 @@ class Reservations {
   void Reserve(const LaneTicket& asker);
   const std::vector<LaneTicket>& reservers() const { return reservers_; }
 
-  // The oldest reserver that can start now. Drops the reservations that have become useless.
+  // The oldest reserver that can start now. Drops the reservations that have become useless, and
+  // begins a swap for one that lacks nothing else.
   std::optional<LaneTicket> FirstThatCanStart();
   // Whether one has been made or dropped since the last call.
   bool TakeChanged() { return std::exchange(changed_, false); }
 
  private:
+  bool IsHopeless(const LaneTicket& asker);
+
   const uint64_t& turn_;
+  Swaps& swaps_;
   std::vector<LaneTicket> reservers_;  // Oldest first.
   bool changed_ = false;
 };

@@ -13,23 +13,33 @@ void Line::OnWake() {
   if (!route.asleep()) route.OnWake();
 }
 
+bool Line::Admits(uint32_t weight) const {
+  if (bucket == nullptr) return resources->free.HasOneFor(route.demand_);
+  const Refusal refusal = bucket->Check(weight);
+  bucket->WakeWhenLifted(refusal);
+  return !refusal;
+}
+
 Route::Key Route::KeyOf(const Lane& lane) {
   Key key = {lane.type()};
   for (const Claim& claim : lane.claims()) {
     key.push_back(claim.keyed ? static_cast<void*>(&claim.bucket->pool()) : claim.bucket.get());
   }
-  const size_t flags = (lane.alone() ? 2 : 0) + (lane.waits() ? 1 : 0);
-  key.insert(key.end(), 4 * static_cast<size_t>(lane.attempt_kind()) + flags, nullptr);
+  if (lane.alone() && lane.resources() != nullptr) key.push_back(lane.resources());
+  const size_t flags = (lane.swaps() ? 4 : lane.alone() ? 2 : 0) + (lane.waits() ? 1 : 0);
+  key.insert(key.end(), 6 * static_cast<size_t>(lane.attempt_kind()) + flags, nullptr);
   return key;
 }
 
 Route::Route(const Lane& like, Reservations& reservations, const uint64_t& turn,
-             std::vector<Route*>& awake)
+             std::vector<Route*>& awake, const Time& now)
     : reservations_(reservations),
       turn_(turn),
       awake_(awake),
       type_(like.type()),
-      demand_(like.demand()) {
+      demand_(like.demand()),
+      wants_(now) {
+  if (like.swaps()) demand_.resources = nullptr;
   for (const Claim& claim : like.claims()) {
     needs_.push_back(
         {&claim.bucket->pool(), claim.keyed ? nullptr : claim.bucket.get(), claim.weight});
@@ -60,6 +70,7 @@ void Route::Add(Lane& lane, const Ticket& ticket) {
   lane.tenant_ = &tenants_.try_emplace(lane.tenant(), TenantTurn{.turn = turn_ - 1}).first->second;
   ++lane.tenant_->lanes;
   ready_.Add(lane, 0);
+  wants_.Add(lane);
 
   bool lighter = false;
   for (size_t i = 0; i < needs_.size(); ++i) {
@@ -72,7 +83,10 @@ void Route::Add(Lane& lane, const Ticket& ticket) {
 void Route::Remove(Lane& lane, const Ticket& ticket) {
   --tickets_;
   const bool last = lane.tickets().size() == 1;
-  if (last) TakeOut(lane);
+  if (last) {
+    TakeOut(lane);
+    wants_.Remove(lane);
+  }
   lane.by_rank_.erase(lane.Best().id == ticket.id ? lane.by_rank_.begin()
                                                   : lane.by_rank_.find(ticket));
   lane.by_age_.erase(lane.Oldest().id == ticket.id ? lane.by_age_.begin()
@@ -100,7 +114,7 @@ Route::Outlook Route::Prepare(size_t& steps) {
 Route::Outlook Route::Examine(size_t& steps) {
   if (type_ != nullptr && (type_->paused() || !type_->HasFreeSlot(demand_))) {
     lacked_slot = true;
-    SleepOn(type_->wait_list);
+    SleepOn(type_->free.wait_list);
     return Outlook::kCannotStart;
   }
   for (bool first = true; steps > 0; --steps) {
@@ -114,7 +128,7 @@ Route::Outlook Route::Examine(size_t& steps) {
       GiveBack(*with_room_.begin()->second);
       continue;
     }
-    if (ready_.empty()) return Outlook::kCannotStart;
+    if (ready_.empty()) return wants_.empty() ? Outlook::kCannotStart : Outlook::kNeedsSwap;
     Lane* best = ready_.Best();
     if (Admits(*best) && (ready_.Oldest() == best || Admits(*ready_.Oldest()))) {
       return Outlook::kCanStart;
@@ -136,6 +150,9 @@ bool Route::PoolsAdmit() {
     need.whole->WakeWhenLifted(refusal);
     SleepOn(need.whole->wait_list);
     NoteRefusal(ready_);
+    if (const Wanted* oldest = wants_.unserved().First(kAnyWeight)) {
+      reservations_.OnRefusal({&oldest->Front(), oldest->Front().Best()}, /*lacked_slot=*/true);
+    }
     lacked_slot = false;
     // Making one reservation may have dropped another, and woken the route again.
     return !asleep();
@@ -143,8 +160,16 @@ bool Route::PoolsAdmit() {
   return true;
 }
 
-// Moves the lane to a line if a bucket refuses it.
+// Moves the lane to a line if it can't start.
 bool Route::Admits(Lane& lane) {
+  if (!lane.swaps() || lane.HasFreeSlot()) return BucketsAdmit(lane);
+  lacked_slot = true;
+  WakeLinesWithRoom(lane);
+  MoveToLine(lane, nullptr);
+  return false;
+}
+
+bool Route::BucketsAdmit(Lane& lane) {
   for (const bool keyed : {false, true}) {
     for (const Claim& claim : lane.claims()) {
       if (claim.keyed != keyed) continue;
@@ -152,7 +177,7 @@ bool Route::Admits(Lane& lane) {
       if (!refusal) continue;
       claim.bucket->WakeWhenLifted(refusal);
       WakeLinesWithRoom(lane);
-      MoveToLine(lane, claim);
+      MoveToLine(lane, &claim);
       NoteRefusal(lane.line_->queue);
       return false;
     }
@@ -170,18 +195,23 @@ void Route::NoteRefusal(const LaneQueue& queue) {
 
 void Route::Update(Lane& lane, int change) {
   QueueOf(lane).Update(lane, change);
+  Wants::Update(lane, change);
   if (lane.line_ != nullptr) in_lines_.Put(lane, lane.in_lines_, lane.Oldest().id, 0);
 }
 
-void Route::MoveToLine(Lane& lane, const Claim& claim) {
-  ready_.Remove(lane);
-  std::unique_ptr<Line>& line = lines_[claim.bucket.get()];
+// That of the claim's bucket, or with no claim, of its resources.
+void Route::MoveToLine(Lane& lane, const Claim* claim) {
+  TakeOut(lane);
+  Bucket* bucket = claim == nullptr ? nullptr : claim->bucket.get();
+  std::unique_ptr<Line>& line =
+      lines_[bucket != nullptr ? static_cast<void*>(bucket) : lane.resources()];
   if (!line) {
-    line = std::make_unique<Line>(*this, *claim.bucket);
-    line->SleepOn(claim.bucket->wait_list);
+    line = std::make_unique<Line>(*this, bucket, lane.resources());
+    line->Sleep();
   }
   lane.line_ = line.get();
-  line->queue.Add(lane, claim.weight);
+  line->queue.Add(lane, claim == nullptr ? 0 : claim->weight);
+  if (claim != nullptr) wants_.Remove(lane);
   in_lines_.Put(lane, lane.in_lines_, lane.Oldest().id, 0);
   ++lanes_in_lines_;
 }
@@ -196,25 +226,24 @@ void Route::TakeOut(Lane& lane) {
   if (!line->queue.empty()) return;
   woken_.erase(line->woken_place);
   with_room_.erase(line->room_place);
-  lines_.erase(&line->bucket);
+  lines_.erase(line->key());
 }
 
 void Route::GiveBack(Line& line) {
   woken_.erase(std::exchange(line.woken_place, 0));
   with_room_.erase(std::exchange(line.room_place, 0));
-  Bucket& bucket = line.bucket;
   LaneQueue& queue = line.queue;
-  line.SleepOn(bucket.wait_list);
+  line.Sleep();
 
   for (const bool oldest : {true, false}) {
     Lane& lane = *(oldest ? queue.Oldest() : queue.Best());
-    const Refusal refusal = bucket.Check(LaneQueue::WeightOf(lane));
-    if (!refusal) continue;
-    bucket.WakeWhenLifted(refusal);
+    if (line.bucket == nullptr || line.Admits(LaneQueue::WeightOf(lane))) continue;
     reservations_.OnRefusal({&lane, oldest ? lane.Oldest() : lane.Best()}, lacked_slot);
   }
 
-  const auto fits = [&](uint32_t weight) { return !bucket.Check(weight); };
+  const auto fits = [&](uint32_t weight) {
+    return line.bucket == nullptr ? line.Admits(weight) : !line.bucket->Check(weight);
+  };
   Lane* const best = queue.Best(fits);
   Lane* const oldest = queue.Oldest(fits);
   // The line has turns of its own, or a tenant with many lanes would be all that it gave back.
@@ -224,21 +253,22 @@ void Route::GiveBack(Line& line) {
     const bool last = queue.lanes() == 1;
     TakeOut(*lane);
     ready_.Add(*lane, 0);
+    wants_.Add(*lane);
     if (last) return;
   }
 
-  const Refusal refusal = bucket.Check(queue.lightest());
-  bucket.WakeWhenLifted(refusal);
-  if (!refusal) with_room_[line.room_place = ++last_place_] = &line;
+  if (line.Admits(queue.lightest())) with_room_[line.room_place = ++last_place_] = &line;
 }
 
 // The lane may be what one of these lines gave back, and then the next in that line is due.
 void Route::WakeLinesWithRoom(const Lane& lane) {
   if (with_room_.empty()) return;
-  for (const Claim& claim : lane.claims()) {
-    const auto line = lines_.find(claim.bucket.get());
+  const auto wake = [&](const void* key) {
+    const auto line = lines_.find(key);
     if (line != lines_.end() && line->second->room_place != 0) line->second->Wake();
-  }
+  };
+  for (const Claim& claim : lane.claims()) wake(claim.bucket.get());
+  if (lane.swaps()) wake(lane.resources());
 }
 
 bool Route::NeedsIdleWorker() {

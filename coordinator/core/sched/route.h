@@ -8,29 +8,39 @@
 #include "absl/functional/function_ref.h"
 #include "coordinator/core/sched/lane_queue.h"
 #include "coordinator/core/sched/reservations.h"
+#include "coordinator/core/sched/wants.h"
 
 namespace weir::core {
 
 class Pool;
 
-// The lanes of one route that one bucket has refused, weighed by their claims on it.
+// The lanes of one route that one bucket has refused, weighed by their claims on it. With no
+// bucket, it is those whose resources no free worker has.
 struct Line final : Sleeper {
-  Line(Route& its_route, Bucket& its_bucket) : route(its_route), bucket(its_bucket) {}
+  Line(Route& its_route, Bucket* its_bucket, ResourceSlots* its_resources)
+      : route(its_route), bucket(its_bucket), resources(its_resources) {}
   void OnWake() override;
+  void Sleep() { SleepOn(bucket != nullptr ? bucket->wait_list : resources->free.wait_list); }
+  // Also sees that the line is woken when a refusal ends.
+  bool Admits(uint32_t weight) const;
+  const void* key() const { return bucket != nullptr ? static_cast<void*>(bucket) : resources; }
 
   Route& route;
-  Bucket& bucket;
+  Bucket* const bucket;
+  ResourceSlots* const resources;
   LaneQueue queue;
   // Its places in its route's lists, or 0.
   uint64_t woken_place = 0;
   uint64_t room_place = 0;
 };
 
-// The lanes of one type that claim the same pools, whatever their tenants, weights and keys.
+// The lanes of one type that claim the same pools, whatever their tenants, weights, keys and
+// resources.
 //
 // What refuses them all (no free slot, a pause, a full pool) puts the whole route to sleep, so it
-// costs nothing however many lanes there are. What refuses only some (one key, or a weight) moves
-// each of those from the *ready queue* to that bucket's *line*, when it first comes up.
+// costs nothing however many lanes there are. What refuses only some (one key, a weight, or no
+// free worker with their resources) moves each of those from the *ready queue* to a *line* for
+// that, when it first comes up.
 //
 // When a bucket has room again, its line gives back only its best and oldest lanes that fit, as the
 // rest would mostly be refused again. If more fit, the line *has room*: it gives back the next
@@ -44,7 +54,7 @@ class Route final : public Sleeper {
 
   // The route puts itself into `awake` whenever it may have something to grant.
   Route(const Lane& like, Reservations& reservations, const uint64_t& turn,
-        std::vector<Route*>& awake);
+        std::vector<Route*>& awake, const Time& now);
   ~Route() override;
 
   void Add(Lane& lane, const Ticket& ticket);
@@ -52,14 +62,19 @@ class Route final : public Sleeper {
   // The lane's tenant has had the latest grant. Its turn ends with every `weight` of them.
   void CountGrantTo(Lane& lane, uint32_t weight);
 
-  enum class Outlook : uint8_t { kCanStart, kCannotStart, kOutOfSteps };
+  enum class Outlook : uint8_t { kCanStart, kNeedsSwap, kCannotStart, kOutOfSteps };
   // Sorts lanes between the ready queue and the lines, at a step each, until the ready queue's best
-  // and oldest tickets can both start. If nothing can, the caller takes the route out of `awake`.
+  // and oldest tickets can both start. If nothing can, even with a swap, the caller takes the route
+  // out of `awake`.
   Outlook Prepare(size_t& steps);
   // After kCanStart.
   LaneTicket Best() const;
   LaneTicket Oldest() const;
   Rank BestRank() const { return LaneQueue::RankOf(*ready_.Best()); }
+
+  const Wants& wants() const { return wants_; }
+  // Moves the lane to a line if a bucket refuses it.
+  bool BucketsAdmit(Lane& lane);
 
   // For tickets that run alone: whether a worker should take no more jobs, to become idle for one.
   // That begins when one could have its permits, and lasts while others merely take them first.
@@ -68,6 +83,7 @@ class Route final : public Sleeper {
 
   bool empty() const { return tenants_.empty(); }
   const TypeSlots* type() const { return type_; }
+  // It has resources only if its tickets run alone.
   Demand demand() const { return demand_; }
   bool Claims(const Pool& pool) const;
 
@@ -102,7 +118,7 @@ class Route final : public Sleeper {
 
   LaneQueue& QueueOf(Lane& lane) { return lane.line_ == nullptr ? ready_ : lane.line_->queue; }
   void Update(Lane& lane, int change);
-  void MoveToLine(Lane& lane, const Claim& claim);
+  void MoveToLine(Lane& lane, const Claim* claim);
   void TakeOut(Lane& lane);
   void GiveBack(Line& line);
   void WakeLinesWithRoom(const Lane& lane);
@@ -113,13 +129,14 @@ class Route final : public Sleeper {
   bool listed_ = false;  // In `awake_`.
 
   TypeSlots* const type_;
-  const Demand demand_;
+  Demand demand_;
   bool needs_idle_worker_ = false;
   absl::InlinedVector<Need, 2> needs_;
   std::map<std::string, TenantTurn> tenants_;
 
   LaneQueue ready_;
-  std::map<const Bucket*, std::unique_ptr<Line>> lines_;
+  Wants wants_;
+  std::map<const void*, std::unique_ptr<Line>> lines_;
   FitTree<uint64_t, Lane> in_lines_;
   size_t lanes_in_lines_ = 0;
   size_t tickets_ = 0;

@@ -12,7 +12,7 @@ void Scheduler::Add(Lane& lane, const Ticket& ticket) {
   if (lane.route_ != nullptr) return lane.route_->Add(lane, ticket);
   std::unique_ptr<Route>& route = routes_[Route::KeyOf(lane)];
   if (!route) {
-    route = std::make_unique<Route>(lane, reservations_, turn_, awake_);
+    route = std::make_unique<Route>(lane, reservations_, turn_, awake_, slots_.caches().now());
     if (lane.alone()) alone_.push_back(route.get());
   }
   route->Add(lane, ticket);
@@ -49,19 +49,23 @@ void Scheduler::ReserveWorkers() {
 }
 
 std::optional<LaneTicket> Scheduler::Next(size_t& steps) {
-  // Refusals can make and drop reservations, which changes what the routes already seen may do.
-  do {
+  while (true) {
     contenders_.clear();
     if (const auto reserver = reservations_.FirstThatCanStart()) return reserver;
     reservations_.TakeChanged();
     if (!PrepareRoutes(steps)) return std::nullopt;
-  } while (reservations_.TakeChanged() || (contenders_.empty() && !awake_.empty()));
-  if (contenders_.empty()) return std::nullopt;
-  return ChooseAmongRoutes();
+    // Refusals can make and drop reservations, which changes what the routes already seen may do.
+    if (reservations_.TakeChanged() || (contenders_.empty() && unsorted_)) continue;
+    const auto winner = contenders_.empty() ? std::nullopt : std::optional(ChooseAmongRoutes());
+    if (!wanting_.empty() && BeginSwap(winner, steps)) continue;
+    if (winner || !slots_.caches().CallOffReadySwaps()) return winner;
+  }
 }
 
 // Returns false if it ran out of steps before it found one that can start.
 bool Scheduler::PrepareRoutes(size_t& steps) {
+  wanting_.clear();
+  unsorted_ = false;
   // Preparing one route can wake others, which are then added at the end.
   for (size_t i = 0; i < awake_.size();) {
     Route* route = awake_[i];
@@ -76,7 +80,15 @@ bool Scheduler::PrepareRoutes(size_t& steps) {
       continue;
     }
     if (outlook == Route::Outlook::kCanStart) contenders_.push_back(route);
-    if (steps == 0) return !contenders_.empty();
+    if (outlook == Route::Outlook::kOutOfSteps) {
+      unsorted_ = true;
+    } else if (!route->wants().empty()) {
+      wanting_.push_back(route);
+    }
+    if (steps == 0) {
+      unsorted_ = true;
+      return !contenders_.empty();
+    }
     ++i;
   }
   steps -= std::min(steps, contenders_.size() / 2);
@@ -103,6 +115,36 @@ LaneTicket Scheduler::ChooseAmongRoutes() {
   return overtakes && ++eldest.lane->route_->passed >= kMaxPassedOver ? eldest : winner;
 }
 
+// Returns whether anything has changed, so that the decision must be made again.
+bool Scheduler::BeginSwap(const std::optional<LaneTicket>& winner, size_t& steps) {
+  const bool warm = winner && winner->lane->swaps();
+  const uint64_t worker = warm ? WorkerFor(*winner) : 0;
+  std::optional<Swaps::Swap> best;
+  for (const Route* route : wanting_) {
+    const auto takes_its_worker = [&](const Route* other) {
+      return other->Best().lane->swaps() && slots_.Serves(WorkerFor(other->Best()), route->type());
+    };
+    if (const Offer* offer = warm ? slots_.OfferOf(worker, route->type()) : nullptr) {
+      swaps_.FindInsteadOf(route->wants(), route->demand(), *winner, *offer, best);
+    } else if (!unsorted_ && std::ranges::none_of(contenders_, takes_its_worker)) {
+      swaps_.FindForIdle(route->wants(), *route->type(), route->demand(), best, steps);
+    }
+  }
+  if (!best) return false;
+  steps -= std::min<size_t>(steps, 1);
+  Lane& lane = *best->lane;
+  if (!lane.route_->BucketsAdmit(lane)) return true;
+  swaps_.Begin(*best);
+  // Or older jobs on other workers could take its permits every time.
+  if (winner && (best->yields || (best->due && lane.Best().priority == winner->ticket.priority)))
+    reservations_.Reserve({&lane, lane.Best()});
+  return true;
+}
+
+uint64_t Scheduler::WorkerFor(const LaneTicket& chosen) const {
+  return slots_.Choose(*chosen.lane->type(), chosen.lane->demand(), chosen.ticket.id);
+}
+
 void Scheduler::OnGrant(const LaneTicket& granted, uint32_t weight) {
   ++turn_;
   reservations_.OnGrant(granted);
@@ -126,8 +168,7 @@ void Scheduler::OnGrant(const LaneTicket& granted, uint32_t weight) {
 bool Scheduler::AreRivals(const LaneTicket& winner, const Lane& other) const {
   const Lane& lane = *winner.lane;
   if (lane.type() != nullptr && other.type() != nullptr &&
-      (lane.type() == other.type() ||
-       slots_.Serves(slots_.Choose(*lane.type(), lane.demand(), winner.ticket.id), other.type()))) {
+      (lane.type() == other.type() || slots_.Serves(WorkerFor(winner), other.type()))) {
     return true;
   }
   const auto bucket_of = [](const Claim& claim) { return claim.bucket.get(); };

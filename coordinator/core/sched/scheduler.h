@@ -20,7 +20,7 @@ namespace weir::core {
 // can start.
 class Scheduler {
  public:
-  explicit Scheduler(Slots& slots) : slots_(slots) {}
+  explicit Scheduler(Slots& slots) : slots_(slots), swaps_(slots.caches()) {}
 
   void Add(Lane& lane, const Ticket& ticket);
   void Remove(Lane& lane, const Ticket& ticket);
@@ -44,14 +44,19 @@ class Scheduler {
  private:
   bool PrepareRoutes(size_t& steps);
   LaneTicket ChooseAmongRoutes();
+  bool BeginSwap(const std::optional<LaneTicket>& winner, size_t& steps);
+  uint64_t WorkerFor(const LaneTicket& chosen) const;
   bool AreRivals(const LaneTicket& winner, const Lane& other) const;
 
   Slots& slots_;
+  Swaps swaps_;
   uint64_t turn_ = 2;  // Counts grants.
-  Reservations reservations_{turn_};
+  Reservations reservations_{turn_, swaps_};
   std::vector<Route*> awake_;
   std::vector<Route*> alone_;       // Those of tickets that run alone.
   std::vector<Route*> contenders_;  // Those that could have had the grant being decided.
+  std::vector<Route*> wanting_;     // Those that could have, with a swap.
+  bool unsorted_ = false;           // Some route has run out of steps.
   std::map<Route::Key, std::unique_ptr<Route>> routes_;
 };
 

@@ -17,13 +17,13 @@ constexpr Duration kUntimedWork = 2 * kWorkInAMessage;
 enum Risk : uint8_t { kHealthy, kProbeDue, kSuspect };
 constexpr uint32_t kReservedWeight = kSuspect + 1;
 
-Risk RiskAllowed(AttemptKind attempt_kind) {
-  return attempt_kind == AttemptKind::kFirst   ? kSuspect
-         : attempt_kind == AttemptKind::kLater ? kProbeDue
-                                               : kHealthy;
-}
-
 }  // namespace
+
+uint32_t FreeOffers::Heaviest(Demand demand) {
+  return demand.attempt_kind == AttemptKind::kFirst   ? kSuspect
+         : demand.attempt_kind == AttemptKind::kLater ? kProbeDue
+                                                      : kHealthy;
+}
 
 TypeSlots::TypeSlots(Slots& owner, SlotsKey key)
     : owner_(owner), key_(std::move(key)), usual_work_(kUntimedWork) {}
@@ -33,8 +33,7 @@ bool TypeSlots::HasFreeSlot(Demand demand) const {
     const Offer* offer = LeastBusy(demand);
     return offer != nullptr && owner_.BusyOf(*offer) == 0;
   }
-  const auto& free = demand.waits ? free_for_waits_ : free_;
-  return !free.empty() && free.lightest() <= RiskAllowed(demand.attempt_kind);
+  return (demand.resources == nullptr ? free : demand.resources->free).HasOneFor(demand);
 }
 
 bool TypeSlots::HasReserved() const {
@@ -45,12 +44,16 @@ bool TypeSlots::HasReserved() const {
 const Offer* TypeSlots::LeastBusy(Demand demand) const {
   // Among equals, one that is reserved stays the choice.
   const auto rank = [&](const Offer& offer) {
-    return std::pair(owner_.BusyOf(offer), !owner_.IsReserved(offer.worker));
+    const bool warm =
+        demand.resources == nullptr || offer.cache->cache.Has(demand.resources->resources());
+    return std::tuple(owner_.BusyOf(offer), !owner_.IsReserved(offer.worker), !warm);
   };
   const Offer* best = nullptr;
-  (demand.waits ? free_for_waits_ : free_).Visit(kAnyWeight, [&](const Offer& offer) {
-    const uint32_t weight = (demand.waits ? offer.node_for_waits : offer.node).weight();
-    const bool may_take = weight % kReservedWeight <= RiskAllowed(demand.attempt_kind);
+  free.For(demand).Visit(kAnyWeight, [&](const Offer& offer) {
+    const uint32_t weight = offer.nodes[demand.waits ? 1 : 0].weight();
+    const bool may_take =
+        weight % kReservedWeight <= FreeOffers::Heaviest(demand) &&
+        (demand.resources == nullptr || owner_.caches_.CanLoad(offer, *demand.resources));
     if (may_take && (best == nullptr || rank(offer) < rank(*best))) best = &offer;
     return true;
   });
@@ -72,18 +75,21 @@ void Slots::SetPaused(std::set<std::string> types) {
   paused_ = std::move(types);
   for (const auto& [key, type] : types_) {
     type->paused_ = paused_.contains(key.type);
-    type->wait_list.WakeAll();
+    type->free.wait_list.WakeAll();
   }
 }
 
 void Slots::Join(uint64_t worker, const SlotsKey& key, bool waits) {
-  auto offer = std::make_unique<Offer>(Timer(++last_id_), worker, Use(key), waits);
-  offer->health = Health(last_id_);
-  SetStanding(*offers_[worker].emplace_back(std::move(offer)), /*suspect=*/false, +1);
+  Offer& offer = *offers_[worker].emplace_back(
+      std::make_unique<Offer>(Timer(++last_id_), worker, Use(key), waits, caches_.Find(worker)));
+  offer.health = Health(last_id_);
+  SetStanding(offer, /*suspect=*/false, +1);
+  caches_.Join(offer);
 }
 
 void Slots::Leave(uint64_t worker) {
   SetUse(worker, {});
+  caches_.Leave(worker);
   const auto offers = offers_.extract(worker);
   if (!offers) return;
   for (const std::unique_ptr<Offer>& offer : offers.mapped()) {
@@ -93,12 +99,10 @@ void Slots::Leave(uint64_t worker) {
 }
 
 void Slots::SetUse(uint64_t worker, SlotUse use) {
-  const auto offers = offers_.find(worker);
-  if (offers == offers_.end()) return;
-  for (const std::unique_ptr<Offer>& offer : offers->second) {
+  for (const std::unique_ptr<Offer>& offer : OffersOf(worker)) {
     const SlotUse old = std::exchange(offer->use, use);
     offer->type->running_alone_ += static_cast<int>(use.alone) - static_cast<int>(old.alone);
-    if (old.free != use.free) List(*offer);
+    if (old.free != use.free || old.stale != use.stale) List(*offer);
   }
 }
 
@@ -107,8 +111,7 @@ void Slots::SetReserved(std::set<uint64_t> workers) {
   reserved_.swap(workers);
   workers.insert(reserved_.begin(), reserved_.end());
   for (const uint64_t worker : workers) {
-    if (!offers_.contains(worker)) continue;
-    for (const std::unique_ptr<Offer>& offer : offers_.at(worker)) List(*offer);
+    for (const std::unique_ptr<Offer>& offer : OffersOf(worker)) List(*offer);
   }
 }
 
@@ -122,16 +125,15 @@ bool Slots::Serves(uint64_t worker, const TypeSlots* type) const {
 }
 
 bool Slots::IsBenched(uint64_t worker, const std::string& type) const {
-  const auto offers = offers_.find(worker);
-  return offers != offers_.end() && std::ranges::any_of(offers->second, [&](const auto& offer) {
-           return offer->type->held_back() > 0 && offer->health.IsBenched() &&
-                  offer->type->key().type == type;
-         });
+  return std::ranges::any_of(OffersOf(worker), [&](const auto& offer) {
+    return offer->type->held_back() > 0 && offer->health.IsBenched() &&
+           offer->type->key().type == type;
+  });
 }
 
 uint64_t Slots::Choose(const TypeSlots& type, Demand demand, uint64_t ticket) const {
   if (demand.alone) return type.LeastBusy(demand)->worker;
-  const auto& free = demand.waits ? type.free_for_waits_ : type.free_;
+  const auto& free = (demand.resources == nullptr ? type.free : demand.resources->free).For(demand);
   const bool retry = demand.attempt_kind != AttemptKind::kFirst;
   const uint32_t most = retry ? free.lightest() : uint32_t{kSuspect};
   const auto may_take = [&](uint32_t risk) { return risk <= most; };
@@ -151,7 +153,7 @@ void Slots::Fill(uint64_t worker, const TypeSlots& type) {
   Offer& offer = *OfferOf(worker, &type);
   filling_.offer = &offer;
   filling_.work += type.usual_work_;
-  const bool probe = std::get<TypeSlots::Order>(offer.node.key()) == TypeSlots::Order::kProbe;
+  const bool probe = std::get<0>(offer.nodes[0].key()) == FreeOffers::Order::kProbe;
   if (probe) offer.health.OnProbe();
   if (++filling_.grants >= offer.use.free || filling_.work >= kWorkInAMessage || probe)
     FinishFilling();
@@ -161,7 +163,9 @@ void Slots::FinishFilling() {
   const Filling filling = std::exchange(filling_, {});
   if (filling.offer == nullptr) return;
   const SlotUse use = filling.offer->use;
-  SetUse(filling.offer->worker, {use.free - filling.grants, use.busy + filling.grants});
+  SetUse(
+      filling.offer->worker,
+      {.free = use.free - filling.grants, .busy = use.busy + filling.grants, .stale = use.stale});
 }
 
 void Slots::OnSuccess(uint64_t worker, TypeSlots& type, uint64_t ticket) {
@@ -206,12 +210,17 @@ void Slots::NoteWork(TypeSlots& type, std::optional<Duration> work) {
 
 void Slots::Advance() {
   while (Offer* offer = probes_.PopDue(now_)) List(*offer);
+  caches_.Advance();
+}
+
+std::span<const std::unique_ptr<Offer>> Slots::OffersOf(uint64_t worker) const {
+  const auto offers = offers_.find(worker);
+  if (offers == offers_.end()) return {};
+  return offers->second;
 }
 
 Offer* Slots::OfferOf(uint64_t worker, const TypeSlots* type) const {
-  const auto offers = offers_.find(worker);
-  if (offers == offers_.end()) return nullptr;
-  for (const std::unique_ptr<Offer>& offer : offers->second) {
+  for (const std::unique_ptr<Offer>& offer : OffersOf(worker)) {
     if (offer->type.get() == type) return offer.get();
   }
   return nullptr;
@@ -228,7 +237,8 @@ void Slots::SetStanding(Offer& offer, bool suspect, int workers_change) {
     return std::pair(type.held_back() > 0, type.HasTrustedForWaits());
   };
   const auto before = holds_back();
-  type.workers_ += workers_change;
+  if (workers_change > 0) type.offers_[offer.worker] = &offer;
+  if (workers_change < 0) type.offers_.erase(offer.worker);
   if (offer.waits) {
     type.waiting_workers_ += workers_change;
     type.waiting_suspects_ += static_cast<int>(suspect) - type.suspects_.count(offer.worker);
@@ -243,25 +253,41 @@ void Slots::SetStanding(Offer& offer, bool suspect, int workers_change) {
   for (const auto& [worker, other] : type.suspects_) List(*other);
 }
 
-// Puts the offer where it now belongs among its type's free ones.
+// Puts the offer where it now belongs among the free ones of its type and its resources.
 void Slots::List(Offer& offer) {
-  using Order = TypeSlots::Order;
+  using Order = FreeOffers::Order;
   TypeSlots& type = *offer.type;
   const Health& health = offer.health;
   const bool held_back = health.IsSuspect() && type.held_back() > 0;
   const bool probe = held_back && health.probe_at() <= now_;
   probes_.Set(offer, held_back && !probe ? health.probe_at() : kNever);
-  const auto put = [&](auto& free, auto& node, bool held) {
-    if (offer.use.free == 0 || (held && !probe && health.IsBenched())) return free.Erase(node);
-    const Order order = !held ? Order::kUsual : probe ? Order::kProbe : Order::kLastResort;
-    const Risk risk = !held ? kHealthy : probe ? kProbeDue : kSuspect;
-    free.Put(offer, node, {order, -int64_t{offer.use.free}, offer.worker},
-             risk + (IsReserved(offer.worker) ? kReservedWeight : 0));
+  const std::array<bool, 2> held = {held_back, held_back && type.HasTrustedForWaits()};
+  const size_t trees = offer.waits ? 2 : 1;
+  const auto put = [&](FreeOffers& free, FreeOffers::Nodes& nodes, bool open) {
+    open = open && offer.use.free > 0;
+    for (size_t i = 0; i < trees; ++i) {
+      if (!open || (held[i] && !probe && health.IsBenched())) {
+        free.trees[i].Erase(nodes[i]);
+        continue;
+      }
+      const Order order = !held[i] ? Order::kUsual : probe ? Order::kProbe : Order::kLastResort;
+      const Risk risk = !held[i] ? kHealthy : probe ? kProbeDue : kSuspect;
+      free.trees[i].Put(offer, nodes[i], {order, -int64_t{offer.use.free}, offer.worker},
+                        risk + (IsReserved(offer.worker) ? kReservedWeight : 0));
+    }
+    if (open) free.wait_list.WakeAll();
   };
-  put(type.free_, offer.node, held_back);
-  if (offer.waits)
-    put(type.free_for_waits_, offer.node_for_waits, held_back && type.HasTrustedForWaits());
-  if (offer.use.free > 0) type.wait_list.WakeAll();
+  put(type.free, offer.nodes, /*open=*/true);
+  for (auto& [id, warm] : offer.warm) {
+    const bool open = caches_.IsOpenTo(offer, *warm.slots);
+    put(warm.slots->free, warm.nodes, open);
+    const bool serves = open || offer.cache->swapping_to.get() == warm.slots.get();
+    for (size_t i = 0; i < trees; ++i) {
+      const bool counts = serves && !held[i];
+      if (std::exchange(warm.counted[i], counts) != counts)
+        warm.slots->CountWorker(i, counts ? 1 : -1);
+    }
+  }
 }
 
 }  // namespace weir::core

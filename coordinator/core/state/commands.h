@@ -58,10 +58,11 @@ struct Connect {
   std::optional<v1::PermitSpec> permit;
 };
 
-// From a stream: work that has ended, and whether its worker wants more.
+// From a stream: work that has ended, what its worker has loaded, and whether it wants more.
 struct Acknowledge {
   bool draining = false;
   google::protobuf::RepeatedPtrField<v1::Ack> acks;
+  std::optional<v1::Loaded> loaded;
 };
 
 // From a stream: what running work has to say.

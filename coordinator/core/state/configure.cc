@@ -59,7 +59,8 @@ bool ChangesLanes(const Context& c, const v1::Config& next) {
   const auto changes_claims = [&](const auto& entry) {
     const v1::TypeConfig& was = ConfigOfType(*c.config, entry.first);
     const v1::TypeConfig& is = ConfigOfType(next, entry.first);
-    return KeyRules(was) != KeyRules(is) || !std::ranges::equal(was.pools(), is.pools());
+    return KeyRules(was) != KeyRules(is) || !std::ranges::equal(was.pools(), is.pools()) ||
+           !std::ranges::equal(was.resources(), is.resources());
   };
   return std::ranges::any_of(c.pools.all(), changes_keying) ||
          std::ranges::any_of(c.types.all(), changes_claims) ||

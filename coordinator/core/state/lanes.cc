@@ -110,6 +110,9 @@ absl::StatusOr<Handle<Needs>> Lanes::Use(const std::string& bytes, AttemptKind a
     const Revisions::Fleet fleet = FleetOf(needs.type(), needs.tenant());
     terms.type =
         slots_.Use({fleet.first, fleet.second, revisions_.Serving(fleet, needs.revision())});
+    Resources resources = type->settings().resources;
+    for (const std::string& own : needs.resources()) AddResource(resources, *ParseResource(own));
+    if (!resources.empty()) terms.resources = slots_.caches().Use(*terms.type, resources);
   }
 
   const std::vector<store::Claim> claims = MergeClaims(type.get(), needs);
@@ -147,6 +150,9 @@ absl::StatusOr<Handle<Needs>> Lanes::Admit(const std::string& bytes) {
   WEIR_ASSIGN_OR_RETURN(Handle<Needs> needs, Use(bytes, AttemptKind::kFirst));
   const auto& entry = static_cast<const Entry&>(*needs);
   WEIR_RETURN_IF_ERROR(At("pools", CheckClaims(entry.lane, entry.wrong_key)));
+  if (const ResourceSlots* needed = entry.lane.resources())
+    WEIR_RETURN_IF_ERROR(
+        At("resources, with the type's", CheckResourceCount(needed->resources().size())));
   return needs;
 }
 

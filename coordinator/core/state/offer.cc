@@ -7,7 +7,8 @@ namespace weir::core {
 SlotUse SlotUseOf(const Context& c, const Worker& worker) {
   const absl::btree_set<uint64_t>& tokens = c.grants.TokensOf(worker);
   SlotUse use{.busy = static_cast<uint32_t>(tokens.size() + worker.stale_tokens().size()),
-              .alone = tokens.size() == 1 && c.grants.Find(*tokens.begin())->terms().alone};
+              .alone = tokens.size() == 1 && c.grants.Find(*tokens.begin())->terms().alone,
+              .stale = !worker.stale_tokens().empty()};
   if (worker.connection().heard && !worker.connection().draining && !use.alone)
     use.free = worker.slots() - std::min(use.busy, worker.slots());
   return use;

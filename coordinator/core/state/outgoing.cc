@@ -23,6 +23,8 @@ void FillAllButSpec(const Granted& granted, v1::Grant& grant) {
   granted.memo.empty() ? grant.clear_memo() : grant.set_memo(granted.memo);
   grant.set_redirectable(granted.redirectable);
   granted.redirect ? grant.mutable_redirect()->CopyFrom(*granted.redirect) : grant.clear_redirect();
+  grant.clear_resources();
+  for (const Resource& each : granted.resources) grant.add_resources(each.Text());
   if (granted.timeout) {
     *grant.mutable_timeout() = ToProto(*granted.timeout);
   } else {

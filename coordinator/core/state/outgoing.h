@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "common/clock.h"
+#include "common/resources.h"
 #include "weir/v1/workers.pb.h"
 
 namespace weir::core {
@@ -20,6 +22,7 @@ struct Granted {
   std::string memo;
   bool redirectable = false;
   std::optional<v1::Redirect> redirect;
+  std::span<const Resource> resources;
   std::string_view spec;  // Serialized. It goes out unparsed.
 };
 

@@ -98,6 +98,7 @@ absl::Status FillNeeds(const Rules& rules, const v1::JobSpec& spec, store::Needs
   needs.set_waits(spec.file());
   if (!spec.tenant().empty()) needs.set_tenant(spec.tenant());
   if (!spec.revision().empty()) needs.set_revision(spec.revision());
+  if (!spec.resources().empty()) *needs.mutable_resources() = spec.resources();
   if (!spec.pools().empty()) {
     absl::StatusOr<Claims> claims = ParseClaims(spec.pools());
     WEIR_RETURN_IF_ERROR(At("pools", claims.status()));

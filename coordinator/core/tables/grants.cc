@@ -43,6 +43,13 @@ std::vector<HeldClaim> ReadClaims(const store::GrantRecord& record) {
   return claims;
 }
 
+std::shared_ptr<const Resources> ReadResources(const store::GrantRecord& record) {
+  auto resources = std::make_shared<Resources>();
+  for (const std::string& text : record.resources())
+    resources->push_back(ParseResource(text).value());
+  return resources;
+}
+
 GrantState StateIn(const store::GrantRecord& record) {
   if (record.released_at() != 0) return GrantState::kLingering;
   const bool stopped = record.stop_reason() != v1::Attempt::ENDING_UNSPECIFIED;
@@ -58,10 +65,14 @@ absl::Status Grants::Load(
   records_.Scan(Table::kGrants, {}, [&](std::string_view row, std::string_view value) {
     const auto record = Parse<store::GrantRecord>(value);
     const GrantState state = StateIn(record);
-    GrantTerms terms{.upstream = record.upstream(),
-                     .granted_at = TimeFromMicros(record.granted_at()),
-                     .timeout_at = LoadDeadline(record.timeout_at()),
-                     .alone = record.alone()};
+    GrantTerms terms{
+        .upstream = record.upstream(),
+        .granted_at = TimeFromMicros(record.granted_at()),
+        .timeout_at = LoadDeadline(record.timeout_at()),
+        .alone = record.alone(),
+        .loading = record.loading(),
+        .timed_from = TimeFromMicros(std::max(record.granted_at(), record.timed_from()))};
+    if (!record.resources().empty()) terms.resources = ReadResources(record);
     if (record.job_id() != 0 && state == GrantState::kRunning) {
       const Job* job = jobs.Find(record.job_id());
       WEIR_CHECK(job != nullptr);
@@ -104,6 +115,11 @@ Grant& Grants::Add(uint64_t token, Worker& worker, GrantTerms terms,
   record_.set_granted_at(ToMicros(grant.terms_.granted_at));
   record_.set_timeout_at(StoreDeadline(grant.terms_.timeout_at));
   record_.set_alone(grant.terms_.alone);
+  record_.set_loading(grant.terms_.loading);
+  record_.clear_resources();
+  if (grant.terms_.resources) {
+    for (const Resource& each : *grant.terms_.resources) record_.add_resources(each.Text());
+  }
   WriteClaims(claims, record_);
   records_.Write(Table::kGrants, NumberRow(token), record_);
   return grant;
@@ -130,6 +146,19 @@ void Grants::WriteJobs(const Grant& grant) {
 void Grants::SetClaims(const Grant& grant, std::span<const HeldClaim> claims) {
   store::GrantRecord record = Read(grant);
   WriteClaims(claims, record);
+  records_.Write(Table::kGrants, NumberRow(grant.token()), record);
+}
+
+void Grants::SetLoading(Grant& grant, bool loading, Time timeout_at) {
+  grant.terms_.loading = loading;
+  grant.terms_.loaded = true;
+  grant.terms_.timed_from = now_;
+  grant.terms_.timeout_at = timeout_at;
+  timers.Set(grant, timeout_at);
+  store::GrantRecord record = Read(grant);
+  record.set_loading(loading);
+  record.set_timed_from(ToMicros(now_));
+  record.set_timeout_at(StoreDeadline(timeout_at));
   records_.Write(Table::kGrants, NumberRow(grant.token()), record);
 }
 

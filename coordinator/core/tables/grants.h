@@ -12,6 +12,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/container/node_hash_map.h"
 #include "common/limits.h"
+#include "common/resources.h"
 #include "coordinator/core/tables/jobs.h"
 #include "coordinator/core/tables/workers.h"
 
@@ -47,7 +48,11 @@ struct GrantTerms {
   uint32_t upstream = 0;                 // The place of the permit that overloads count against.
   Time granted_at;
   Time timeout_at = kNever;
-  bool alone = false;  // Its worker gets no other grant.
+  bool alone = false;    // Its worker gets no other grant.
+  bool loading = false;  // Its worker lacks some of its resources, and `timeout_at` is for that.
+  bool loaded = false;   // It has been loading.
+  Time timed_from;       // When its timeout began.
+  std::shared_ptr<const Resources> resources;  // Null if it has none.
 };
 
 // What a running grant's worker has stored with Workers.Save.
@@ -117,6 +122,8 @@ class Grants {
   void Drop(Grant& grant, const Digest& key);
   void SetKey(Grant& grant, const Digest& old, const Digest& key);
   void SetClaims(const Grant& grant, std::span<const HeldClaim> claims);
+  // Also sets its timer.
+  void SetLoading(Grant& grant, bool loading, Time timeout_at);
   void RecordSave(Grant& grant, const Saves& saves);
   void Stop(Grant& grant, Ending reason);
   // Takes the grant from its worker, if it still has one. `claims` are those that it keeps.

@@ -95,7 +95,7 @@ plant(pool_timer_missed ${core}/background.cc
   "return c.pools.NextDeadline();"
   "return c.pools.NextDeadline() <= c.now() ? c.now() : kNever;")
 plant(line_with_room_forgotten ${core}/sched/route.cc
-  "if (!refusal) with_room_["
+  "if (line.Admits(queue.lightest())) with_room_["
   "if (false) with_room_[")
 plant(suspect_benched_without_evidence ${core}/sched/slots.cc
   "health.IsBenched()"
@@ -175,8 +175,8 @@ plant(job_joins_itself ${core}/submitting/dedup.cc
 
 # Only the guilty job pays, and computed claims hold.
 plant(neighbour_charged ${core}/running/end_attempt.cc
-  "= IsExcused(c, grant, job, ack);"
-  "= false;")
+  "= ExcuseFor(c, grant, job, ack);"
+  "= nullptr;")
 plant(alone_on_a_busy_worker ${core}/sched/slots.cc
   "offer != nullptr && owner_.BusyOf(*offer) == 0"
   "offer != nullptr")

@@ -295,7 +295,7 @@ class WorkRequest(_message.Message):
     hello: Hello
     loaded: Loaded
     reports: _containers.RepeatedCompositeFieldContainer[Report]
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., draining: bool = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., acks: _Optional[_Iterable[_Union[Ack, _Mapping]]] = ..., loaded: _Optional[_Union[Loaded, _Mapping]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ...) -> None: ...
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., draining: bool = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., loaded: _Optional[_Union[Loaded, _Mapping]] = ..., acks: _Optional[_Iterable[_Union[Ack, _Mapping]]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ...) -> None: ...
 
 class WorkResponse(_message.Message):
     __slots__ = ["confirmed", "grants", "lease", "stops"]
