@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import gpu
 import pytest
 import tasks
 import weir
@@ -42,6 +43,14 @@ def test_run_makes_real_batches(notes):
         (lambda app: [app.task(name="a")(lambda: 0) for _ in "12"], "already has a task named 'a'"),
         (lambda app: app.task(revision=2), 'revision: must be text, such as "2"'),
         (lambda app: app.task(revision="x" * 129), "revision: .* up to 128 bytes"),
+        (lambda app: app.resource(size=0)(int), "size: 0 is not a whole number from 1 to"),
+        (lambda app: app.resource(lambda key: 0), "one that takes a key needs a size"),
+        (lambda app: app.task(resources=[gpu.lora]), r"needs a key, as in lora.of\(key\)"),
+        (lambda app: app.task(resources=[gpu.base]), "base belongs to another app"),
+        (lambda app: app.task(resources=[tasks.model]), "one with no size is always loaded"),
+        (lambda app: app.task(resources=["model"]), r"must be NAME\[:KEY\]=SIZE"),
+        (lambda app: gpu.adapt.call(""), "a key is text that is not empty"),
+        (lambda app: app.task(batch={"wait": 1}), 'batch: needs "max"'),
         (lambda app: app.client.delete(), "needs a filter"),
         (lambda app: app.pool("gpu"), "needs a limit or a rate"),
         (lambda app: app.schedule(tasks.tick, every=5), "not a task of this app"),

@@ -1,5 +1,6 @@
 """For mypy alone: what an app's types come to. An ignore that is not needed is an error."""
 
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 
 import weir
@@ -21,6 +22,22 @@ async def model() -> float:
 @app.task(pools=["gpu"], batch=32, cache_for="7d")
 def embed(chunks: list[str]) -> list[list[float]]:
     return [[model()] for _ in chunks]
+
+
+@app.resource(size=14)
+def base() -> Iterator[Doc]:
+    yield Doc("base")
+
+
+@app.resource(size=lambda key: len(key))
+async def lora(key: str) -> AsyncIterator[int]:
+    yield len(base().path + key)
+
+
+@app.task(resources=lambda key: [base, lora.of(key)], batch={"max": 8, "across_tenants": True})
+def adapt(keys: list[str]) -> list[int]:
+    assert_type(base(), Doc)
+    return [assert_type(lora(key), int) for key in keys]
 
 
 @app.task
@@ -45,5 +62,6 @@ app.schedule(nightly, cron="30 2 * * *")
 assert_type(nightly.submit().result(), None)
 assert_type(split.submit(Doc("a"), key="a").result(), list[str])
 assert_type(app.client.submit(weir.call("other", 1, returns=Doc)).result(), Doc)
+app.task(resources=[lora])  # type: ignore[list-item]
 index.submit("a")  # type: ignore[arg-type]
 index.submit(Doc("a"), priorty=1)  # type: ignore[call-arg]

@@ -31,7 +31,7 @@ from ._errors import (
 from ._files import File
 from ._info import Deletion, Failure, JobInfo, Progress, ScheduleInfo
 from ._job import Job
-from ._options import Duration, Filter, JobOptions, PoolOptions, ScheduleOptions, TaskOptions
+from ._options import Batch, Duration, Filter, JobOptions, PoolOptions, ScheduleOptions, TaskOptions
 from ._permit import Permit, permit
 from ._spec import Call, call
 
@@ -39,6 +39,7 @@ __all__ = [
     "App",
     "AsyncClient",
     "AsyncHandle",
+    "Batch",
     "Call",
     "Client",
     "Deletion",

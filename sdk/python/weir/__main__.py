@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from ._engine import TICK
 from ._options import seconds
+from ._sized import MAX_SIZE
 from ._worker import init, probes
 from ._worker.supervisor import keep_one_running
 from ._worker.worker import LOG_FORMAT, Worker
@@ -52,6 +53,12 @@ def _parse() -> argparse.Namespace:
         help="each loads the resources for itself (%(default)s)",
     )
     add(
+        "--capacity",
+        type=int,
+        metavar="N",
+        help="the most that the sizes of each process's resources may come to (one job's at a time)",
+    )
+    add(
         "--drain",
         type=duration,
         default="25s",
@@ -77,8 +84,8 @@ def _parse() -> argparse.Namespace:
         "--log-level", type=str.upper, default="INFO", choices=["DEBUG", "INFO", "WARNING", "ERROR"]
     )
     flags = parser.parse_args()
-    for name, most in ("slots", 10_000), ("processes", 256):
-        if not 1 <= getattr(flags, name) <= most:
+    for name, most in ("slots", 10_000), ("processes", 256), ("capacity", MAX_SIZE):
+        if (value := getattr(flags, name)) is not None and not 1 <= value <= most:
             parser.error(f"--{name}: must be from 1 to {most}")
     flags.roots = {
         watched.rstrip("/"): folder
@@ -98,6 +105,7 @@ def main() -> None:
         flags.app,
         flags.name,
         flags.slots,
+        flags.capacity or 0,
         flags.roots,
         flags.grace,
         flags.log_level,

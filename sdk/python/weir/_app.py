@@ -6,21 +6,33 @@ import inspect
 import logging
 import re
 import typing
-from collections.abc import Awaitable, Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, overload
 
 from . import _claims
 from ._async_client import AsyncClient, AsyncHandle
+from ._cache import Cache
 from ._client import Handle, Path
 from ._codec import Codec, codec_for
 from ._connection import Connection
 from ._errors import Invalid, NotAllowed
+from ._features import require_resources
 from ._files import File
 from ._job import Job
-from ._options import Duration, JobOptions, PoolOptions, ScheduleOptions, TaskOptions, fill
+from ._options import Batch, Duration, JobOptions, PoolOptions, ScheduleOptions, TaskOptions, fill
 from ._pool_keys import claims_from
 from ._resource import Resource
-from ._signature import NO_PAYLOAD, Signature, is_async, name_of, wraps_async
+from ._signature import NO_PAYLOAD, Signature, count_required, is_async, name_of, wraps_async
+from ._sized import KeyedResource, Listed, Size, SizedResource, texts_of
 from ._spec import Call, for_schedule, spec_of
 from .v1.admin_pb2 import DeclareRequest, DeclareResponse
 from .v1.config_pb2 import PoolConfig, ScheduleConfig, TypeConfig
@@ -32,6 +44,7 @@ P = TypeVar("P")
 R = TypeVar("R")
 
 Pools = Sequence[str] | Callable[[Any], Sequence[str]]
+Resources = Sequence[Listed] | Callable[[Any], Sequence[Listed]]
 
 log = logging.getLogger("weir")
 
@@ -46,11 +59,13 @@ class Task(Generic[P, R]):
         function: Callable[..., Any],
         is_batch: bool,
         pools: Callable[[P], Sequence[str]] | None,
+        resources: list[str] | Callable[[P], Sequence[Listed]],
         revision: str,
     ) -> None:
         functools.update_wrapper(self, function, updated=["__dict__"] * inspect.isroutine(function))
         self.app, self.name, self.function, self.revision = app, name, function, revision
-        self._is_batch, self._pools = is_batch, pools
+        self._is_batch, self._pools, self._resources = is_batch, pools, resources
+        self._has_needs = bool(pools or resources)
         self._is_async, self._wraps_async = is_async(function), wraps_async(function)
         self._signature = Signature(name, function)
         if is_batch and not self._signature.payload:
@@ -71,11 +86,14 @@ class Task(Generic[P, R]):
             data = self._payload.to_text(b"" if self._payload.is_file else given)
         spec, large = spec_of(self.name, data, options)
         spec.pools.extend(self._claims(given))
+        declare = self.app._declare_with_resources if spec.resources else self.app._declare_if_new
+        if callable(self._resources):
+            spec.resources[:] = [*self._resources_for(given), *spec.resources]
         if self.revision:
             spec.revision = self.revision
         if large and spec.blob.json and (config := self.app._settings.types[self.name]).pool_keys:
             spec.pools.extend(list(claims_from(large[:], config, spec.pools)))
-        return Call(spec, self._result, self.app._declare_if_new, large)
+        return Call(spec, self._result, declare, large)
 
     def submit(self, payload: P = NO_PAYLOAD, **options: Unpack[JobOptions]) -> Handle[R]:
         """Submits a job, and returns once it is on disk.
@@ -107,10 +125,15 @@ class Task(Generic[P, R]):
         return Handle(self.app.client, id, None, self._result)
 
     def _claims(self, payload: Any) -> list[str]:
-        if not self._pools:
-            return []
-        given = self._signature.default() if payload is NO_PAYLOAD else payload
-        return _claims.compute(self._pools, given)
+        return _claims.compute(self._pools, self._or_default(payload)) if self._pools else []
+
+    def _resources_for(self, payload: Any) -> list[str]:
+        if not callable(self._resources):
+            return self._resources
+        return texts_of(self._resources(self._or_default(payload)), self.app._cache)
+
+    def _or_default(self, payload: Any) -> Any:
+        return self._signature.default() if payload is NO_PAYLOAD else payload
 
     # Hints are read when they are first needed, as they may name what is defined further down.
 
@@ -183,6 +206,20 @@ class _BatchDecorator(Protocol):
     ) -> Task[P, R]: ...
 
 
+_Loads = Awaitable[R] | Iterator[R] | AsyncIterator[R]
+
+
+class _SizedDecorator(Protocol):
+    @overload
+    def __call__(self, load: Callable[[], _Loads[R]], /) -> SizedResource[R]: ...
+    @overload
+    def __call__(self, load: Callable[[], R], /) -> SizedResource[R]: ...
+    @overload
+    def __call__(self, load: Callable[[str], _Loads[R]], /) -> KeyedResource[R]: ...
+    @overload
+    def __call__(self, load: Callable[[str], R], /) -> KeyedResource[R]: ...
+
+
 class App:
     """A set of tasks, with their pools, resources and schedules. `weir-worker MODULE:app` runs it.
 
@@ -211,6 +248,7 @@ class App:
         self.client = self.async_client._blocking
         self.tasks: dict[str, Task[Any, Any]] = {}
         self._resources: list[Resource[Any]] = []
+        self._cache = Cache()
         self._settings = DeclareRequest()
         self._schedules: dict[str, tuple[Task[Any, Any] | Call[Any], ScheduleConfig]] = {}
 
@@ -245,17 +283,19 @@ class App:
         name: str = "",
         revision: str = "",
         pools: Pools = (),
+        resources: Resources = (),
         **options: Unpack[TaskOptions],
     ) -> _Decorator: ...
     @overload
     def task(
         self,
         *,
-        batch: int,
+        batch: int | Batch,
         batch_wait: Duration = 0,
         name: str = "",
         revision: str = "",
         pools: Pools = (),
+        resources: Resources = (),
         **options: Unpack[TaskOptions],
     ) -> _BatchDecorator: ...
     def task(  # type: ignore[misc]  # mypy can't match Unpack beside further keywords.
@@ -266,7 +306,8 @@ class App:
         name: str = "",
         revision: str = "",
         pools: Pools = (),
-        batch: int | None = None,
+        resources: Resources = (),
+        batch: int | Batch | None = None,
         batch_wait: Duration | None = None,
         **options: Unpack[TaskOptions],
     ) -> Any:
@@ -282,8 +323,10 @@ class App:
             answers only with the new ones, and no job goes on with a mix of both.
         pools: What each job needs, or a function from the payload to that. Workers call it too, so
             it holds however the job was submitted.
+        resources: The sized resources that it uses, in the order in which to load them, or a
+            function from the payload to those, as in `lambda ask: [base, lora.of(ask.customer)]`.
         batch: The function takes a list of up to this many payloads, and returns a list of results.
-            An exception in that list fails just its job.
+            An exception in that list fails just its job. A dict has further settings.
         batch_wait: How long a job may be held back for others to join its batch.
         """
         config = fill(TypeConfig(), options, TaskOptions)
@@ -293,8 +336,14 @@ class App:
             raise ValueError("revision: must be printable text of up to 128 bytes")
         if not callable(pools):
             fill(config, {"pools": pools})
+        needs = resources if callable(resources) else texts_of(resources, self._cache)
+        if not callable(needs):
+            config.resources.extend(needs)
         if batch is not None:
-            fill(config, {"batch": {"max": batch, "wait": batch_wait}})
+            settings = batch if isinstance(batch, Mapping) else {"max": batch}
+            if "max" not in settings:
+                raise TypeError('batch: needs "max", the most jobs in one')
+            fill(config, {"batch": {"wait": batch_wait, **settings}})
         elif batch_wait is not None:
             raise TypeError("batch_wait: goes with batch")
 
@@ -302,28 +351,59 @@ class App:
             type = name or name_of(function)
             _check_name("task", type, self.tasks)
             claims = pools if callable(pools) else None
-            self.tasks[type] = Task(self, type, function, batch is not None, claims, revision)
+            self.tasks[type] = Task(
+                self, type, function, batch is not None, claims, needs, revision
+            )
             self._settings.types[type].CopyFrom(config)
             return self.tasks[type]
 
         return add if function is None else add(function)
 
     @overload
-    def resource(self, load: Callable[[], Awaitable[R]]) -> Resource[R]: ...
+    def resource(self, load: Callable[[], _Loads[R]]) -> Resource[R]: ...
     @overload
     def resource(self, load: Callable[[], R]) -> Resource[R]: ...
-    def resource(self, load: Callable[[], Any]) -> Resource[Any]:
-        """Has each worker process call this once, before it takes jobs. Later calls return that value.
+    @overload
+    def resource(self, *, size: Size, name: str = "") -> _SizedDecorator: ...
+    def resource(
+        self, load: Callable[..., Any] | None = None, *, size: Size | None = None, name: str = ""
+    ) -> Any:
+        """Makes a function a resource: something slow to load, which tasks get by calling it.
 
-            @app.resource
-            def model() -> Model: ...
+            @app.resource(size=14)
+            def model() -> Iterator[Model]:
+                yield (loaded := load("bge-m3"))
+                loaded.close()
 
-        A plain function is called in the main thread, outside any event loop, and an async one on
-        the loop of the async tasks. An SQLite connection or an object of Playwright's sync API
-        works only in the thread that made it, so each thread gets its own.
+        It may return its value or yield it, and then the code after `yield` unloads it. An async
+        one runs on the loop of the async tasks.
+
+        size: Its share of a worker's `--capacity`. It is loaded, in a thread for that, when a task
+            that lists it in `resources` has a job, and is unloaded when its room is needed. The
+            function may then take a key, such as a customer, and `size` be a function of that.
+        name: What the coordinator calls one that has a size. The default is the function's name.
+
+        With no size, each worker process loads it in its main thread before it takes jobs. An SQLite
+        connection or an object of Playwright's sync API works only in the thread that made it, so
+        each thread gets its own.
         """
-        self._resources.append(Resource(load))
-        return self._resources[-1]
+
+        def add(load: Callable[..., Any]) -> Any:
+            own, keys = name or name_of(load), count_required(load)
+            if size is None and not keys:
+                self._resources.append(Resource(load))
+                return self._resources[-1]
+            if size is None:
+                raise TypeError(f"resource {own}: one that takes a key needs a size")
+            if keys > 1:
+                raise TypeError(f"resource {own}: takes one key or none")
+            if callable(size) and not keys:
+                raise TypeError(f"resource {own}: size: a function needs a key to be called with")
+            _check_name("resource", own, self._cache.declared)
+            kind = KeyedResource if keys else SizedResource
+            return self._cache.declared.setdefault(own, kind(self._cache, own, load, size))
+
+        return add if load is None else add(load)
 
     def schedule(
         self, job: Task[Any, Any] | Call[Any], *, name: str = "", **when: Unpack[ScheduleOptions]
@@ -352,7 +432,21 @@ class App:
             )
         return request
 
+    def _needs_newer_coordinator(self) -> str:
+        """What it uses that came with the feature RESOURCES, if anything."""
+        if any(task._resources for task in self.tasks.values()):
+            return "`resources`"
+        batches = (config.batch for config in self._settings.types.values())
+        is_new = any(each.max_weight or each.across_tenants for each in batches)
+        return "a batch's `max_weight` and `across_tenants`" if is_new else ""
+
+    def _declare_with_resources(self, connection: Connection) -> None:
+        require_resources(connection)
+        self._declare_if_new(connection)
+
     def _declare_if_new(self, connection: Connection) -> None:
+        if what := self._needs_newer_coordinator():
+            require_resources(connection, what)
         request = self._declaration()
         request.only_if_new = True
         # Then it is for the workers to declare, and they take no job until that is done.

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
 from . import _tracing
-from ._client import Client, Handle, Path
+from ._client import WHOLE_POOL, Client, Handle, Path
 from ._codec import codec_for
 from ._errors import SomeRefused
 from ._inbox import AsyncInbox
@@ -177,6 +177,16 @@ class AsyncClient:
     ) -> Permit:
         """As `weir.permit`, on this client's coordinator. Use it with `async with`."""
         return self._blocking.permit(*pools, priority=priority, tenant=tenant, timeout=timeout)
+
+    async def set_pool(
+        self, name: str, *, key: str = WHOLE_POOL, limit: int | None = None, rate: str | None = None
+    ) -> None:
+        """Changes the limit or the rate of a pool, or of one key of it, as `Client.set_pool` does."""
+        await asyncio.to_thread(self._blocking.set_pool, name, key=key, limit=limit, rate=rate)
+
+    async def reset_pool(self, name: str, *, key: str = WHOLE_POOL) -> None:
+        """Undoes `set_pool`."""
+        await asyncio.to_thread(self._blocking.reset_pool, name, key=key)
 
     async def set_schedule(
         self, name: str, call: Call[Any], **when: Unpack[ScheduleOptions]

@@ -19,6 +19,7 @@ from ._job import Job, current_job
 from ._open_file import Data
 from ._options import seconds
 from ._signature import NO_PAYLOAD
+from ._sized import parse
 from .v1 import job_pb2
 from .v1.workers_pb2 import Ack, Grant
 
@@ -32,6 +33,8 @@ _NO_LOOP = re.compile("no (running|current) event loop")
 
 class Attempt:
     """It gives an ack whatever is raised."""
+
+    holds_resources = False
 
     def __init__(
         self, task: Task[Any, Any], grant: Grant, host: Host, roots: Mapping[str, str]
@@ -48,13 +51,23 @@ class Attempt:
         self._inline_bytes = 0
         # Results to upload. Until then, a blob's id is an index here.
         self._large: list[Data] = []
+        if grant.resources:
+            self.job._resources = dict(map(parse, grant.resources))
+        if task._is_batch:
+            self.job._left_out = self._unrun
+            self.job._is_mixed = len({each.job.tenant for each in self._grants}) > 1
+
+    def forget(self) -> None:
+        """Once it has ended. A traceback keeps the handler's variables, and so its resources."""
+        self.error = self.job._made_steps = None
+        self.job._threads = []
 
     def stop(self) -> None:
         """Call it on the loop."""
         if self.job._task:
             self.job._task.cancel()
-        if self.job._made_steps:
-            self.job._made_steps.cancel(but=self.job._task)
+        if steps := self.job._made_steps:
+            steps.cancel(but=self.job._task)
 
     def run(self, loop: asyncio.AbstractEventLoop) -> Ack:
         """In a context of its own. An awaitable that the function returns is awaited on the loop."""
@@ -146,7 +159,7 @@ class Attempt:
     def _payload(self) -> Any:
         task = self.task
         self.job.raise_if_stopping()
-        if not (task._is_batch or task._pools or task._takes_files):
+        if not (task._is_batch or task._has_needs or task._takes_files):
             self._load_checkpoint()
             return self._decode(self._grants[0].job)
         if task._takes_files:
@@ -158,8 +171,8 @@ class Attempt:
         for position, grant in enumerate(self._grants):
             try:
                 payload = self._file.file if self._file else self._decode(grant.job)
-                if task._pools and (claims := self._missing_claims(grant.job, payload)):
-                    self._unrun[position] = Ack(ending=Ending.HANDED_BACK, claims=claims)
+                if task._has_needs and (ack := self._hand_back(grant.job, payload)):
+                    self._unrun[position] = ack
                 else:
                     payloads.append(payload)
             except Reject as error:
@@ -186,13 +199,21 @@ class Attempt:
         except ValueError as error:
             raise Reject(f"payload: {error}") from None
 
-    def _missing_claims(self, spec: job_pb2.JobSpec, payload: Any) -> list[str]:
+    def _hand_back(self, spec: job_pb2.JobSpec, payload: Any) -> Ack | None:
+        """If the job lacks claims or resources that its task gives it."""
         if spec.claims_added:
-            return []
+            return None
+        task, held, option = self.task, self.job._resources, "pools"
         try:
-            return _claims.missing(self.task._claims(payload), spec.pools)
+            claims = _claims.missing(task._claims(payload), spec.pools) if task._pools else []
+            option = "resources"
+            wanted = task._resources_for(payload)
         except Exception as error:
-            raise Reject(f"pools: the function failed\n{traceback_of(error)}") from error
+            raise Reject(f"{option}: the function failed\n{traceback_of(error)}") from error
+        lacks = any(held.get(name, 0) < size for name, size in map(parse, wanted))
+        if not (claims or lacks):
+            return None
+        return Ack(ending=Ending.HANDED_BACK, claims=claims, resources=wanted if lacks else ())
 
     def _success(self, value: Any) -> Ack:
         if self.job._made_steps:
@@ -241,9 +262,12 @@ class Attempt:
                 ack.CopyFrom(self._ack_for(error))
 
     def _failure(self, error: BaseException) -> Ack:
-        """The jobs of a batch that the function was not given have no part in it."""
+        """The jobs of a batch that the function was not given have no part in it.
+
+        But an error may tell of any payload, so a batch of several tenants fails as a whole.
+        """
         ack = self._ack_for(error)
-        if not self._unrun:
+        if not self._unrun or self.job._is_mixed:
             return ack
         return self._of_batch([ack] * (len(self._grants) - len(self._unrun)))
 

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from concurrent.futures import Future
 from datetime import datetime
 from typing import Any, Protocol
@@ -42,6 +42,10 @@ class Host(Protocol):
 class BaseJob:
     """A running job's grant, checkpoint and stop signal. `Job` adds steps and waits."""
 
+    _resources: dict[str, int] = {}  # Its grant's sizes, by "NAME[:KEY]" and in order.
+    _left_out: Container[int] = ()  # The positions in its batch that the handler is not given.
+    _is_mixed = False  # Its batch has jobs of several tenants.
+
     def __init__(self, grant: Grant, host: Host, is_batch: bool = False) -> None:
         self._grant = grant
         self._first = grant.batch[0] if grant.batch else grant
@@ -80,7 +84,16 @@ class BaseJob:
 
     @property
     def tenant(self) -> str:
+        """Whose job it is. In a batch of several tenants it raises, so use `tenants` there."""
+        if self._is_mixed:
+            raise RuntimeError("this batch has several tenants; job.tenants has each payload's")
         return self._first.job.tenant
+
+    @property
+    def tenants(self) -> list[str]:
+        """The tenant of each payload of a batch, in order."""
+        grants = enumerate(self._grant.batch or [self._grant])
+        return [each.job.tenant for position, each in grants if position not in self._left_out]
 
     @property
     def attempt(self) -> int:
@@ -111,11 +124,16 @@ class BaseJob:
         """Says how far it has come, for `handle.progress()` and the dashboard. It never blocks."""
         self.raise_if_stopping()
         text = message[:256].encode(errors="replace").decode()
-        self._host.report(self, progress=job_pb2.Progress(done=done, total=total, message=text))
+        if not self._is_mixed:
+            self._host.report(self, progress=job_pb2.Progress(done=done, total=total, message=text))
 
     def used(self, **pools: int) -> None:
-        """Says how much of a pool's rate it really used, as in `job.used(tokens=812)`."""
-        self._used += [Use(pool=pool, weight=weight) for pool, weight in pools.items()]
+        """Says how much of a pool's rate it really used, as in `job.used(tokens=812)`.
+
+        For a batch, give the total. A later call for the same pool replaces this one.
+        """
+        uses = [Use(pool=pool, weight=weight) for pool, weight in pools.items()]
+        self._used = [each for each in self._used if each.pool not in pools] + uses
 
     def _upload(self, what: str, data: Data) -> job_pb2.Blob:
         try:

@@ -22,6 +22,11 @@ def missing(wanted: Iterable[str], held: Iterable[str]) -> list[str]:
     return [each for each in wanted if weights.get((claim := _parse(each))[0], 0) < claim[1]]
 
 
+def weight_of(pool: str, claims: Iterable[str]) -> int:
+    weights = dict(map(_parse, claims))
+    return sum(weight for name, weight in weights.items() if name.partition(":")[0] == pool)
+
+
 def _parse(claim: str) -> tuple[str, int]:
     """A bad weight matches nothing, and so reaches the coordinator, which says what is wrong."""
     name, equals, weight = claim.rpartition("=")

@@ -13,6 +13,7 @@ from . import _tracing
 from ._codec import codec_for
 from ._connection import Connection, Endpoint, M
 from ._errors import Reject, SomeRefused
+from ._features import require_resources
 from ._inbox import Inbox
 from ._info import Deletion, JobInfo, Progress, ScheduleInfo, info_of, schedule_info_of
 from ._job import current_job
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 
 Path = str | os.PathLike[str]
 
+WHOLE_POOL: Any = ...
 _NEVER_EMPTY = ("type", "key", "text", "parent")
 _clients: weakref.WeakSet[Client] = weakref.WeakSet()
 
@@ -229,6 +231,27 @@ class Client:
         """As `weir.permit`, on this client's coordinator."""
         return Permit(self._endpoint(), pools, priority, tenant, timeout, self._patience)
 
+    def set_pool(
+        self, name: str, *, key: str = WHOLE_POOL, limit: int | None = None, rate: str | None = None
+    ) -> None:
+        """Changes a pool's limit, its rate or both, until `reset_pool`. It needs the role admin.
+
+            client.set_pool("tokens", key="acme", rate="90000/1m")
+
+        With `key`, it changes only that key of a `per_key` pool, or that tenant of a `per_tenant` one.
+        """
+        if limit is None and not rate:
+            raise TypeError("set_pool() needs a limit or a rate")
+        if limit is not None and limit < 1:
+            raise ValueError(f"limit: the least is 1, not {limit}")
+        request = admin.SetPoolRequest(name=name, key=self._key(key), limit=limit, rate=rate)
+        self._connection.call("Admin/SetPool", request, admin.SetPoolResponse)
+
+    def reset_pool(self, name: str, *, key: str = WHOLE_POOL) -> None:
+        """Undoes `set_pool`. Without `key`, what was set for single keys stays."""
+        request = admin.ResetPoolRequest(name=name, key=self._key(key))
+        self._connection.call("Admin/ResetPool", request, admin.ResetPoolResponse)
+
     def set_schedule(
         self, name: str, call: Call[Any], **when: Unpack[ScheduleOptions]
     ) -> ScheduleInfo:
@@ -323,6 +346,16 @@ class Client:
         return self._connection.once(
             "Admin/ControlSchedule", request, admin.ControlScheduleResponse
         ).schedule
+
+    def _key(self, key: str) -> str:
+        """A variable that is not set, or an older coordinator, must not change the whole pool."""
+        if key is WHOLE_POOL:
+            return ""
+        if not key:
+            raise ValueError(f"key: is {key!r}; leave it out for the whole pool")
+        connection = self._connection
+        connection.patiently(lambda: require_resources(connection, "one key's limit or rate"))
+        return key
 
     def _filter(self, filter: Mapping[str, Any]) -> Any:
         # A variable that is not set must not widen a cancel.

@@ -5,11 +5,13 @@ import contextvars
 import itertools
 from typing import Any
 
+from . import _claims
 from ._app import Task
 from ._attempt import Attempt, Ending
 from ._base_job import BaseJob
 from ._connection import Endpoint
 from ._open_file import Data
+from .v1.config_pb2 import TypeConfig
 from .v1.job_pb2 import Blob, Job, JobSpec, Outcome, Outcomes, Progress
 from .v1.workers_pb2 import Ack, Grant, SaveRequest
 
@@ -27,40 +29,47 @@ class Local:
         self._waits: dict[tuple[int, int], Outcomes] = {}
 
     def run(self, specs: list[JobSpec]) -> list[Result]:
-        """Jobs of a batch task go together, if their tenants are the same."""
         grants = [Grant(job_id=next(self._numbers), attempt=1, job=spec) for spec in specs]
-        batches: list[list[Grant]] = []
-        open_batches: dict[tuple[str, str], list[Grant]] = {}
-        for grant in grants:
-            spec = grant.job
-            spec.claims_added = True  # There are no pools here.
-            if not (task := self._tasks.get(spec.type)):
-                raise LookupError(f"no app here has the task {spec.type!r}; give its app in `apps`")
-            batch = open_batches.get((spec.type, spec.tenant))
-            if spec.HasField("blob"):
-                batches.append(batch := [])
-            elif not batch or len(batch) >= task.app._settings.types[spec.type].batch.max:
-                batches.append(batch := [])
-                open_batches[spec.type, spec.tenant] = batch
-            batch.append(grant)
-        results = {each[0].job_id: each for batch in batches for each in self._run_batch(batch)}
+        results = self._run_all(grants)
         return [results[grant.job_id] for grant in grants]
 
-    def _run_batch(self, grants: list[Grant]) -> list[Result]:
-        task = self._tasks[grants[0].job.type]
+    def _run_all(self, grants: list[Grant]) -> dict[int, Result]:
+        """Jobs of a batch task go together, if their tenants and resources allow."""
+        batches: list[list[Grant]] = []
+        open_batches: dict[tuple[str, ...], list[Grant]] = {}
+        for grant in grants:
+            spec = grant.job
+            if not (task := self._tasks.get(spec.type)):
+                raise LookupError(f"no app here has the task {spec.type!r}; give its app in `apps`")
+            config = task.app._settings.types[spec.type]
+            kind = spec.type, "" if config.batch.across_tenants else spec.tenant, *spec.resources
+            batch = open_batches.get(kind)
+            if spec.HasField("blob"):
+                batches.append(batch := [])
+            elif not batch or not _is_within(config, [*batch, grant]):
+                batches.append(batch := [])
+                open_batches[kind] = batch
+            batch.append(grant)
+        return {id: each for batch in batches for id, each in self._run_batch(batch).items()}
+
+    def _run_batch(self, grants: list[Grant]) -> dict[int, Result]:
+        task, spec = self._tasks[grants[0].job.type], grants[0].job
         grant = Grant(batch=grants) if len(grants) > 1 else grants[0]
-        while True:
-            grant.token = next(self._numbers)
-            attempt = Attempt(task, grant, self, {})
-            if task._is_async:
-                ack = asyncio.run_coroutine_threadsafe(attempt.run_async(), self._loop).result()
-            else:
-                ack = contextvars.copy_context().run(attempt.run, self._loop)
-            if ack.ending != Ending.WAITING:
-                break
-            self._wait(grant, ack)
-        results: list[Result] = []
+        grant.resources[:] = [*task.app._settings.types[spec.type].resources, *spec.resources]
+        while (done := self._attempt(task, grant))[0].ending == Ending.WAITING:
+            self._wait(grant, done[0])
+        ack, error = done
+        if ack.ending != Ending.SUCCEEDED and len({each.job.tenant for each in grants}) > 1:
+            return {each.job_id: self._run_batch([each])[each.job_id] for each in grants}
+        results: dict[int, Result] = {}
+        again = []
         for each, own in zip(grants, ack.batch or [ack] * len(grants), strict=True):
+            if own.ending == Ending.HANDED_BACK:
+                each.job.pools.extend(own.claims)
+                each.job.resources[:] = [*own.resources, *each.job.resources]
+                each.job.claims_added = True
+                again.append(each)
+                continue
             succeeded = own.ending == Ending.SUCCEEDED
             outcome = Outcome(
                 job_id=each.job_id,
@@ -70,8 +79,18 @@ class Local:
                 error=own.error,
                 revision=task.revision,
             )
-            results.append((outcome, None if succeeded else attempt.error))
-        return results
+            results[each.job_id] = outcome, None if succeeded else error
+        return results | self._run_all(again)
+
+    def _attempt(self, task: Task[Any, Any], grant: Grant) -> tuple[Ack, BaseException | None]:
+        grant.token = next(self._numbers)
+        attempt = Attempt(task, grant, self, {})
+        with task.app._cache.holding_here(attempt.job._resources, self._loop):
+            if task._is_async:
+                ack = asyncio.run_coroutine_threadsafe(attempt.run_async(), self._loop).result()
+            else:
+                ack = contextvars.copy_context().run(attempt.run, self._loop)
+        return ack, attempt.error
 
     def _wait(self, grant: Grant, ack: Ack) -> None:
         children = [*self._staged.pop(grant.token, []), *ack.wait.jobs]
@@ -117,3 +136,12 @@ class Local:
 
     def report(self, job: BaseJob, text: str = "", progress: Progress | None = None) -> None:
         """Nobody reads progress here."""
+
+
+def _is_within(config: TypeConfig, batch: list[Grant]) -> bool:
+    if len(batch) > config.batch.max:
+        return False
+    return all(
+        sum(_claims.weight_of(pool, [*config.pools, *each.job.pools]) for each in batch) <= most
+        for pool, most in config.batch.max_weight.items()
+    )

@@ -36,6 +36,8 @@ class JobOptions(TypedDict, total=False):
     """Whose job it is. Within a priority, tenants take turns."""
     pools: Sequence[str]
     """Pools beyond the task's, each like "gpu", "tokens=500" or "host:example.com"."""
+    resources: Sequence[str]
+    """What its worker must have loaded, beyond the task's, each like "whisper=10" or "lora:acme=1"."""
     delay: Duration
     """Start no sooner than this long from now."""
     at: datetime
@@ -64,6 +66,19 @@ class Backoff(TypedDict, total=False):
 
     initial: Duration
     max: Duration
+
+
+class Batch(TypedDict, total=False):
+    """How jobs go to a task together. `batch=32` is short for `{"max": 32}`."""
+
+    max: int
+    """The most jobs, up to 1,000."""
+    wait: Duration
+    """How long a job may be held back for others to join it."""
+    max_weight: Mapping[str, int]
+    """By pool, the most that the jobs' weights may come to, as in `{"tokens": 8192}`."""
+    across_tenants: bool
+    """Let tenants share a batch. `job.tenants` then says whose each payload is."""
 
 
 class OnFailure(TypedDict, total=False):
@@ -116,6 +131,11 @@ class TaskOptions(TypedDict, total=False):
     dedup_by_tenant: bool
     """True, the default, keeps tenants apart. With False, one may get another's job and result."""
     on_failure: OnFailure
+    swap_after: Duration
+    """How long a worker keeps the task's resources while jobs for others wait. The default is ten
+    times their load time, and at least 10 s."""
+    load_timeout: Duration
+    """The longest that loading the task's resources may take. The default is 10 minutes."""
 
 
 class Adaptive(TypedDict, total=False):
@@ -235,6 +255,9 @@ def _set(message: Message, field: Any, value: Any) -> None:
     elif field.message_type.GetOptions().map_entry:
         if not isinstance(value, Mapping):
             raise TypeError("takes a dict")
+        if not field.message_type.fields_by_name["value"].message_type:
+            target.update(value)
+            return
         for key, each in value.items():
             if not isinstance(each, Mapping) or len(each) != 1:
                 choices = ", ".join(target[key].DESCRIPTOR.fields_by_name)

@@ -1,18 +1,16 @@
-"""What a worker's process loads once, for its tasks."""
+"""What a worker's process loads once, at its start."""
 
-import asyncio
 import contextlib
 import contextvars
 import functools
 import gc
-import inspect
 import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Generic, TypeVar
 
-from ._signature import name_of
+from ._loading import Loading, Loop
 
 R = TypeVar("R")
 
@@ -24,39 +22,36 @@ class Resource(Generic[R]):
         functools.update_wrapper(self, load, updated=())
         self._load = load
         self._lock = threading.Lock()
-        self._shared: list[R] = []
+        self._shared: list[Loading] = []
         self._of_thread = threading.local()
 
     def __call__(self) -> R:
-        return self._shared[0] if self._shared else self._get(None)
+        value: R = (self._shared[0] if self._shared else self._get(None)).value
+        return value
 
-    def _get(self, loop: asyncio.AbstractEventLoop | None) -> R:
+    def _get(self, loop: Loop) -> Loading:
         """Call it outside the loop, which is for an async one."""
-        own: list[R] = vars(self._of_thread).setdefault("value", [])
-        if own:
+        if own := self._own():
             return own[0]
         with self._lock:
             if self._shared:
                 return self._shared[0]
             # In no job's context, as what it starts outlives the job that first asks for it.
-            value: R = self._load() if loop else contextvars.Context().run(self._load)
-            if inspect.iscoroutine(value):
-                value = self._await(value, loop)
-            elif _is_bound_to_thread(value):
-                own.append(value)
-                return value
-            self._shared.append(value)
-            return value
+            make = functools.partial(Loading, self._load, (), loop)
+            loading = make() if loop else contextvars.Context().run(make)
+            is_own = not loading.is_async and _is_bound_to_thread(loading.value)
+            (own if is_own else self._shared).append(loading)
+            return loading
 
-    def _await(self, coroutine: Any, loop: asyncio.AbstractEventLoop | None) -> Any:
-        if loop is None:
-            coroutine.close()
-            raise RuntimeError(
-                f"the resource {name_of(self._load)} is async, so only a worker loads it"
-            )
-        if loop.is_running():
-            return asyncio.run_coroutine_threadsafe(coroutine, loop).result()
-        return loop.run_until_complete(coroutine)
+    def _unload(self) -> None:
+        """One with no code for that keeps its value, for the program's handlers at exit."""
+        for loaded in self._own(), self._shared:
+            if loaded and loaded[0].has_unload:
+                loaded.pop().unload()
+
+    def _own(self) -> list[Loading]:
+        own: list[Loading] = vars(self._of_thread).setdefault("value", [])
+        return own
 
 
 def _is_bound_to_thread(value: object) -> bool:

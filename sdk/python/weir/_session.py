@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from ._sendable import append_log, make_sendable
 from .v1.job_pb2 import Attempt, JobLog
-from .v1.workers_pb2 import Ack, Hello, Lease, WorkRequest, WorkResponse
+from .v1.workers_pb2 import Ack, Hello, Lease, Loaded, WorkRequest, WorkResponse
 
 _REQUEST_BYTES = 2 << 20
 _SMALL_BYTES = 32
@@ -18,6 +18,7 @@ class Running:
     granted_at: float
     timeout: float
     stopped: "Attempt.Ending | None" = None
+    is_loading: bool = False  # Its timeout has not started.
 
 
 @dataclass
@@ -51,7 +52,7 @@ class Session:
         self._lease_start = self._lease_length = 0.0
         self._stop_at = math.inf
         # For the current stream.
-        self._said_draining = False
+        self._said_draining = self._loaded_changed = False
         self._lease_number = 0
         self._heartbeat_at = math.inf
         self._asked_at = math.inf  # When it last sent something that is still unanswered.
@@ -67,6 +68,7 @@ class Session:
         request.hello.held.extend(held)
         request.hello.held_jobs.extend(held.values())
         self._said_draining = self.draining
+        self._mark_loaded_as_sent()
         self._lease_number, self._heartbeat_at, self._asked_at = 0, math.inf, now
         return request
 
@@ -100,7 +102,8 @@ class Session:
 
     def take_request(self, now: float) -> WorkRequest | None:
         """The next message for the stream, if there is one."""
-        if not self._unsent and now < self.send_at and self.draining == self._said_draining:
+        has_news = self._unsent or self._loaded_changed or self.draining != self._said_draining
+        if not has_news and now < self.send_at:
             return None
         self._said_draining = self.draining
         acks, size = [], 0
@@ -120,6 +123,10 @@ class Session:
                 break
         if not self._unreported:
             self._report_at = math.inf
+        if self._loaded_changed:
+            request.loaded.CopyFrom(self.hello.loaded)
+            request.loaded.SetInParent()
+            self._mark_loaded_as_sent()
         if self._heartbeat_at <= now:
             request.heartbeat.heard = self._lease_number
             request.heartbeat.sent_at = round(now * 1e6)
@@ -130,6 +137,21 @@ class Session:
         """Adds to a running grant's log, which goes out with others in a moment, or with its ack."""
         append_log(self._unreported.setdefault(token, JobLog()), more)
         self._report_at = min(self._report_at, now + _REPORT_EVERY)
+
+    def report_loaded(self, loaded: Loaded) -> None:
+        """All that it now holds, and any loads that are new."""
+        self.hello.loaded.ClearField("resources")
+        self.hello.loaded.MergeFrom(loaded)
+        self._loaded_changed = True
+
+    def hold_timeout(self, token: int) -> None:
+        """The grant waits for its resources. The coordinator times that."""
+        self.running[token].is_loading = True
+
+    def start_timeout(self, token: int, now: float) -> None:
+        work = self.running[token]
+        work.is_loading, work.granted_at = False, now
+        self._next_timeout = min(self._next_timeout, now + work.timeout)
 
     def finish(self, ack: Ack, now: float) -> Attempt.Ending:
         """The work of a started grant has ended. Returns the ending that will be reported."""
@@ -153,6 +175,8 @@ class Session:
         if self._next_timeout <= now:
             self._next_timeout = math.inf
             for token, work in sorted(self.running.items()):
+                if work.is_loading:
+                    continue
                 if (timeout_at := work.granted_at + work.timeout) <= now:
                     self._stop(token, Attempt.TIMED_OUT)
                 else:
@@ -192,6 +216,11 @@ class Session:
     def kill_at(self) -> float:
         """By when any work that is still running must be killed."""
         return self._lease_start + self._lease_length * 9 / 10
+
+    def _mark_loaded_as_sent(self) -> None:
+        self._loaded_changed = False
+        if self.hello.loaded.loads:
+            self.hello.loaded.ClearField("loads")
 
     def _renew(self, lease: Lease, now: float) -> None:
         self._lease_number, self._asked_at, self._heartbeat_at = lease.number, math.inf, now

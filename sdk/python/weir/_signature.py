@@ -43,6 +43,19 @@ def is_async(function: Any) -> bool:
     return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
 
 
+def is_generator(function: Any) -> bool:
+    inner = _innermost(function)
+    tests = inspect.isgeneratorfunction, inspect.isasyncgenfunction
+    return any(test(each) for test in tests for each in (inner, type(inner).__call__))
+
+
+def count_required(function: Any) -> int:
+    """How many arguments a call must give it."""
+    signatures = [_signature_of(function, follow).parameters.values() for follow in (False, True)]
+    parameters = signatures[any(each.kind in _VARIADIC for each in signatures[0])]
+    return sum(each.default is each.empty and each.kind not in _VARIADIC for each in parameters)
+
+
 def wraps_async(function: Any) -> bool:
     return is_async(_innermost(function))
 

@@ -46,7 +46,10 @@ def submitting(type: str, count: int) -> contextlib.AbstractContextManager[Any]:
 
 
 def running(grants: Sequence[Grant]) -> contextlib.AbstractContextManager[Any]:
-    """A batch runs in its first job's trace, with links to the others."""
+    """A batch runs in its first job's trace, with links to the others.
+
+    One of several tenants has a trace of its own, as its span records its error.
+    """
     return _running(grants) if ENABLED else _NO_SPAN
 
 
@@ -57,6 +60,8 @@ def _running(grants: Sequence[Grant]) -> Iterator[None]:
     for grant, parent in zip(grants, parents, strict=True):
         began = now - 1000 * grant.waited_micros
         _tracer.start_span(f"queue {type}", parent, start_time=began).end(now)
+    if len({grant.job.tenant for grant in grants}) > 1:
+        parents.insert(0, _w3c.extract({}))
     others = (trace.get_current_span(parent).get_span_context() for parent in parents[1:])
     attributes: dict[str, Any] = {
         "messaging.message.id": str(grants[0].job_id),

@@ -7,6 +7,7 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
 import concurrent.futures
 import contextlib
 import functools
@@ -57,7 +58,7 @@ def run(
 
     Values pass through JSON, and the handler runs again after each wait, as they would on a worker.
     Children run one by one or in their batches, and sleeps are skipped. `apps` has any other apps
-    that they belong to.
+    that they belong to. Resources are loaded as by a worker with no `--capacity`, and outlast the run.
     """
     if isinstance(payload, File):
         event = IngestPayload.Event.Name(
@@ -72,8 +73,10 @@ def run(
     local = Local({name: each for app in every for name, each in app.tasks.items()}, _loop())
 
     def main() -> tuple[job_pb2.Outcome, BaseException | None]:
-        for resource in (resource for app in every for resource in app._resources):
-            resource._get(_loop())
+        for app in every:
+            _unload_at_exit(app)
+            for resource in app._resources:
+                resource._get(_loop())
         return local.run([call._uploaded(local.store)])[0]
 
     # Plain code runs in the caller's thread, unless that is an async test's.
@@ -93,6 +96,16 @@ def _is_in_task() -> bool:
 
 
 # Resources outlive a run, so the loop and the thread that they were made on do too.
+
+
+@functools.cache
+def _unload_at_exit(app: App) -> None:
+    @atexit.register
+    def unload() -> None:
+        for entry in app._cache.take_idle():
+            app._cache.unload(entry)
+        for resource in reversed(app._resources):
+            resource._unload()
 
 
 @functools.cache

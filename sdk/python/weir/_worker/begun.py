@@ -11,6 +11,8 @@ import sys
 import tempfile
 import time
 
+_WAITING = 1 << 63  # With a token: the runner has taken it in time, and is loading its resources.
+
 
 def _size_for(slots: int) -> int:
     # The cell that has been free for longest is used next. With more cells than grants, its ack has
@@ -41,9 +43,13 @@ class Begun:
             os.close(descriptor)
         self._cells = memoryview(memory).cast("Q")
         self._free = collections.deque(range(len(self._cells)))
+        self._waiting: dict[int, int] = {}  # Cells, by token.
 
     def begin(self, token: int, by: float) -> int | None:
         """Returns a cell to give to `end`, or None if the grant must be handed back."""
+        if self._waiting and (cell := self.stop_waiting(token)) is not None:
+            self._cells[cell] = token
+            return cell
         if not self._free:
             return None
         self._cells[cell := self._free.popleft()] = token
@@ -52,9 +58,18 @@ class Begun:
         self._free.appendleft(cell)
         return None
 
+    def wait(self, token: int, by: float) -> bool:
+        """Unless it is late, the grant may then `begin` at any time."""
+        if (cell := self.begin(token | _WAITING, by)) is not None:
+            self._waiting[token] = cell
+        return cell is not None
+
+    def stop_waiting(self, token: int) -> int | None:
+        return self._waiting.pop(token, None)
+
     def end(self, cell: int) -> None:
         self._free.append(cell)
 
-    def tokens(self) -> set[int]:
+    def tokens(self, waiting_too: bool = False) -> set[int]:
         """Also some whose acks have arrived."""
-        return set(self._cells)
+        return {each & ~_WAITING for each in self._cells} if waiting_too else set(self._cells)

@@ -41,7 +41,7 @@ class Child:
         self._writer = pipe.Writer(self._runner.stdin)
         self.tell = self._writer.send
         self.guard(pid=self._runner.pid, mark=self._mark)
-        names = "app", "slots", "roots", "log_level", "hides_key"
+        names = "app", "slots", "capacity", "roots", "log_level", "hides_key"
         settings = {"instance": self.instance, "mark": self._mark, "begun": begun}
         self.tell("start", settings | {name: getattr(worker, name) for name in names})
 

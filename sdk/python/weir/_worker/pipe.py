@@ -3,6 +3,10 @@
 To the runner: ("start", settings), ("grants", begin_by, WorkResponse), ("stop", token), ("ping",).
 From it: ("ready", what it serves), ("work", WorkRequest), ("pong",), ("spawned", pid, token), and
 ("returned", token) when a stopped handler has ended before something else of its job's.
+
+For resources: ("waiting", token, names, load_timeout) and then ("started", tokens); ("loading", name)
+and then ("loaded", Loaded); ("unloading", name); and ("broken", name) if that has failed. With an
+empty name, a load or an unload is over.
 """
 
 import contextlib

@@ -20,7 +20,7 @@ class Reports(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            if job := current_job.get(None):
+            if (job := current_job.get(None)) and not job._is_mixed:
                 self.add(job.fence, self.format(record) + "\n")
         except Exception:
             self.handleError(record)

@@ -6,8 +6,10 @@ import contextvars
 import dataclasses
 import faulthandler
 import functools
+import gc
 import importlib
 import logging
+import math
 import os
 import queue
 import re
@@ -21,6 +23,7 @@ from typing import Any
 from .._app import App
 from .._attempt import Attempt
 from .._key import hide_key
+from .._loading import await_on
 from .._loop import new_loop, run_in_thread, run_until
 from .._source import digest_of_source
 from ..v1 import job_pb2
@@ -28,12 +31,14 @@ from ..v1.workers_pb2 import Ack, WorkRequest, WorkResponse
 from . import pipe
 from .begun import Begun
 from .host import WorkerHost
+from .loader import Loader
 from .processes import outlast_signals, take_mark
 from .strays import Strays
 from .worker import LOG_FORMAT
 
 _LOOK_EVERY = 0.05
 _QUICK_MICROS = 1000
+_LOAD_TIMEOUT = 600
 # A URL's user and query, and a bearer token. The worker's own log never passes the coordinator.
 _CREDENTIALS = re.compile(r"""(?<=://)[^\s/?#]+(?=@)|(?<=Bearer )\S+|([?&][\w.-]+=)[^\s&'"]+""")
 
@@ -62,6 +67,15 @@ class Runner:
         self._for_threads: queue.SimpleQueue[_Queued | None] = queue.SimpleQueue()
         self._main_is_free = True
         self._threads = 0
+        self._placing = threading.Lock()
+        self._loader = Loader(
+            app._cache,
+            settings["capacity"],
+            self._loop,
+            self._tell,
+            self._on_loaded,
+            self._on_unrun,
+        )
         self._strays = Strays(self._attempts, functools.partial(self._tell, "spawned"))
         self._lingering: dict[int, tuple[Ack, int]] = {}  # Acks that wait for strays, with cells.
         self._quick: set[str] = set()  # The tasks whose last attempt was quick.
@@ -81,6 +95,9 @@ class Runner:
             if self._loop_is_main:
                 asyncio.set_event_loop(self._loop)  # For a library that looks its loop up early.
             resource._get(self._loop)
+        if self._app._cache.declared:
+            gc.collect()
+            gc.freeze()  # Each unload collects garbage, which need not look at all this again.
 
     def run(self, messages: Iterator[pipe.Message]) -> None:
         """Until the pipe is closed."""
@@ -89,8 +106,15 @@ class Runner:
         _start_thread("report", self._look_after)
         _start_thread("read", self._read, messages)
         if self._loop_is_main:
-            return run_until(self._loop, lambda: not self._for_main.empty())
-        self._work(self._for_main)
+            run_until(self._loop, lambda: not self._for_main.empty())
+        else:
+            self._work(self._for_main)
+        for resource in reversed(self._app._resources):
+            try:
+                resource._unload()
+            except Exception:
+                log.exception("could not unload a resource")
+        await_on(self._loop, _wind_down())
 
     def _read(self, messages: Iterator[pipe.Message]) -> None:
         try:
@@ -102,27 +126,61 @@ class Runner:
                 elif stopped := self._attempts.get(values[0]):
                     stopped.job._stop()
                     self._loop.call_soon_threadsafe(stopped.stop)
-            asyncio.run_coroutine_threadsafe(_wind_down(), self._loop).result()
+                    self._loader.on_stop(stopped)
+            self._loader.close()
         finally:
-            self._for_main.put(None)
-            self._loop.call_soon_threadsafe(self._loop.stop)
+            if self._loop_is_main:
+                self._loop.call_soon_threadsafe(self._leave_loop)
+            else:
+                self._for_main.put(None)
+
+    def _leave_loop(self) -> None:
+        self._for_main.put(None)
+        self._loop.stop()
 
     def _dispatch(self, begin_by: float, response: WorkResponse) -> None:
-        awaited = []
+        ready = []
         for grant in response.grants:
             task = self._app.tasks[grant.job.type or grant.batch[0].job.type]
             attempt = Attempt(task, grant, self._host, self._roots)
             self._attempts[attempt.token] = attempt
-            if task._is_async:
-                awaited.append(attempt)
-            elif self._main_is_free and len(response.grants) == 1:  # For several, it is slower.
-                self._main_is_free = False
-                self._for_main.put((attempt, begin_by))
+            if not attempt.job._resources or self._loader.hold(attempt):
+                ready.append(attempt)
+            elif self._begun.wait(attempt.token, begin_by):
+                limit = self._app._settings.types[task.name].load_timeout.ToMilliseconds() / 1000
+                self._tell(
+                    "waiting", grant.token, list(attempt.job._resources), limit or _LOAD_TIMEOUT
+                )
+                self._loader.add(attempt)
             else:
-                self._for_threads.put((attempt, begin_by))
-                if self._threads < len(self._attempts):
-                    self._threads += 1
-                    _start_thread("handler", self._work, self._for_threads)
+                self._on_unrun(attempt, Ack(ending=job_pb2.Attempt.HANDED_BACK))
+        self._place(ready, begin_by)
+
+    def _on_loaded(self, attempts: list[Attempt]) -> None:
+        self._tell("started", [each.token for each in attempts])
+        self._place(attempts, math.inf)
+
+    def _on_unrun(self, attempt: Attempt, ack: Ack) -> None:
+        ack.token = attempt.token
+        if ack.load_failed:
+            log.warning("could not load %s: %s", ack.load_failed, _without_credentials(ack.error))
+        self._finished.append((ack, self._begun.stop_waiting(ack.token)))
+        self._flush()
+
+    def _place(self, attempts: list[Attempt], begin_by: float) -> None:
+        awaited = []
+        with self._placing:
+            for attempt in attempts:
+                if attempt.task._is_async:
+                    awaited.append(attempt)
+                elif self._main_is_free and len(attempts) == 1:  # For several, it is slower.
+                    self._main_is_free = False
+                    self._for_main.put((attempt, begin_by))
+                else:
+                    self._for_threads.put((attempt, begin_by))
+                    if self._threads < len(self._attempts):
+                        self._threads += 1
+                        _start_thread("handler", self._work, self._for_threads)
         if awaited:
             self._loop.call_soon_threadsafe(self._start, awaited, begin_by)
 
@@ -186,7 +244,8 @@ class Runner:
             for _ in range(len(self._finished)):
                 ack, cell = self._finished.popleft()
                 acks.append(ack)
-                del self._attempts[token := ack.token]
+                if (attempt := self._attempts.pop(token := ack.token)).holds_resources:
+                    self._loader.release(attempt)
                 self._strays.forget(token)
                 if cell is not None:
                     self._begun.end(cell)
@@ -211,9 +270,13 @@ def _start_thread(name: str, function: Callable[..., None], *args: Any) -> None:
     threading.Thread(target=function, args=args, name=f"weir-{name}", daemon=True).start()
 
 
+def _without_credentials(error: str) -> str:
+    return _CREDENTIALS.sub(r"\1***", error)
+
+
 def _log_failure(attempt: Attempt, ack: Ack) -> None:
     ending = job_pb2.Attempt.Ending.Name(ack.ending).lower()
-    error = _CREDENTIALS.sub(r"\1***", ack.error)
+    error = _without_credentials(ack.error)
     with contextlib.suppress(Exception):  # The app's filters may raise.
         log.warning("job %d (%s) %s: %s", attempt.job.id, attempt.task.name, ending, error)
 
@@ -260,16 +323,19 @@ def main() -> None:
     begun = Begun(settings["begun"], settings["instance"], settings["slots"])
     app = _import(settings["app"])
     logging.basicConfig(level=settings["log_level"], format=LOG_FORMAT)
+    app._cache.in_worker = True
     runner = Runner(app, settings, begun, writer)
     ready = {
         "endpoint": dataclasses.asdict(app.client._endpoint()),
         "types": list(app.tasks),
         "batch_types": [name for name, task in app.tasks.items() if task._is_batch],
+        "needs_newer": app._needs_newer_coordinator(),
         "revisions": {name: task.revision for name, task in app.tasks.items() if task.revision},
     }
     if settings["hides_key"]:
         hide_key()
     runner.load()
+    ready["loaded"] = app._cache.texts()  # What importing the app has loaded.
     writer.send("ready", ready | {"declaration": app._declaration().SerializeToString()})
     runner.run(messages)
 

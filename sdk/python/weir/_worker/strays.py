@@ -17,8 +17,10 @@ from collections.abc import Callable, Container
 from contextvars import ContextVar
 from typing import Any
 
+from .._cache import current_load
 from .._job import current_job
 from .leftovers import SHARED
+from .processes import look_up
 
 _Stray = Any  # A thread, a future, an asyncio task, or the result of a multiprocessing.Pool.
 
@@ -92,7 +94,10 @@ class Strays:
 
     def _start_process(self, start: Any, process: Any, /, *args: Any, **kwargs: Any) -> None:
         start(process, *args, **kwargs)
-        if (token := SHARED if _in_pool.get() else self._owner()) is not None:
+        load = current_load.get(None)
+        if load and (started := look_up(process.pid)):
+            load.processes.append(started)
+        if (token := SHARED if load or _in_pool.get() else self._owner()) is not None:
             self._on_spawn(process.pid, token)
         if isinstance(process, multiprocessing.process.BaseProcess):
             for pid in filter(None, _servers_of_multiprocessing()):

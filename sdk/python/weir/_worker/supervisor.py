@@ -12,11 +12,13 @@ from typing import Any
 from .._app import declare
 from .._connection import Connection, Endpoint
 from .._engine import TICK, Engine
+from .._features import require_resources
 from ..v1.admin_pb2 import DeclareRequest
 from ..v1.job_pb2 import Attempt
-from ..v1.workers_pb2 import Ack, Hello, Report, WorkRequest
+from ..v1.workers_pb2 import Ack, Hello, Loaded, Report, WorkRequest
 from .child import Child
 from .leftovers import SHARED
+from .loads import Loads
 from .stops import Stops
 from .worker import Worker
 
@@ -44,6 +46,7 @@ class _Supervisor:
         self._worker = worker
         self._child = Child(worker)
         self._stops = Stops(self._child.leftovers, worker.grace)
+        self._loads = Loads(worker.grace)
         self._engine: Engine | None = None
         self._kill_at = math.inf
         self._to_begin: list[
@@ -99,6 +102,7 @@ class _Supervisor:
     def _serve(self, ready: dict[str, Any]) -> Engine:
         worker, child, types = self._worker, self._child, ready["types"]
         self._declaration = DeclareRequest.FromString(ready["declaration"])
+        self._needs_newer: str = ready["needs_newer"]
         hello = Hello(
             instance=child.instance,
             name=worker.name,
@@ -108,6 +112,8 @@ class _Supervisor:
             batch_types=ready["batch_types"],
             revisions=ready["revisions"],
             reads_blobs=True,
+            capacity=worker.capacity,
+            loaded=Loaded(resources=ready["loaded"]),
         )
         child.leftovers.look(unknown_as=SHARED)
         child.guard(endpoint=ready["endpoint"], instance=child.instance, path=sys.path)
@@ -118,6 +124,8 @@ class _Supervisor:
         return self._engine
 
     def _declare(self, connection: Connection) -> None:
+        if self._needs_newer:
+            require_resources(connection, self._needs_newer)
         # Later, a newer release of the app may have declared. But the coordinator may be a new one.
         self._declaration.only_if_new = self._worker.declared
         declare(connection, self._declaration)
@@ -137,6 +145,30 @@ class _Supervisor:
             self._stops.has_cleaned_up = True
         elif kind == "pong":
             self._pinged_at = math.inf
+        elif kind != "ready":
+            self._take_of_resources(kind, values)
+
+    def _take_of_resources(self, kind: str, values: list[Any]) -> None:
+        assert self._engine
+        session, loads = self._engine.session, self._loads
+        if kind == "waiting" and values[0] in session.running:
+            session.hold_timeout(values[0])
+            loads.on_wait(*values)
+        elif kind == "started":
+            for token in session.running.keys() & values[0]:
+                session.start_timeout(token, time.monotonic())
+                loads.on_start(token)
+        elif kind == "loading":
+            loads.loading = values[0]
+        elif kind == "loaded":
+            loads.loading = ""
+            session.report_loaded(Loaded.FromString(values[0]))
+            self._finish(())
+        elif kind == "unloading":
+            loads.on_unload(values[0])
+        elif kind == "broken":
+            loads.on_broken(values[0])
+            self._engine.drain()
 
     def _finish(self, acks: Iterable[Ack], reports: Iterable[Report] = ()) -> None:
         assert self._engine
@@ -164,12 +196,17 @@ class _Supervisor:
             self._hand_back_late(engine)
             self._finish(self._stops.advance())
             self._child.leftovers.spawners.intersection_update(running)
+            self._loads.keep_only(running)
             if worker.drain_until is not None:
                 engine.drain()
                 if worker.kill_now or not running:
                     return "is shutting down"
                 if time.monotonic() >= worker.drain_until:
                     engine.stop_all(Attempt.HANDED_BACK)
+            elif trouble := self._loads.trouble():
+                engine.drain()
+                if not self._begun().intersection(running):
+                    return f"is replaced, because {trouble}"
             elif self._may_be_broken and not running:
                 return "is replaced, because a job has failed since another's leftovers were ended"
             elif self._is_paused and self._pinged_at == math.inf:
@@ -179,9 +216,17 @@ class _Supervisor:
                 self._ping()
             if not running and engine.session.lapsed and self._kill_at < math.inf:
                 self.on_lease(math.inf)  # It has nothing to kill.
-            if self._stops.overdue():
-                return f"is killed, because a job has not stopped within {worker.grace:g}s"
+            if overdue := self._overdue(engine):
+                is_load = any(map(self._loads.waits_for_load, overdue))
+                what = f"the load of {self._loads.loading}" if is_load else "a job"
+                return f"is killed, because {what} has not stopped within {worker.grace:g}s"
         return ""
+
+    def _overdue(self, engine: Engine) -> list[int]:
+        overdue, drain_until = self._stops.overdue(), self._worker.drain_until
+        if drain_until is not None and time.monotonic() >= drain_until:
+            return overdue
+        return [x for x in overdue if not self._loads.may_go_on(x, engine.session.running)]
 
     def _hand_back_late(self, engine: Engine) -> None:
         """A runner that is too busy to begin a grant gets no more until it answers."""
@@ -189,7 +234,7 @@ class _Supervisor:
         due: list[int] = []
         while self._to_begin and self._to_begin[0][0] < now:
             due += engine.session.running.keys() & heapq.heappop(self._to_begin)[1]
-        if late := due and sorted(set(due) - self._begun()):
+        if late := due and sorted(set(due) - self._begun(waiting_too=True)):
             log.debug("the handlers' process is too busy to begin %d jobs", len(late))
             self._is_paused = True
             self._ping()
@@ -197,8 +242,8 @@ class _Supervisor:
             acks = (Ack(token=token, ending=Attempt.HANDED_BACK) for token in late)
             self._finish([ack for ack in acks if not self._stops.hold(ack)])
 
-    def _begun(self) -> set[int]:
-        return self._child.begun.tokens() | self._stops.held()
+    def _begun(self, waiting_too: bool = False) -> set[int]:
+        return self._child.begun.tokens(waiting_too) | self._stops.held()
 
     def _ping(self) -> None:
         if self._pinged_at == math.inf:
@@ -221,10 +266,15 @@ class _Supervisor:
             engine.drain()
             running = list(engine.session.running)
             begun = self._begun().intersection(running)
-            suspects = begun if is_anyones_fault else set(self._stops.overdue())
-            self._finish(
-                [Ack(token=x, ending=Attempt.HANDED_BACK) for x in running if x not in begun]
-            )
+            suspects = begun if is_anyones_fault else set(self._overdue(engine))
+            # A load that was going on is one more suspect.
+            loading = self._loads.loading if is_anyones_fault else ""
+            unrun = [Ack(token=x, ending=Attempt.HANDED_BACK) for x in running if x not in begun]
+            for ack in unrun:
+                if loading and self._loads.waits_for_load(ack.token):
+                    ack.ending, ack.error = Attempt.LOST, f"{error} while it loaded {loading}"
+                    ack.load_failed, ack.run_alone = loading, bool(begun)
+            self._finish(unrun)
             if not is_anyones_fault:
                 engine.stop_all(Attempt.HANDED_BACK)
             acks = [
@@ -232,7 +282,7 @@ class _Supervisor:
                 for token in sorted(begun)
             ]
             for ack in acks:
-                ack.run_alone = len(begun) > 1 and ack.token in suspects
+                ack.run_alone = len(begun) + bool(loading) > 1 and ack.token in suspects
             self._finish(acks)
         worker.engines.discard(engine)
         # While it goes on, there is time to hand in results after an outage.

@@ -14,6 +14,7 @@ class Worker:
     app: str
     name: str
     slots: int
+    capacity: int
     roots: dict[str, str]
     grace: float
     log_level: str

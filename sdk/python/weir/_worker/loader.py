@@ -1,0 +1,172 @@
+"""The runner's thread that loads and unloads sized resources, for the jobs that wait for them."""
+
+import asyncio
+import gc
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from .._attempt import Attempt, Ending
+from .._cache import Cache, Entry, StillReferenced
+from .._failure import message_of, traceback_of
+from ..v1.workers_pb2 import Ack, Loaded
+from .processes import look_up
+
+log = logging.getLogger("weir")
+
+
+class Loader:
+    """One load at a time, as loaders of models are seldom safe side by side.
+
+    Each attempt that it is given comes back once, through `start` or `end`.
+    """
+
+    def __init__(
+        self,
+        cache: Cache,
+        capacity: int,
+        loop: asyncio.AbstractEventLoop,
+        tell: Callable[..., None],
+        start: Callable[[list[Attempt]], None],
+        end: Callable[[Attempt, Ack], None],
+    ) -> None:
+        self._cache, self._lock, self._capacity, self._loop = cache, cache.lock, capacity, loop
+        self._tell, self._start, self._end = tell, start, end
+        self._waiting: list[Attempt] = []
+        self._working_for: Attempt | None = None  # Its permits cover the load or the unload.
+        self._is_broken = self._is_closing = False
+        self._thread = threading.Thread(target=self._run, name="weir-loader", daemon=True)
+        self._thread.start()
+
+    def hold(self, attempt: Attempt) -> bool:
+        """Keeps its resources until `release`, if they are all loaded."""
+        with self._lock:
+            attempt.holds_resources = self._cache.hold(attempt.job._resources)
+        return attempt.holds_resources
+
+    def release(self, attempt: Attempt) -> None:
+        attempt.forget()
+        with self._lock:
+            self._cache.release(attempt.job._resources)
+            if self._waiting:
+                self._lock.notify()
+
+    def add(self, attempt: Attempt) -> None:
+        with self._lock:
+            self._waiting.append(attempt)
+            self._lock.notify()
+
+    def on_stop(self, attempt: Attempt) -> None:
+        """A load can't be cut short: even an async one may have a thread at work."""
+        with self._lock:
+            if attempt is self._working_for or attempt not in self._waiting:
+                return
+            self._waiting.remove(attempt)
+            self._lock.notify()
+        self._end(attempt, Ack(ending=Ending.HANDED_BACK))
+
+    def close(self) -> None:
+        """Returns once it has unloaded all that no job uses."""
+        with self._lock:
+            self._is_closing = True
+            self._lock.notify()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while not self._is_closing:
+            with self._lock:
+                self._working_for = None
+                ended = [x for x in self._waiting if x.job._is_stopping or self._is_broken]
+                ready = [x for x in self._waiting if x not in ended and self.hold(x)]
+                self._remove([*ended, *ready])
+                if not (ended or ready or self._waiting or self._is_closing):
+                    self._lock.wait()
+                elif not (ended or ready) and self._waiting:
+                    self._working_for = self._waiting[0]
+            if ready:
+                self._start(ready)
+            for attempt in ended:
+                self._end(attempt, Ack(ending=Ending.HANDED_BACK))
+            if self._working_for:
+                self._take_a_step(self._working_for.job._resources)
+        for entry in self._cache.take_idle():
+            self._unload(entry, is_last=True)
+
+    def _take_a_step(self, granted: dict[str, int]) -> None:
+        """Unloads one resource, or loads one, or waits for a running job to end."""
+        cache, sizes = self._cache, {}
+        lacking = [name for name in granted if name not in cache.entries]
+        for name, size in granted.items():
+            try:
+                sizes[name] = cache.size_of(name, size) if name in lacking else size
+            except BaseException as error:
+                return self._fail(name, traceback_of(error))
+        name, total = lacking[0], sum(sizes.values())
+        if self._capacity and total > self._capacity:
+            error_text = f"the job's resources need {total}, over --capacity {self._capacity}"
+            return self._fail(name, error_text)
+        with self._lock:
+            victim = None
+            if not cache.has_room(sizes, self._capacity):
+                soon = {name for each in self._waiting for name in each.job._resources}
+                if not (victim := cache.take_victim(sizes, soon)):
+                    attempt, self._working_for = self._working_for, None
+                    if attempt and not (attempt.job._is_stopping or self._is_closing):
+                        self._lock.wait()
+                    return
+        if victim:
+            return self._unload(victim)
+        self._load(Entry(name, sizes[name], list(granted)[: list(granted).index(name)]))
+
+    def _load(self, entry: Entry) -> None:
+        self._tell("loading", entry.name)
+        began, failure = time.monotonic(), ""
+        try:
+            self._cache.load(entry, self._loop)
+        except BaseException as error:
+            failure = traceback_of(error)
+        if failure:
+            gc.collect()  # What it had loaded so far went with its traceback.
+            self._tell("loading", "")
+            self._fail(entry.name, failure)
+            return self._unload(entry)
+        load = Loaded.Load(resource=entry.name)
+        load.took.FromMicroseconds(round(1e6 * (took := time.monotonic() - began)))
+        log.log(
+            logging.INFO if took >= 1 else logging.DEBUG, "loaded %s in %.3gs", entry.name, took
+        )
+        self._report(load)
+
+    def _unload(self, entry: Entry, is_last: bool = False) -> None:
+        self._report()
+        self._tell("unloading", entry.name)
+        try:
+            self._cache.unload(entry)
+        except BaseException as error:
+            why = message_of(error) if isinstance(error, StillReferenced) else traceback_of(error)
+            log.warning("could not unload %s: %s", entry.name, why)
+            self._is_broken = True
+            return self._tell("broken", entry.name)
+        # A server keeps its GPU until it has exited.
+        while not is_last and any(
+            (now := look_up(each.pid)) and now.started == each.started for each in entry.processes
+        ):
+            time.sleep(0.01)
+        self._tell("unloading", "")
+
+    def _report(self, *loads: Loaded.Load) -> None:
+        with self._lock:
+            loaded = Loaded(resources=self._cache.texts(), loads=loads)
+        self._tell("loaded", loaded.SerializeToString())
+
+    def _fail(self, name: str, error: str) -> None:
+        with self._lock:
+            failed = [each for each in self._waiting if name in each.job._resources]
+            self._remove(failed)
+        for attempt in failed:
+            self._end(attempt, Ack(ending=Ending.FAILED, load_failed=name, error=error))
+
+    def _remove(self, attempts: list[Attempt]) -> None:
+        gone = set(attempts)
+        self._waiting = [each for each in self._waiting if each not in gone]
