@@ -78,7 +78,7 @@ def promise(box: Box) -> Awaitable[Box]:
 
 
 async def with_waits(box: Box, job: weir.Job) -> Box:
-    doubled = await job.step("double", double, box)
+    doubled = await job.step("double", scale, 2, box)
     await job.sleep(0)
     return doubled
 

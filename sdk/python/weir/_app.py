@@ -27,11 +27,12 @@ from ._connection import Connection
 from ._errors import Invalid, NotAllowed
 from ._features import require_resources
 from ._files import File
+from ._functions import count_required, is_async, name_of, wraps_async
 from ._job import Job
 from ._options import Batch, Duration, JobOptions, PoolOptions, ScheduleOptions, TaskOptions, fill
 from ._pool_keys import claims_from
 from ._resource import Resource
-from ._signature import NO_PAYLOAD, Signature, count_required, is_async, name_of, wraps_async
+from ._signature import NO_PAYLOAD, Signature
 from ._sized import KeyedResource, Listed, Size, SizedResource, texts_of
 from ._spec import Call, for_schedule, spec_of
 from .v1.admin_pb2 import DeclareRequest, DeclareResponse

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-from ._signature import is_generator, name_of
+from ._functions import is_generator, name_of
 
 Loop = asyncio.AbstractEventLoop | None
 _END = object()

@@ -18,6 +18,7 @@ from ._base_job import BaseJob
 from ._checkpoint import Checkpoint, Entry
 from ._codec import Codec, codec_for
 from ._errors import JobFailed, Reject, Stopped
+from ._functions import result_hint, signature_of
 from ._gather import digest_of, digest_of_child, outcomes_of, results_of
 from ._journal import Journal
 from ._revisions import Revisions
@@ -285,10 +286,9 @@ class Steps:
 def _codec_of_result(function: Callable[..., Any]) -> Codec:
     if isinstance(function, type):
         return codec_for(function)
-    plain = inspect.isfunction(function) or inspect.ismethod(function)
-    return codec_for(
-        typing.get_type_hints(function, include_extras=True).get("return", Any) if plain else Any
-    )
+    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+        return codec_for(Any)
+    return codec_for(result_hint(function, signature_of(function, True).return_annotation))
 
 
 def _value_of(codec: Codec, text: str) -> Any:

@@ -5,6 +5,7 @@ import gc
 import logging
 import threading
 import time
+import traceback
 from collections.abc import Callable
 
 from .._attempt import Attempt, Ending
@@ -126,8 +127,9 @@ class Loader:
             self._cache.load(entry, self._loop)
         except BaseException as error:
             failure = traceback_of(error)
+            traceback.clear_frames(error.__traceback__)  # They have what it had loaded so far.
         if failure:
-            gc.collect()  # What it had loaded so far went with its traceback.
+            gc.collect()
             self._tell("loading", "")
             self._fail(entry.name, failure)
             return self._unload(entry)
