@@ -142,7 +142,9 @@ export function decode(data: Data | string, schema?: Schema): unknown {
 
 function parseJson(text: string): unknown {
   if (!text) return undefined;
-  return LONG_INTEGER.test(text) ? parse(text, undefined, numberOf) : JSON.parse(text);
+  if (!LONG_INTEGER.test(text)) return JSON.parse(text);
+  // Of a key that comes twice, the last value counts, as it does for JSON.parse.
+  return parse(text, undefined, { parseNumber: numberOf, onDuplicateKey: (x) => x.newValue });
 }
 
 function numberOf(text: string) {

@@ -80,7 +80,7 @@ function arrayText(array: unknown[], open: object[]) {
   if (items.length === array.length && items.every(isOrdinary) && !array.includes(undefined))
     return JSON.stringify(items);
   if (items.length !== array.length || array.includes(undefined)) {
-    const extra = Object.keys(array).find((key) => !/^\d+$/.test(key));
+    const extra = Object.keys(array).find((key) => !/^(0|[1-9]\d*)$/.test(key));
     if (extra) throw new Unsendable(`this array's property "${extra}" would be lost`);
   }
   let text = '';

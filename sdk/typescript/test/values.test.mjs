@@ -100,6 +100,7 @@ test('what would be lost is refused by its field', () => {
     [new (class extends Account {})(), '#balance would be lost'],
     [new Compiled(), "this Compiled's balances would be lost"],
     [Object.create({ inherited: 1 }), 'inherited would be lost'],
+    [Object.assign([1], { '01': 2 }), 'property "01" would be lost'],
     [/a/.exec('a'), 'property "index" would be lost'],
     [Object.assign(new Int8Array(3), { shape: [2, 2] }), "shape [2,2] doesn't fit"],
     [loop, 'again: contains itself'],
@@ -130,6 +131,10 @@ test('stored payloads and their keys stay valid', () => {
     [runInNewContext('({ a: [new Date(0)] })'), '{"a":["1970-01-01T00:00:00.000Z"]}'],
   ])
     assert.equal(encode(value), text);
+});
+
+test('a key that comes twice is JSON, even beside a big integer', () => {
+  assert.deepEqual(decode('{"a":1,"a":2,"n":12345678901234567}'), { a: 2, n: 12345678901234567n });
 });
 
 test('a broken tag is an error', () => {
