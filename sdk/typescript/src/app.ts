@@ -4,10 +4,12 @@ import { Client, type ClientOptions } from './client.js';
 import type { Schema } from './codec.js';
 import type { Connection } from './connection.js';
 import { Invalid, NotAllowed } from './errors.js';
+import { checkForResources } from './features.js';
 import type { WatchedFile } from './files.js';
 import { Handle } from './handle.js';
 import type { Job } from './job.js';
 import {
+  type BatchOptions,
   type Duration,
   type JobOptions,
   messageFrom,
@@ -16,6 +18,14 @@ import {
   type TaskOptions,
 } from './options.js';
 import { keyClaims } from './pool-keys.js';
+import {
+  type KeyedResource,
+  type KeyedResourceOptions,
+  type Resource,
+  type ResourceOptions,
+  Resources,
+  textsOf,
+} from './resources.js';
 import type { DeclareRequest } from './wire.js';
 
 const MAX_REVISION_BYTES = 128;
@@ -30,9 +40,9 @@ interface Schemas<In, P, R> {
 }
 
 interface Batching {
-  /** The most payloads in one call of the handler. */
-  batch: number;
-  /** How long a job may be held back for others to join its batch. */
+  /** A number is short for `{ max }`. */
+  batch: number | BatchOptions;
+  /** Short for the batch's `wait`. */
   batchWait?: Duration;
 }
 
@@ -43,9 +53,14 @@ export interface Definition {
   payload?: Schema;
   result?: Schema;
   pools?(payload: never): readonly string[];
+  resources?(payload: never): readonly string[];
   revision?: string;
   /** What the SDK needs of the settings that it declares. */
-  settings: Pick<TaskOptions, 'poolKeys' | 'cacheFor'> & { batch?: { max: number } };
+  settings: Pick<TaskOptions, 'poolKeys' | 'cacheFor'> & {
+    batch?: BatchOptions;
+    pools?: readonly string[];
+    resources?: string[];
+  };
 }
 
 /** A function that workers run. `app.task` makes one. It takes a `P`, and gives an `R`. */
@@ -64,12 +79,16 @@ export class Task<P = unknown, R = unknown> {
 
   /** A job for `job.gather` or `client.submitMany`. This submits nothing. */
   call(payload: P, options: JobOptions = {}): Call<R> {
-    const { pools, result, kind, payload: schema = null, revision, settings } = this.definition;
+    const { result, kind, payload: schema = null, revision, settings } = this.definition;
+    const { pools, resources } = this.definition;
+    let all = options;
     // Only a worker knows the path that it has a file at.
-    const all =
-      pools && kind !== 'file'
-        ? { ...options, pools: [...(options.pools ?? []), ...compute(pools, payload)] }
-        : options;
+    if (pools && kind !== 'file')
+      all = { ...all, pools: [...(all.pools ?? []), ...compute('pools', pools, payload)] };
+    if (resources && kind !== 'file') {
+      const computed = compute('resources', resources, payload);
+      all = { ...all, resources: [...computed, ...textsOf(all.resources ?? [])] };
+    }
     const call = new Call(this.name, payload, all, result as Schema<unknown, R>, schema);
     const { spec } = call;
     if (revision) spec.revision ??= revision;
@@ -114,10 +133,14 @@ export class App {
   readonly client: Client;
   /** @internal */
   readonly tasks = new Map<string, Task<never>>();
+  /** @internal */
+  readonly resources = new Resources();
+  /** It uses what only a coordinator with the feature RESOURCES has. @internal */
+  needsResources = false;
   readonly #pools = new Map<string, object>();
   readonly #types = new Map<string, object>();
   readonly #schedules = new Map<string, object>();
-  readonly #resources: (() => Promise<void>)[] = [];
+  readonly #resources = new Map<string, object>();
 
   /**
    * Its settings are declared to the coordinator when a worker starts, and by the first submission if
@@ -170,12 +193,8 @@ export class App {
     { batch, batchWait, ...options }: Batching & TaskOptions<NoInfer<In>> & Schemas<In, P, R>,
     handler: Handler<P[], (R | Error)[]>,
   ): Task<In, R> {
-    return this.#add(
-      'batch',
-      name,
-      { ...options, batch: { max: batch, wait: batchWait } },
-      handler,
-    );
+    const given = typeof batch === 'object' ? batch : { max: batch };
+    return this.#add('batch', name, { ...options, batch: { wait: batchWait, ...given } }, handler);
   }
 
   /**
@@ -198,14 +217,33 @@ export class App {
    * const model = app.resource(() => loadModel());
    * ```
    */
-  resource<T>(load: () => T | Promise<T>): () => T {
-    let loaded: [T] | undefined;
-    this.#resources.push(async () => void (loaded ??= [await load()]));
-    return () => {
-      if (!loaded)
-        throw new Error('a resource is loaded only by a worker, or by `run` of weir-sdk/testing');
-      return loaded[0];
-    };
+  resource<T>(load: () => T | Promise<T>): Resource<T>;
+  /**
+   * With a `size`, it is loaded when a job needs it, and unloaded when its room is needed.
+   *
+   * ```ts
+   * const whisper = app.resource('whisper', { size: 10, load: loadModel, unload: (x) => x.close() });
+   * app.task('transcribe', { resources: [whisper] }, (path: string) => whisper().run(path));
+   * ```
+   */
+  resource<T>(name: string, options: ResourceOptions<T>): Resource<T>;
+  resource(name: string | (() => unknown), options?: ResourceOptions<unknown>) {
+    if (typeof name === 'function') return this.resources.add('', { load: name });
+    add('resource', this.#resources, name, {});
+    return this.resources.add(name, options!);
+  }
+
+  /**
+   * Makes a resource that has a value for each key, such as each customer's adapter.
+   *
+   * ```ts
+   * const lora = app.keyedResource('lora', { size: 1, load: (org) => base().adapter(org) });
+   * app.task('chat', { resources: ({ org }) => [base, lora.of(org)] }, (ask: Ask) => lora(ask.org).run(ask));
+   * ```
+   */
+  keyedResource<T>(name: string, options: KeyedResourceOptions<T>): KeyedResource<T> {
+    add('resource', this.#resources, name, {});
+    return this.resources.addKeyed(name, options);
   }
 
   /**
@@ -221,15 +259,11 @@ export class App {
     if (!this.tasks.has(spec.type!)) throw new TypeError(`${spec.type} is not a task of this app`);
     if (!when.cron === !when.every)
       throw new TypeError('a schedule needs either `cron` or `every`');
+    this.needsResources ||= Boolean(spec.resources?.length);
     add('schedule', this.#schedules, name ?? spec.type!, {
       ...messageFrom<object>('ScheduleConfig', when),
       job: { ...spec, revision: undefined }, // It outlasts deploys.
     });
-  }
-
-  /** @internal */
-  async loadResources() {
-    for (const load of this.#resources) await load();
   }
 
   /** @internal */
@@ -242,6 +276,7 @@ export class App {
 
   /** @internal */
   readonly declareIfNew = async (connection: Connection) => {
+    if (this.needsResources) await checkForResources(connection);
     try {
       await declare(connection, { ...this.declaration, onlyIfNew: true });
     } catch (error) {
@@ -256,28 +291,35 @@ export class App {
     options: object,
     handler: Definition['handler'],
   ) {
-    const { payload, result, pools, revision = '', ...rest } = options as Partial<Definition>;
-    const isComputed = typeof pools === 'function';
+    const { payload, result, revision = '', ...given } = options as Partial<Definition>;
+    const { pools, resources, ...rest } = given as TaskOptions;
     if (typeof handler !== 'function') throw new TypeError(`task ${name}: needs a handler`);
     if (typeof revision !== 'string' || !revision.isWellFormed())
       throw new TypeError("revision: takes text, such as '2'");
     if (Buffer.byteLength(revision) > MAX_REVISION_BYTES)
       throw new RangeError(`revision: takes at most ${MAX_REVISION_BYTES} bytes`);
     if (kind !== 'batch' && 'batch' in rest) throw new TypeError('batch: is for app.batchTask()');
-    add(
-      'task',
-      this.#types,
-      name,
-      messageFrom('TypeConfig', isComputed ? rest : { ...rest, pools }),
+    const settings: Definition['settings'] = {
+      ...rest,
+      pools: typeof pools === 'function' ? undefined : pools,
+      resources: typeof resources === 'function' ? undefined : resources && textsOf(resources),
+    };
+    add('task', this.#types, name, messageFrom('TypeConfig', settings));
+    this.needsResources ||= Boolean(
+      typeof resources === 'function' ||
+      settings.resources?.length ||
+      settings.batch?.maxWeight ||
+      settings.batch?.acrossTenants,
     );
     const task = new Task<P, R>(this, name, {
       kind,
       handler,
       payload,
       result,
-      pools: isComputed ? pools : undefined,
+      pools: typeof pools === 'function' ? pools : undefined,
+      resources: typeof resources === 'function' ? (each) => textsOf(resources(each)) : undefined,
       revision,
-      settings: rest as Definition['settings'],
+      settings,
     });
     this.tasks.set(name, task);
     return task;

@@ -2,12 +2,13 @@
 import type { Definition } from './app.js';
 import type { Host } from './base-job.js';
 import { payloadIn } from './blobs.js';
-import { compute, missing } from './claims.js';
+import { compute, missing, parse } from './claims.js';
 import { decodePayload, encodeResult, fileHandle, isRaw } from './codec.js';
 import { Overloaded, Reject } from './errors.js';
 import { describe, messageOf } from './failure.js';
 import { MissingFile, openFile, UNCHANGED } from './files.js';
 import { currentJob, Job } from './job.js';
+import { type Loaded, LoadFailed, UnloadFailed } from './loaded.js';
 import { type Data, isFileHandle, OpenFile } from './open-file.js';
 import { milliseconds } from './options.js';
 import { type Ending, MAX_BATCH_BYTES, MAX_INLINE_BYTES } from './sendable.js';
@@ -31,19 +32,22 @@ export class Attempt {
   private readonly unrun: (Ended | undefined)[] = [];
   private file?: Awaited<ReturnType<typeof openFile>>;
   private stray?: Ended;
+  private began = performance.now();
 
   constructor(
     private readonly task: Definition,
     grant: GrantRead,
     host: Host,
     private readonly roots: Record<string, string>,
+    private readonly loaded: Loaded,
   ) {
     this.job = new Job(grant, host, task.kind === 'batch');
     this.grants = grant.batch.length > 0 ? grant.batch : [grant];
+    if (grant.resources.length > 0) this.job.hold = loaded.hold(grant.resources);
   }
 
   async run(): Promise<Finished> {
-    const [{ job }, began] = [this, performance.now()];
+    const { job } = this;
     const untilEndOrWait = () =>
       new Promise<Ended | void>((resolve, reject) => {
         job.onWait = resolve;
@@ -52,7 +56,7 @@ export class Attempt {
           reject(error);
         });
       });
-    let ack = await currentJob.run(job, running, this.grants, untilEndOrWait).then(
+    let ack = await currentJob.run(job, running, this.grants, job.isMixed, untilEndOrWait).then(
       (ack) => ack as Ended,
       (error) => this.failure(error),
     );
@@ -66,8 +70,13 @@ export class Attempt {
     }
     if (ack.ending !== 'SUCCEEDED') job.stop('the attempt has ended');
     for (const file of job.files) file.close().catch(() => {});
-    const workMicros = Math.floor((performance.now() - began) * 1000) + 1;
+    const workMicros = Math.floor((performance.now() - this.began) * 1000) + 1;
     return Object.assign(ack, { token: job.fence, used: job.uses, workMicros });
+  }
+
+  /** Its resources may now be unloaded, so all its work must have ended. */
+  release() {
+    if (this.job.hold) this.loaded.release(this.job.hold);
   }
 
   stop(reason: string) {
@@ -104,11 +113,21 @@ export class Attempt {
         unrun[position] = this.ackFor(new Reject(`payload: ${messageOf(error)}`));
         continue;
       }
-      const refusal = task.pools && this.checkClaims(spec!, encoded, payload);
-      if (refusal) unrun[position] = refusal;
-      else payloads.push(payload);
+      const hasNeeds = task.pools ?? task.resources ?? task.settings.resources;
+      const refusal = hasNeeds && this.checkNeeds(spec!, encoded, payload);
+      if (refusal) {
+        unrun[position] = refusal;
+        continue;
+      }
+      payloads.push(payload);
+      job.tenants.push(spec!.tenant);
     }
     if (payloads.length === 0) return this.ofBatch([]);
+    if (job.hold) {
+      await this.loaded.load(job.hold, job.signal);
+      job.host.onLoaded(job);
+      this.began = performance.now();
+    }
     if (job.stopped) throw job.stopped;
     const value = await task.handler((job.isBatch ? payloads : payloads[0]) as never, job);
     job.madeSteps?.check();
@@ -142,23 +161,42 @@ export class Attempt {
     );
   }
 
-  private checkClaims(spec: JobSpecRead, encoded: Encoded, payload: unknown): Ended | undefined {
+  /** Hands back a job that lacks claims or resources which its task needs. */
+  private checkNeeds(spec: JobSpecRead, encoded: Encoded, payload: unknown): Ended | undefined {
     if (spec.claimsAdded) return;
-    const { pools, payload: schema } = this.task;
-    const failures = [];
-    // A submitter gives the function what goes into the schema. But only the schema revives a Date.
-    for (const isInput of schema && schema !== fileHandle ? [true, false] : [false]) {
+    const { task, job } = this;
+    const computed = { pools: [] as string[], resources: [] as string[] };
+    for (const option of ['pools', 'resources'] as const) {
       try {
-        const claims = missing(
-          compute(pools!, isInput ? decodePayload(encoded) : payload),
-          spec.pools,
-        );
-        return claims.length > 0 ? { ending: 'HANDED_BACK', claims } : undefined;
+        if (task[option]) computed[option] = this.compute(option, encoded, payload);
       } catch (error) {
-        failures.push(error);
+        return this.ackFor(new Reject(`${option}: the function failed\n${describe(error)}`));
       }
     }
-    return this.ackFor(new Reject(`pools: the function failed\n${describe(failures[0])}`));
+    const claims = missing(computed.pools, spec.pools);
+    // The coordinator's config may give those of the type other sizes.
+    const unlisted = (task.settings.resources ?? []).filter(
+      (x) => !job.hold?.sizes.has(parse(x)[0]),
+    );
+    const lacks = missing(computed.resources, job.grant.resources).length > 0;
+    // All of them, since their order matters.
+    const resources = lacks ? computed.resources : unlisted;
+    if (claims.length + resources.length > 0) return { ending: 'HANDED_BACK', claims, resources };
+  }
+
+  /** A submitter gives the function what goes into the schema. But only the schema revives a Date. */
+  private compute(option: 'pools' | 'resources', encoded: Encoded, payload: unknown) {
+    const { [option]: source, payload: schema } = this.task;
+    if (!schema || schema === fileHandle) return compute(option, source!, payload);
+    try {
+      return compute(option, source!, decodePayload(encoded));
+    } catch (first) {
+      try {
+        return compute(option, source!, payload);
+      } catch {
+        throw first;
+      }
+    }
   }
 
   private ofBatch(acks: Ended[]): Ended {
@@ -177,16 +215,23 @@ export class Attempt {
     }
   }
 
-  /** The jobs of a batch that the handler was not given have no part in it. */
+  /**
+   * The jobs of a batch that the handler was not given have no part in it, unless it must end as a
+   * whole: for a load, or to keep the error from other tenants.
+   */
   private failure(error: unknown): Ended {
     const ack = this.ackFor(error);
-    return this.unrun.length > 0 ? this.ofBatch(this.grants.map(() => ack)) : ack;
+    const isWhole = this.unrun.length === 0 || this.job.isMixed || ack.loadFailed;
+    return isWhole ? ack : this.ofBatch(this.grants.map(() => ack));
   }
 
   private ackFor(error: unknown): Ended {
     if (this.job.stopped) return { ending: 'FAILED' };
     this.error = error;
     try {
+      if (error instanceof UnloadFailed) return { ending: 'HANDED_BACK' };
+      if (error instanceof LoadFailed)
+        return { ending: 'FAILED', error: describe(error.cause), loadFailed: error.resource };
       if (error instanceof Reject) return { ending: 'REJECTED', error: messageOf(error) };
       if (error instanceof Overloaded) {
         const { pool, retryAfter } = error.options;

@@ -5,6 +5,7 @@ import type { Blobs } from './blobs.js';
 import type { Endpoint } from './connection.js';
 import { Reject, TooLarge } from './errors.js';
 import { dateOf, type Progress } from './info.js';
+import type { Hold } from './loaded.js';
 import type { Data } from './open-file.js';
 import { messageFrom } from './options.js';
 import type { BlobRead, GrantRead, OutcomesRead, SaveRequest } from './wire.js';
@@ -15,6 +16,8 @@ export interface Host {
   /** A digest of the app's code. */
   readonly source: string;
   readonly blobs: Pick<Blobs, 'upload' | 'download'>;
+  /** The job has its resources, so its timeout starts. */
+  onLoaded(job: BaseJob): void;
   save(job: BaseJob, request: SaveRequest): Promise<void>;
   outcomes(job: BaseJob, wait: number, position: number): Promise<OutcomesRead>;
   report(job: BaseJob, text: string, progress?: Progress): void;
@@ -25,7 +28,8 @@ export class BaseJob {
   readonly id: number;
   readonly type: string;
   readonly key: string;
-  readonly tenant: string;
+  /** The tenant of each payload that the handler was given, in order. */
+  readonly tenants: string[] = [];
   /** Counts from 1. Going on after a wait is no new attempt. */
   readonly attempt: number;
   /** Rises with every run. A resource that refuses lower ones than it has seen is safe. */
@@ -57,6 +61,11 @@ export class BaseJob {
   stopped?: Error;
   /** @internal */
   readonly isBatch: boolean;
+  /** It is a batch of several tenants' jobs, of which none may learn of another. @internal */
+  readonly isMixed: boolean;
+  /** @internal */
+  hold?: Hold;
+  readonly #tenant: string;
   #abort?: AbortController;
 
   /** @internal */
@@ -65,7 +74,8 @@ export class BaseJob {
     this.id = jobId;
     this.type = job!.type;
     this.key = job!.key;
-    this.tenant = job!.tenant;
+    this.#tenant = job!.tenant;
+    this.isMixed = grant.batch.some((each) => each.job!.tenant !== job!.tenant);
     this.attempt = attempt;
     this.fence = grant.token;
     this.at = job!.at ? dateOf(job!.at) : undefined;
@@ -76,6 +86,12 @@ export class BaseJob {
     this.checkpointBlobs = grant.checkpointBlobs;
     this.lastWait = grant.waits || (grant.outcomes?.wait ?? 0);
     this.isBatch = isBatch;
+  }
+
+  /** Whose job it is. It throws in a batch of several tenants, which has `tenants`. */
+  get tenant(): string {
+    if (this.isMixed) throw new TypeError('this batch has several tenants; use job.tenants');
+    return this.#tenant;
   }
 
   /**
@@ -92,18 +108,25 @@ export class BaseJob {
   progress(done: number, total = 0, message = ''): void {
     if (this.stopped) throw this.stopped;
     const progress = { done, total, message: message.slice(0, 256).toWellFormed() };
-    this.host.report(this, '', messageFrom('Progress', progress));
+    if (!this.isMixed) this.host.report(this, '', messageFrom('Progress', progress));
   }
 
   /** Adds a line to the job's log, as `console.log` does inside a handler. */
   log(line: string): void {
-    this.host.report(this, `${line}\n`);
+    if (!this.isMixed) this.host.report(this, `${line}\n`);
   }
 
-  /** Says how much of a pool's rate it really used, as in `job.used({ tokens: 812 })`. */
+  /**
+   * Says how much of a pool's rate it really used, as in `job.used({ tokens: 812 })`. In a batch,
+   * it is the total of all its jobs. A later call for a pool replaces an earlier one.
+   */
   used(pools: Record<string, number>): void {
-    for (const [pool, weight] of Object.entries(pools))
-      this.uses.push(messageFrom('Use', { pool, weight }));
+    for (const [pool, weight] of Object.entries(pools)) {
+      const use = messageFrom<(typeof this.uses)[number]>('Use', { pool, weight });
+      const earlier = this.uses.find((each) => each.pool === pool);
+      if (earlier) earlier.weight = use.weight;
+      else this.uses.push(use);
+    }
   }
 
   /** One that is too large rejects the job, as another attempt would do no better. @internal */

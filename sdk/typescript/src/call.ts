@@ -3,6 +3,7 @@ import type { Connection } from './connection.js';
 import { messageOf, WeirError } from './errors.js';
 import { type Data, OpenFile } from './open-file.js';
 import { type JobOptions, messageFrom } from './options.js';
+import { textsOf } from './resources.js';
 import { MAX_INLINE_BYTES } from './sendable.js';
 import { type BlobRead, type JobSpec, typeOf } from './wire.js';
 
@@ -32,6 +33,7 @@ export class Call<R = unknown> {
     readonly result?: Schema<unknown, R>,
     readonly payloadSchema?: Schema | null,
   ) {
+    if (options.resources) options = { ...options, resources: textsOf(options.resources) };
     const spec = (this.spec = messageFrom<JobSpec>(SPEC, options));
     const data = encodePayload(payload, payloadSchema);
     spec.type = type.toWellFormed();
@@ -40,7 +42,7 @@ export class Call<R = unknown> {
     if (data instanceof OpenFile && this.isLarge) this.file = data;
     else if (typeof data !== 'string') spec.raw = data.subarray();
     else if (data) spec.json = data;
-    const texts = [spec.key, spec.version, spec.cooldownKey, ...(spec.pools ?? [])];
+    const texts = [spec.key, spec.version, spec.cooldownKey, ...(spec.pools ?? []), spec.resources];
     // A request may have only so many fields, and each id in `after` is one.
     const rest =
       3 * (type.length + texts.join('').length + (spec.tenant?.length ?? 0)) +

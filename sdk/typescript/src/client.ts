@@ -3,6 +3,7 @@ import type { Schema } from './codec.js';
 import { completed, type Endpoint } from './connection.js';
 import { deleteJobs, type Deletion } from './deletion.js';
 import { SomeRefused } from './errors.js';
+import { checkForResources } from './features.js';
 import { Handle } from './handle.js';
 import { infoOf, type JobInfo, type ScheduleInfo, scheduleInfoOf } from './info.js';
 import { currentJob } from './job.js';
@@ -123,6 +124,25 @@ export class Client {
     return hold(this.endpoint, wanted, work, this.#patience);
   }
 
+  /**
+   * Changes a pool's limit or rate at run time, which needs the role admin. With a `key`, it changes
+   * only that key or tenant of a pool that is `perKey` or `perTenant`. It outlasts restarts.
+   *
+   * ```ts
+   * await client.setPool('tokens', { key: 'acme', rate: '1000/1m' });
+   * ```
+   */
+  async setPool(name: string, to: { key?: string; limit?: number; rate?: string }): Promise<void> {
+    if (to.limit === 0) throw new RangeError('limit: must be at least 1');
+    if (!to.limit && !to.rate) throw new TypeError(`pool ${name}: needs a limit or a rate`);
+    await this.#changePool('SetPool', name, to);
+  }
+
+  /** Undoes `setPool`, for the pool itself or for one key. */
+  async resetPool(name: string, which: { key?: string } = {}): Promise<void> {
+    await this.#changePool('ResetPool', name, which);
+  }
+
   /** Adds or changes a schedule at run time, which needs the role admin. */
   async setSchedule(name: string, call: Call, when: ScheduleOptions): Promise<ScheduleInfo> {
     const job = { ...call.spec, revision: undefined }; // It outlasts deploys.
@@ -182,6 +202,18 @@ export class Client {
   get link() {
     if (!this.#link) linked.add(this);
     return (this.#link ??= new Link(this.endpoint, this.#patience));
+  }
+
+  async #changePool(method: string, name: string, options: { key?: string }) {
+    // A variable that is not set must not change everybody's limit.
+    if ('key' in options && !options.key)
+      throw new TypeError('key: is empty; leave it out to change the whole pool');
+    const request = messageFrom<object>(`${method}Request`, { ...options, name });
+    const { connection } = this.link;
+    await connection.patiently(async () => {
+      if (options.key) await checkForResources(connection);
+      await connection.once(`Admin/${method}`, request);
+    });
   }
 
   #control(name: string, action: string) {

@@ -40,7 +40,7 @@ function leanTypeOf(name: string) {
   const root = protobuf.Root.fromJSON(schema);
   const grant = root.lookupType('weir.v1.Grant');
   for (const field of [...grant.fieldsArray])
-    if (!['token', 'jobId', 'timeout'].includes(field.name)) grant.remove(field);
+    if (!['token', 'jobId', 'timeout', 'resources'].includes(field.name)) grant.remove(field);
   return root.lookupType(`weir.v1.${name}`);
 }
 
@@ -84,6 +84,12 @@ export class Engine {
       if (session.running.has(ack.token)) endings.push(session.finish(ack, time));
     this.carryOut(time);
     return endings;
+  }
+
+  /** Tells the coordinator what is loaded now. */
+  setLoaded(...change: Parameters<Session['setLoaded']>) {
+    this.session.setLoaded(...change);
+    this.carryOut(now());
   }
 
   stopAll(reason: Ending) {

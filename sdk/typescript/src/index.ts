@@ -35,6 +35,7 @@ export type { JobInfo, Progress, ScheduleInfo } from './info.js';
 export type { Job } from './job.js';
 export { Failure } from './notice.js';
 export type {
+  BatchOptions,
   Duration,
   Filter,
   JobOptions,
@@ -44,3 +45,10 @@ export type {
   TaskOptions,
 } from './options.js';
 export type { Permit, PermitOptions } from './permit.js';
+export type {
+  KeyedResource,
+  KeyedResourceOptions,
+  Resource,
+  ResourceList,
+  ResourceOptions,
+} from './resources.js';

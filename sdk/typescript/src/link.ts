@@ -4,6 +4,7 @@ import { Blobs } from './blobs.js';
 import { type Call, specsOf } from './call.js';
 import { Connection, type Endpoint } from './connection.js';
 import { errorFor, Invalid } from './errors.js';
+import { checkForResources } from './features.js';
 import { currentJob } from './job.js';
 import type { Data } from './open-file.js';
 import { MAX_JOBS, Submitter } from './submitter.js';
@@ -38,10 +39,12 @@ export class Link {
     this.blobs.close();
   }
 
-  /** Declares the calls' tasks, if this link has not. */
+  /** Declares the calls' tasks and checks what they need of the coordinator, once for each link. */
   async prepare(calls: Call[], began = now()) {
     const { connection, declared } = this;
-    for (const declare of new Set(calls.map((call) => call.declare))) {
+    const steps = new Set(calls.map((call) => call.declare));
+    if (calls.some(({ spec }) => spec.resources?.length)) steps.add(checkForResources);
+    for (const declare of steps) {
       if (!declare) continue;
       await connection.patiently(() => {
         if (!declared.has(declare)) {

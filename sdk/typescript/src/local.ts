@@ -1,8 +1,10 @@
 // Stands in for the coordinator, under `run` of weir-sdk/testing.
-import type { App, Definition } from './app.js';
+import type { App, Task } from './app.js';
 import { Attempt } from './attempt.js';
 import type { BaseJob, Host } from './base-job.js';
+import { parse } from './claims.js';
 import { completed } from './connection.js';
+import { Loaded, LoadFailed, UnloadFailed } from './loaded.js';
 import type { Data } from './open-file.js';
 import {
   type Ack,
@@ -20,7 +22,10 @@ import {
 
 const GRANT = typeOf('Grant');
 
-type Ended = Omit<OutcomeRead, 'position' | 'job' | 'resend'> & { thrown: unknown };
+type Ended = Omit<OutcomeRead, 'position' | 'job' | 'resend'> & { thrown: unknown; ack: Ack };
+
+/** They stay loaded from one `run` to the next, as on a worker with no capacity. */
+const loaded = new WeakMap<App, Loaded>();
 
 export class Local implements Host {
   readonly endpoint = completed({});
@@ -42,20 +47,25 @@ export class Local implements Host {
   async run(jobs: JobSpec[]): Promise<Ended[]> {
     const ended: Ended[] = [];
     const left = new Set(jobs.keys());
-    for (const first of left) {
-      const task = this.taskOf(jobs[first]!);
-      const positions = [];
-      for (const position of left) {
-        if (jobs[position]!.type === jobs[first]!.type) positions.push(position);
-        if (positions.length >= (task.settings.batch?.max ?? 1)) break;
-      }
+    while (left.size > 0) {
+      const [first] = left;
+      const task = this.taskOf(jobs[first!]!);
+      const positions = batchOf(task, jobs, left);
       const endings = await this.runTogether(
         task,
         positions.map((position) => jobs[position]!),
       );
       for (const [n, position] of positions.entries()) {
-        ended[position] = endings[n]!;
-        left.delete(position);
+        const { ending, claims = [], resources = [] } = (ended[position] = endings[n]!).ack;
+        const job = jobs[position]!;
+        if (ending !== 'HANDED_BACK') left.delete(position);
+        else
+          jobs[position] = {
+            ...job,
+            pools: [...(job.pools ?? []), ...claims],
+            resources: [...resources, ...(job.resources ?? [])],
+            claimsAdded: true,
+          };
       }
     }
     return ended;
@@ -71,29 +81,44 @@ export class Local implements Host {
 
   report() {}
 
+  onLoaded() {}
+
   private taskOf({ type }: JobSpec) {
     const task = this.apps.map((app) => app.tasks.get(type!)).find(Boolean);
     if (!task) throw new Error(`no app here has the task "${type}"; give its app in \`apps\``);
-    return task.definition;
+    return task;
   }
 
-  private async runTogether(task: Definition, jobs: JobSpec[]): Promise<Ended[]> {
-    // It has no pools, so there are no claims to add.
-    const batch = jobs.map((job) => ({
-      jobId: ++this.last,
-      attempt: 1,
-      job: { ...job, claimsAdded: true },
-    }));
+  private async runTogether(
+    { app, definition: task }: Task<never>,
+    jobs: JobSpec[],
+  ): Promise<Ended[]> {
+    if (!loaded.has(app)) loaded.set(app, new Loaded(app.resources.loaders));
+    const batch = jobs.map((job) => ({ jobId: ++this.last, attempt: 1, job }));
+    const resources = [...(task.settings.resources ?? []), ...(jobs[0]!.resources ?? [])];
     for (let waits = 0, saved = {}; ; waits++) {
-      const fields = { token: ++this.last, waits, ...saved, ...(batch[1] ? { batch } : batch[0]) };
-      const attempt = new Attempt(task, decode<GrantRead>(GRANT, encode(GRANT, fields)), this, {});
+      const fields = {
+        token: ++this.last,
+        waits,
+        resources,
+        ...saved,
+        ...(batch[1] ? { batch } : batch[0]),
+      };
+      const grant = decode<GrantRead>(GRANT, encode(GRANT, fields));
+      const attempt = new Attempt(task, grant, this, {}, loaded.get(app)!);
       const ack = await attempt.run();
+      attempt.release();
+      if (attempt.error instanceof UnloadFailed) {
+        loaded.delete(app);
+        throw attempt.error;
+      }
       if (!ack.wait) {
         return batch.map(({ jobId }, position) => ({
           ...outcomeOf(ack.batch?.[position] ?? ack),
           jobId,
           revision: task.revision ?? '',
-          thrown: attempt.error,
+          thrown: attempt.error instanceof LoadFailed ? attempt.error.cause : attempt.error,
+          ack: ack.batch?.[position] ?? ack,
         }));
       }
       await this.wait(attempt.job, waits + 1, ack.wait);
@@ -110,6 +135,26 @@ export class Local implements Host {
     );
     this.waits.set(`${id}/${number}`, outcomes);
   }
+}
+
+/** The positions of the first job that is left, and of those that may share its batch. */
+function batchOf({ definition: { settings } }: Task<never>, jobs: JobSpec[], left: Set<number>) {
+  const { max = 1, maxWeight = {}, acrossTenants } = settings.batch ?? {};
+  const kindOf = ({ type, tenant, resources }: JobSpec) =>
+    JSON.stringify([type, (!acrossTenants && tenant) || '', resources ?? []]);
+  const positions: number[] = [];
+  let room = Object.entries(maxWeight);
+  for (const position of left) {
+    const job = jobs[position]!;
+    if (positions.length > 0 && kindOf(job) !== kindOf(jobs[positions[0]!]!)) continue;
+    const claims = [...(settings.pools ?? []), ...(job.pools ?? [])].map(parse);
+    const weightOf = (pool: string) =>
+      Math.max(0, ...claims.map(([name, weight]) => (name.split(':')[0] === pool ? weight : 0)));
+    room = room.map(([pool, most]) => [pool, most - weightOf(pool)]);
+    if (positions.length > 0 && room.some(([, most]) => most < 0)) break;
+    if (positions.push(position) >= max) break;
+  }
+  return positions;
 }
 
 const outcomeOf = ({ ending, result = '', resultBlob, error = '' }: Ack) => ({

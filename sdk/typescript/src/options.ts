@@ -1,6 +1,7 @@
 // The options of the API, and how they become messages.
 import protobuf from 'protobufjs';
 
+import type { ResourceList } from './resources.js';
 import { timeFrom, typeOf } from './wire.js';
 
 /** Milliseconds, or text like "500ms", "1h30m", "7d" or "forever". */
@@ -32,6 +33,8 @@ export interface JobOptions {
   tenant?: string;
   /** Pools beyond the task's, each like "gpu", "tokens=500" or "host:example.com". */
   pools?: readonly string[];
+  /** What its worker must have loaded, beyond the task's. */
+  resources?: ResourceList;
   /** Start no sooner than this long from now. */
   delay?: Duration;
   /** Start no sooner than this time. */
@@ -65,6 +68,18 @@ export interface TaskOptions<P = never> {
    * host is the key, as in `{ customer: { field: 'org.id' } }`.
    */
   poolKeys?: Record<string, { field: string } | { hostOf: string }>;
+  /**
+   * What a worker must have loaded for each job, or a function from the payload to that. Workers call
+   * it too, so it holds however the job was submitted. At most 8.
+   */
+  resources?: ResourceList | ((payload: P) => ResourceList);
+  /**
+   * How long a worker keeps these resources while it has jobs for them and other jobs wait. The
+   * default is ten times their load time, and at least 10 s.
+   */
+  swapAfter?: Duration;
+  /** The longest that loading them may take. The default is 10 minutes. `timeout` starts after it. */
+  loadTimeout?: Duration;
   /** The longest that one attempt may run. The default is 30 minutes. */
   timeout?: Duration;
   /** How many attempts may fail. The default is 5. */
@@ -101,6 +116,18 @@ export interface TaskOptions<P = never> {
   dedupByTenant?: boolean;
   /** A job to submit for each failure. With the type "fetch" and a `url`, it is a webhook. */
   onFailure?: { type: string; url?: string };
+}
+
+/** Which jobs share a call of the handler. */
+export interface BatchOptions {
+  /** The most payloads in one call. */
+  max: number;
+  /** How long a job may be held back for others to join it. */
+  wait?: Duration;
+  /** By pool, the most that the jobs' weights may come to, as in `{ tokens: 8192 }`. */
+  maxWeight?: Record<string, number>;
+  /** Let tenants share a batch. `job.tenants` says whose each payload is. */
+  acrossTenants?: boolean;
 }
 
 /** Settings for a pool, which needs a limit, a rate or both. */
@@ -197,14 +224,13 @@ export function messageFrom<T>(type: string | protobuf.Type, options: object): T
 
 function convertMap(field: protobuf.Field, value: unknown) {
   if (Object(value) !== value || Array.isArray(value)) throw new TypeError('takes an object');
-  const choices = Object.keys((field.resolvedType as protobuf.Type).fields).join(', ');
-  return Object.fromEntries(
-    Object.entries(value as object).map(([key, each]) => {
-      if (Object(each) === each && Object.keys(each).length === 1)
-        return [key, convert(field, each)];
-      throw new TypeError(`${key}: takes an object with one of ${choices}`);
-    }),
-  );
+  const convertOne = (key: string, each: unknown) => {
+    const choices = (field.resolvedType as protobuf.Type | null)?.fields;
+    if (choices && !(Object(each) === each && Object.keys(each as object).length === 1))
+      throw new TypeError(`${key}: takes an object with one of ${Object.keys(choices).join(', ')}`);
+    return [key, convert(field, each)];
+  };
+  return Object.fromEntries(Object.entries(value as object).map((each) => convertOne(...each)));
 }
 
 function convert({ type, resolvedType }: protobuf.Field, value: unknown): unknown {

@@ -44,7 +44,7 @@ export function shortenMiddle(text: string, most: number) {
 /** About how many bytes it takes. A wait is taken to be large. */
 export function sizeOf(ack: Ack): number {
   let size = 20 + (ack.result?.length ?? 0) + (ack.memo?.length ?? 0);
-  for (const text of [ack.error, ack.log?.text, ack.claims?.join()])
+  for (const text of [ack.error, ack.log?.text, ack.claims?.join(), ack.resources?.join()])
     if (text) size += Buffer.byteLength(text);
   for (const each of ack.batch ?? []) size += sizeOf(each);
   return ack.wait ? size + MAX_INLINE_BYTES : size;

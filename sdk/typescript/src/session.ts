@@ -4,6 +4,7 @@ import {
   type Ack,
   type Hello,
   millisecondsOf,
+  timeFrom,
   type WorkRequest,
   type WorkResponseRead,
 } from './wire.js';
@@ -17,6 +18,9 @@ interface Running {
   jobId: number;
   grantedAt: number;
   timeout: number;
+  timeoutAt: number;
+  /** Its resources, until it has them. Its timeout starts then. */
+  awaits?: string[];
   stopped?: Ending;
 }
 
@@ -44,6 +48,8 @@ export class Session {
   /** No work times out sooner. */
   private nextTimeout = Infinity;
   private readonly unreported = new Map<number, Log>();
+  /** The loads since the last report, if a report is due. */
+  private loads?: object[];
   private reportAt = Infinity;
   // By token, and in the order of sending.
   private readonly sent = new Map<number, { ack: Finished; jobId: number }>();
@@ -69,6 +75,7 @@ export class Session {
     const running = sorted(this.running);
     const hello = {
       ...this.hello,
+      ...(this.loads && { loaded: this.takeLoaded() }),
       streamNumber: ++this.streams,
       namesJobs: true,
       held: [...running, ...this.unsent.map(({ ack }) => ack.token)],
@@ -87,15 +94,16 @@ export class Session {
     if (lease) this.renew(lease, now);
     for (const token of confirmed) this.sent.delete(token);
     const refuses = this.lapsed || this.draining;
-    for (const { token, jobId, timeout: length } of grants) {
+    for (const { token, jobId, timeout: length, resources } of grants) {
       if (refuses) {
         this.unsent.push({ ack: { token, ending: 'HANDED_BACK' }, jobId });
         continue;
       }
       // The coordinator sends a Stop too, but perhaps over a broken stream.
       const timeout = length ? millisecondsOf(length) : Infinity;
-      this.running.set(token, { jobId, grantedAt: now, timeout });
-      this.nextTimeout = Math.min(this.nextTimeout, now + timeout);
+      const awaits = resources;
+      this.running.set(token, { jobId, grantedAt: now, timeout, timeoutAt: Infinity, awaits });
+      if (resources.length === 0) this.startTimeout(token, now);
     }
     // With work to lose it renews twice as often, to outlast a longer outage.
     if (this.running.size > 0 && this.heartbeatAt < Infinity) {
@@ -109,7 +117,9 @@ export class Session {
   /** The next message for the stream, if there is one. */
   takeRequest(now: number): WorkRequest | undefined {
     const { draining, unsent, unreported } = this;
-    if (unsent.length === 0 && now < this.sendAt && draining === this.saidDraining) return;
+    const loaded = this.loads && this.takeLoaded();
+    if (unsent.length === 0 && now < this.sendAt && draining === this.saidDraining && !loaded)
+      return;
     this.saidDraining = draining;
     const [acks, reports]: [Ack[], { token: number; log: Log }[]] = [[], []];
     for (let size = 0; acks.length < unsent.length && size < REQUEST_BYTES;) {
@@ -128,10 +138,25 @@ export class Session {
       if ((size += sizeOf({ log })) >= REQUEST_BYTES) break;
     }
     if (unreported.size === 0) this.reportAt = Infinity;
-    if (now < this.heartbeatAt) return { draining, acks, reports };
+    if (now < this.heartbeatAt) return { draining, acks, reports, loaded };
     [this.heartbeatAt, this.askedAt] = [Infinity, now];
     const heartbeat = { heard: this.leaseNumber, sentAt: Math.round(now * 1000) };
-    return { draining, acks, reports, heartbeat };
+    return { draining, acks, reports, loaded, heartbeat };
+  }
+
+  /** `resources` is as in the message Loaded. It goes out no later than the next ack. */
+  setLoaded(resources: string[], load?: { resource: string; took: number }) {
+    this.hello.loaded = { resources };
+    this.loads ??= [];
+    if (load) this.loads.push({ resource: load.resource, took: timeFrom(load.took) });
+  }
+
+  /** The grant has its resources. */
+  startTimeout(token: number, now: number) {
+    const work = this.running.get(token);
+    if (!work) return;
+    [work.awaits, work.timeoutAt] = [undefined, now + work.timeout];
+    this.nextTimeout = Math.min(this.nextTimeout, work.timeoutAt);
   }
 
   /** Adds to a running grant's log, which goes out with others in a moment, or with its ack. */
@@ -145,10 +170,11 @@ export class Session {
   finish(claimed: Finished, now: number): Ending {
     this.advance(now);
     const { token } = claimed;
-    const { jobId, stopped, timeout } = this.running.get(token)!;
+    const { jobId, stopped, timeout, awaits } = this.running.get(token)!;
     this.running.delete(token);
     // Work that was told to stop may claim success without having done its job.
     const ack = stopped ? interrupted(claimed, stopped, timeout) : claimed;
+    if (awaits) this.loads ??= []; // The coordinator may take it that they were loaded.
     if (this.unreported.has(token)) ack.log = this.unreported.get(token);
     this.unreported.delete(token);
     makeSendable(ack);
@@ -164,8 +190,7 @@ export class Session {
     if (this.nextTimeout <= now) {
       this.nextTimeout = Infinity;
       for (const token of sorted(this.running)) {
-        const { grantedAt, timeout } = this.running.get(token)!;
-        const timeoutAt = grantedAt + timeout;
+        const { timeoutAt } = this.running.get(token)!;
         if (timeoutAt <= now) this.stop(token, 'TIMED_OUT');
         else this.nextTimeout = Math.min(this.nextTimeout, timeoutAt);
       }
@@ -206,6 +231,12 @@ export class Session {
   /** By when any work that is still running must be killed. */
   get killAt() {
     return this.leaseStart + (this.leaseLength * 9) / 10;
+  }
+
+  private takeLoaded() {
+    const loaded = { ...this.hello.loaded, loads: this.loads };
+    this.loads = undefined;
+    return loaded;
   }
 
   private renew({ number, sentAt, length }: NonNullable<WorkResponseRead['lease']>, now: number) {

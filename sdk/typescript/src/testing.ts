@@ -24,7 +24,8 @@ import type { JobOptions } from './options.js';
  * ```
  *
  * Values pass through JSON, and the handler runs again after each wait, as they would on a worker.
- * Children run one by one, or in full batches if their task takes batches. Sleeps are skipped. `apps` has any other apps that they belong to.
+ * Children run one by one, or in full batches if their task takes batches. `apps` has any other apps
+ * that they belong to. Sleeps are skipped. Resources stay loaded until a job needs others.
  */
 export async function run<P, R>(
   task: Task<P, R>,
@@ -40,7 +41,7 @@ export async function run<P, R>(
     } as P;
   }
   const call = task.call(payload, options);
-  for (const app of [task.app, ...apps]) await app.loadResources();
+  for (const app of [task.app, ...apps]) await app.resources.loadUnsized();
   const local = new Local([task.app, ...apps]);
   const [ended] = await local.run(await specsOf([call], local.blobs.upload));
   if (ended!.state !== 'SUCCEEDED') throw ended!.thrown;

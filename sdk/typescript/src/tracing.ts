@@ -65,8 +65,12 @@ export function submitting<T>(type: string, count: number, work: () => Promise<T
   return within(`submit ${type}`, options, api.context.active(), work);
 }
 
-/** A batch runs in its first job's trace, with links to the others. */
-export function running<T>(grants: GrantRead[], work: () => Promise<T>): Promise<T> {
+/** A batch runs in its first job's trace, with links to the others. One of several tenants has a trace of its own. */
+export function running<T>(
+  grants: GrantRead[],
+  isMixed: boolean,
+  work: () => Promise<T>,
+): Promise<T> {
   if (!api || !isOn()) return work();
   const { job, jobId, attempt } = grants[0]!;
   const spans = grants.map(spanOf);
@@ -87,7 +91,7 @@ export function running<T>(grants: GrantRead[], work: () => Promise<T>): Promise
       'messaging.message.id': String(jobId),
       'weir.attempt': attempt,
     },
-    links: spans.slice(1).flatMap((context) => (context ? [{ context }] : [])),
+    links: spans.slice(isMixed ? 0 : 1).flatMap((context) => (context ? [{ context }] : [])),
   };
-  return within(`run ${job!.type}`, options, parents[0]!, work);
+  return within(`run ${job!.type}`, options, isMixed ? api.ROOT_CONTEXT : parents[0]!, work);
 }

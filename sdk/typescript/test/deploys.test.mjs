@@ -162,6 +162,9 @@ test('a journal that lacks its last wait’s number resumes', async () => {
   });
   const type = typeOf('Grant');
   const grant = decode(type, encode(type, { job: {}, checkpoint, waits: 2 }));
-  const { result } = await new Attempt({ handler }, grant, { outcomes, source: 'new' }).run();
+  const { result } = await new Attempt({ handler, settings: {} }, grant, {
+    outcomes,
+    source: 'new',
+  }).run();
   assert.deepEqual(JSON.parse(result), [['a'], [1], [2]]);
 });

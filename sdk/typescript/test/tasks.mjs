@@ -77,10 +77,11 @@ export const index = app.task('index', { backoff: { initial: 1 } }, async (text,
 });
 
 export const lenient = app.task('lenient', async (chunks, job) => {
-  const results = await job.gatherSettled(
-    [...chunks.map((chunk) => embed.call(chunk)), call('nobodys')],
-    { timeout: '2s' },
-  );
+  const results = [
+    ...(await job.gatherSettled(chunks.map((chunk) => embed.call(chunk)))),
+    // The first is cached by now.
+    ...(await job.gatherSettled([embed.call(chunks[0]), call('nobodys')], { timeout: 50 })),
+  ];
   return results.map((each) => (each instanceof JobFailed ? each.state : each));
 });
 

@@ -105,7 +105,12 @@ test('a failed child fails its parent once, or is returned', async () => {
   const parent = await tasks.index.submit('one  empty');
   assert.match(await failureOf(parent), /failed: empty$/);
   assert.equal((await parent.info()).attempts, 1);
-  assert.deepEqual(await resultOf(tasks.lenient.submit(['abc', ''])), [3, 'failed', 'cancelled']);
+  assert.deepEqual(await resultOf(tasks.lenient.submit(['abc', ''])), [
+    3,
+    'failed',
+    3,
+    'cancelled',
+  ]);
 });
 
 test('more children and results than one message takes', async () => {

@@ -20,6 +20,30 @@ const index = app.task(
   },
 );
 const shout = app.task('shout', { timeout: '1m' }, (text: string) => text.toUpperCase());
+const base = app.resource('base', {
+  size: 14,
+  load: async () => ({ adapter: (org: string) => [org], close() {} }),
+  unload: (each) => each.close(),
+});
+const lora = app.keyedResource('lora', {
+  size: (org) => org.length,
+  load: (org) => base().adapter(org),
+  unload: (each, org) => each.includes(org),
+});
+const chat = app.batchTask(
+  'chat',
+  {
+    payload: z.object({ org: z.string() }),
+    resources: ({ org }) => [base, lora.of(org), 'scratch=1'],
+    batch: { max: 8, wait: '5ms', maxWeight: { tokens: 8192 }, acrossTenants: true },
+    swapAfter: '30s',
+  },
+  (asks, job) => asks.map(({ org }, position) => lora(org).concat(job.tenants[position]!)),
+);
+(await run(chat, { org: 'a' }, { resources: [base] })) satisfies string[];
+await app.client.setPool('tokens', { key: 'acme', rate: '1000/1m' });
+// @ts-expect-error -- It needs a key.
+app.task('keyless', { resources: [lora] }, () => {});
 const nightly = app.task('nightly', async () => {});
 app.schedule(nightly, { cron: '30 2 * * *' });
 

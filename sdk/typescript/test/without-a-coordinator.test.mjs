@@ -2,9 +2,10 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { test } from 'node:test';
 
-import { App } from 'weir-sdk';
+import { App, call } from 'weir-sdk';
 import { run } from 'weir-sdk/testing';
 
+import * as gpu from './gpu.mjs';
 import { execute, here, newFolder } from './helpers.mjs';
 import * as tasks from './tasks.mjs';
 
@@ -26,6 +27,29 @@ test('run makes batches', async () => {
   await assert.rejects(run(tasks.index, 'a  b'), /failed: empty/);
 });
 
+test('run loads and unloads resources', async () => {
+  assert.deepEqual(await run(gpu.both), ['base+a', 'whisper']);
+  assert.equal(await run(gpu.transcribe), 'whisper');
+  assert.deepEqual(tasks.notes('gpu'), [
+    'load base',
+    'load base+a',
+    'unload base+a',
+    'unload base',
+    'load whisper',
+  ]);
+  await assert.rejects(run(gpu.forgetful), /add it to the `resources` of the task forgetful/);
+  await assert.rejects(run(gpu.use, 'throws'), /^Error: no such file/);
+
+  const parent = new App().task('parent', (_, job) =>
+    job.gather([
+      call('chat', 'by name'),
+      ...[40, 41, 90].map((words) => gpu.embed.call(words, { tenant: `t${words}` })),
+    ]),
+  );
+  assert.equal((await run(parent, undefined, { apps: [gpu.app] }))[0], 'base+by name');
+  assert.deepEqual(tasks.notes('embed'), ['t40,t41', 't90']);
+});
+
 test('a mistake fails where it is made', () => {
   const task = (options) => () => new App().task('a', options, () => {});
   assert.throws(task({ cache: '1h' }), /no option "cache"/);
@@ -37,6 +61,20 @@ test('a mistake fails where it is made', () => {
   assert.throws(task({ revision: 2 }), /revision: takes text/);
   assert.throws(task({ revision: 'é'.repeat(65) }), /at most 128 bytes/);
   assert.throws(task({ batch: 8 }), /batchTask/);
+  assert.throws(task({ resources: 'a=1' }), /resources: takes an array/);
+  const lora = new App().keyedResource('lora', { size: 1, load() {} });
+  assert.throws(task({ resources: [lora] }), /such as \[base, lora.of/);
+  assert.throws(() => lora.of(undefined), /its key must be text/);
+  assert.throws(() => lora('a'), /only a task that lists it/);
+  assert.throws(
+    () => new App().resource('a', { size: 0.5, load() {} }),
+    /size: takes a whole number/,
+  );
+  assert.throws(
+    () => new App().resource('a', { size: 1, load() {}, close() {} }),
+    /no option "close"/,
+  );
+  assert.throws(() => new App().resource('a', { size: 1 }), /load: takes a function/);
   assert.throws(() => tasks.app.task('echo', () => {}), /already has a task/);
   assert.throws(() => new App().pool('gpu', {}), /needs a limit or a rate/);
   assert.throws(() => tasks.echo.call(1, { priority: 1.5 }), /priority: takes a whole number/);

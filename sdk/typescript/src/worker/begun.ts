@@ -51,6 +51,17 @@ export class Begun {
     this.free.push(cell);
   }
 
+  /** Whether the event loop is in the code of a load or an unload. It follows the last cell. */
+  setInLoader(isIn: boolean) {
+    writeSync(this.descriptor, Uint8Array.of(Number(isIn)), 0, 1, 8 * this.size);
+  }
+
+  isInLoader() {
+    const flag = new Uint8Array(1);
+    readSync(this.descriptor, flag, 0, 1, 8 * this.size);
+    return flag[0] === 1;
+  }
+
   /** Also some whose acks have arrived. */
   tokens() {
     const cells = new Float64Array(this.size);

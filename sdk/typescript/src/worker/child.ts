@@ -37,7 +37,7 @@ export class Child {
   private readonly guardian = start('guardian.js', { execArgv: [] });
 
   constructor(settings: Settings, onMessage: (message: FromRunner) => void) {
-    const { app, roots, slots, grace, hidesKey, imports } = settings;
+    const { app, roots, slots, capacity, grace, hidesKey, imports } = settings;
     const { instance, mark } = this;
     const execArgv = [
       ...process.execArgv,
@@ -54,7 +54,7 @@ export class Child {
     this.begun = new Begun(this.file, slots);
     this.leftovers = new Leftovers(this.runner.child.pid!, mark);
     this.guard({ pid: this.runner.child.pid, mark });
-    this.tell({ start: { app, roots, slots, grace, hidesKey, instance } });
+    this.tell({ start: { app, roots, slots, capacity, grace, hidesKey, instance } });
   }
 
   tell(message: ToRunner) {

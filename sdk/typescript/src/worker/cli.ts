@@ -20,6 +20,7 @@ does: by WEIR_ADDRESS and WEIR_API_KEY.
 
   --slots N              Jobs at once in each process (4)
   --processes N          Each loads the resources for itself (1)
+  --capacity N           What the sizes of each process's resources may come to (one job's)
   --drain DURATION       How long jobs may go on after SIGTERM (25s)
   --grace DURATION       How long a job has to stop, before its process is killed (5s)
   --root [WATCHED=]DIR   Where a watched folder is on this host
@@ -34,6 +35,7 @@ function parse() {
     options: {
       slots: { type: 'string', default: process.env.SOURCE_POOL_WORKERS || '4' },
       processes: { type: 'string', default: '1' },
+      capacity: { type: 'string' },
       drain: { type: 'string', default: '25s' },
       grace: { type: 'string', default: '5s' },
       root: { type: 'string', multiple: true, default: [] },
@@ -48,8 +50,8 @@ function parse() {
     console.log(USAGE);
     process.exit();
   }
-  const count = (name: 'slots' | 'processes', most: number) => {
-    if (/^[1-9]\d*$/.test(values[name]) && Number(values[name]) <= most)
+  const count = (name: 'slots' | 'processes' | 'capacity', most: number) => {
+    if (/^[1-9]\d*$/.test(values[name]!) && Number(values[name]) <= most)
       return Number(values[name]);
     throw new Error(`--${name}: must be from 1 to ${most}`);
   };
@@ -64,6 +66,7 @@ function parse() {
     name: values.name,
     slots: count('slots', 10_000),
     processes: count('processes', 256),
+    capacity: values.capacity === undefined ? 0 : count('capacity', 1e9),
     drain: milliseconds(values.drain),
     grace: milliseconds(values.grace),
     roots: Object.fromEntries(roots),

@@ -18,6 +18,7 @@ export class WorkerHost implements Host {
     readonly endpoint: Required<Endpoint>,
     private readonly instance: string,
     readonly source: string,
+    readonly onLoaded: (job: BaseJob) => void,
   ) {
     this.connection = new Connection(endpoint);
     this.blobs = new Blobs(endpoint);

@@ -1,5 +1,6 @@
 // What the supervisor, a runner and its guardian say to each other.
 import type { Endpoint } from '../connection.js';
+import type { Change } from '../loaded.js';
 import type { Ending, Log } from '../sendable.js';
 import type { Finished } from '../session.js';
 import type { DeclareRequest } from '../wire.js';
@@ -14,6 +15,7 @@ export interface ToRunner {
     instance: string;
     roots: Record<string, string>;
     slots: number;
+    capacity: number;
     grace: number;
     hidesKey: boolean;
   };
@@ -29,10 +31,11 @@ export interface Ready {
   batchTypes: string[];
   revisions: Record<string, string>;
   declaration: DeclareRequest;
+  needsResources: boolean;
 }
 
 export interface FromRunner {
-  /** Once its resources are loaded. */
+  /** Once its resources with no size are loaded. */
   ready?: Ready;
   finished?: Finished[];
   reports?: { token: number; log: Log }[];
@@ -41,6 +44,13 @@ export interface FromRunner {
   returned?: number;
   /** A stray error has stopped a job. This is how it ends, once its work has. */
   failing?: Finished;
+  /** Before a load or an unload, and null after it. */
+  change?: Change | null;
+  loaded?: { resources: string[]; load?: { resource: string; took: number } };
+  /** This grant has its resources. */
+  started?: number;
+  /** An unload has failed, so the runner must be replaced. */
+  broken?: string;
   pong?: true;
 }
 

@@ -9,10 +9,12 @@ import { Attempt } from '../attempt.js';
 import { describe } from '../failure.js';
 import { currentJob } from '../job.js';
 import { hideKey } from '../key.js';
+import { Loaded } from '../loaded.js';
 import type { Finished } from '../session.js';
 import { decode, type GrantRead, typeOf, type WorkResponseRead } from '../wire.js';
 import { Begun } from './begun.js';
 import { WorkerHost } from './host.js';
+import { Loading } from './loading.js';
 import { BEGUN_DESCRIPTOR, type FromRunner, log, type ToRunner } from './messages.js';
 import { outlastSignals } from './processes.js';
 import { tapConsole } from './reports.js';
@@ -39,6 +41,7 @@ class Runner {
   );
   private readonly host;
   private readonly begun;
+  private readonly loaded;
   /** Acks that wait for strays, with their cells. */
   private readonly lingering = new Map<Finished, number>();
   /** The tasks whose last attempt was quick. */
@@ -50,10 +53,22 @@ class Runner {
     readonly start: Start,
     source: string,
   ) {
-    this.host = new WorkerHost(app.client.endpoint, start.instance, source);
+    this.host = new WorkerHost(app.client.endpoint, start.instance, source, (job) =>
+      tell({ started: job.fence }),
+    );
     this.begun = new Begun(BEGUN_DESCRIPTOR, start.slots);
+    const loading = new Loading(start.grace, this.begun, async (message) => {
+      this.flush();
+      if (process.connected) await new Promise((resolve) => send(message, resolve));
+    });
+    this.loaded = new Loaded(app.resources.loaders, start.capacity, loading);
     process.on('message', (message: ToRunner) => this.take(message));
     setInterval(() => this.lookAfter(), LOOK_EVERY).unref();
+  }
+
+  async unloadAll() {
+    await this.loaded.unloadAll();
+    await this.app.resources.unloadUnsized();
   }
 
   private take({ grants, stop, ping }: ToRunner) {
@@ -79,7 +94,7 @@ class Runner {
     if (!this.quick.has(task)) this.flush();
     const cell = this.begun.begin(token, beginBy);
     if (cell === undefined) return this.send({ token, ending: 'HANDED_BACK' });
-    const attempt = new Attempt(task, grant, this.host, this.start.roots);
+    const attempt = new Attempt(task, grant, this.host, this.start.roots, this.loaded);
     this.attempts.set(token, attempt);
     const ack = await attempt.run();
     if (Number(ack.workMicros) < QUICK_MICROS) this.quick.add(task);
@@ -93,6 +108,7 @@ class Runner {
 
   private send(ack: Finished, cell?: number) {
     const { token } = ack;
+    this.attempts.get(token)?.release();
     this.attempts.delete(token);
     this.strays.forget(token);
     const rest = this.host.reports.take(token);
@@ -147,7 +163,12 @@ async function importApp(target: string) {
 async function main() {
   const [{ start }] = (await once(process, 'message')) as [{ start: Start }];
   // Unless the app has left something open, it exits as a program does, and so flushes what it has.
-  process.on('disconnect', () => setTimeout(() => process.exit(), 1000).unref());
+  process.on('disconnect', async () => {
+    await runner
+      ?.unloadAll()
+      .catch((error) => log('error', `an unload failed: ${describe(error)}`));
+    setTimeout(() => process.exit(), 1000).unref();
+  });
   const app = await importApp(start.app);
   const { endpoint } = app.client;
   const revisions: Record<string, string> = {};
@@ -155,12 +176,13 @@ async function main() {
     if (definition.revision) revisions[type] = definition.revision;
   const source = sourceDigest(revisions);
   if (start.hidesKey) hideKey();
-  await app.loadResources();
+  await app.resources.loadUnsized();
   tapConsole();
   runner = new Runner(app, start, source);
   const types = [...app.tasks.keys()];
   const batchTypes = types.filter((type) => app.tasks.get(type)!.definition.kind === 'batch');
-  tell({ ready: { endpoint, types, batchTypes, revisions, declaration: app.declaration } });
+  const { declaration, needsResources } = app;
+  tell({ ready: { endpoint, types, batchTypes, revisions, declaration, needsResources } });
 }
 
 let runner: Runner | undefined;

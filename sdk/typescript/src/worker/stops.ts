@@ -40,6 +40,12 @@ export class Stops {
     this.lookedAt = now();
   }
 
+  /** The handlers have had no chance to stop so far, so their time starts anew. */
+  postpone() {
+    for (const stop of this.all.values())
+      if (!stop.ack) [stop.since, stop.terminateAt] = [now(), now() + this.grace / 2];
+  }
+
   onReturn(token: number) {
     const stop = this.all.get(token);
     if (stop) stop.terminateAt = Math.min(stop.terminateAt, now());

@@ -6,6 +6,8 @@ import type { ClientRequest } from 'node:http';
 import type { Worker } from 'node:worker_threads';
 
 import { currentJob } from '../job.js';
+import { currentLoad } from '../loaded.js';
+import { SHARED } from './leftovers.js';
 
 interface Started {
   /** Each says whether something is still going on. */
@@ -47,8 +49,9 @@ export class Strays {
       this.add(() => worker.threadId !== -1);
     });
     subscribe('child_process', (message) => {
-      const [child, token] = [(message as { process: ChildProcess }).process, this.owner()];
-      if (token) process.nextTick(() => child.pid && onSpawn(child.pid, token));
+      const child = (message as { process: ChildProcess }).process;
+      const token = this.owner() ?? (currentLoad.getStore() && SHARED);
+      if (token !== undefined) process.nextTick(() => child.pid && onSpawn(child.pid, token));
     });
   }
 

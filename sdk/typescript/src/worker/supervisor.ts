@@ -2,11 +2,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 import { declare } from '../app.js';
+import { parse } from '../claims.js';
 import type { Connection } from '../connection.js';
 import { Engine, type Listener, TICK } from '../engine.js';
+import { checkForResources } from '../features.js';
+import type { Change } from '../loaded.js';
 import type { Ending } from '../sendable.js';
-import type { Finished } from '../session.js';
-import { type DeclareRequest, now } from '../wire.js';
+import type { Finished, Session } from '../session.js';
+import { now } from '../wire.js';
 import { Child } from './child.js';
 import { SHARED } from './leftovers.js';
 import { type FromRunner, log, type Ready } from './messages.js';
@@ -33,7 +36,11 @@ class Supervisor implements Listener {
   private readonly child;
   private readonly stops;
   private engine?: Engine;
-  private declaration?: DeclareRequest;
+  private ready?: Ready;
+  /** The load or unload that the runner is in the middle of. */
+  private change?: Change & { since: number };
+  /** Why the runner must be replaced once its jobs have ended. */
+  private broken = '';
   private toBegin: { beginBy: number; tokens: number[] }[] = [];
   /** Until it answers. */
   private pingedAt = Infinity;
@@ -57,9 +64,10 @@ class Supervisor implements Listener {
     engine?.drain();
     if (engine?.session.running.size === 0 && !worker.killNow)
       await child.letExit(worker.settings.grace);
-    const isAnyonesFault = child.hasDied || this.hangs();
+    const { hasDied } = child;
+    const isAnyonesFault = (hasDied || this.hangs()) && !this.isInLoader();
     await child.kill();
-    if (engine) await this.part(engine, reason, isAnyonesFault);
+    if (engine) await this.part(engine, reason, hasDied, isAnyonesFault);
     child.close();
     return engine !== undefined;
   }
@@ -83,9 +91,10 @@ class Supervisor implements Listener {
   }
 
   async onConnect(connection: Connection) {
+    if (this.ready!.needsResources) await checkForResources(connection);
     // Later, a newer release of the app may have declared. But the coordinator may be a new one.
     const onlyIfNew = this.worker.declared;
-    const overruled = await declare(connection, { ...this.declaration, onlyIfNew });
+    const overruled = await declare(connection, { ...this.ready!.declaration, onlyIfNew });
     if (overruled.length > 0 && !onlyIfNew)
       log(
         'warn',
@@ -94,9 +103,18 @@ class Supervisor implements Listener {
     this.worker.declared = true;
   }
 
-  private take({ ready, finished, reports, spawned, returned, failing, pong }: FromRunner) {
+  private take(message: FromRunner) {
+    const { ready, finished, reports, spawned, returned, failing, pong } = message;
+    const { change, loaded, started, broken } = message;
     const { engine, stops } = this;
     if (ready && !this.isEnding) this.serve(ready);
+    if (change !== undefined) this.change = change ? { ...change, since: now() } : undefined;
+    if (loaded) engine?.setLoaded(loaded.resources, loaded.load);
+    if (started) engine?.session.startTimeout(started, now());
+    if (broken) {
+      this.broken = `is replaced, because ${broken}`;
+      engine?.drain();
+    }
     if (finished)
       this.finish(stops.all.size > 0 ? finished.filter((x) => !stops.hold(x)) : finished);
     if (reports) engine?.finish([], reports);
@@ -107,13 +125,13 @@ class Supervisor implements Listener {
     if (pong) this.pingedAt = Infinity;
   }
 
-  private serve({ endpoint, types, batchTypes, revisions, declaration }: Ready) {
+  private serve(ready: Ready) {
+    const { endpoint, types, batchTypes, revisions } = (this.ready = ready);
     const { worker, child } = this;
-    const [{ name, slots }, { instance }] = [worker.settings, child];
+    const [{ name, slots, capacity }, { instance }] = [worker.settings, child];
     log('info', `serving ${types.join(', ')} with ${slots} slots`);
     child.leftovers.look(SHARED);
     child.guard({ leave: { endpoint, instance } });
-    this.declaration = declaration;
     const hello = {
       instance,
       name,
@@ -123,6 +141,8 @@ class Supervisor implements Listener {
       batchTypes,
       revisions,
       readsBlobs: true,
+      capacity,
+      loaded: {},
     };
     worker.engines.add((this.engine = new Engine(endpoint, hello, this)));
   }
@@ -151,6 +171,8 @@ class Supervisor implements Listener {
       engine.drain();
       if (worker.killNow || running.size === 0) return 'is shutting down';
       if (now() >= worker.drainUntil!) engine.stopAll('HANDED_BACK');
+    } else if (this.broken) {
+      if (running.size === 0) return this.broken;
     } else if (this.mayBeBroken && running.size === 0) {
       return "is replaced, because a job has failed since another's leftovers were ended";
     } else if (this.isPaused && this.pingedAt === Infinity) {
@@ -159,6 +181,14 @@ class Supervisor implements Listener {
     }
     if (stops.all.size > 0) this.ping();
     if (this.isArmed && running.size === 0 && lapsed) this.onLease(Infinity); // It has nothing to kill.
+    const { change } = this;
+    if (change && this.isInLoader()) {
+      if (change.isUnload && now() - change.since > worker.settings.grace)
+        return `is killed, because unloading ${change.name} hangs`;
+      // No job can stop meanwhile. The load is ended only once no job wants it any more.
+      if (change.isUnload || [...running.values()].some((x) => !x.stopped && this.awaitsLoad(x)))
+        stops.postpone();
+    }
     if (stops.overdue().length === 0) return '';
     return `is killed, because a job has not stopped within ${worker.settings.grace / 1000}s`;
   }
@@ -185,6 +215,31 @@ class Supervisor implements Listener {
       .map((token) => ({ token, ending: 'HANDED_BACK' }));
   }
 
+  private isInLoader() {
+    return this.change !== undefined && this.child.begun.isInLoader();
+  }
+
+  private awaitsLoad({ awaits = [] }: { awaits?: string[] }) {
+    const { change } = this;
+    return change?.isUnload === false && awaits.some((each) => parse(each)[0] === change.name);
+  }
+
+  /** Acks for the jobs that still waited for resources when the runner ended in a load or an unload. */
+  private unloaded(
+    { running }: Session,
+    error: string,
+    hasDied: boolean,
+    isAnyonesFault: boolean,
+  ): Finished[] {
+    const waiting = [...running].filter(([, { awaits }]) => awaits);
+    const runAlone = isAnyonesFault && running.size > waiting.length;
+    return waiting.map(([token, work]) =>
+      hasDied && this.awaitsLoad(work)
+        ? { token, ending: 'LOST', error, loadFailed: this.change!.name, runAlone }
+        : { token, ending: 'HANDED_BACK' },
+    );
+  }
+
   private ping() {
     if (this.pingedAt < Infinity) return;
     this.pingedAt = now();
@@ -200,11 +255,12 @@ class Supervisor implements Listener {
     );
   }
 
-  private async part(engine: Engine, reason: string, isAnyonesFault: boolean) {
+  private async part(engine: Engine, reason: string, hasDied: boolean, isAnyonesFault: boolean) {
     const [{ worker, stops }, { running }] = [this, engine.session];
     const error = `the handlers' process ${reason}`;
     if (running.size > 0 || !worker.isDraining) log('warn', error);
     this.finish(this.unbegun([...running.keys()]));
+    if (this.change) this.finish(this.unloaded(engine.session, error, hasDied, isAnyonesFault));
     const suspects = new Set(isAnyonesFault ? running.keys() : stops.overdue());
     const acks = [...running.keys()].map((token): Finished => {
       const { ack, failure } = stops.all.get(token) ?? {};

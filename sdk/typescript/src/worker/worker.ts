@@ -6,6 +6,7 @@ export interface Settings {
   app: string;
   name: string;
   slots: number;
+  capacity: number;
   roots: Record<string, string>;
   grace: number;
   imports: string[];
