@@ -86,6 +86,17 @@ def infer(ask: tuple[str, bool]) -> int:
     return os.getpid()
 
 
+@app.resource(size=14)
+def damaged():
+    model = Model("damaged", 14)
+    raise OSError(f"the weights of {model.name} are cut short")
+
+
+@app.task(resources=[damaged], max_attempts=1)
+def use_damaged() -> None:
+    pass
+
+
 @app.resource(size=10)
 def base():
     return Model("base", 10)
@@ -171,8 +182,8 @@ kept = []
 @faulty.resource(size=14)
 def flawed(how):
     model = Model(how, 14)
-    if how == "raises":
-        raise OSError("the weights are cut short")
+    if how == "slow":
+        wait_for("go-on")
     if how == "crashes":
         os._exit(3)
     if how == "hangs":

@@ -12,9 +12,8 @@ from .._attempt import Attempt, Ending
 from .._cache import Cache, Entry, StillReferenced
 from .._failure import message_of, traceback_of
 from ..v1.workers_pb2 import Ack, Loaded
+from .logs import log
 from .processes import look_up
-
-log = logging.getLogger("weir")
 
 
 class Loader:
@@ -66,6 +65,14 @@ class Loader:
             self._waiting.remove(attempt)
             self._lock.notify()
         self._end(attempt, Ack(ending=Ending.HANDED_BACK))
+
+    def give_up(self) -> None:
+        """An unload hangs, so the room that jobs wait for will not come."""
+        with self._lock:
+            self._is_broken = True
+            waiting, self._waiting = self._waiting, []
+        for attempt in waiting:
+            self._end(attempt, Ack(ending=Ending.HANDED_BACK))
 
     def close(self) -> None:
         """Returns once it has unloaded all that no job uses."""
@@ -135,9 +142,7 @@ class Loader:
             return self._unload(entry)
         load = Loaded.Load(resource=entry.name)
         load.took.FromMicroseconds(round(1e6 * (took := time.monotonic() - began)))
-        log.log(
-            logging.INFO if took >= 1 else logging.DEBUG, "loaded %s in %.3gs", entry.name, took
-        )
+        log(logging.INFO if took >= 1 else logging.DEBUG, f"loaded {entry.name} in {took:.3g}s")
         self._report(load)
 
     def _unload(self, entry: Entry, is_last: bool = False) -> None:
@@ -147,7 +152,7 @@ class Loader:
             self._cache.unload(entry)
         except BaseException as error:
             why = message_of(error) if isinstance(error, StillReferenced) else traceback_of(error)
-            log.warning("could not unload %s: %s", entry.name, why)
+            log(logging.WARNING, f"could not unload {entry.name}: {why}")
             self._is_broken = True
             return self._tell("broken", entry.name)
         # A server keeps its GPU until it has exited.
@@ -163,6 +168,7 @@ class Loader:
         self._tell("loaded", loaded.SerializeToString())
 
     def _fail(self, name: str, error: str) -> None:
+        log(logging.WARNING, f"could not load {name}: {error}")
         with self._lock:
             failed = [each for each in self._waiting if name in each.job._resources]
             self._remove(failed)

@@ -6,7 +6,7 @@ From it: ("ready", what it serves), ("work", WorkRequest), ("pong",), ("spawned"
 
 For resources: ("waiting", token, names, load_timeout) and then ("started", tokens); ("loading", name)
 and then ("loaded", Loaded); ("unloading", name); and ("broken", name) if that has failed. With an
-empty name, a load or an unload is over.
+empty name, a load or an unload is over. To the runner, ("give up",) hands back the jobs that wait.
 """
 
 import contextlib

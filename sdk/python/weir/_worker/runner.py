@@ -1,7 +1,6 @@
 """The process that imports the app and runs its handlers. It is started afresh, never forked."""
 
 import asyncio
-import contextlib
 import contextvars
 import dataclasses
 import faulthandler
@@ -12,7 +11,6 @@ import logging
 import math
 import os
 import queue
-import re
 import sys
 import threading
 import time
@@ -22,6 +20,7 @@ from typing import Any
 
 from .._app import App
 from .._attempt import Attempt
+from .._failure import traceback_of
 from .._key import hide_key
 from .._loading import await_on
 from .._loop import new_loop, run_in_thread, run_until
@@ -32,6 +31,7 @@ from . import pipe
 from .begun import Begun
 from .host import WorkerHost
 from .loader import Loader
+from .logs import log
 from .processes import outlast_signals, take_mark
 from .strays import Strays
 from .worker import LOG_FORMAT
@@ -39,10 +39,6 @@ from .worker import LOG_FORMAT
 _LOOK_EVERY = 0.05
 _QUICK_MICROS = 1000
 _LOAD_TIMEOUT = 600
-# A URL's user and query, and a bearer token. The worker's own log never passes the coordinator.
-_CREDENTIALS = re.compile(r"""(?<=://)[^\s/?#]+(?=@)|(?<=Bearer )\S+|([?&][\w.-]+=)[^\s&'"]+""")
-
-log = logging.getLogger("weir")
 
 _Queued = tuple[Attempt, float]  # With the time to begin it by.
 
@@ -112,8 +108,8 @@ class Runner:
         for resource in reversed(self._app._resources):
             try:
                 resource._unload()
-            except Exception:
-                log.exception("could not unload a resource")
+            except Exception as error:
+                log(logging.WARNING, f"could not unload a resource: {traceback_of(error)}")
         await_on(self._loop, _wind_down())
 
     def _read(self, messages: Iterator[pipe.Message]) -> None:
@@ -123,6 +119,8 @@ class Runner:
                     self._dispatch(values[0], WorkResponse.FromString(values[1]))
                 elif kind == "ping":
                     self._loop.call_soon_threadsafe(self._tell, "pong")
+                elif kind == "give up":
+                    self._loader.give_up()
                 elif stopped := self._attempts.get(values[0]):
                     stopped.job._stop()
                     self._loop.call_soon_threadsafe(stopped.stop)
@@ -162,8 +160,6 @@ class Runner:
 
     def _on_unrun(self, attempt: Attempt, ack: Ack) -> None:
         ack.token = attempt.token
-        if ack.load_failed:
-            log.warning("could not load %s: %s", ack.load_failed, _without_credentials(ack.error))
         self._finished.append((ack, self._begun.stop_waiting(ack.token)))
         self._flush()
 
@@ -270,15 +266,9 @@ def _start_thread(name: str, function: Callable[..., None], *args: Any) -> None:
     threading.Thread(target=function, args=args, name=f"weir-{name}", daemon=True).start()
 
 
-def _without_credentials(error: str) -> str:
-    return _CREDENTIALS.sub(r"\1***", error)
-
-
 def _log_failure(attempt: Attempt, ack: Ack) -> None:
     ending = job_pb2.Attempt.Ending.Name(ack.ending).lower()
-    error = _without_credentials(ack.error)
-    with contextlib.suppress(Exception):  # The app's filters may raise.
-        log.warning("job %d (%s) %s: %s", attempt.job.id, attempt.task.name, ending, error)
+    log(logging.WARNING, f"job {attempt.job.id} ({attempt.task.name}) {ending}: {ack.error}")
 
 
 async def _wind_down() -> None:

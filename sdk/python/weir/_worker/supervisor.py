@@ -205,6 +205,7 @@ class _Supervisor:
                     engine.stop_all(Attempt.HANDED_BACK)
             elif trouble := self._loads.trouble():
                 engine.drain()
+                self._child.tell("give up")
                 if not self._begun().intersection(running):
                     return f"is replaced, because {trouble}"
             elif self._may_be_broken and not running:
