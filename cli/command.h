@@ -88,6 +88,7 @@ std::unique_ptr<Command> NewKeyNew();
 std::unique_ptr<Command> NewList();
 std::unique_ptr<Command> NewLogs();
 std::unique_ptr<Command> NewPause();
+std::unique_ptr<Command> NewPoolKeys();
 std::unique_ptr<Command> NewPoolReset();
 std::unique_ptr<Command> NewPoolSet();
 std::unique_ptr<Command> NewRelease();

@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 #include "common/fetch_jobs.h"
 #include "common/limits.h"
+#include "common/resources.h"
 #include "common/settings.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -87,6 +88,12 @@ class Rules {
     Require(!present || FromProto(value) > Duration::zero(), field, "must be more than 0s");
   }
 
+  void RequirePool(const std::string& name, const std::string& field) {
+    if (config_.pools().contains(name)) return;
+    Require(false, field,
+            "no pool named " + Quote(name) + DidYouMean(name, SortedNames(config_.pools())));
+  }
+
   // It is not quoted back, in case somebody has put a password in it.
   void CheckBlobs(const std::string& url) {
     Require(url.starts_with("s3://"), "blobs", "must be like s3://BUCKET/PREFIX");
@@ -148,8 +155,11 @@ class Rules {
     RequireCount(type.has_max_attempts(), type.max_attempts(), at + ".max_attempts");
     RequireCount(type.has_max_overloads(), type.max_overloads(), at + ".max_overloads");
     RequireCount(type.has_max_queued(), type.max_queued(), at + ".max_queued");
-    Require(!type.has_batch() || (type.batch().max() >= 1 && type.batch().max() <= kMaxBatch),
-            at + ".batch.max", fmt::format("must be from 1 to {}", kMaxBatch));
+    RequireLength(type.has_load_timeout(), type.load_timeout(), at + ".load_timeout");
+    Require(FromProto(type.swap_after()) >= Duration::zero(), at + ".swap_after",
+            "must be at least 0s");
+    if (type.has_batch()) CheckBatch(type.batch(), at + ".batch");
+    Require(ParseResources(type.resources()).status(), at + ".resources");
     Require(ParseClaims(type.pools()).status(), at + ".pools");
     if (type.has_on_failure()) CheckOnFailure(type.on_failure(), at + ".on_failure");
     if (fault_) return;
@@ -167,6 +177,19 @@ class Rules {
     for (const std::string& pool : SortedNames(type.pool_keys())) {
       CheckPoolKey(settings, pool, type.pool_keys().at(pool),
                    fmt::format("{}.pool_keys.{}", at, pool));
+    }
+  }
+
+  void CheckBatch(const v1::TypeConfig::Batch& batch, const std::string& at) {
+    Require(batch.max() >= 1 && batch.max() <= kMaxBatch, at + ".max",
+            fmt::format("must be from 1 to {}", kMaxBatch));
+    Require(batch.max_weight().size() <= kMaxClaims, at + ".max_weight",
+            fmt::format("the most is {} pools", kMaxClaims));
+    if (fault_) return;
+    for (const std::string& pool : SortedNames(batch.max_weight())) {
+      const std::string own_at = fmt::format("{}.max_weight.{}", at, pool);
+      RequirePool(pool, own_at);
+      RequireCount(true, batch.max_weight().at(pool), own_at);
     }
   }
 
@@ -210,11 +233,7 @@ class Rules {
   void CheckClaim(const store::Claim& claim, const std::string& at) {
     const std::string name = Quote(claim.pool());
     const auto found = config_.pools().find(claim.pool());
-    if (found == config_.pools().end()) {
-      Require(false, at,
-              "no pool named " + name + DidYouMean(claim.pool(), SortedNames(config_.pools())));
-      return;
-    }
+    if (found == config_.pools().end()) return RequirePool(claim.pool(), at);
     Require(claim.key().empty() || !found->second.per_tenant(), at,
             fmt::format("pool {} has per_tenant: true, so its key is each job's tenant", name));
     Require(claim.key().empty() || found->second.per_key(), at,

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "common/clock.h"
 
@@ -19,6 +20,7 @@ struct PoolSettings {
   const char* NameOfBound() const { return Heaviest() == limit ? "limit" : "whole rate"; }
 
   uint32_t limit = 0;
+  std::string rate;                     // As it was written.
   std::chrono::nanoseconds interval{};  // Between grants of weight 1. Zero without a rate.
   uint32_t per_period = UINT32_MAX;     // The rate's count.
   uint32_t burst = 1;

@@ -20,6 +20,7 @@ Duration Or(bool present, const google::protobuf::Duration& value, Duration othe
 void Overlay(const v1::PoolConfig& pool, PoolSettings& settings) {
   if (pool.has_limit()) settings.limit = pool.limit();
   if (!pool.rate().empty()) {
+    settings.rate = pool.rate();
     settings.interval = *ParseRate(pool.rate());
     settings.per_period = std::stoul(pool.rate());
   }
@@ -70,10 +71,23 @@ PoolSettings SettingsOfPool(const v1::PoolConfig& pool, const std::string& key) 
   return settings;
 }
 
+PoolSettings SettingsOfKey(const v1::PoolConfig& own) {
+  PoolSettings settings;
+  Overlay(own, settings);
+  return settings;
+}
+
 absl::Status CheckWeight(uint32_t weight, const std::string& pool, const PoolSettings& settings) {
   if (weight <= settings.Heaviest()) return absl::OkStatus();
   return Invalid("weight {} is over the {} of pool {}, {}", weight, settings.NameOfBound(),
                  Quote(pool), settings.Heaviest());
+}
+
+BatchSettings SettingsOfBatches(const v1::TypeConfig& type) {
+  const v1::TypeConfig::Batch& batch = type.batch();
+  return {.max = std::max(1U, batch.max()),
+          .max_weight = {batch.max_weight().begin(), batch.max_weight().end()},
+          .across_tenants = batch.across_tenants() && type.max_attempts() != 1};
 }
 
 const v1::TypeConfig& ConfigOfType(const v1::Config& config, const std::string& type) {
@@ -114,7 +128,7 @@ TypeSettings SettingsOfType(const v1::Config& config, const std::string& type) {
       .swap_after =
           own.has_swap_after() ? std::optional(FromProto(own.swap_after())) : std::nullopt,
       .load_timeout = Or(own.has_load_timeout(), own.load_timeout(), kDefaultLoadTimeout),
-      .max_batch = std::max(1U, own.batch().max()),
+      .batch = SettingsOfBatches(own),
       .batch_wait = FromProto(own.batch().wait()),
       .redirectable = std::ranges::any_of(
           own.pool_keys(), [](const auto& rule) { return rule.second.has_host_of(); }),

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "common/batch_settings.h"
 #include "common/clock.h"
 #include "common/pool_settings.h"
 #include "common/resources.h"
@@ -37,7 +38,7 @@ struct TypeSettings {
   Duration max_delay{};
   std::optional<Duration> swap_after;
   Duration load_timeout{};
-  uint32_t max_batch = 1;
+  BatchSettings batch;
   Duration batch_wait{};
   bool redirectable = false;  // It has a `host_of` pool key.
   bool dedup_by_tenant = true;
@@ -63,6 +64,9 @@ inline bool IsKeyed(const v1::PoolConfig& pool) { return pool.per_key() || pool.
 // These take a config that has been validated.
 PoolSettings SettingsOfPool(const v1::PoolConfig& pool);
 PoolSettings SettingsOfPool(const v1::PoolConfig& pool, const std::string& key);
+// Only the limit, or 0, and the rate.
+PoolSettings SettingsOfKey(const v1::PoolConfig& own);
+BatchSettings SettingsOfBatches(const v1::TypeConfig& type);
 const v1::TypeConfig& ConfigOfType(const v1::Config& config, const std::string& type);
 TypeSettings SettingsOfType(const v1::Config& config, const std::string& type);
 TenantSettings SettingsOfTenant(const v1::Config& config, const std::string& tenant);

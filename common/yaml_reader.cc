@@ -296,9 +296,11 @@ absl::Status YamlReader::ReadMap(const YAML::Node& node, const std::string& path
     Message* entry =
         entries.contains(name) ? entries[name] : reflection.AddMessage(&message, &field);
     entry->GetReflection()->SetString(entry, key, name);
-    Message* value =
-        entry->GetReflection()->MutableMessage(entry, field.message_type()->map_value());
-    WEIR_RETURN_IF_ERROR(ReadMessage(item.second, entry_path, *value));
+    const Field& value = *field.message_type()->map_value();
+    WEIR_RETURN_IF_ERROR(value.message_type() == nullptr
+                             ? ReadField(item.second, entry_path, value, *entry)
+                             : ReadMessage(item.second, entry_path,
+                                           *entry->GetReflection()->MutableMessage(entry, &value)));
   }
   return absl::OkStatus();
 }

@@ -12,6 +12,32 @@ namespace {
 
 using Admin = v1::Admin::Stub;
 
+struct PoolAndKey {
+  std::string pool;
+  std::string key;
+};
+
+// Reads "NAME[:KEY]".
+absl::StatusOr<PoolAndKey> ParsePoolAndKey(const std::string& text, size_t max_key_bytes) {
+  const size_t colon = text.find(':');
+  PoolAndKey target{.pool = text.substr(0, colon)};
+  WEIR_RETURN_IF_ERROR(At("name", CheckName(target.pool)));
+  if (colon == std::string::npos) return target;
+  target.key = text.substr(colon + 1);
+  // As from "tokens:$CUSTOMER" with nothing in the variable, which must not mean every customer.
+  if (target.key.empty()) return Invalid("key: is empty; for the whole pool, leave out the colon");
+  WEIR_RETURN_IF_ERROR(At("key", CheckText(target.key, max_key_bytes)));
+  return target;
+}
+
+absl::Status SetPoolAndKey(const auto& connection, const std::string& text, auto& request) {
+  WEIR_ASSIGN_OR_RETURN(const PoolAndKey target, ParsePoolAndKey(text, kMaxSetKeyBytes));
+  request.set_name(target.pool);
+  request.set_key(target.key);
+  // An older coordinator would not see the key, and change the whole pool.
+  return target.key.empty() ? absl::OkStatus() : RequireResources(connection);
+}
+
 }  // namespace
 
 absl::StatusOr<v1::StatsResponse> Client::Stats() const {
@@ -19,9 +45,10 @@ absl::StatusOr<v1::StatsResponse> Client::Stats() const {
 }
 
 absl::StatusOr<v1::GetPoolResponse> Client::GetPool(const std::string& name) const {
-  WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
+  WEIR_ASSIGN_OR_RETURN(const PoolAndKey target, ParsePoolAndKey(name, kMaxKeyBytes));
   v1::GetPoolRequest request;
-  request.set_name(name);
+  request.set_name(target.pool);
+  request.set_key_text(target.key);
   return Invoke(*connection_, &Admin::GetPool, request);
 }
 
@@ -42,19 +69,17 @@ absl::StatusOr<v1::SetPoolResponse> Client::SetPool(const std::string& name, uin
 
 absl::StatusOr<v1::SetPoolResponse> Client::SetRate(const std::string& name,
                                                     const std::string& rate, uint32_t limit) const {
-  WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
   WEIR_RETURN_IF_ERROR(At("rate", CheckText(rate, kMaxNameBytes)));
   v1::SetPoolRequest request;
-  request.set_name(name);
+  WEIR_RETURN_IF_ERROR(SetPoolAndKey(*connection_, name, request));
   request.set_limit(limit);
   request.set_rate(rate);
   return Invoke(*connection_, &Admin::SetPool, request);
 }
 
 absl::StatusOr<v1::ResetPoolResponse> Client::ResetPool(const std::string& name) const {
-  WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
   v1::ResetPoolRequest request;
-  request.set_name(name);
+  WEIR_RETURN_IF_ERROR(SetPoolAndKey(*connection_, name, request));
   return Invoke(*connection_, &Admin::ResetPool, request);
 }
 
@@ -72,6 +97,8 @@ absl::StatusOr<v1::ReleaseResponse> Client::Release(uint64_t token, bool force) 
 absl::StatusOr<v1::Schedule> Client::SetSchedule(const std::string& name,
                                                  const v1::ScheduleConfig& config) const {
   WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
+  if (!config.job().resources().empty())
+    WEIR_RETURN_IF_ERROR(At("resources", RequireResources(*connection_)));
   WEIR_RETURN_IF_ERROR(At("cron", CheckText(config.cron(), kMaxKeyBytes)));
   WEIR_RETURN_IF_ERROR(At("zone", CheckText(config.zone(), kMaxNameBytes)));
   WEIR_RETURN_IF_ERROR(At("job", CheckSpec(config.job())));

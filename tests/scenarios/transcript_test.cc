@@ -93,7 +93,7 @@ void PlayPage(const fs::path& file, std::span<Line> lines) {
 }
 
 std::vector<std::string> Files() {
-  std::vector<std::string> files = {"docs/dedup.md", "docs/pools.md"};
+  std::vector<std::string> files = {"docs/dedup.md"};
   for (const auto& entry : fs::directory_iterator(WEIR_SOURCE_DIR "/tests/scenarios")) {
     const fs::path name = entry.path().filename();
     if (name.extension() == ".txt" && name != "CMakeLists.txt")

@@ -129,9 +129,11 @@ class Client {
                       const std::function<void(const v1::DeleteResponse&)>& done = {}) const;
 
   absl::StatusOr<v1::StatsResponse> Stats() const;
+  // With "NAME:TEXT", it shows only the keys that have that text.
   absl::StatusOr<v1::GetPoolResponse> GetPool(const std::string& name) const;
   absl::StatusOr<v1::GetHistoryResponse> GetHistory(const std::string& pool = "") const;
   absl::StatusOr<v1::GetCoordinatorResponse> GetCoordinator() const;
+  // In these three, `name` may be "NAME:KEY", for one key or tenant of the pool.
   absl::StatusOr<v1::SetPoolResponse> SetPool(const std::string& name, uint32_t limit) const;
   // A limit of 0 leaves that as it is.
   absl::StatusOr<v1::SetPoolResponse> SetRate(const std::string& name, const std::string& rate,

@@ -18,20 +18,27 @@ bool IsQueuedWithoutTicket(Stage stage) {
 
 // For a job that could have a ticket. Those that gather get theirs together, when they are enough
 // for a batch or when the first has waited for long enough.
-void Gather(Context& c, Job& job) {
-  const absl::btree_set<uint64_t>& gathering = Lanes::GatheringIn(job.needs());
-  const Time until = job.progress().ReadyAt() + job.type().settings().batch_wait;
-  const bool others_go = !LaneOf(job).tickets().empty();
+void Gather(Context& c, Job& job, const BatchGroup& group) {
+  const TypeSettings& settings = job.type().settings();
+  const Time until = job.progress().ReadyAt() + settings.batch_wait;
   SetStage(c, job, Stage::kGathering);
-  if (c.now() < until && !others_go && job.progress().batch_cap == 0 &&
-      gathering.size() < MaxBatchOf(job.type(), LaneOf(job))) {
+  if (c.now() < until && !group.HasTickets() && job.progress().batch_cap == 0 &&
+      group.Gathered(settings.batch) < 1) {
     return c.jobs.timers.Set(job, std::min(until, job.progress().ExpiresAt()));
   }
-  while (!gathering.empty()) {
-    Job& each = *c.jobs.Find(*gathering.begin());
+  while (!group.gathering().empty()) {
+    Job& each = *c.jobs.Find(*group.gathering().begin());
     SetStage(c, each, Stage::kReady);
     c.jobs.timers.Set(each, each.progress().ExpiresAt());
   }
+}
+
+void MoveInGroup(BatchGroup& group, const Job& job, Stage old, Stage stage) {
+  Lane& lane = LaneOf(job);
+  if (old == Stage::kGathering) group.StopGathering(lane, job.id());
+  if (old == Stage::kReady) group.Remove(lane, TicketOf(job));
+  if (stage == Stage::kGathering) group.StartGathering(lane, job.id());
+  if (stage == Stage::kReady) group.Add(lane, TicketOf(job));
 }
 
 }  // namespace
@@ -44,14 +51,13 @@ void SetStage(Context& c, Job& job, Stage stage) {
   c.budget.Visit();
   Lane& lane = LaneOf(job);
   if (IsQueuedWithoutTicket(old)) Scheduler::CountQueued(lane, -1);
-  if (old == Stage::kGathering) Lanes::GatheringIn(job.needs()).erase(job.id());
+  if (BatchGroup* group = Lanes::BatchGroupOf(job.needs())) MoveInGroup(*group, job, old, stage);
   if (old == Stage::kReady) {
     c.scheduler.Remove(lane, TicketOf(job));
     c.candidates.Void(job.id());
   }
   c.jobs.RecordStage(job, stage);
   if (IsQueuedWithoutTicket(stage)) Scheduler::CountQueued(lane, +1);
-  if (stage == Stage::kGathering) Lanes::GatheringIn(job.needs()).insert(job.id());
   if (stage == Stage::kReady) c.scheduler.Add(lane, TicketOf(job));
   if (stage != Stage::kUnplaced && job.NoteState()) NoteChange(c, job, job.progress(), job.State());
 }
@@ -83,7 +89,9 @@ void Place(Context& c, Job& job) {
   if (start_at > c.now()) stage = Stage::kScheduled;
   if (job.progress().InPipeline() && c.waits.OpenOf(job.id()) != nullptr) stage = Stage::kWaiting;
   const bool gathers = job.type().settings().batch_wait > Duration::zero();
-  if (gathers && stage == Stage::kReady && job.stage() != stage) return Gather(c, job);
+  if (gathers && stage == Stage::kReady && job.stage() != stage) {
+    if (const BatchGroup* group = Lanes::BatchGroupOf(job.needs())) return Gather(c, job, *group);
+  }
   SetStage(c, job, stage);
   const Time wake_at = stage == Stage::kScheduled ? start_at : kNever;
   c.jobs.timers.Set(job, std::min(wake_at, job.progress().ExpiresAt()));

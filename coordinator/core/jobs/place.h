@@ -14,7 +14,7 @@ inline Ticket TicketOf(const Job& job) {
 }
 // The most jobs that a grant in this lane may have.
 inline uint32_t MaxBatchOf(const Type& type, const Lane& lane) {
-  return lane.waits() ? 1 : type.settings().max_batch;
+  return lane.waits() ? 1 : type.settings().batch.max;
 }
 
 // Tells those who watch that the job has come into this state.

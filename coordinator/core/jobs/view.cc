@@ -37,8 +37,9 @@ bool Owns(const Context& c, const v1::Confinement& key, uint64_t id) {
 
 bool Owns(const Context& c, const v1::Confinement& key, const Grant& grant) {
   if (!grant.jobs().empty()) {
-    return std::ranges::any_of(grant.jobs(),
-                               [&](const Covered& each) { return Owns(c, key, each.job_id); });
+    const auto owns = [&](const Covered& each) { return Owns(c, key, each.job_id); };
+    return grant.terms().mixed && HasTenants(key) ? std::ranges::all_of(grant.jobs(), owns)
+                                                  : std::ranges::any_of(grant.jobs(), owns);
   }
   const Worker* holder = grant.worker();
   return !HasTenants(key) ||

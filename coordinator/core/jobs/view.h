@@ -15,6 +15,7 @@ inline bool Owns(const v1::Confinement& key, const Job& job) {
 }
 // These are true of anything, even a job that is not there, for a key that is not confined.
 bool Owns(const Context& c, const v1::Confinement& key, uint64_t id);
+// A batch of several tenants is only for a key that has them all.
 bool Owns(const Context& c, const v1::Confinement& key, const Grant& grant);
 // NOT_FOUND unless it does.
 absl::Status CheckOwns(const Context& c, const v1::Confinement& key, uint64_t id);

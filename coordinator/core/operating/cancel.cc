@@ -77,6 +77,7 @@ absl::StatusOr<v1::ReleaseResponse> ReleaseGrant(Context& c, const Caller& calle
                              grant->jobs().empty() ? "holder " + response.worker() : event.what);
     event.jobs =
         grant->IsRunning() ? std::ranges::count(grant->jobs(), false, &Covered::dropped) : 0;
+    if (grant->terms().mixed) event.tenant.clear();
     Audit(c, caller, std::move(event));
   }
   if (grant->IsRunning()) {

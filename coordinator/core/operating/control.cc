@@ -1,6 +1,7 @@
 #include "coordinator/core/operating/control.h"
 
 #include "common/config_rules.h"
+#include "common/limits.h"
 #include "common/settings.h"
 #include "common/spec.h"
 #include "common/text.h"
@@ -14,6 +15,70 @@ namespace {
 
 absl::Status CheckSteersPool(const Caller& caller, const std::string& name) {
   return CheckSteers(caller.confinement(), caller.confinement().pools(), "pool", name);
+}
+
+// It takes the same time however many keys have been set.
+void StoreKey(Context& c, const std::string& pool, const std::string& key,
+              const v1::PoolConfig& own) {
+  c.candidates.VoidAll();
+  c.overrides.SetKey(pool, key, own);
+  c.pools.Set(pool, key, SettingsOfKey(own));
+  c.check_waits_at = c.now();
+}
+
+absl::Status CheckTakesKeys(const Context& c, const std::string& name) {
+  WEIR_ASSIGN_OR_RETURN(const Pool* const pool, c.pools.Find(name));
+  if (pool->spec().per_key) return absl::OkStatus();
+  return Error(Code::kFailedPrecondition,
+               "key: pool {} takes no key unless it has per_key: true or per_tenant: true",
+               Quote(name));
+}
+
+absl::Status ChangeOneKey(Context& c, const v1::SetPoolRequest& request) {
+  WEIR_RETURN_IF_ERROR(CheckTakesKeys(c, request.name()));
+  v1::PoolConfig own = c.overrides.OfKey(request.name(), request.key());
+  if (own.ByteSizeLong() == 0 && c.pools.set_keys() >= kMaxSetKeys) {
+    return Error(Code::kResourceExhausted, "key: {} keys have been set, the limit; reset some",
+                 kMaxSetKeys);
+  }
+  if (request.limit() > 0) own.set_limit(request.limit());
+  if (!request.rate().empty()) own.set_rate(request.rate());
+  StoreKey(c, request.name(), request.key(), own);
+  return absl::OkStatus();
+}
+
+absl::Status ChangeWholePool(Context& c, const v1::SetPoolRequest& request) {
+  const std::string& name = request.name();
+  if (!c.pools.all().contains(name) && c.pools.all().size() >= kMaxPools) {
+    return Error(Code::kResourceExhausted, "there are {} pools, the limit; use a per_key pool",
+                 kMaxPools);
+  }
+  if (request.limit() > 0) c.overrides.SetLimit(name, request.limit());
+  if (!request.rate().empty()) c.overrides.SetRate(name, request.rate());
+  Configure(c);
+  return absl::OkStatus();
+}
+
+absl::Status ResetOneKey(Context& c, const std::string& name, const std::string& key) {
+  // A key that was set can be reset even if its pool has gone since.
+  if (c.overrides.OfKey(name, key).ByteSizeLong() == 0) return CheckTakesKeys(c, name);
+  StoreKey(c, name, key, {});
+  return absl::OkStatus();
+}
+
+absl::Status ResetWholePool(Context& c, const std::string& name) {
+  WEIR_ASSIGN_OR_RETURN(const Pool* const pool, c.pools.Find(name));
+  if (!c.config->pools().contains(name)) {
+    WEIR_RETURN_IF_ERROR(CheckRemovable(c, *pool));
+  }
+  c.overrides.Reset(name);
+  Configure(c);
+  return absl::OkStatus();
+}
+
+// "gpu" or "tokens:acme".
+std::string TargetOf(const auto& request) {
+  return request.key().empty() ? request.name() : request.name() + ":" + Escape(request.key());
 }
 
 }  // namespace
@@ -31,23 +96,21 @@ absl::Status ChangePool(Context& c, const Caller& caller, const v1::SetPoolReque
   const std::string& name = request.name();
   WEIR_RETURN_IF_ERROR(CheckSteersPool(caller, name));
   WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
+  WEIR_RETURN_IF_ERROR(At("key", CheckText(request.key(), kMaxSetKeyBytes)));
   const std::string& rate = request.rate();
   WEIR_RETURN_IF_ERROR(At("rate", CheckText(rate, kMaxNameBytes)));
   WEIR_RETURN_IF_ERROR(rate.empty() ? absl::OkStatus() : At("rate", ParseRate(rate).status()));
   if ((request.limit() < 1 && rate.empty()) || request.limit() > kMaxWeight) {
     return Invalid("limit: must be from 1 to {}; to stop a pool, pause it", kMaxWeight);
   }
-  if (!c.pools.all().contains(name) && c.pools.all().size() >= kMaxPools) {
-    return Error(Code::kResourceExhausted, "there are {} pools, the limit; use a per_key pool",
-                 kMaxPools);
-  }
-  if (request.limit() > 0) c.overrides.SetLimit(name, request.limit());
-  if (!rate.empty()) c.overrides.SetRate(name, rate);
-  Configure(c);
-  c.out.Log(Level::kInfo, "pool set", {{"pool", name}, {"limit", request.limit()}, {"rate", rate}});
+  WEIR_RETURN_IF_ERROR(request.key().empty() ? ChangeWholePool(c, request)
+                                             : ChangeOneKey(c, request));
+  const std::string target = TargetOf(request);
+  c.out.Log(Level::kInfo, "pool set",
+            {{"pool", target}, {"limit", request.limit()}, {"rate", rate}});
   Audit(c, caller,
         {.action = "pool set",
-         .what = fmt::format("pool {}{}{}", name,
+         .what = fmt::format("pool {}{}{}", target,
                              request.limit() > 0 ? fmt::format(", limit {}", request.limit()) : "",
                              rate.empty() ? "" : ", rate " + rate),
          .pool = name});
@@ -58,14 +121,12 @@ absl::Status UndoPoolChanges(Context& c, const Caller& caller,
                              const v1::ResetPoolRequest& request) {
   const std::string& name = request.name();
   WEIR_RETURN_IF_ERROR(CheckSteersPool(caller, name));
-  WEIR_ASSIGN_OR_RETURN(const Pool* const pool, c.pools.Find(name));
-  if (!c.config->pools().contains(name)) {
-    WEIR_RETURN_IF_ERROR(CheckRemovable(c, *pool));
-  }
-  c.overrides.Reset(name);
-  Configure(c);
-  c.out.Log(Level::kInfo, "pool reset", {{"pool", name}});
-  Audit(c, caller, {.action = "pool reset", .what = "pool " + name, .pool = name});
+  WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
+  const std::string& key = request.key();
+  WEIR_RETURN_IF_ERROR(At("key", CheckText(key, kMaxSetKeyBytes)));
+  WEIR_RETURN_IF_ERROR(key.empty() ? ResetWholePool(c, name) : ResetOneKey(c, name, key));
+  c.out.Log(Level::kInfo, "pool reset", {{"pool", TargetOf(request)}});
+  Audit(c, caller, {.action = "pool reset", .what = "pool " + TargetOf(request), .pool = name});
   return absl::OkStatus();
 }
 

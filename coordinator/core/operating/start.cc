@@ -81,6 +81,9 @@ absl::Status Load(Context& c, Now now, std::optional<Duration> ahead) {
   c.revisions.Load();
   c.blobs.Load();
   c.deletions.Load();
+  c.overrides.VisitKeys([&](const std::string& pool, const std::string& key, const auto& own) {
+    c.pools.Set(pool, key, SettingsOfKey(own));
+  });
   Configure(c);
   c.pools.Load();
   c.retention.Load();

@@ -57,6 +57,26 @@ std::vector<const Bucket*> KeysToRank(const Pool& pool, const std::string& text)
   return found;
 }
 
+v1::GetPoolResponse::Key DescribeKey(const Context& c, const Pool& pool, const std::string& name) {
+  const PoolSettings& settings = pool.SettingsOf(name);
+  v1::GetPoolResponse::Key key;
+  key.set_key(name);
+  key.set_limit(settings.limit);
+  key.set_working_limit(settings.limit);
+  key.set_rate(settings.rate);
+  key.set_overridden(pool.FindSetKey(name) != nullptr);
+  const auto found = pool.buckets().find(name);
+  if (found == pool.buckets().end()) return key;
+  const Bucket& bucket = *found->second;
+  key.set_used(bucket.used());
+  key.set_queued(bucket.queued());
+  key.set_working_limit(bucket.working_limit());
+  key.set_recent_attempts(bucket.recent_attempts());
+  key.set_recent_failures(bucket.recent_failures());
+  if (bucket.tripped()) *key.mutable_open_until() = ToProto(c.meta.ToWall(bucket.open_until()));
+  return key;
+}
+
 void AddKeys(const Context& c, const Pool& pool, const std::string& text,
              v1::GetPoolResponse& response) {
   const auto rank = [](const Bucket* bucket) {
@@ -70,17 +90,31 @@ void AddKeys(const Context& c, const Pool& pool, const std::string& text,
   std::ranges::partial_sort(buckets, first, {}, rank);
   buckets.erase(std::unique(buckets.begin(), first), buckets.end());
   buckets.resize(std::min(buckets.size(), kMaxShown));
-  for (const Bucket* bucket : buckets) {
-    v1::GetPoolResponse::Key& key = *response.add_keys();
-    key.set_key(bucket->key());
-    key.set_used(bucket->used());
-    key.set_queued(bucket->queued());
-    key.set_limit(bucket->settings().limit);
-    key.set_working_limit(bucket->working_limit());
-    key.set_recent_attempts(bucket->recent_attempts());
-    key.set_recent_failures(bucket->recent_failures());
-    if (bucket->tripped()) *key.mutable_open_until() = ToProto(c.meta.ToWall(bucket->open_until()));
-  }
+  for (const Bucket* bucket : buckets) *response.add_keys() = DescribeKey(c, pool, bucket->key());
+
+  // Then the idle keys that have been set. Those that start with the text come first.
+  size_t looks = 0;
+  const auto add_idle = [&](const std::string& key) {
+    if (std::cmp_greater_equal(response.keys_size(), kMaxShown)) return false;
+    if (!pool.buckets().contains(key) && (text.empty() || ContainsAnyCase(key, text)))
+      *response.add_keys() = DescribeKey(c, pool, key);
+    return ++looks < kMaxSearchedKeys;
+  };
+  pool.VisitSetKeys(text, add_idle);
+  pool.VisitSetKeys("", [&](const std::string& key) { return key < text && add_idle(key); });
+}
+
+// For SetPool and ResetPool.
+template <typename Response>
+Response PoolAfterChange(const Context& c, const std::string& name, const std::string& key) {
+  Response response;
+  const auto found = c.pools.all().find(name);
+  if (found == c.pools.all().end()) return response;
+  const Pool& pool = *found->second;
+  // Keys may be set by the thousand, which is too often for a survey.
+  *response.mutable_pool() = StatsOf(c, pool, key.empty() ? Survey(c) : std::vector<Backlog>());
+  if (!key.empty() && pool.spec().per_key) *response.mutable_key() = DescribeKey(c, pool, key);
+  return response;
 }
 
 }  // namespace
@@ -146,19 +180,13 @@ absl::StatusOr<v1::GetHistoryResponse> GetHistory(const Context& c, const v1::Co
 absl::StatusOr<v1::SetPoolResponse> SetPool(Context& c, const Caller& caller,
                                             const v1::SetPoolRequest& request) {
   WEIR_RETURN_IF_ERROR(ChangePool(c, caller, request));
-  v1::SetPoolResponse response;
-  *response.mutable_pool() = StatsOf(c, *c.pools.all().at(request.name()));
-  return response;
+  return PoolAfterChange<v1::SetPoolResponse>(c, request.name(), request.key());
 }
 
 absl::StatusOr<v1::ResetPoolResponse> ResetPool(Context& c, const Caller& caller,
                                                 const v1::ResetPoolRequest& request) {
   WEIR_RETURN_IF_ERROR(UndoPoolChanges(c, caller, request));
-  v1::ResetPoolResponse response;
-  if (const auto pool = c.pools.all().find(request.name()); pool != c.pools.all().end()) {
-    *response.mutable_pool() = StatsOf(c, *pool->second);
-  }
-  return response;
+  return PoolAfterChange<v1::ResetPoolResponse>(c, request.name(), request.key());
 }
 
 }  // namespace weir::core

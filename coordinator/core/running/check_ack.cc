@@ -76,6 +76,7 @@ void CheckAck(Context& c, const Grant& grant, v1::Ack& ack) {
     ack.clear_claims();
     ack.clear_resources();
   }
+  if (grant.terms().mixed && ack.ending() == Attempt::CANCELLED) ack.clear_error();
   if (!grant.IsBatch() || ack.ending() != Attempt::SUCCEEDED) return;
   if (std::cmp_not_equal(ack.batch_size(), grant.jobs().size())) {
     return EndAs(ack, Attempt::FAILED,

@@ -219,6 +219,13 @@ void RetryInSmallerBatch(Context& c, const Grant& grant, Job& job, const v1::Ack
   RunAgain(c, job, progress);
 }
 
+// What a worker says of a whole batch may quote any of its tenants' payloads. The words of a cancel
+// or an expiry are the coordinator's own.
+void HideErrorIfMixed(const Grant& grant, v1::Ack& ack) {
+  if (grant.terms().mixed && ack.ending() != Attempt::CANCELLED && ack.ending() != Attempt::EXPIRED)
+    ack.set_error("the error is hidden, because the batch had other tenants' jobs");
+}
+
 // It says nothing about the pools, or about any one job.
 void EndFailedLoad(Context& c, const Grant& grant, v1::Ack& ack) {
   c.slots.caches().OnFailure(grant.worker()->id(), ack.load_failed(), ack.error());
@@ -227,6 +234,7 @@ void EndFailedLoad(Context& c, const Grant& grant, v1::Ack& ack) {
              {"resource", ack.load_failed()},
              {"error", Shorten(ack.error(), 300)}});
   ack.set_run_alone(false);
+  HideErrorIfMixed(grant, ack);
   bool first = true;
   for (const Covered& covered : grant.jobs()) {
     if (covered.dropped) continue;
@@ -248,6 +256,7 @@ void EndBatch(Context& c, const Grant& grant, v1::Ack& ack) {
                {"worker", grant.worker()->name()},
                {"error", Shorten(ack.error(), 300)}});
   }
+  HideErrorIfMixed(grant, ack);
   bool first = true;
   for (int i = 0; i < std::ssize(grant.jobs()); ++i) {
     if (grant.jobs()[i].dropped) continue;

@@ -20,8 +20,8 @@ Grant& AddGrant(Context& c, Worker& worker, Needs& needs, Duration waited, Grant
   const uint64_t token = c.meta.NewToken();
   terms.granted_at = terms.timed_from = c.now();
   terms.upstream = Lanes::UpstreamOf(needs);
-  const std::span<const Permit> permits =
-      c.permits.Take(token, Lanes::LaneOf(needs), waited, std::max<size_t>(1, terms.jobs.size()));
+  const std::span<const Permit> permits = c.permits.Take(
+      token, Lanes::LaneOf(needs), waited, std::max<size_t>(1, terms.jobs.size()), terms.weights);
   Grant& grant = c.grants.Add(token, worker, std::move(terms), ClaimsOf(permits));
   c.grants.timers.Set(grant, grant.terms().timeout_at);
   return grant;
@@ -95,9 +95,8 @@ void GrantToWorker(Context& c, Job& job) {
   const Lane& lane = LaneOf(job);
   Worker& worker = *c.workers.WithId(c.slots.Choose(*lane.type(), lane.demand(), job.id()));
   c.slots.Fill(worker.id(), *lane.type());
-  const absl::InlinedVector<Job*, 1> jobs = BatchFor(c, job, worker);
   GrantTerms terms{.timeout_at = TimeoutAt(c, job), .alone = lane.alone()};
-  for (const Job* each : jobs) terms.jobs.push_back({each->id(), each->key()});
+  const absl::InlinedVector<Job*, 1> jobs = BatchFor(c, job, worker, terms);
   if (lane.resources() != nullptr) TakeResources(c, worker, job, terms);
   Grant& grant =
       AddGrant(c, worker, job.needs(), c.now() - job.progress().ReadyAt(), std::move(terms));
@@ -125,10 +124,6 @@ void GrantToWorker(Context& c, Job& job) {
     out.Add(StartJob(c, grant, job));
   }
   c.budget.Copy(out.bytes().size() - before);
-}
-
-uint32_t WeightOf(const Needs& needs) {
-  return needs.tenant() == nullptr ? 1 : needs.tenant()->settings().weight;
 }
 
 constexpr size_t kVisitsForSchedulerStep = 4;
@@ -162,7 +157,7 @@ void MakeGrants(Context& c) {
     }
     if (next->lane->type() == nullptr) {
       Worker& holder = *c.workers.WithRequest(next->ticket.id);
-      c.scheduler.OnGrant(*next, WeightOf(*holder.connection().request->needs));
+      c.scheduler.OnGrant(*next, TurnOf(*holder.connection().request->needs));
       GrantToHolder(c, holder);
       continue;
     }
@@ -175,7 +170,7 @@ void MakeGrants(Context& c) {
     } else if (c.lanes.IsOutdated(job.needs())) {
       UpdateLane(c, job);
     } else {
-      c.scheduler.OnGrant(*next, WeightOf(job.needs()));
+      c.scheduler.OnGrant(*next, TurnOf(job.needs()));
       GrantToWorker(c, job);
     }
     if (alone) c.scheduler.ReserveWorkers();

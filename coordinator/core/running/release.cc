@@ -29,17 +29,31 @@ bool WasCutShort(const v1::Ack& ack) {
          ending == v1::Attempt::LOST || (ending == v1::Attempt::HANDED_BACK && ack.interrupted());
 }
 
+// What the grant paid of one of its permits' rates, for those of its jobs that `counts` says.
+uint64_t Paid(const Grant& grant, std::span<const Permit> permits, size_t place,
+              absl::FunctionRef<bool(size_t job)> counts) {
+  const std::vector<uint32_t>& weights = grant.terms().weights;
+  uint64_t paid = 0;
+  for (size_t job = 0; job < std::max<size_t>(1, grant.jobs().size()); ++job) {
+    if (counts(job))
+      paid += weights.empty() ? permits[place].weight : weights[job * permits.size() + place];
+  }
+  return paid;
+}
+
 // Jobs that come back for more claims, or whose resources could not be loaded, have used nothing.
 void RefundRates(Context& c, const Grant& grant, const v1::Ack& ack) {
-  const auto has_claims = [](const v1::Ack& each) { return AsksForMore(each); };
-  const uint64_t jobs = IsFailedLoad(grant, ack) ? grant.jobs().size()
-                        : has_claims(ack)        ? 1
-                                                 : std::ranges::count_if(ack.batch(), has_claims);
-  if (jobs == 0) return;
-  for (const Permit& permit : c.permits.Of(grant.token())) {
-    Bucket& bucket = permit.bucket->Current();
+  const bool all = IsFailedLoad(grant, ack) || AsksForMore(ack);
+  const bool answered = grant.IsBatch() && ack.ending() == v1::Attempt::SUCCEEDED;
+  if (grant.jobs().empty() || (!all && !answered)) return;
+  const auto unused = [&](size_t job) {
+    return all || AsksForMore(ack.batch(static_cast<int>(job)));
+  };
+  const std::span<const Permit> permits = c.permits.Of(grant.token());
+  for (size_t i = 0; i < permits.size(); ++i) {
+    Bucket& bucket = permits[i].bucket->Current();
     if (std::ranges::count(ack.used(), bucket.pool().name(), &v1::Use::pool) > 0) continue;
-    bucket.Settle(permit.weight * std::min<uint64_t>(jobs, grant.jobs().size()), 0);
+    if (const uint64_t paid = Paid(grant, permits, i, unused); paid > 0) bucket.Settle(paid, 0);
   }
 }
 
@@ -58,11 +72,11 @@ void RunAloneNext(Context& c, const Grant& grant) {
 void PayRealCost(Context& c, const Grant& grant, const v1::Ack& ack) {
   if (ack.used().empty()) return;
   const std::span<const Permit> permits = c.permits.Of(grant.token());
-  for (const Permit& permit : permits) {
-    Bucket& bucket = permit.bucket->Current();
+  for (size_t i = 0; i < permits.size(); ++i) {
+    Bucket& bucket = permits[i].bucket->Current();
     const auto use = std::ranges::find(ack.used(), bucket.pool().name(), &v1::Use::pool);
     if (use == ack.used().end()) continue;
-    bucket.Settle(permit.weight * std::max<uint64_t>(1, grant.jobs().size()), use->weight());
+    bucket.Settle(Paid(grant, permits, i, [](size_t) { return true; }), use->weight());
   }
   // The work is done, so it is too late to fail it for a typo.
   const auto stray = std::ranges::find_if(ack.used(), [&](const v1::Use& use) {
@@ -130,7 +144,7 @@ void SendStop(Context& c, const Worker& worker, uint64_t token, Ending reason) {
 void Release(Context& c, Grant& grant, v1::Ack& ack) {
   PayRealCost(c, grant, ack);
   if (grant.IsRunning()) {
-    if (ack.has_log()) c.logs.Add(grant.token(), ack.log());
+    if (ack.has_log() && !grant.terms().mixed) c.logs.Add(grant.token(), ack.log());
     CheckAck(c, grant, ack);
     RefundRates(c, grant, ack);
   } else {

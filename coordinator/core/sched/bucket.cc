@@ -17,16 +17,14 @@ using std::chrono::nanoseconds;
 // successes after each refusal keeps those under 3%.
 constexpr uint32_t kSuccessesAfterOverload = 40;
 
-// Apart, so that the usual case is short enough to be inlined.
-[[gnu::noinline]] const PoolSettings& SettingsOfKey(const PoolSpec& spec, const std::string& key) {
-  const auto own = spec.overrides.find(key);
-  return own == spec.overrides.end() ? spec.settings : own->second;
-}
-
 }  // namespace
 
 Bucket::Bucket(uint64_t id, Pool& pool, std::string key)
-    : timer(id), pool_(pool), key_(std::move(key)), interval_(settings().interval) {}
+    : timer(id),
+      pool_(pool),
+      key_(std::move(key)),
+      set_(pool.FindSetKey(key_)),
+      interval_(settings().interval) {}
 
 Bucket::~Bucket() = default;
 
@@ -46,6 +44,19 @@ Refusal Bucket::Check(uint32_t weight, uint64_t asker) const {
   if (held + both > working_limit() || (rated && both > own.burst)) return {Block::kReserved};
   if (now() < RateAllowsAt(both)) return {Block::kReserved, RateAllowsAt(both)};
   return {};
+}
+
+Bucket::Room Bucket::RoomFor(uint64_t asker) const {
+  if (tripped()) return {};  // A probe goes alone.
+  const PoolSettings& own = settings();
+  const uint64_t reserved = reservation.ticket == asker ? 0 : reservation.weight;
+  const auto less = [](uint64_t whole, uint64_t part) { return whole - std::min(whole, part); };
+  const uint64_t to_hold = less(working_limit(), used() + reserved);
+  if (own.interval == nanoseconds::zero()) return {to_hold, UINT64_MAX};
+  if (reserved == 0) return {to_hold, std::max(own.per_period, own.burst)};
+  const nanoseconds owed = std::max(state_.refilled_at - now().time_since_epoch(), nanoseconds());
+  const auto spent = static_cast<uint64_t>((owed + own.interval - nanoseconds(1)) / own.interval);
+  return {to_hold, less(own.burst, spent + reserved)};
 }
 
 void Bucket::WakeWhenLifted(const Refusal& refusal) {
@@ -214,7 +225,7 @@ std::string Bucket::Name() const {
 
 const PoolSettings& Bucket::settings() const {
   const PoolSpec& spec = pool_.spec();
-  return spec.overrides.empty() ? spec.settings : SettingsOfKey(spec, key_);
+  return spec.overrides.empty() && set_ == nullptr ? spec.settings : pool_.SettingsOf(key_, set_);
 }
 
 uint64_t Bucket::used() const { return pool_.spec().per_key ? used_ : pool_.used(); }

@@ -15,6 +15,7 @@
 namespace weir::core {
 
 class Pool;
+class SetKey;
 
 // Why a bucket refuses a claim. It checks them in this order.
 enum class Block : uint8_t { kNone, kPaused, kTooHeavy, kOpen, kProbing, kFull, kRate, kReserved };
@@ -44,6 +45,13 @@ class Bucket : public Counted {
 
   // `asker` is a ticket's id, or 0. If it refuses a weight, it refuses every heavier one.
   Refusal Check(uint32_t weight, uint64_t asker = 0) const;
+  // For a batch whose front job it has not refused: the most weight that the batch may hold, and
+  // the most that it may spend. Like any claim, that is at most a whole period's rate.
+  struct Room {
+    uint64_t to_hold = 0;
+    uint64_t to_spend = 0;
+  };
+  Room RoomFor(uint64_t asker) const;
   // Sets its timer, if time will lift the refusal.
   void WakeWhenLifted(const Refusal& refusal);
 
@@ -117,6 +125,7 @@ class Bucket : public Counted {
 
   Pool& pool_;
   const std::string key_;
+  const SetKey* set_;  // Null unless an operator has set its key.
   uint64_t used_ = 0;
   uint64_t queued_ = 0;
   uint64_t permits_ = 0;

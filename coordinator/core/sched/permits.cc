@@ -8,7 +8,7 @@
 namespace weir::core {
 
 std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration waited,
-                                      uint32_t times) {
+                                      uint32_t jobs, std::span<const uint32_t> weights) {
   if (lane.claims().empty()) return {};
   Prefetch(token + 2);  // Tokens are taken in order.
   auto& permits = held_[token];
@@ -16,9 +16,15 @@ std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration
     Bucket& bucket = *claim.bucket;
     bucket.pool().activity.OnGrant(now_, waited, bucket.pool().used() == 0);
     const bool probe = bucket.tripped();
-    bucket.Hold(claim.weight, probe);
-    bucket.Spend(uint64_t{claim.weight} * times);
-    permits.push_back({claim.bucket, claim.weight, probe, bucket.used()});
+    uint32_t largest = claim.weight;
+    uint64_t sum = weights.empty() ? uint64_t{claim.weight} * jobs : 0;
+    for (size_t i = permits.size(); i < weights.size(); i += lane.claims().size()) {
+      largest = std::max(largest, weights[i]);
+      sum += weights[i];
+    }
+    bucket.Hold(largest, probe);
+    bucket.Spend(sum);
+    permits.push_back({claim.bucket, largest, probe, bucket.used()});
   }
   return permits;
 }

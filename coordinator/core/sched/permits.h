@@ -23,9 +23,11 @@ class Permits {
  public:
   explicit Permits(const Time& now) : now_(now) {}
 
-  // Takes all of a lane's claims, in their order, and pays their rates `times` over. The
-  // ticket had `waited`.
-  std::span<const Permit> Take(uint64_t token, const Lane& lane, Duration waited, uint32_t times);
+  // Takes all of a lane's claims, in their order, for a ticket that had `waited`. For several
+  // `jobs` it holds the largest weight of each, and pays the sum. `weights` has those, job by job,
+  // unless they are all the lane's.
+  std::span<const Permit> Take(uint64_t token, const Lane& lane, Duration waited, uint32_t jobs,
+                               std::span<const uint32_t> weights);
   // One that was held before a restart. Its rate has been paid.
   void AddStored(uint64_t token, Handle<Bucket> bucket, uint32_t weight, bool probe);
 

@@ -26,6 +26,35 @@ uint32_t Pool::WorkingLimit() const {
   return adapts ? Whole()->working_limit() : spec_.limit;
 }
 
+const SetKey* Pool::FindSetKey(const std::string& key) const {
+  if (owner_.set_keys_.empty()) return nullptr;
+  const auto found = owner_.set_keys_.find({name_, key});
+  return found == owner_.set_keys_.end() ? nullptr : &found->second;
+}
+
+void Pool::VisitSetKeys(const std::string& first,
+                        absl::FunctionRef<bool(const std::string&)> visit) const {
+  auto next = owner_.set_keys_.lower_bound({name_, first});
+  while (next != owner_.set_keys_.end() && next->first.first == name_ && visit(next->first.second))
+    ++next;
+}
+
+const PoolSettings& Pool::SettingsOf(const std::string& key, const SetKey* set) const {
+  if (set != nullptr && set->version_ == owner_.version_) return set->in_force_;
+  const auto own = spec_.overrides.find(key);
+  const PoolSettings& configured = own == spec_.overrides.end() ? spec_.settings : own->second;
+  if (set == nullptr) return configured;
+  set->version_ = owner_.version_;
+  const PoolSettings& asked = set->asked_;
+  PoolSettings& settings = set->in_force_ = configured;
+  if (asked.limit > 0) settings.limit = asked.limit;
+  if (asked.rate.empty()) return settings;
+  settings.rate = asked.rate;
+  settings.interval = asked.interval;
+  settings.per_period = asked.per_period;
+  return settings;
+}
+
 std::vector<const Bucket*> Pool::BusyKeys(size_t most) const {
   std::vector<const Bucket*> busy;
   for (const std::vector<Bucket*>& alike : by_load_ | std::views::reverse) {
@@ -59,6 +88,12 @@ void Pool::ListIfTroubled(Bucket& bucket) {
   if (std::exchange(bucket.listed_as_troubled_, troubled) == troubled) return;
   troubled ? void(troubled_[bucket.timer.id()] = &bucket)
            : void(troubled_.erase(bucket.timer.id()));
+}
+
+void Pool::Reconfigure(Bucket& bucket, const SetKey* set) {
+  bucket.set_ = set;
+  bucket.Reconfigure();
+  if (!bucket.in_use()) Rest(bucket);
 }
 
 // Decides what becomes of a bucket that is not in use.
@@ -96,6 +131,7 @@ void Pools::Configure(const std::map<std::string, PoolSpec>& specs) {
     pool->removed_ = false;
     if (pool->spec_ == spec) continue;
     pool->spec_ = spec;
+    ++version_;
     pool->activity.SetLimit(now_, pool->WorkingLimit());
     pool->wait_list.WakeAll();
     if (!pool->buckets_.empty()) unvisited_[name].clear();
@@ -109,6 +145,21 @@ void Pools::Load() {
     pool->second->Use(key)->Load(state);
     return true;
   });
+}
+
+void Pools::Set(const std::string& pool, const std::string& key, const PoolSettings& asked) {
+  SetKey* set = nullptr;
+  if (asked.limit == 0 && asked.rate.empty()) {
+    set_keys_.erase({pool, key});
+  } else {
+    set = &set_keys_[{pool, key}];
+    set->asked_ = asked;
+    set->version_ = 0;
+  }
+  const auto& owners = pools_.contains(pool) ? pools_ : removed_;
+  const auto owner = owners.find(pool);
+  if (owner == owners.end() || !owner->second->buckets_.contains(key)) return;
+  owner->second->Reconfigure(*owner->second->buckets_.at(key), set);
 }
 
 absl::StatusOr<Pool*> Pools::Find(const std::string& name) const {
@@ -139,8 +190,7 @@ void Pools::Advance(Budget& budget) {
     }
     Bucket& bucket = *next->second;
     key = bucket.key() + '\0';
-    bucket.Reconfigure();
-    if (!bucket.in_use()) pool.Rest(bucket);
+    pool.Reconfigure(bucket, pool.FindSetKey(bucket.key()));
   }
   std::erase_if(removed_, [&](const auto& entry) {
     return entry.second->buckets_.empty() && !unvisited_.contains(entry.first);

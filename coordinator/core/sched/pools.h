@@ -5,8 +5,10 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "coordinator/core/sched/bucket.h"
 #include "coordinator/core/tables/activity.h"
@@ -23,11 +25,22 @@ struct PoolSpec {
   PoolSettings settings;
   std::map<std::string, PoolSettings> overrides;  // By key.
   uint32_t limit = 0;                             // As shown: 0 if it has only a rate.
-  std::string rate;                               // As shown.
   bool per_key = false;
   bool per_tenant = false;  // It is `per_key`, and the keys are tenants.
   bool overridden = false;
   bool paused = false;
+};
+
+// The limit or the rate that an operator has set for one key, on top of the config's.
+class SetKey {
+ private:
+  friend class Pool;
+  friend class Pools;
+
+  PoolSettings asked_;  // A limit of 0, or no rate, leaves that as it is.
+  // Worked out when it is next used, so that a new config need not visit every key.
+  mutable PoolSettings in_force_;
+  mutable uint64_t version_ = 0;
 };
 
 // One pool, and its buckets. Its totals are those of its buckets, kept as they change. A key has a
@@ -48,6 +61,16 @@ class Pool {
   // Where an adaptive pool without keys stands now, and otherwise the limit.
   uint32_t WorkingLimit() const;
 
+  // Of any key, whether or not it has a bucket.
+  const PoolSettings& SettingsOf(const std::string& key) const {
+    return SettingsOf(key, FindSetKey(key));
+  }
+  // Null if the key has not been set.
+  const SetKey* FindSetKey(const std::string& key) const;
+  // The keys that have been set, in order from `first`, for as long as `visit` returns true.
+  void VisitSetKeys(const std::string& first,
+                    absl::FunctionRef<bool(const std::string&)> visit) const;
+
   // By key.
   const std::map<std::string, std::unique_ptr<Bucket>>& buckets() const { return buckets_; }
   // The one bucket of a pool without keys, or null.
@@ -65,8 +88,10 @@ class Pool {
   friend class Bucket;
   friend class Pools;
 
+  const PoolSettings& SettingsOf(const std::string& key, const SetKey* set) const;
   void ListByLoad(Bucket& bucket);
   void ListIfTroubled(Bucket& bucket);
+  void Reconfigure(Bucket& bucket, const SetKey* set);
   void Rest(Bucket& bucket);
   void Erase(Bucket& bucket);
 
@@ -95,6 +120,10 @@ class Pools {
   // A pool that is left out can no longer be found, and goes when its last bucket does.
   void Configure(const std::map<std::string, PoolSpec>& specs);
   void Load();
+  // Takes the limit, unless it is 0, and the rate, if it has one. With neither, the key is reset.
+  // What is set lasts even while the pool is missing, or has no keys.
+  void Set(const std::string& pool, const std::string& key, const PoolSettings& asked);
+  size_t set_keys() const { return set_keys_.size(); }
 
   absl::StatusOr<Pool*> Find(const std::string& name) const;
   // By name.
@@ -109,6 +138,8 @@ class Pools {
 
   BucketStates& states_;
   const Time& now_;
+  std::map<std::pair<std::string, std::string>, SetKey> set_keys_;  // By pool and key.
+  uint64_t version_ = 1;  // It rises when any pool's settings change.
   std::map<std::string, std::unique_ptr<Pool>> pools_;
   std::map<std::string, std::unique_ptr<Pool>> removed_;
   // For each pool whose settings have changed, the first key that has not been visited since.

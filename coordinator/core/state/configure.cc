@@ -29,7 +29,6 @@ std::map<std::string, PoolSpec> PoolSpecsOf(const Context& c) {
     spec.limit = pool.limit();
     spec.per_key = IsKeyed(pool);
     spec.per_tenant = pool.per_tenant();
-    spec.rate = pool.rate();
     spec.overridden = c.overrides.limits().contains(name) || c.overrides.rates().contains(name);
   }
   for (const std::string& name : c.overrides.paused_pools()) {
@@ -56,11 +55,15 @@ bool ChangesLanes(const Context& c, const v1::Config& next) {
     const PoolSpec& spec = entry.second->spec();
     return spec.per_key != IsKeyed(pool) || spec.per_tenant != pool.per_tenant();
   };
+  const auto grouping = [](const v1::TypeConfig& type) {
+    const BatchSettings batch = SettingsOfBatches(type);
+    return std::pair(batch.max > 1, batch.across_tenants);
+  };
   const auto changes_claims = [&](const auto& entry) {
     const v1::TypeConfig& was = ConfigOfType(*c.config, entry.first);
     const v1::TypeConfig& is = ConfigOfType(next, entry.first);
     return KeyRules(was) != KeyRules(is) || !std::ranges::equal(was.pools(), is.pools()) ||
-           !std::ranges::equal(was.resources(), is.resources());
+           !std::ranges::equal(was.resources(), is.resources()) || grouping(was) != grouping(is);
   };
   return std::ranges::any_of(c.pools.all(), changes_keying) ||
          std::ranges::any_of(c.types.all(), changes_claims) ||

@@ -62,6 +62,21 @@ absl::Status CheckClaims(const Lane& lane, const Pool* wrong_key) {
 }  // namespace
 
 // Its handles own it.
+class Lanes::Group final : public BatchGroup, public Counted {
+ public:
+  Group(Lanes& owner, std::map<GroupKey, Group*>::iterator place) : owner_(owner), place_(place) {}
+
+  void OnUnused() {
+    owner_.groups_.erase(place_);
+    delete this;
+  }
+
+ private:
+  Lanes& owner_;
+  const std::map<GroupKey, Group*>::iterator place_;
+};
+
+// Its handles own it.
 class Lanes::Entry final : public Needs {
  public:
   Entry(Lanes& owner, const std::string& bytes, Handle<Type> type, Lane::Terms terms)
@@ -78,7 +93,7 @@ class Lanes::Entry final : public Needs {
   }
 
   Lane lane;
-  absl::btree_set<uint64_t> gathering;
+  Handle<Group> group;
   const uint32_t generation;
   std::string revision;
   uint32_t upstream = 0;
@@ -139,6 +154,8 @@ absl::StatusOr<Handle<Needs>> Lanes::Use(const std::string& bytes, AttemptKind a
   entry->revision = needs.revision();
   entry->wrong_key = wrong_key;
   entry->names_pools = !needs.claims().empty();
+  if (entry->type() != nullptr && entry->type()->settings().batch.max > 1 && !needs.waits())
+    entry->group = UseGroup(*entry);
   CountNamed(needs, +1);
   entries.Set(entry->bytes(), entry);
   budget_.Visit(kVisitsForLane);
@@ -158,8 +175,22 @@ absl::StatusOr<Handle<Needs>> Lanes::Admit(const std::string& bytes) {
 
 Lane& Lanes::LaneOf(Needs& needs) { return static_cast<Entry&>(needs).lane; }
 
-absl::btree_set<uint64_t>& Lanes::GatheringIn(Needs& needs) {
-  return static_cast<Entry&>(needs).gathering;
+BatchGroup* Lanes::BatchGroupOf(const Needs& needs) {
+  return static_cast<const Entry&>(needs).group.get();
+}
+
+// A tenant with workers of its own has other TypeSlots, so its jobs never join another's.
+Handle<Lanes::Group> Lanes::UseGroup(const Entry& entry) {
+  const Lane& lane = entry.lane;
+  std::vector<const void*> shared = {lane.type(), lane.resources()};
+  for (const Claim& claim : lane.claims()) shared.push_back(claim.bucket.get());
+  std::ranges::sort(shared);
+  const bool mixes = entry.type()->settings().batch.across_tenants;
+  const auto [place, added] =
+      groups_.try_emplace({generation_, std::move(shared), lane.attempt_kind(), lane.alone(),
+                           entry.revision, mixes ? std::nullopt : std::optional(lane.tenant())});
+  if (added) place->second = new Group(*this, place);
+  return Handle(place->second);
 }
 
 const std::string& Lanes::AskedRevision(const Needs& needs) {

@@ -5,8 +5,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "coordinator/core/sched/batch_group.h"
 #include "coordinator/core/sched/lane.h"
 #include "coordinator/core/sched/pools.h"
 #include "coordinator/core/tables/memory.h"
@@ -41,8 +44,8 @@ class Lanes {
   absl::StatusOr<Handle<Needs>> Admit(const std::string& bytes);
 
   static Lane& LaneOf(Needs& needs);
-  // The ids of its jobs whose stage is kGathering.
-  static absl::btree_set<uint64_t>& GatheringIn(Needs& needs);
+  // Null if its jobs go one at a time.
+  static BatchGroup* BatchGroupOf(const Needs& needs);
   // The revision that its jobs ask for, or empty.
   static const std::string& AskedRevision(const Needs& needs);
   // The revision whose results will do for a job that asks for this one.
@@ -60,7 +63,12 @@ class Lanes {
 
  private:
   class Entry;
+  class Group;
+  // The generation; the workers, resources and buckets; the demand; the revision; the tenant.
+  using GroupKey = std::tuple<uint32_t, std::vector<const void*>, AttemptKind, bool, std::string,
+                              std::optional<std::string>>;
 
+  Handle<Group> UseGroup(const Entry& entry);
   void CountNamed(const store::Needs& needs, int change);
   Revisions::Fleet FleetOf(const std::string& type, const std::string& tenant) const;
 
@@ -74,6 +82,7 @@ class Lanes {
   Memory& memory_;
   // The newest for each AttemptKind and Needs.
   std::array<ShardedMap<std::string_view, Entry*>, 3> entries_;
+  std::map<GroupKey, Group*> groups_;
   std::map<std::string, size_t> named_;
   uint32_t generation_ = 0;
 };

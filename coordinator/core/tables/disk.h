@@ -89,6 +89,8 @@ inline constexpr const char* kPositionRow = "position";  // Position
 inline constexpr const char* kConfigRow = "config";      // v1.Config
 // This and a type's name: each Retention::Kind of which all its key records are listed.
 inline constexpr const char* kListedRows = "listed/";
+// This, a pool's name, NUL and a key: a v1.PoolConfig with what SetPool has set for that key.
+inline constexpr const char* kSetKeyRows = "set-key/";
 
 inline std::string NumberRow(uint64_t number) {
   const uint64_t bytes = htobe64(number);

@@ -25,7 +25,10 @@ void WriteClaims(std::span<const HeldClaim> claims, store::GrantRecord& record) 
 
 void WriteBatch(const Grant& grant, store::GrantRecord& record) {
   record.clear_batch();
+  record.clear_weights();
+  record.set_mixed(grant.terms().mixed);
   if (!grant.IsBatch()) return;
+  record.mutable_weights()->Add(grant.terms().weights.begin(), grant.terms().weights.end());
   for (const Covered& covered : grant.jobs()) {
     store::Member& member = *record.add_batch();
     member.set_job_id(covered.job_id);
@@ -73,6 +76,8 @@ absl::Status Grants::Load(
         .loading = record.loading(),
         .timed_from = TimeFromMicros(std::max(record.granted_at(), record.timed_from()))};
     if (!record.resources().empty()) terms.resources = ReadResources(record);
+    terms.mixed = record.mixed();
+    terms.weights.assign(record.weights().begin(), record.weights().end());
     if (record.job_id() != 0 && state == GrantState::kRunning) {
       const Job* job = jobs.Find(record.job_id());
       WEIR_CHECK(job != nullptr);

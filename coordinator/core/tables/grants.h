@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/container/btree_map.h"
 #include "absl/container/btree_set.h"
@@ -53,6 +54,9 @@ struct GrantTerms {
   bool loaded = false;   // It has been loading.
   Time timed_from;       // When its timeout began.
   std::shared_ptr<const Resources> resources;  // Null if it has none.
+  bool mixed = false;                          // Its jobs are of more than one tenant.
+  // Each job's weight of each permit, job by job. Empty if those are the permits' own.
+  std::vector<uint32_t> weights;
 };
 
 // What a running grant's worker has stored with Workers.Save.

@@ -24,6 +24,29 @@ void Overrides::Reset(const std::string& pool) {
   records_.Write(Table::kMeta, kOverridesRow, row_);
 }
 
+v1::PoolConfig Overrides::OfKey(const std::string& pool, const std::string& key) const {
+  return records_.Read<v1::PoolConfig>(Table::kMeta, kSetKeyRows + ScopedRow(pool, key))
+      .value_or(v1::PoolConfig());
+}
+
+void Overrides::SetKey(const std::string& pool, const std::string& key, const v1::PoolConfig& own) {
+  const std::string row = kSetKeyRows + ScopedRow(pool, key);
+  own.ByteSizeLong() == 0 ? records_.Delete(Table::kMeta, row)
+                          : records_.Write(Table::kMeta, row, own);
+}
+
+void Overrides::VisitKeys(
+    absl::FunctionRef<void(const std::string& pool, const std::string& key, const v1::PoolConfig&)>
+        visit) const {
+  const std::string prefix = kSetKeyRows;
+  records_.Scan(Table::kMeta, {prefix, PastPrefix(prefix)},
+                [&](std::string_view row, std::string_view value) {
+                  const auto [pool, key] = SplitRow(row.substr(prefix.size()));
+                  visit(pool, key, Parse<v1::PoolConfig>(value));
+                  return true;
+                });
+}
+
 void Overrides::SetDeclared(const v1::Config& declared) {
   *row_.mutable_declared() = declared;
   records_.Write(Table::kMeta, kOverridesRow, row_);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "coordinator/core/tables/records.h"
 #include "weir/store/records.pb.h"
 
@@ -30,6 +31,12 @@ class Overrides {
   void SetRate(const std::string& pool, const std::string& rate);
   // The pool goes back to the config's limit and rate.
   void Reset(const std::string& pool);
+  // The limit and the rate of one key, which has neither if it has not been set.
+  v1::PoolConfig OfKey(const std::string& pool, const std::string& key) const;
+  void SetKey(const std::string& pool, const std::string& key, const v1::PoolConfig& own);
+  void VisitKeys(absl::FunctionRef<void(const std::string& pool, const std::string& key,
+                                        const v1::PoolConfig&)>
+                     visit) const;
   void SetDeclared(const v1::Config& declared);
   void AddFileType(const std::string& type);
   void SetPoolPaused(const std::string& pool, bool paused);

@@ -62,6 +62,8 @@ struct Tally : Turnover {
   Histogram run_times;
   uint64_t batches = 0;
   uint64_t batched_jobs = 0;
+  uint64_t batchable_grants = 0;
+  double batch_fill = 0;  // The sum of theirs, each from 0 to 1.
   uint64_t early_grants = 0;
   uint64_t alone_grants = 0;
   uint64_t claims_added = 0;
