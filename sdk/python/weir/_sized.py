@@ -5,12 +5,9 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from ._resource import Resource
-
-if TYPE_CHECKING:
-    from ._cache import Cache
 
 R = TypeVar("R")
 
@@ -21,16 +18,22 @@ _MAX_OF_JOB = 8
 _MAX_BYTES = 256
 
 
+class Values(Protocol):
+    """An app's cache."""
+
+    def value_of(self, name: str) -> Any: ...
+
+
 @dataclass(frozen=True)
 class Need:
     """One key of a resource, for a task's `resources`. `resource.of(key)` makes one."""
 
-    _cache: Cache
+    _cache: Values
     _text: str
 
 
 class _Sized:
-    def __init__(self, cache: Cache, name: str, load: Callable[..., Any], size: Size) -> None:
+    def __init__(self, cache: Values, name: str, load: Callable[..., Any], size: Size) -> None:
         functools.update_wrapper(self, load, updated=())  # type: ignore[arg-type]
         self._cache, self._name, self._load, self._size = cache, name, load, size
         if not callable(size):
@@ -73,7 +76,7 @@ class KeyedResource(_Sized, Generic[R]):
 Listed = SizedResource[Any] | Need | str
 
 
-def texts_of(listed: object, cache: Cache) -> list[str]:
+def texts_of(listed: object, cache: Values) -> list[str]:
     """A task's `resources`, each as "NAME[:KEY]=SIZE"."""
     if not isinstance(listed, Iterable) or isinstance(listed, str):
         raise TypeError("resources: takes a list, or a function that returns one")
@@ -86,7 +89,7 @@ def texts_of(listed: object, cache: Cache) -> list[str]:
     return texts
 
 
-def _text_of(each: object, cache: Cache) -> str:
+def _text_of(each: object, cache: Values) -> str:
     if isinstance(each, Need | SizedResource):
         text = each._text if isinstance(each, Need) else f"{each._name}={each._size}"
         if each._cache is not cache:
