@@ -62,7 +62,8 @@ bool IsFault(v1::Suggestion::Cause cause) {
   return cause == v1::Suggestion::LOW_DISK || cause == v1::Suggestion::MEMORY_FULL ||
          cause == v1::Suggestion::STUCK_GRANT || cause == v1::Suggestion::NO_WORKER ||
          cause == v1::Suggestion::WORKER_FAILING || cause == v1::Suggestion::SLOW_UPSTREAM ||
-         cause == v1::Suggestion::STALE_WORK;
+         cause == v1::Suggestion::STALE_WORK || cause == v1::Suggestion::NO_ROOM ||
+         cause == v1::Suggestion::LOAD_FAILING;
 }
 
 std::string GaugeOf(const v1::PoolStats& pool) {
@@ -103,6 +104,10 @@ std::vector<std::string> RowOf(const v1::TypeStats& type, const Page& page) {
   const bool unserved = type.workers() == 0 && type.queued() > 0 && !page.on_terminal();
   std::vector<std::string> notes;
   if (type.waiting() > 0) notes.push_back(fmt::format("{} waiting", type.waiting()));
+  if (type.batchable_grants() > 0) {
+    notes.push_back(
+        fmt::format("batches {:.0f}% full", 100 * type.batch_fill() / type.batchable_grants()));
+  }
   if (type.paused() || unserved)
     notes.emplace_back(type.paused() ? "paused" : "no worker serves it");
   return {type.name(),
@@ -154,6 +159,38 @@ void AddWorkers(const v1::StatsResponse& stats, Page& page) {
                        to_string(worker.running()), to_string(worker.slots()), NotesOn(worker)});
   }
   page.AddTable(workers);
+}
+
+std::string ResourcesOf(const v1::WorkerStats& worker) {
+  using Resource = v1::WorkerStats::Resource;
+  constexpr size_t kMostResources = 5;
+  std::vector<std::string> names;
+  for (const Resource& resource : worker.resources()) {
+    if (names.size() == kMostResources) {
+      names.emplace_back("...");
+      break;
+    }
+    names.push_back(resource.name());
+    if (resource.state() == Resource::LOADING) names.back() += " (loading)";
+    if (resource.state() == Resource::FAILED) names.back() += " (failed)";
+  }
+  const std::string held = names.empty() ? "-" : absl::StrJoin(names, ", ");
+  if (worker.swapping_to().empty()) return held;
+  return held + "; making room for " + absl::StrJoin(worker.swapping_to(), ", ");
+}
+
+void AddResources(const v1::StatsResponse& stats, Page& page) {
+  Rows rows = {{"WORKER", "CAPACITY", "LOADS", "LOAD TIME", "LOADED"}};
+  for (const v1::WorkerStats& worker : stats.workers()) {
+    if (worker.resources().empty() && worker.capacity() == 0) continue;
+    const std::string capacity = fmt::format("{}/{}", worker.capacity_used(), worker.capacity());
+    rows.push_back({worker.name(), worker.capacity() == 0 ? "-" : capacity,
+                    to_string(worker.loads()), FormatDuration(FromProto(worker.load_time())),
+                    ResourcesOf(worker)});
+  }
+  if (rows.size() == 1) return;
+  page.AddTable(rows);
+  page.AddText("");
 }
 
 void AddTenants(const v1::StatsResponse& stats, Page& page) {
@@ -214,6 +251,7 @@ absl::Status AddStats(const Client& client, Page& page) {
   if (key.confinement().tenants().empty()) {
     AddWorkers(stats, page);
     page.AddText("");
+    AddResources(stats, page);
   }
   if (confined) {
     page.AddText(fmt::format("weir {}; this is only what the key {} may see", coordinator.version(),

@@ -39,14 +39,16 @@ uint64_t Demand::UsableSlots(const v1::StatsResponse& stats, const std::string& 
 
   uint64_t slots = 0;
   bool unclaimed = false;
+  bool oversized = false;
   for (const v1::TypeStats& each : stats.types()) {
     if (group.types.contains(each.name())) {
       slots += each.usable_slots();
+      oversized |= each.oversized() > 0;
     } else if (!known && !unclaimed && each.usable_slots() > 0 && each.workers() == 0) {
       unclaimed = !InAnyGroup(each.name());
     }
   }
-  return std::max<uint64_t>(slots, unclaimed ? 1 : 0);
+  return std::max<uint64_t>(slots, unclaimed || oversized ? 1 : 0);
 }
 
 bool Demand::InAnyGroup(const std::string& type) const {

@@ -20,6 +20,8 @@ class Demand {
  public:
   // The usable slots of `type`, and with `app` those of the app's other types too. An app with no
   // worker gets at least 1 while jobs wait that no group is known to serve: they may be its own.
+  // So does a group whose jobs fit no worker. Otherwise its last worker would be stopped and
+  // started over and over, and a group of larger workers would never start.
   uint64_t UsableSlots(const v1::StatsResponse& stats, const std::string& type, bool app);
 
  private:

@@ -40,6 +40,15 @@ std::string RemedyFor(const Finding& finding) {
       return fmt::format("Start one{}: `weir worker --type {}{}`.",
                          finding.slots->key().tenant.empty() ? "" : " with that tenant's API key",
                          type, HasBuiltInHandler(type) ? "" : " -- CMD");
+    case Suggestion::NO_ROOM:
+      return fmt::format("Start one with `--capacity {}`, or cancel those jobs.",
+                         finding.largest->resources()->size());
+    case Suggestion::LOAD_FAILING:
+      return "Mend the loader or the worker, or raise load_timeout if it just takes longer.";
+    case Suggestion::SWAPPING:
+      return fmt::format("To end the swapping, add {}, or give one a `--capacity` of {}.",
+                         Count(finding.fleet->needed - finding.fleet->workers, "worker"),
+                         finding.fleet->size);
     case Suggestion::WORKER_FAILING:
       return "Its errors are in the coordinator's log and in `weir get ID`. Mend it, or stop it.";
     case Suggestion::SLOW_UPSTREAM:

@@ -1,9 +1,10 @@
-// Labels name only pools, types, the config's tenants, revisions in use and enum values, so the
-// number of series is bounded.
+// Labels name only pools, types, the config's tenants, revisions in use, resources without their
+// keys, the workers that have those, and enum values, so the number of series is bounded.
 #include "common/net/metrics.h"
 
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "common/clock.h"
@@ -41,7 +42,8 @@ struct ForEach {
 
   void Counter(const char* name, const char* help, auto field) const {
     metrics.Counter(name, help);
-    for (const Stats& each : all) metrics.Add(std::invoke(field, each), {{label, each.name()}});
+    for (const Stats& each : all)
+      metrics.Add(ValueOf(std::invoke(field, each)), {{label, each.name()}});
   }
 
   // Zeros are included, or a rate would miss the first of each.
@@ -112,6 +114,8 @@ void AddTypes(const ForEach<TypeStats>& types) {
   types.Gauge("weir_type_usable_slots",
               "Running jobs, and waiting ones that could get permits. Scale workers by it.",
               &TypeStats::usable_slots);
+  types.Gauge("weir_type_oversized", "Queued jobs whose resources fit none of its workers.",
+              &TypeStats::oversized);
   types.Counter("weir_submissions_total", "Submissions, by their outcome.", &TypeStats::submissions,
                 "outcome", v1::Answer::Outcome_descriptor());
   types.Counter("weir_attempts_total", "Attempts, by their ending.", &TypeStats::attempts, "ending",
@@ -121,6 +125,10 @@ void AddTypes(const ForEach<TypeStats>& types) {
                 [](int state) { return IsFinished(static_cast<v1::Job::State>(state)); });
   types.Counter("weir_batches_total", "Grants of two or more jobs.", &TypeStats::batches);
   types.Counter("weir_batched_jobs_total", "The jobs in those.", &TypeStats::batched_jobs);
+  types.Counter("weir_batchable_grants_total", "Grants that could have been batches.",
+                &TypeStats::batchable_grants);
+  types.Counter("weir_batch_fill_total", "The sum of how full those were, each from 0 to 1.",
+                &TypeStats::batch_fill);
   types.Counter("weir_early_grants_total", "Grants that left without waiting for the disk.",
                 &TypeStats::early_grants);
   types.Counter("weir_alone_grants_total",
@@ -146,6 +154,32 @@ void AddRevisions(Metrics& metrics, const RepeatedPtrField<TypeStats>& types) {
     for (const auto& [revision, workers] : type.revision_workers())
       metrics.Add(workers, {{"type", type.name()}, {"revision", revision}});
   }
+}
+
+void AddResources(Metrics& metrics, const v1::StatsResponse& stats) {
+  using v1::ResourceStats;
+  const ForEach<ResourceStats> resources{metrics, "resource", stats.resources()};
+  resources.Gauge("weir_resource_loaded", "How many are loaded, over all keys and workers.",
+                  &ResourceStats::loaded);
+  resources.Gauge("weir_resource_failing_workers", "Workers whose last load of one failed or hung.",
+                  &ResourceStats::failing_workers);
+  resources.Counter("weir_resource_loads_total", "Loads that succeeded.", &ResourceStats::loads);
+  resources.Counter("weir_resource_failed_loads_total", "Loads that failed or hung.",
+                    &ResourceStats::failed_loads);
+  resources.Counter("weir_resource_load_seconds_total", "What workers say that their loads took.",
+                    &ResourceStats::load_time);
+
+  std::set<std::pair<std::string, std::string>> placed;  // Workers may share a name.
+  using Resource = v1::WorkerStats::Resource;
+  for (const v1::WorkerStats& worker : stats.workers()) {
+    for (const Resource& each : worker.resources()) {
+      if (each.state() != Resource::IN_USE && each.state() != Resource::IDLE) continue;
+      placed.emplace(each.name().substr(0, each.name().find(':')), worker.name());
+    }
+  }
+  metrics.Gauge("weir_resource_on_worker", "1 while the worker has it loaded, with any key.");
+  for (const auto& [resource, worker] : placed)
+    metrics.Add(1, {{"resource", resource}, {"worker", worker}});
 }
 
 void AddBlobs(Metrics& metrics, const v1::BlobStats& blobs) {
@@ -242,6 +276,7 @@ WebResponse MetricsOf(const Snapshot& snapshot) {
     AddTenants(metrics, *snapshot.stats, snapshot.coordinator.config());
     AddMemory(metrics, snapshot.stats->memory());
     AddRevisions(metrics, snapshot.stats->types());
+    AddResources(metrics, *snapshot.stats);
     AddBlobs(metrics, snapshot.stats->blobs());
     metrics.Gauge("weir_deleting_jobs", "Jobs that are being deleted, and are not yet gone.")
         .Add(snapshot.stats->deleting());

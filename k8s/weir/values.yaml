@@ -61,6 +61,8 @@ workers: []
 #                                 # `type` is then any one of its tasks.
 #    key: embed                   # One of auth.keys. The default is `work`, or `app` with an app.
 #    slots: 4
+#    capacity: 24                 # Room for models in each process. Without it, one job's at a time.
+#    resources: {limits: {nvidia.com/gpu: 1}}   # The container's, as Kubernetes has them.
 #    drainSeconds: 1800           # How long a Pod that is removed may take to finish its jobs.
 #    strategy: {rollingUpdate: {maxUnavailable: 1}}
 #    replicas: 1                  # Or null, to leave it to an HPA of your own.

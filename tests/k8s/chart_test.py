@@ -101,6 +101,13 @@ class Chart(unittest.TestCase):
             self.assertEqual(container["envFrom"], own["envFrom"])
             self.assertLess(own["securityContext"].items(), container["securityContext"].items())
 
+    def test_a_worker_takes_a_capacity_and_a_gpu(self):
+        gpu = "capacity: 24000000, resources: {limits: {nvidia.com/gpu: 1}}"
+        for runs in "app: tasks:app", "command: [cat]":
+            [container] = worker_of(f"{runs}, {gpu}")["template"]["spec"]["containers"]
+            self.assertIn("--capacity=24000000", container["command"])
+            self.assertEqual(container["resources"]["limits"], {"nvidia.com/gpu": 1})
+
     def test_an_app_and_an_image_without_weir(self):
         [container] = worker_of("app: tasks:app")["template"]["spec"]["containers"]
         self.assertEqual(container["command"][:2], ["weir-worker", "tasks:app"])
@@ -265,6 +272,7 @@ class Chart(unittest.TestCase):
             "image: ''": "image",
             "coordinator: {replicas: 2}": "replicas",
             "workers: [{type: a, command: [cat], slots: 0}]": "slots",
+            "workers: [{type: a, command: [b], standalone: true, capacity: 1}]": "capacity",
             "workers: [{type: a}]": r"workers\[0\].command",
             "workers: [{type: fetch}, {type: fetch}]": r"workers\[1\].name",
             "watcher: {claimName: ''}": "watcher.claimName",

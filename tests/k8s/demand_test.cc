@@ -27,6 +27,13 @@ v1::StatsResponse StatsWith(const std::map<std::string, uint64_t>& usable,
   return stats;
 }
 
+TEST(Demand, JobsThatFitNoWorkerKeepOneButAddNone) {
+  Demand demand;
+  v1::StatsResponse stats = StatsWith({{"a", 0}}, {{"a"}});
+  stats.mutable_types(0)->set_oversized(500);
+  EXPECT_EQ(demand.UsableSlots(stats, "a", false), 1);
+}
+
 TEST(Demand, AnAppCountsAllOfItsTypesEvenWithNoWorker) {
   Demand demand;
   const std::map<std::string, uint64_t> usable = {{"parent", 1}, {"child", 20}, {"other", 300}};

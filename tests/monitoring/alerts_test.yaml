@@ -83,6 +83,40 @@ tests:
               summary: Jobs of type lonely are waiting, and no worker serves it.
               description: Start a worker, or look in its log for why it can't connect.
 
+  - name: jobs that fit no worker, but not while a larger one starts
+    interval: 1m
+    input_series:
+      - {series: 'weir_type_oversized{type="huge"}', values: 2x6}
+      - {series: 'weir_type_oversized{type="deployed"}', values: 2 2 2 0x3}
+    alert_rule_test:
+      - {alertname: WeirNoRoom, eval_time: 4m}
+      - alertname: WeirNoRoom
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, type: huge}
+            exp_annotations:
+              summary: Jobs of type huge need more than any of its workers can load.
+              description: "`weir stats` says how much. Start a worker with a larger --capacity."
+
+  - name: a load that keeps failing, but not one that failed once or has recovered
+    interval: 1m
+    input_series:
+      - {series: 'weir_resource_failing_workers{resource="broken"}', values: 1x20}
+      - {series: 'weir_resource_failed_loads_total{resource="broken"}', values: 1+1x20}
+      - {series: 'weir_resource_failing_workers{resource="once"}', values: 0x9 1x10}
+      - {series: 'weir_resource_failed_loads_total{resource="once"}', values: 0x9 1x10}
+      - {series: 'weir_resource_failing_workers{resource="recovered"}', values: 1x12 0x7}
+      - {series: 'weir_resource_failed_loads_total{resource="recovered"}', values: 1+1x12 13x7}
+    alert_rule_test:
+      - {alertname: WeirLoadFailing, eval_time: 4m}
+      - alertname: WeirLoadFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, resource: broken}
+            exp_annotations:
+              summary: Workers keep failing to load broken.
+              description: "`weir stats` names them, with the error."
+
   - name: a grant that stays stuck, but not one that ends late
     interval: 1m
     input_series:

@@ -16,7 +16,7 @@ test('Prometheus', async (t) => {
   const [, workerUrl] = await fleet
     .worker('echo', 'cat', '--revision', 'v"1', '--http', '127.0.0.1:0')
     .logs(/ http=(\S+)/);
-  await fleet.shell('weir submit echo --raw hello --pool sources --wait');
+  await fleet.shell('weir submit echo --raw hello --pool sources --resource lora:acme=1 --wait');
   const urls = [fleet.url, workerUrl, ...(await Fleet.startCluster(t)).urls];
   const config = {
     global: { scrape_interval: '1s' },
@@ -53,6 +53,11 @@ test('Prometheus', async (t) => {
       await fleet.shell(
         `set -o pipefail; curl -sf -H 'X-API-Key: ${KEY}' ${url}/metrics | promtool check metrics`,
       );
+  });
+
+  await t.test('has a series for a resource, and none for its keys', async () => {
+    await expectSeries('weir_resource_on_worker{resource="lora"}');
+    assert.doesNotMatch(await fleet.metrics(), /acme/);
   });
 
   await t.test('has the series of every alert', async () => {

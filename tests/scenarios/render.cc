@@ -159,6 +159,7 @@ std::string Render(const v1::TypeStats& type) {
          Option("waiting", static_cast<int64_t>(type.waiting())) +
          Option("queued", static_cast<int64_t>(type.queued())) +
          Option("running", static_cast<int64_t>(type.running())) +
+         Option("oversized", static_cast<int64_t>(type.oversized())) +
          Option("workers", type.workers()) + (type.paused() ? " paused" : "") +
          Counts("submissions", type.submissions()) + Counts("attempts", type.attempts()) +
          Counts("finished", type.finished());
@@ -184,10 +185,24 @@ std::string Render(const v1::AuditEntry& entry) {
 }
 
 std::string Render(const v1::WorkerStats& worker) {
-  return fmt::format("{} {}/{}{}{}{}", worker.name(), worker.running(), worker.slots(),
-                     worker.connected() ? "" : " disconnected",
-                     worker.draining() ? " draining" : "",
-                     Option("benched", fmt::format("{}", fmt::join(worker.benched_types(), ","))));
+  std::vector<std::string> resources;
+  for (const v1::WorkerStats::Resource& each : worker.resources()) {
+    resources.push_back(each.name() + " " +
+                        Prose(v1::WorkerStats::Resource::State_Name(each.state())));
+  }
+  return fmt::format(
+      "{} {}/{}{}{}{}{}{}", worker.name(), worker.running(), worker.slots(),
+      worker.connected() ? "" : " disconnected", worker.draining() ? " draining" : "",
+      Option("benched", fmt::format("{}", fmt::join(worker.benched_types(), ","))),
+      resources.empty() ? "" : fmt::format(" [{}]", fmt::join(resources, ", ")),
+      Option("swapping_to", fmt::format("{}", fmt::join(worker.swapping_to(), ","))));
+}
+
+std::string Render(const v1::ResourceStats& resource) {
+  return fmt::format("{} loaded={} loads={} in {}{}{}", resource.name(), resource.loaded(),
+                     resource.loads(), FormatDuration(FromProto(resource.load_time())),
+                     Option("failed", static_cast<int64_t>(resource.failed_loads())),
+                     Option("failing_workers", resource.failing_workers()));
 }
 
 std::string Render(const v1::Suggestion& suggestion) {

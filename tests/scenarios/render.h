@@ -26,6 +26,7 @@ std::string Render(const v1::CountResponse& count);
 std::string Render(const v1::AuditEntry& entry);
 std::string Render(const v1::WorkerStats& worker);
 std::string Render(const v1::StuckGrant& stuck);
+std::string Render(const v1::ResourceStats& resource);
 std::string Render(const v1::Suggestion& suggestion);
 std::string Render(const v1::GetHistoryResponse::Step& step);
 

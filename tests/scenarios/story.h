@@ -39,6 +39,7 @@ class Story {
   bool RunWorker(const std::string& verb, Words& words);
   bool RunAck(const std::string& verb, Words& words);
   void Connect(Words& words, bool holder);
+  void Loaded(Agent& agent, Words& words);
   void Work(uint64_t count);
   // The connected worker that is called `who` or holds that job, and its newest such token.
   std::pair<Agent*, uint64_t> Sender(const std::string& who);

@@ -38,6 +38,7 @@ void Story::Stats(const std::string& name) {
     say(stats.types());
     say(stats.workers());
     say(stats.tenants());
+    say(stats.resources());
     if (name == "blobs") Say({Render(stats.blobs())});
     if (name != "stuck") return;
     for (const v1::StuckGrant& stuck : stats.stuck_grants()) Say({Render(stuck)});
@@ -51,8 +52,10 @@ bool Story::RunAdmin(const std::string& verb, Words& words) {
   if (verb == "stats") {
     while (words.HasNext()) Stats(words.Next());
   } else if (verb == "suggestions") {
+    const bool in_words = words.Flag("--text");
     Ask<v1::StatsResponse>(v1::StatsRequest(), [&](const auto& stats) {
-      for (const v1::Suggestion& suggestion : stats.suggestions()) Say({Render(suggestion)});
+      for (const v1::Suggestion& each : stats.suggestions())
+        Say({in_words ? each.text() : Render(each)});
     });
   } else if (verb == "usable") {
     const std::string name = words.Next();
@@ -77,10 +80,12 @@ bool Story::RunAdmin(const std::string& verb, Words& words) {
     request.set_name(words.Next());
     request.set_limit(words.Number("limit"));
     request.set_rate(words.Text("rate"));
+    request.set_key(words.Text("key"));
     Ask<v1::SetPoolResponse>(request, show);
   } else if (verb == "reset-pool") {
     v1::ResetPoolRequest request;
     request.set_name(words.Next());
+    request.set_key(words.Text("key"));
     Ask<v1::ResetPoolResponse>(request, show);
   } else if (verb == "pause" || verb == "resume") {
     v1::SetPausedRequest request;

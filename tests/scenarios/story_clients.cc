@@ -29,6 +29,7 @@ std::vector<v1::JobSpec> Story::ReadJobs(Words& words) {
   spec.set_priority(static_cast<int32_t>(words.Number("priority")));
   spec.set_max_attempts(words.Number("max_attempts"));
   for (const std::string& claim : words.List("pool")) spec.add_pools(claim);
+  for (const std::string& resource : words.List("resources")) spec.add_resources(resource);
   if (const auto delay = words.Length("delay")) *spec.mutable_delay() = ToProto(*delay);
   if (const auto expires = words.Length("expires")) *spec.mutable_expires() = ToProto(*expires);
   if (const auto timeout = words.Length("timeout")) *spec.mutable_timeout() = ToProto(*timeout);

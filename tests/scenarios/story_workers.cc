@@ -29,10 +29,28 @@ void Story::Connect(Words& words, bool holder) {
       for (const std::string& type : hello.types()) (*hello.mutable_revisions())[type] = *revision;
     }
     if (words.Flag("--batch")) *hello.mutable_batch_types() = hello.types();
+    hello.set_capacity(words.Number("capacity"));
+    if (words.Flag("--loads")) hello.mutable_loaded();
   }
   if (words.Flag("--late")) hello.set_stream_number(hello.stream_number() - 2);
   if (agent.stream != 0) callers_[agent.stream] = agent.name() + "'s other stream";
   rig().Connect(agent);
+}
+
+void Story::Loaded(Agent& agent, Words& words) {
+  const std::vector<std::string> has = words.List("has");
+  const Duration took = words.Length("took").value_or(Duration());
+  auto& had = *agent.offer.hello.mutable_loaded()->mutable_resources();
+  v1::Loaded loaded;
+  for (const std::string& text : has) {
+    loaded.add_resources(text);
+    if (std::ranges::count(had, text) > 0) continue;
+    v1::Loaded::Load& load = *loaded.add_loads();
+    load.set_resource(text.substr(0, text.rfind('=')));
+    *load.mutable_took() = ToProto(took);
+  }
+  had = loaded.resources();
+  rig().Send(core::Acknowledge{.loaded = std::move(loaded)}, agent.stream);
 }
 
 void Story::Work(uint64_t count) {
@@ -72,6 +90,8 @@ bool Story::RunWorker(const std::string& verb, Words& words) {
     request.set_instance(agent.name());
     request.set_crashed(verb == "die");
     Ask<v1::LeaveResponse>(request, [](const auto&) {});
+  } else if (verb == "loaded") {
+    Loaded(named(), words);
   } else if (verb == "held") {
     for (const auto& [token, grant] : named().held) {
       const std::string& trace = grant.job().traceparent();
@@ -129,6 +149,8 @@ bool Story::RunAck(const std::string& verb, Words& words) {
   ack.set_interrupted(words.Flag("--interrupted"));
   ack.set_run_alone(words.Flag("--run-alone"));
   for (const std::string& claim : words.List("claims")) ack.add_claims(claim);
+  for (const std::string& resource : words.List("resources")) ack.add_resources(resource);
+  ack.set_load_failed(words.Text("load_failed"));
   ack.set_error(words.Text("error"));
   ack.set_pool(words.Text("pool"));
   ack.mutable_redirect()->set_host(words.Text("host"));

@@ -6,7 +6,8 @@
 
 #include "common/limits.h"
 #include "common/text.h"
-#include "coordinator/core/jobs/place.h"
+#include "coordinator/core/report/resources.h"
+#include "coordinator/core/sched/batch_group.h"
 
 namespace weir::core {
 namespace {
@@ -29,13 +30,37 @@ bool IsShut(Block block) {
   return block != Block::kNone && block != Block::kRate && block != Block::kReserved;
 }
 
-void CountStartable(std::vector<Backlog>& backlogs) {
+void MarkOversized(std::vector<Backlog>& backlogs) {
+  std::map<std::pair<const TypeSlots*, bool>, uint32_t> capacities;
+  for (Backlog& backlog : backlogs) {
+    const Lane& lane = *backlog.lane;
+    if (lane.resources() == nullptr) continue;
+    const auto [largest, is_new] = capacities.try_emplace({lane.type(), lane.waits()});
+    if (is_new) largest->second = LargestCapacity(lane);
+    backlog.oversized = IsOversized(*lane.resources(), largest->second);
+  }
+}
+
+// How much of a grant each of the lane's jobs takes.
+double ShareOfGrant(const Type& type, const Lane& lane) {
+  return FillOf(type.settings().batch, 1,
+                [&](const std::string& pool) { return WeightOn(lane, pool); });
+}
+
+void CountStartable(const Context& c, std::vector<Backlog>& backlogs) {
+  constexpr double kRoundingError = 1e-6;
+  std::map<const BatchGroup*, double> spare;  // What older lanes leave of their last batch.
   std::map<std::pair<const Type*, const Bucket*>, uint64_t> taken;
   for (Backlog& backlog : backlogs) {
     const Type* type = backlog.type;
-    if (type == nullptr || type->paused() || std::ranges::any_of(backlog.blocks, IsShut)) continue;
-    const uint32_t batch = MaxBatchOf(*type, *backlog.lane);
-    backlog.startable = (backlog.lane->tickets().size() + batch - 1) / batch;
+    if (!backlog.Contends() || std::ranges::any_of(backlog.blocks, IsShut)) continue;
+    const Lane& lane = *backlog.lane;
+    backlog.startable = lane.tickets().size();
+    if (const BatchGroup* group = Lanes::BatchGroupOf(c.jobs.Find(lane.Oldest().id)->needs())) {
+      const double batches = backlog.startable * ShareOfGrant(*type, lane) - spare[group];
+      backlog.startable = std::max(0.0, std::ceil(batches - kRoundingError));
+      spare[group] = backlog.startable - batches;
+    }
     for (const Claim& claim : backlog.lane->claims()) {
       const Bucket& bucket = *claim.bucket;
       // A probe runs alone, and so does a claim that is heavier than the working limit.
@@ -89,6 +114,13 @@ void Sample(const Context& c, const Type* type, const Route::Part& part, size_t 
 
 }  // namespace
 
+bool Backlog::Contends() const {
+  return type != nullptr && !type->paused() && !oversized &&
+         std::ranges::all_of(blocks, [](Block block) {
+           return block == Block::kNone || block == Block::kProbing || IsContention(block);
+         });
+}
+
 std::string NameOf(const TypeSlots& slots) {
   const auto& [type, tenant, revision] = slots.key();
   return fmt::format(
@@ -112,7 +144,8 @@ std::vector<Backlog> Survey(const Context& c) {
   }
   std::ranges::sort(backlogs, {}, [](const Backlog& backlog) { return backlog.lane->Oldest().id; });
   c.budget.Visit(backlogs.size());
-  CountStartable(backlogs);
+  MarkOversized(backlogs);
+  CountStartable(c, backlogs);
   return backlogs;
 }
 

@@ -7,6 +7,9 @@ namespace weir::core {
 
 // A lane with tickets.
 struct Backlog {
+  // It waits only for slots, or for permits that others will give back.
+  bool Contends() const;
+
   const Lane* lane = nullptr;
   const Type* type = nullptr;  // Null for holders.
   // Its tickets, and its share of those in the lanes that the survey left out.
@@ -17,6 +20,7 @@ struct Backlog {
   // How many grants its own tickets could get if there were slots, after those in the type's older
   // lanes.
   uint64_t startable = 0;
+  bool oversized = false;  // It has workers, and its resources are over the capacity of each.
 };
 
 // Oldest first. Of more than kMaxSurveyedLanes it takes a sample, which has the oldest of every

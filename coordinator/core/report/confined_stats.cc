@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
+#include "common/limits.h"
 #include "coordinator/core/jobs/view.h"
 #include "coordinator/core/report/counts.h"
 #include "coordinator/core/report/holdings.h"
+#include "coordinator/core/report/resources.h"
 #include "coordinator/core/report/stats.h"
 
 namespace weir::core {
@@ -17,6 +20,12 @@ bool KeepAllowed(const Names& list, Names& names) {
                              [&](const std::string& name) { return !Allows(list, name); }),
               names.end());
   return !names.empty();
+}
+
+bool AreAllAllowed(const v1::Confinement& key, const v1::Suggestion& suggestion) {
+  return std::cmp_less(suggestion.types_size(), kMaxShown) &&  // Or else the list may be cut short.
+         std::ranges::all_of(suggestion.types(),
+                             [&](const std::string& type) { return Allows(key.types(), type); });
 }
 
 // For a key that sees every tenant's jobs of its types.
@@ -31,13 +40,19 @@ void AddForTeam(const v1::Confinement& key, const v1::StatsResponse& whole,
   for (v1::WorkerStats worker : whole.workers()) {
     KeepAllowed(key.types(), *worker.mutable_benched_types());
     for (const std::string& type : worker.types()) {
-      if (!Allows(key.types(), type)) worker.mutable_revisions()->erase(type);
+      if (Allows(key.types(), type)) continue;
+      worker.mutable_revisions()->erase(type);
+      HideResources(worker);
     }
     if (KeepAllowed(key.types(), *worker.mutable_types())) *own.add_workers() = std::move(worker);
   }
   for (v1::Suggestion suggestion : whole.suggestions()) {
     // That one names a job, which may be another team's.
     if (suggestion.cause() == v1::Suggestion::STUCK_GRANT) continue;
+    // These tell of resources, which may be for any of their types.
+    const bool of_resources = suggestion.cause() == v1::Suggestion::LOAD_FAILING ||
+                              suggestion.cause() == v1::Suggestion::SWAPPING;
+    if (of_resources && !AreAllAllowed(key, suggestion)) continue;
     if (KeepAllowed(key.types(), *suggestion.mutable_types()))
       *own.add_suggestions() = std::move(suggestion);
   }
@@ -64,6 +79,12 @@ void AddPoolsForTenants(const Context& c, const v1::Confinement& key,
     pool.set_name(all.name());
     pool.set_limit(all.limit());
     pool.set_rate(all.rate());
+    if (all.per_tenant() && key.tenants_size() == 1) {
+      const Pool& shared = *c.pools.all().at(all.name());
+      const PoolSettings& settings = shared.SettingsOf(key.tenants(0));
+      if (settings.limit != shared.spec().settings.limit) pool.set_limit(settings.limit);
+      pool.set_rate(settings.rate);
+    }
     pool.set_per_key(all.per_key());
     pool.set_per_tenant(all.per_tenant());
     pool.set_paused(all.paused());

@@ -4,14 +4,15 @@
 
 #include <algorithm>
 
-#include "absl/time/time.h"
 #include "common/limits.h"
 #include "common/text.h"
 #include "coordinator/core/jobs/describe.h"
 #include "coordinator/core/jobs/place.h"
 #include "coordinator/core/jobs/view.h"
 #include "coordinator/core/report/backlog.h"
+#include "coordinator/core/report/explain_resources.h"
 #include "coordinator/core/report/holdings.h"
+#include "coordinator/core/report/when.h"
 #include "coordinator/core/running/early.h"
 #include "coordinator/core/state/offer.h"
 
@@ -21,13 +22,6 @@ namespace {
 using Reasons = std::vector<std::string>;
 
 constexpr const char* kAboutToStart = "nothing holds it back; it is about to start";
-
-std::string When(const Context& c, Time time) {
-  const char* format = time - c.now() < std::chrono::hours(12) ? "%H:%M:%S" : "%Y-%m-%d %H:%M:%S";
-  const absl::Time wall = absl::FromUnixMicros(c.meta.ToWall(time).time_since_epoch().count());
-  return fmt::format("{} UTC (in {})", absl::FormatTime(format, wall, absl::UTCTimeZone()),
-                     FormatDuration(time - c.now()));
-}
 
 std::string LastError(const v1::Job& job) {
   const v1::Attempt& last = *job.errors().rbegin();
@@ -227,13 +221,18 @@ void ExplainWaiting(const Context& c, const v1::Confinement& key, const Job& job
     reasons.push_back(fmt::format("waiting up to {} for others to share a batch with",
                                   FormatDuration(job.type().settings().batch_wait)));
   }
+  if (served && own.lane->resources() != nullptr) ExplainLoadFaults(c, key, *own.lane, reasons);
   if (job.stage() != Stage::kReady) return;
-  if (served && !own.lane->HasFreeSlot()) reasons.push_back(ExplainSlots(c, key, own));
+  if (served && !own.lane->HasFreeSlot()) {
+    own.lane->swaps() ? ExplainSwap(c, key, *own.lane, own.ticket.priority, reasons)
+                      : reasons.push_back(ExplainSlots(c, key, own));
+  }
   ExplainClaims(c, key, own, reasons);
+  // Only workers that are held back, or kept for another job, could load its resources.
+  if (reasons.empty() && !own.lane->HasFreeSlot()) reasons.push_back(ExplainSlots(c, key, own));
 }
 
-std::string ExplainRunning(const Context& c, const Job& job) {
-  const Grant& grant = *c.keys.Of(job.key()).grant;
+std::string ExplainRunning(const Context& c, const Job& job, const Grant& grant) {
   const Worker& worker = *grant.worker();
   if (IsUnknown(worker)) {
     return "it may have been granted just before the coordinator was lost; it waits until the "
@@ -278,8 +277,13 @@ const Job* Laggard(const Context& c, const v1::Confinement& key, const Wait& wai
 }
 
 Reasons ExplainUnfinished(const Context& c, const v1::Confinement& key, const Job& job) {
-  if (job.IsRunning()) return {ExplainRunning(c, job)};
   Reasons reasons;
+  if (job.IsRunning()) {
+    const Grant& grant = *c.keys.Of(job.key()).grant;
+    reasons.push_back(ExplainRunning(c, job, grant));
+    if (grant.terms().loading) reasons.push_back(ExplainLoading(c, grant));
+    return reasons;
+  }
   if (const Wait* wait = c.waits.OpenOf(job.id())) {
     reasons.push_back(ExplainWait(c, *wait));
     if (const std::string* type = c.waits.held.TypeAwaitedBy(job.id())) {

@@ -8,6 +8,8 @@
 #include "common/limits.h"
 #include "coordinator/core/report/backlog.h"
 #include "coordinator/core/report/counts.h"
+#include "coordinator/core/report/fleets.h"
+#include "coordinator/core/report/resources.h"
 
 namespace weir::core {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 // What the backlogs of one pool or type come to.
 struct Queue {
   uint64_t startable = 0;
+  uint64_t oversized = 0;
   Duration oldest_wait{};
   bool saturated = false;  // Of a pool.
   bool contends = false;   // Of a type: it waits only for permits that others will give back.
@@ -28,10 +31,8 @@ struct Queues {
       const bool shared = backlog.type == nullptr || backlog.lane->type()->key().tenant.empty();
       of_type.startable += shared ? backlog.startable : 0;
       of_type.oldest_wait = std::max(of_type.oldest_wait, backlog.oldest_wait);
-      of_type.contends |=
-          shared && std::ranges::all_of(backlog.blocks, [](Block block) {
-            return block == Block::kNone || block == Block::kProbing || IsContention(block);
-          });
+      of_type.contends |= shared && backlog.Contends();
+      of_type.oversized += backlog.oversized ? backlog.waiting : 0;
       for (size_t i = 0; i < backlog.blocks.size(); ++i) {
         Queue& of_pool = pools[&backlog.lane->claims()[i].bucket->pool()];
         of_pool.oldest_wait = std::max(of_pool.oldest_wait, backlog.oldest_wait);
@@ -56,7 +57,7 @@ v1::PoolStats StatsOf(const Context& c, const Pool& pool, const Queue& queue) {
   v1::PoolStats stats;
   stats.set_name(pool.name());
   stats.set_limit(spec.limit);
-  stats.set_rate(spec.rate);
+  stats.set_rate(spec.settings.rate);
   stats.set_used(pool.used());
   stats.set_queued(pool.queued());
   stats.set_per_key(spec.per_key);
@@ -99,8 +100,9 @@ v1::TypeStats StatsOf(const Context& c, const Type& type, const Queue& queue,
   stats.set_slots(staffing.slots);
   // A type without a worker is passed over, so it could wait for ever in a pool that others keep
   // full.
-  const uint64_t least = queue.contends && !type.paused() ? 1 : 0;
+  const uint64_t least = queue.contends ? 1 : 0;
   stats.set_usable_slots(std::max(least, stats.running() - type.sharing + queue.startable));
+  stats.set_oversized(queue.oversized);
   stats.set_paused(type.paused());
   *stats.mutable_oldest_wait() = ToProto(queue.oldest_wait);
   const Tally& tally = type.tally;
@@ -112,6 +114,8 @@ v1::TypeStats StatsOf(const Context& c, const Type& type, const Queue& queue,
     (*stats.mutable_revision_workers())[revision] = workers;
   stats.set_batches(tally.batches);
   stats.set_batched_jobs(tally.batched_jobs);
+  stats.set_batchable_grants(tally.batchable_grants);
+  stats.set_batch_fill(tally.batch_fill);
   stats.set_early_grants(tally.early_grants);
   *stats.mutable_wait_times() = tally.wait_times.ToProto();
   *stats.mutable_run_times() = tally.run_times.ToProto();
@@ -131,6 +135,7 @@ v1::WorkerStats StatsOf(const Context& c, const Worker& worker,
   stats.set_stale(worker.stale_tokens().size());
   stats.set_connected(worker.connected());
   stats.set_draining(worker.connection().draining);
+  AddResources(c, worker, stats);
   if (!tokens.empty() && c.grants.Find(*tokens.begin())->jobs().empty()) {
     stats.set_token(*tokens.begin());
   }
@@ -147,6 +152,23 @@ v1::WorkerStats StatsOf(const Context& c, const Worker& worker,
     stats.add_benched_types(type->name());
   }
   return stats;
+}
+
+// Raises the usable slots of a fleet's types until they ask for the workers that hold all their
+// resources. It stops at two workers for each usable slot, as any more would mostly be idle.
+void AskForWorkers(const Fleet& fleet, v1::StatsResponse& response) {
+  if (!fleet.shared || fleet.needed < 2) return;
+  uint64_t usable = 0;
+  v1::TypeStats* busiest = nullptr;
+  for (const Type* type : fleet.types) {
+    v1::TypeStats& stats = *std::ranges::lower_bound(*response.mutable_types(), type->name(), {},
+                                                     &v1::TypeStats::name);
+    usable += stats.usable_slots();
+    if (busiest == nullptr || stats.usable_slots() > busiest->usable_slots()) busiest = &stats;
+  }
+  if (usable == 0) return;
+  const uint64_t least = (std::min<uint64_t>(fleet.needed, 2 * usable) - 1) * fleet.slots + 1;
+  if (least > usable) busiest->set_usable_slots(busiest->usable_slots() + least - usable);
 }
 
 void AddTenants(const Context& c, v1::StatsResponse& response) {
@@ -186,8 +208,8 @@ v1::TenantStats StatsOf(const Context& c, const std::string& tenant) {
   return stats;
 }
 
-v1::PoolStats StatsOf(const Context& c, const Pool& pool) {
-  return StatsOf(c, pool, Queues(Survey(c)).pools[&pool]);
+v1::PoolStats StatsOf(const Context& c, const Pool& pool, const std::vector<Backlog>& backlogs) {
+  return StatsOf(c, pool, Queues(backlogs).pools[&pool]);
 }
 
 v1::StatsResponse StatsOf(const Context& c, const std::vector<Backlog>& backlogs, Remedy remedy) {
@@ -206,6 +228,9 @@ v1::StatsResponse StatsOf(const Context& c, const std::vector<Backlog>& backlogs
   for (const auto& [name, type] : c.types.all()) {
     *response.add_types() = StatsOf(c, *type, queues.types[type.get()], staffings[type.get()]);
   }
+  const Fleets fleets(c, backlogs);
+  for (const Fleet& fleet : fleets.all()) AskForWorkers(fleet, response);
+  AddResourceTotals(c, response);
   *response.mutable_schedules() = c.schedules.Stats();
   AddTenants(c, response);
   AddStuck(c, response);
@@ -216,7 +241,7 @@ v1::StatsResponse StatsOf(const Context& c, const std::vector<Backlog>& backlogs
   memory.set_limit_bytes(c.MemoryLimit());
   memory.set_refusals(c.memory.refusals);
   memory.set_held_parents(c.waits.held.size());
-  Suggest(c, backlogs, remedy, response);
+  Suggest(c, backlogs, fleets, remedy, response);
   return response;
 }
 

@@ -10,7 +10,7 @@ namespace weir::core {
 // `backlogs` are what Survey has just returned.
 v1::StatsResponse StatsOf(const Context& c, const std::vector<Backlog>& backlogs, Remedy remedy);
 v1::TenantStats StatsOf(const Context& c, const std::string& tenant);
-v1::PoolStats StatsOf(const Context& c, const Pool& pool);
+v1::PoolStats StatsOf(const Context& c, const Pool& pool, const std::vector<Backlog>& backlogs);
 
 // It is answered after the round's grants. Until then, a pool whose permits have just come back
 // would not look full.

@@ -9,6 +9,7 @@
 
 #include "common/limits.h"
 #include "common/text.h"
+#include "coordinator/core/report/resources.h"
 
 namespace weir::core {
 namespace {
@@ -17,10 +18,11 @@ using v1::Suggestion;
 using Cause = Suggestion::Cause;
 
 constexpr std::array kMostPressingFirst = {
-    Suggestion::LOW_DISK,      Suggestion::MEMORY_FULL, Suggestion::STUCK_GRANT,
-    Suggestion::NO_WORKER,     Suggestion::STALE_WORK,  Suggestion::WORKER_FAILING,
-    Suggestion::SLOW_UPSTREAM, Suggestion::POOL_FULL,   Suggestion::WORKERS_BUSY,
-    Suggestion::RATE_LIMITED,  Suggestion::PAUSED};
+    Suggestion::LOW_DISK,     Suggestion::MEMORY_FULL,    Suggestion::STUCK_GRANT,
+    Suggestion::NO_WORKER,    Suggestion::NO_ROOM,        Suggestion::LOAD_FAILING,
+    Suggestion::STALE_WORK,   Suggestion::WORKER_FAILING, Suggestion::SLOW_UPSTREAM,
+    Suggestion::SWAPPING,     Suggestion::POOL_FULL,      Suggestion::WORKERS_BUSY,
+    Suggestion::RATE_LIMITED, Suggestion::PAUSED};
 
 constexpr Duration kRecently = std::chrono::minutes(5);
 
@@ -29,7 +31,10 @@ bool IsUpstreamSlow(const Activity::Counts& recent) {
 }
 
 bool SlotsAreBusy(const Lane& lane) {
-  return !lane.HasFreeSlot() && lane.type()->workers(lane.waits()) > 0;
+  Demand any = lane.demand();
+  any.resources = nullptr;
+  return lane.type() != nullptr && !lane.type()->HasFreeSlot(any) &&
+         lane.type()->workers(lane.waits()) > 0;
 }
 
 std::string PaceText(double per_second) {
@@ -47,9 +52,9 @@ void AddNames(const std::set<std::string_view>& names,
 
 class Diagnosis {
  public:
-  Diagnosis(const Context& context, const std::vector<Backlog>& backlogs,
+  Diagnosis(const Context& context, const std::vector<Backlog>& backlogs, const Fleets& fleets,
             const v1::StatsResponse& stats)
-      : c_(context) {
+      : c_(context), fleets_(fleets) {
     // What a refused request took is freed again, so use hovers just under the limit.
     if (c_.IsMemoryFull() ||
         (c_.memory.refusals > 0 && c_.memory.used >= c_.MemoryLimit() / 10 * 9))
@@ -63,6 +68,7 @@ class Diagnosis {
         entry.stale += worker.stale();
         entry.types.insert(worker.types().begin(), worker.types().end());
       }
+      AddFailedLoads(worker);
       for (const std::string& type : worker.benched_types()) {
         Entry& entry = Of(Suggestion::WORKER_FAILING, type + " " + worker.name());
         entry.type = c_.types.all().at(type).get();
@@ -132,6 +138,9 @@ class Diagnosis {
     entry.slots = backlog.lane->type();
     return entry;
   }
+  Entry& OfLoads(const std::string& resource) {
+    return Of(Suggestion::LOAD_FAILING, std::string(NameWithoutKey(resource)));
+  }
   Entry& OfStuck(uint64_t token) {
     return Of(Suggestion::STUCK_GRANT, fmt::format("{:020}", token));
   }
@@ -157,6 +166,17 @@ class Diagnosis {
         entry.waiting == 0
             ? ""
             : ", and the children of " + Count(entry.waiting, "job") + " are held back");
+  }
+
+  void AddFailedLoads(const v1::WorkerStats& worker) {
+    for (const v1::WorkerStats::Resource& resource : worker.resources()) {
+      if (resource.state() != v1::WorkerStats::Resource::FAILED) continue;
+      Entry& entry = OfLoads(resource.name());
+      entry.types.insert(worker.types().begin(), worker.types().end());
+      if (++entry.failures > 1) continue;
+      entry.failed = &resource;
+      entry.worker = worker.name();
+    }
   }
 
   void AddStuck(const Grant& grant) {
@@ -206,6 +226,20 @@ class Diagnosis {
     }
   }
 
+  // Null unless no worker can have the lane's resources.
+  Entry* BlameLoads(const Backlog& backlog) {
+    const Lane& lane = *backlog.lane;
+    if (lane.resources() == nullptr) return nullptr;
+    if (backlog.oversized) {
+      Entry& entry = OfSlots(Suggestion::NO_ROOM, backlog);
+      if (entry.largest == nullptr || lane.resources()->size() > entry.largest->resources()->size())
+        entry.largest = &lane;
+      return &entry;
+    }
+    const Resource* failing = FailingEverywhere(c_, lane);
+    return failing == nullptr ? nullptr : &OfLoads(failing->name);
+  }
+
   // Null for a lane that is about to be granted.
   Entry* Blame(const Backlog& backlog, const Claim*& blamed) {
     const Lane& lane = *backlog.lane;
@@ -228,6 +262,7 @@ class Diagnosis {
     if (refuses({Block::kPaused})) return of_pool(Suggestion::PAUSED);
     if (type != nullptr && lane.type()->workers(lane.waits()) == 0)
       return &OfSlots(Suggestion::NO_WORKER, backlog);
+    if (Entry* entry = BlameLoads(backlog)) return entry;
     if (refuses({Block::kTooHeavy})) {
       const bool by_rate = blamed->weight <= blamed->bucket->settings().limit;
       return of_pool(by_rate ? Suggestion::RATE_LIMITED : Suggestion::POOL_FULL);
@@ -241,6 +276,15 @@ class Diagnosis {
     if (slow_.contains(type) || (full != nullptr && full->IsLowered())) {
       return &OfType(Suggestion::SLOW_UPSTREAM, type);
     }
+    if (const Fleet* fleet = fleets_.Of(lane);
+        fleet != nullptr && fleet->IsShort() &&
+        lane.resources()->workers(lane.waits()) <= lane.resources()->swapping().size()) {
+      Entry& entry = OfSlots(Suggestion::SWAPPING, backlog);
+      entry.fleet = fleet;
+      for (const Type* each : fleet->types) entry.types.insert(each->name());
+      blamed = nullptr;
+      return &entry;
+    }
     // While other keys' jobs wait for slots, a higher limit for each key would start nothing.
     if (full != nullptr && blamed->keyed && short_of_slots_.contains(type)) {
       return &OfSlots(Suggestion::WORKERS_BUSY, backlog);
@@ -253,7 +297,7 @@ class Diagnosis {
   // Its jobs can't start until somebody acts.
   bool IsHalted(const Entry& entry) const {
     if (entry.cause == Suggestion::NO_WORKER || entry.cause == Suggestion::PAUSED) return true;
-    if (entry.cause == Suggestion::LOW_DISK) return true;
+    if (entry.cause == Suggestion::LOW_DISK || entry.cause == Suggestion::NO_ROOM) return true;
     if (entry.claim == nullptr) return false;
     const auto stuck = stuck_in_.find(entry.claim->bucket.get());
     const uint64_t lost = stuck == stuck_in_.end() ? 0 : stuck->second.weight;
@@ -289,6 +333,7 @@ class Diagnosis {
     }
     const std::string waiting =
         Count(entry.waiting, "job") + (entry.waiting == 1 ? " is waiting" : " are waiting");
+    if (entry.cause == Suggestion::LOAD_FAILING) return waiting + ", until a load succeeds";
     if (IsHalted(entry)) return waiting + ", and will go on waiting";
     if (entry.longest.first) {
       const Time probe_at = entry.claim->bucket->open_until();
@@ -337,6 +382,15 @@ class Diagnosis {
                            : fmt::format("{} of {} in use", bucket.used(), limit));
   }
 
+  static std::string LoadProblem(const Finding& finding) {
+    if (finding.failed == nullptr) return "Workers can't load a resource";  // Among very many.
+    const std::string& error = finding.failed->error();
+    return fmt::format(
+        "Worker {} can't load {}{}{}", Escape(finding.worker), Escape(finding.failed->name()),
+        finding.failures == 1 ? "" : fmt::format(", one of {} such failures", finding.failures),
+        error.empty() ? "" : ": " + Escape(error));
+  }
+
   std::string Problem(const Finding& finding) const {
     const std::string type = finding.type == nullptr ? "" : finding.type->name();
     const Bucket* bucket = finding.claim == nullptr ? nullptr : finding.claim->bucket.get();
@@ -352,6 +406,15 @@ class Diagnosis {
         return finding.slots->workers() == 0
                    ? "No worker serves " + NameOf(*finding.slots)
                    : "No worker of " + NameOf(*finding.slots) + " takes resumed jobs and files";
+      case Suggestion::NO_ROOM:
+        return fmt::format("Jobs of {} need a capacity of {}, and no worker has over {}",
+                           NameOf(*finding.slots), finding.largest->resources()->size(),
+                           LargestCapacity(*finding.largest));
+      case Suggestion::LOAD_FAILING:
+        return LoadProblem(finding);
+      case Suggestion::SWAPPING:
+        return fmt::format("Jobs of {} wait for swaps, because {} can't hold all that is needed",
+                           NameOf(*finding.slots), Count(finding.fleet->workers, "worker"));
       case Suggestion::STALE_WORK:
         return fmt::format("Worker {} has {} taken by work whose permits were taken back",
                            Escape(finding.worker), Count(finding.stale, "slot"));
@@ -366,6 +429,11 @@ class Diagnosis {
         return FullProblem(*bucket, finding.claim->weight);
       case Suggestion::WORKERS_BUSY: {
         const TypeSlots& slots = *finding.slots;
+        if (!finding.slots_are_busy) {
+          return fmt::format(
+              "Workers are the bottleneck of {}: none with its jobs' resources is free",
+              NameOf(slots));
+        }
         return fmt::format("Workers are the bottleneck of {}: every slot of its {} is busy",
                            NameOf(slots),
                            Count(slots.workers() - slots.held_back(),
@@ -383,6 +451,7 @@ class Diagnosis {
   }
 
   const Context& c_;
+  const Fleets& fleets_;
   std::map<std::pair<size_t, std::string>, Entry> entries_;
   std::unordered_map<const Bucket*, Stuck> stuck_in_;
   std::unordered_set<const Type*> slow_;
@@ -391,9 +460,9 @@ class Diagnosis {
 
 }  // namespace
 
-void Suggest(const Context& c, const std::vector<Backlog>& backlogs, Remedy remedy,
-             v1::StatsResponse& response) {
-  Diagnosis(c, backlogs, response).Write(remedy, response);
+void Suggest(const Context& c, const std::vector<Backlog>& backlogs, const Fleets& fleets,
+             Remedy remedy, v1::StatsResponse& response) {
+  Diagnosis(c, backlogs, fleets, response).Write(remedy, response);
 }
 
 }  // namespace weir::core

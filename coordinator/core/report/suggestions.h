@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "coordinator/core/report/backlog.h"
+#include "coordinator/core/report/fleets.h"
 
 namespace weir::core {
 
@@ -13,9 +14,14 @@ struct Finding {
   v1::Suggestion::Cause cause{};
   // Whichever of these it is about.
   const Type* type = nullptr;
-  const TypeSlots* slots = nullptr;  // For NO_WORKER and WORKERS_BUSY.
+  const TypeSlots* slots = nullptr;  // If its workers are to blame.
   const Grant* grant = nullptr;
-  const Claim* claim = nullptr;  // That of its longest lane, if a claim is to blame.
+  const Claim* claim = nullptr;   // That of its longest lane, if a claim is to blame.
+  const Lane* largest = nullptr;  // For NO_ROOM.
+  const Fleet* fleet = nullptr;   // For SWAPPING.
+  // For LOAD_FAILING: the first failure, and how many there are.
+  const v1::WorkerStats::Resource* failed = nullptr;
+  size_t failures = 0;
   std::string worker;
   uint32_t stale = 0;                    // Its slots that are.
   std::optional<Duration> restore_wait;  // What is left of it.
@@ -29,7 +35,7 @@ struct Finding {
 using Remedy = absl::FunctionRef<std::string(const Finding&)>;
 
 // The response must have its workers and its stuck grants already.
-void Suggest(const Context& c, const std::vector<Backlog>& backlogs, Remedy remedy,
-             v1::StatsResponse& response);
+void Suggest(const Context& c, const std::vector<Backlog>& backlogs, const Fleets& fleets,
+             Remedy remedy, v1::StatsResponse& response);
 
 }  // namespace weir::core

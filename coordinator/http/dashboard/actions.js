@@ -1,4 +1,4 @@
-// Everything that changes the coordinator.
+// The buttons that change a pool, a type, a job, a schedule or the cluster.
 import { call } from './api.js';
 import { ask, perform } from './dialog.js';
 import { h } from './dom.js';
@@ -7,6 +7,10 @@ import { button } from './parts.js';
 
 const MAX_LIMIT = 1_000_000_000;
 
+/** @param {{required?: boolean, value?: number, placeholder?: number}} attributes */
+export const limitInput = (attributes) =>
+  h('input', { name: 'limit', type: 'number', min: 1, max: MAX_LIMIT, ...attributes });
+
 /** @param {PoolStats} pool */
 export function changeLimit({ name, limit, per_key, per_tenant }) {
   const content = [
@@ -14,14 +18,7 @@ export function changeLimit({ name, limit, per_key, per_tenant }) {
       'label',
       {},
       per_key ? `Limit for each ${per_tenant ? 'tenant' : 'key'}` : 'Limit',
-      h('input', {
-        name: 'limit',
-        type: 'number',
-        min: 1,
-        max: MAX_LIMIT,
-        required: true,
-        value: limit || undefined,
-      }),
+      limitInput({ required: true, value: limit || undefined }),
     ),
     h(
       'p',

@@ -116,6 +116,7 @@ function details({ spec, ...job }) {
     ['Trace', spec.traceparent && h('code', {}, spec.traceparent)],
     ['Priority', spec.priority !== 0 && number(spec.priority)],
     ['Extra claims', spec.pools.join(', ')],
+    ['Extra resources', spec.resources.join(', ')],
     ['Timeout', spec.timeout && duration(spec.timeout)],
     ['Deadline', spec.deadline && duration(spec.deadline)],
     ['Scheduled for', spec.at && date(spec.at)],

@@ -1,21 +1,11 @@
 // One pool, with its holders and its keys.
 import { forceButton, releaseButton, resetButton } from './actions.js';
 import { call } from './api.js';
-import { form, h } from './dom.js';
-import { clock, count, duration, number, relative } from './format.js';
+import { h } from './dom.js';
+import { duration, number } from './format.js';
 import { charts } from './history.js';
-import {
-  badge,
-  go,
-  heading,
-  href,
-  jobLink,
-  meter,
-  nothing,
-  section,
-  stateBadge,
-  table,
-} from './parts.js';
+import { badge, heading, jobLink, nothing, section, stateBadge, table } from './parts.js';
+import { keySection } from './pool-keys.js';
 import { poolRow } from './pool-row.js';
 import { staleNotices } from './suggestions.js';
 import { isTenantsKey } from './tenants.js';
@@ -40,67 +30,6 @@ function holders(holdings, pool, stats) {
     'Action.action': (held) =>
       stuck(held) ? forceButton(held) : held.state === 'RUNNING' && releaseButton(held),
   });
-}
-
-/** @param {PoolKey} key */
-function limitOf({ limit, working_limit, open_until }) {
-  if (open_until) return badge('bad', 'Breaker open');
-  if (limit === 0) return 'Only its rate';
-  return working_limit < limit
-    ? badge('warn', `${number(working_limit)}, lowered from ${number(limit)}`)
-    : number(limit);
-}
-
-/** @param {PoolKey} key */
-const nextProbe = ({ open_until }) =>
-  open_until &&
-  (Date.parse(open_until) > Date.now()
-    ? `${clock(Date.parse(open_until))}, ${relative(open_until)}`
-    : 'Due');
-
-/**
- * @param {PoolStats} pool
- * @param {PoolKey[]} keys
- * @param {string} text
- */
-function keySection({ name, keys: all }, keys, text) {
-  return section(
-    'Keys',
-    h(
-      'div.filters',
-      {},
-      form(
-        'form.search',
-        (fields) => go(href('pool', { name, key: fields.key.trim() })),
-        h('label.wide', {}, 'Find a key', h('input', { name: 'key', value: text })),
-        h('button', {}, 'Search'),
-      ),
-    ),
-    keys.length === 0
-      ? nothing(text ? 'No key matches.' : 'No key is in use.')
-      : table(keys, (key) => key.key, {
-          'Key.text': (key) => key.key,
-          'Recent failures.number': ({ recent_failures, recent_attempts }) =>
-            recent_failures > 0 && badge('bad', `${recent_failures} of ${recent_attempts}`),
-          'Next probe.number.extra': nextProbe,
-          'Queued.number.extra': (key) => number(key.queued),
-          'In use.number.extra': (key) => [
-            key.limit > 0 && meter(+key.used, key.limit),
-            number(key.used),
-          ],
-          'Limit.number.extra': limitOf,
-        }),
-    keys.length < +all &&
-      h(
-        'p.more',
-        {},
-        h(
-          'small',
-          {},
-          `${number(keys.length)} of ${count(all, 'key')}: those in trouble, and then the busiest.`,
-        ),
-      ),
-  );
 }
 
 /** @type {View} */

@@ -39,6 +39,8 @@ interface TypeStats {
   revision: string;
   revision_workers: Record<string, number>;
   deleted: Uint64;
+  batchable_grants: Uint64;
+  batch_fill: number;
   oldest_wait?: string;
 }
 interface TenantStats {
@@ -59,6 +61,24 @@ interface WorkerStats {
   stale: number;
   revisions: Record<string, string>;
   token: Uint64;
+  capacity: number;
+  capacity_used: Uint64;
+  resources: WorkerResource[];
+  loads: Uint64;
+  load_time?: string;
+  swapping_to: string[];
+}
+interface WorkerResource {
+  name: string;
+  state: 'LOADING' | 'IN_USE' | 'IDLE' | 'FAILED';
+}
+interface ResourceStats {
+  name: string;
+  loaded: Uint64;
+  loads: Uint64;
+  failed_loads: Uint64;
+  failing_workers: number;
+  load_time?: string;
 }
 interface Suggestion {
   cause: string;
@@ -78,6 +98,7 @@ interface Stats {
   memory?: { used_bytes: Uint64; limit_bytes: Uint64 };
   blobs?: { count: Uint64; bytes: Uint64; to_delete: Uint64 };
   deleting: Uint64;
+  resources: ResourceStats[];
 }
 interface Holding {
   token: Uint64;
@@ -97,6 +118,8 @@ interface PoolKey {
   open_until?: string;
   recent_attempts: number;
   recent_failures: number;
+  rate: string;
+  overridden: boolean;
 }
 interface Step {
   start: string;
@@ -186,6 +209,7 @@ interface Job {
     version: string;
     priority: number;
     pools: string[];
+    resources: string[];
     tenant: string;
     timeout?: string;
     delay?: string;

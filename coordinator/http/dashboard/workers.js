@@ -1,8 +1,9 @@
-// The workers, and how many slots each type has and could use.
+// The workers, how many slots each type has and could use, and how full its batches are.
 import { call } from './api.js';
 import { h } from './dom.js';
 import { count, number } from './format.js';
 import { badge, heading, meter, nothing, section, table } from './parts.js';
+import { resourceSections } from './resources.js';
 import { staleNotices } from './suggestions.js';
 import { isTenantsKey } from './tenants.js';
 
@@ -19,17 +20,28 @@ function stateOf(worker, { stuck_grants }) {
   if (worker.stale > 0) return ['bad', 'Slot taken'];
   if (worker.benched_types.length > 0)
     return ['bad', `Benched for ${worker.benched_types.join(', ')}`];
+  const states = worker.resources.map(({ state }) => state);
+  if (states.includes('FAILED')) return ['bad', 'Load failed'];
   if (worker.draining) return ['warn', 'Draining'];
+  if (states.includes('LOADING')) return ['busy', 'Loading'];
+  if (worker.swapping_to.length > 0) return ['busy', 'Making room'];
   return worker.running > 0
     ? ['good', 'Working']
     : ['quiet', worker.types.length > 0 ? 'Idle' : 'Waiting'];
 }
 
 /** @param {Stats} stats */
-function workerTable(stats) {
+function troubledFirst(stats) {
   const troubled = (/** @type {WorkerStats} */ worker) =>
     Number(['bad', 'warn'].includes(stateOf(worker, stats)[0]));
-  const shown = stats.workers.toSorted((a, b) => troubled(b) - troubled(a)).slice(0, MOST_WORKERS);
+  return stats.workers.toSorted((a, b) => troubled(b) - troubled(a));
+}
+
+/**
+ * @param {WorkerStats[]} shown
+ * @param {Stats} stats
+ */
+function workerTable(shown, stats) {
   return [
     table(shown, (worker) => worker.name, {
       'Worker.text': (worker) => worker.name,
@@ -57,6 +69,13 @@ function workerTable(stats) {
   ];
 }
 
+/** @param {TypeStats} type */
+const fullness = ({ batch_fill, batchable_grants }) =>
+  +batchable_grants > 0 && [
+    meter(batch_fill, +batchable_grants),
+    `${Math.round((100 * batch_fill) / +batchable_grants)}% full`,
+  ];
+
 /** @type {View} */
 export async function* workers() {
   if (await isTenantsKey()) {
@@ -68,17 +87,19 @@ export async function* workers() {
     return;
   }
   const stats = await call('Admin/Stats');
+  const shown = troubledFirst(stats).slice(0, MOST_WORKERS);
   const active = stats.types.filter((type) => type.workers > 0 || +type.usable_slots > 0);
   const body = [
     heading(count(stats.workers.length, 'worker')),
     staleNotices(stats),
     stats.workers.length > 0
-      ? workerTable(stats)
+      ? workerTable(shown, stats)
       : nothing(
           'No worker is connected. Start one with ',
           h('code', {}, 'weir worker --type TYPE -- CMD'),
           '.',
         ),
+    resourceSections(shown, stats.resources),
     active.length > 0 &&
       section(
         'Slots for each type',
@@ -90,6 +111,9 @@ export async function* workers() {
             +type.usable_slots > +type.slots
               ? badge('warn', number(type.usable_slots))
               : number(type.usable_slots),
+          ...(active.some((type) => +type.batchable_grants > 0) && {
+            'Batches.number.extra': fullness,
+          }),
         }),
         h(
           'p.more',

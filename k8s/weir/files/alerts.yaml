@@ -40,6 +40,23 @@ groups:
           summary: Jobs of type {{ $labels.type }} are waiting, and no worker serves it.
           description: Start a worker, or look in its log for why it can't connect.
 
+      - alert: WeirNoRoom
+        expr: weir_type_oversized > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Jobs of type {{ $labels.type }} need more than any of its workers can load.
+          description: "`weir stats` says how much. Start a worker with a larger --capacity."
+
+      # A worker that has failed a load may not try it again, so one failure alone is no alarm.
+      - alert: WeirLoadFailing
+        expr: weir_resource_failing_workers > 0 and increase(weir_resource_failed_loads_total[30m]) >= 2
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Workers keep failing to load {{ $labels.resource }}.
+          description: "`weir stats` names them, with the error."
+
       - alert: WeirStuckGrant
         expr: weir_stuck_grants > 0
         for: 1m

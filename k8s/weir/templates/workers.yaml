@@ -26,6 +26,9 @@ livenessProbe:
 {{- if and .app (or .command .standalone) }}
   {{- fail (printf "workers[%d].app: give either that or a command" $i) }}
 {{- end }}
+{{- if and .capacity .standalone }}
+  {{- fail (printf "workers[%d].capacity: a standalone worker states its own, so put it in the command" $i) }}
+{{- end }}
 {{- if and .key (not $.Values.auth.existingSecret) (not (hasKey (include "weir.keys" $ | fromJson) .key)) }}
   {{- fail (printf "workers[%d].key: auth.keys has no key named %s" $i .key) }}
 {{- end }}
@@ -47,6 +50,9 @@ livenessProbe:
     {{- $command = list "weir-worker" . }}
   {{- end }}
   {{- $command = concat $command (list (print "--slots=" $slots) (print "--drain=" $drain "s") "--http=0.0.0.0:7431") }}
+  {{- with .capacity }}
+    {{- $command = append $command (print "--capacity=" (int64 .)) }}
+  {{- end }}
   {{- if and $takesFiles (not (include "weir.flag" (list "--root" .flags))) }}
     {{- $command = append $command "--root=/ingest" }}
   {{- end }}
