@@ -10,6 +10,7 @@ endfunction()
 weir_bench_driver(weir weir_worker)
 weir_bench_driver(echo weir_grpc weir_common)
 weir_bench_driver(stream weir_grpc weir_common)
+weir_bench_driver(models weir_core)
 pkg_check_modules(NATS QUIET IMPORTED_TARGET libnats)
 if(NATS_FOUND)
   weir_bench_driver(jetstream PkgConfig::NATS)
@@ -24,7 +25,7 @@ target_link_libraries(weir_bench PRIVATE weir_bench_load weir_harness weir_grpc 
                       nlohmann_json::nlohmann_json PkgConfig::HTTPLIB PkgConfig::JEMALLOC)
 target_compile_definitions(weir_bench PRIVATE
   WEIR_BUILD="${PROJECT_BINARY_DIR}" WEIR_DRIVERS="${CMAKE_CURRENT_SOURCE_DIR}/drivers")
-add_dependencies(weir_bench weir_bench_weir weir_bench_echo weir_bench_stream)
+add_dependencies(weir_bench weir_bench_weir weir_bench_echo weir_bench_models weir_bench_stream)
 
 add_executable(weir_bench_test timeline_test.cc)
 target_link_libraries(weir_bench_test PRIVATE weir_bench_load GTest::gtest_main)

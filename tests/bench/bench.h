@@ -54,6 +54,7 @@ void Aged();
 using Vary = std::function<void(v1::JobSpec&, size_t)>;
 void FillBacklog(const Client& client, size_t count, const Vary& vary);
 void Dimensions();
+void Models();
 
 // stalls.cc
 // The longest that a call which does nothing had to wait while `act` ran, and until the coordinator

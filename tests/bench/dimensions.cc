@@ -39,7 +39,29 @@ void CompareBacklogs(const std::string& what, const Vary& vary) {
   Compare("CPU time for a grant, with distinct " + what, "µs", {large, small}, AtMost(2));
 }
 
+double MicrosInCore(size_t models, size_t workers) {
+  Process core({WEIR_BUILD "/weir_bench_models", std::to_string(models), std::to_string(workers),
+                std::to_string(Scaled(400'000))});
+  WEIR_CHECK(core.Wait() == 0);
+  return std::stod(core.out());
+}
+
+void CompareFleets(const std::string& what, size_t models_for_worker) {
+  Series large{"1,000 workers"};
+  Series small{"10 workers"};
+  for (int round = 0; round < Rounds(); ++round) {
+    large.Add(MicrosInCore(1'000 * models_for_worker, 1'000));
+    small.Add(MicrosInCore(10 * models_for_worker, 10));
+  }
+  Compare("The core's time for a grant and its Ack, with " + what, "µs", {large, small}, AtMost(2));
+}
+
 }  // namespace
+
+void Models() {
+  CompareFleets("as many models as workers", 1);
+  CompareFleets("twice as many models, and a swap after 50 jobs", 2);
+}
 
 void FillBacklog(const Client& client, size_t count, const Vary& vary) {
   for (size_t next = 0; next < count;) {

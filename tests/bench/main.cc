@@ -46,6 +46,7 @@ constexpr Benchmark kBenchmarks[] = {
     {"linear", Linear},
     {"blocked", Blocked},
     {"dimensions", Dimensions},
+    {"models", Models},
     {"stalls", Stalls},
     {"aged", Aged},
     {"adaptive", Adaptive},

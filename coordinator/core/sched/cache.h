@@ -48,6 +48,7 @@ class Cache {
   // The first such, or null.
   const Resource* FirstAwaited(Needed needed) const;
   bool IsLoading() const;
+  bool IsInUse() const { return in_use_ > 0; }
   // Of these, the one that is barred for longest. Null if none has failed.
   const Failure* FailureOf(Needed needed) const;
   bool IsBarred(Needed needed, Time now) const {

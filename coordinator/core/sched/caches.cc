@@ -71,6 +71,7 @@ void Caches::Take(uint64_t id, const Resources& resources, int32_t priority,
   for (const Resource& each : resources) {
     if (!worker.cache.entries().contains(each.name)) added.push_back(each);
   }
+  const bool drained = !worker.cache.IsInUse() || (worker.swapping_to && worker.swap_drains);
   worker.cache.Take(resources);
   worker.granted_at = now_;
   if (worker.swapping_to && worker.swap_priority > priority) worker.yielded_at = now_;
@@ -80,6 +81,8 @@ void Caches::Take(uint64_t id, const Resources& resources, int32_t priority,
     worker.loading = worker.cache.IsLoading();
     worker.loaded_at = now_;
     worker.swap_after = swap_after;
+    worker.drained = drained;
+    if (drained) worker.drained_at = now_;
   }
   SetSwap(worker, nullptr);
   Relist(worker, added);
@@ -89,7 +92,8 @@ void Caches::Restore(uint64_t id, const Resources& resources) {
   WorkerCache& worker = workers_.at(id);
   worker.cache.Take(resources);
   worker.loading = worker.cache.IsLoading();
-  worker.loaded_at = now_;
+  worker.loaded_at = worker.drained_at = now_;
+  worker.drained = true;
   Relist(worker, resources);
 }
 
@@ -121,7 +125,10 @@ void Caches::Report(uint64_t id, const Resources& loaded) {
     if (!worker.cache.entries().contains(each.name)) added.push_back(each);
   }
   worker.cache.Report(loaded);
-  if (std::exchange(worker.loading, worker.cache.IsLoading())) worker.loaded_at = now_;
+  if (std::exchange(worker.loading, worker.cache.IsLoading())) {
+    worker.loaded_at = now_;
+    if (worker.drained) worker.drained_at = now_;
+  }
   Relist(worker, added);
 }
 
@@ -177,6 +184,7 @@ Duration Caches::TimeToLoad(const Cache& cache, const Resources& resources) cons
 void Caches::BeginSwap(const Offer& offer, ResourceSlots& to, int32_t priority) {
   SetSwap(*offer.cache, &to);
   offer.cache->swap_priority = priority;
+  offer.cache->swap_drains = !offer.cache->cache.Fits(to.resources());
   slots_.OfferOf(offer.worker, &to.type())->warm[to.id_].slots = Handle(&to);
   Relist(*offer.cache);
 }

@@ -167,12 +167,17 @@ struct WorkerCache {
   // It gets no job that needs other resources, and one that needs these as soon as they fit.
   Handle<ResourceSlots> swapping_to;
   int32_t swap_priority = 0;
+  bool swap_drains = false;
 
   // Of its last swap.
   bool loading = false;
   Time loaded_at;
   Duration last_load_time{};
   std::optional<Duration> swap_after;
+  // The `loaded_at` of its last swap that was not made beside running jobs, and whether that is its
+  // last.
+  Time drained_at;
+  bool drained = false;
   // Of its last grant with resources.
   Time granted_at;
   int32_t priority = 0;

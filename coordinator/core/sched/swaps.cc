@@ -112,7 +112,7 @@ std::optional<Swaps::Swap> Swaps::Try(Lane& lane, const Offer& offer, std::optio
   const ResourceSlots& needed = *lane.resources();
   const int32_t priority = lane.Best().priority;
   const size_t workers = needed.workers(lane.waits());
-  const bool due = caches_.now() >= worker.KeepsUntil();
+  const bool due = IsDue(lane, worker);
   const bool yields = workers == 0 && ShouldYield(lane, worker);
   if (worker.swapping_to) {
     if (priority <= worker.swap_priority || worker.swapping_to.get() == &needed)
@@ -127,7 +127,9 @@ std::optional<Swaps::Swap> Swaps::Try(Lane& lane, const Offer& offer, std::optio
   }
   if (lane.HasFreeSlot() || !caches_.CanLoad(offer, needed)) return std::nullopt;
   const bool fits = cache.Fits(needed.resources());
-  if (!fits && !rival && !yields) return std::nullopt;  // It drains by itself.
+  // With no warm job it may drain by itself, unless other loads keep coming in beside its jobs.
+  const bool insists = yields || priority > worker.priority || (due && workers == 0);
+  if (!fits && !rival && !insists) return std::nullopt;
   const Wanted* wanted = Wants::Of(lane);
   const size_t tickets = wanted == nullptr ? lane.tickets().size() : wanted->tickets();
   if (!fits && needed.swapping().size() >= tickets) return std::nullopt;
@@ -143,6 +145,16 @@ std::optional<Swaps::Swap> Swaps::Try(Lane& lane, const Offer& offer, std::optio
                cache.SizeToLoad(needed.resources()),
                !cache.HasRoomFor(needed.resources()),
                worker.granted_at}};
+}
+
+// Small loads beside running jobs, as of adapters, must not put off a drain for ever.
+bool Swaps::IsDue(const Lane& lane, const WorkerCache& worker) const {
+  if (caches_.now() >= worker.KeepsUntil()) return true;
+  const Wanted* wanted = Wants::Of(lane);
+  return !worker.drained && wanted != nullptr && !wanted->served() &&
+         caches_.now() - std::max(wanted->unserved_since(), worker.drained_at) >=
+             worker.SwapAfter() &&
+         !worker.cache.Fits(lane.resources()->resources());
 }
 
 bool Swaps::ShouldYield(const Lane& lane, const WorkerCache& worker) const {

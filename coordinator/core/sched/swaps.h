@@ -55,6 +55,7 @@ class Swaps {
   void Consider(const Wants& wants, const Offer& offer, const std::optional<Rival>& rival,
                 std::optional<Swap>& best);
   std::optional<Swap> Try(Lane& lane, const Offer& offer, std::optional<Rival> rival);
+  bool IsDue(const Lane& lane, const WorkerCache& worker) const;
   bool ShouldYield(const Lane& lane, const WorkerCache& worker) const;
   bool HasWaitedForLoad(const Lane& lane, const Cache& cache);
 
