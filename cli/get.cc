@@ -39,6 +39,7 @@ void PrintJob(const v1::Job& job, const std::string& children) {
   add("priority", std::to_string(spec.priority()), spec.priority() != 0);
   add("tenant", spec.tenant());
   add("pools", absl::StrJoin(spec.pools(), " "));
+  add("resources", absl::StrJoin(spec.resources(), " "));
   add("submitted", TimeText(job.submitted_at()));
   add("retried", TimeText(job.retried_at()), job.has_retried_at());
   add("starts", TimeText(job.start_at()), job.has_start_at());

@@ -90,7 +90,10 @@ With neither, it prints the last checkpoint, or exits with 1 if there is none.)"
 class UsedCommand : public JobCommand {
   void Declare(Flags& flags) override {
     flags.Require("use", use_, "POOL=WEIGHT")
-        .Notes("The job's claim was the estimate. The difference is given back, or owed.");
+        .Notes(
+            "The job's claim was the estimate. The difference is given back, or owed. For a "
+            "batch,\n"
+            "give the total.");
   }
 
   Exit RunInJob() override {

@@ -32,6 +32,8 @@ absl::StatusOr<std::unique_ptr<Guardian>> StartGuardian(const Globals& globals,
 
 void HandlerFlags::Declare(Flags& flags) {
   flags.Add("--slots", slots, "How many jobs a worker runs at once; also SOURCE_POOL_WORKERS, or 4")
+      .Add("--capacity", capacity,
+           "What the sizes of its jobs' resources may come to; by default, one job's at a time")
       .Add("--root", roots,
            "files: [WATCHED=]DIR, where this worker has a watched folder; it opens no other")
       .Add("--post", post, "A URL to POST each payload or file to, in place of a command")
@@ -63,6 +65,8 @@ absl::Status HandlerFlags::Check(bool fetches, bool has_command) const {
     return Invalid("--root and --batch need a command or --post");
   if (!has_command && post.empty() && !revision.empty())
     return Invalid("--revision needs a command or --post");
+  if (!has_command && post.empty() && capacity > 0)
+    return Invalid("--capacity needs a command or --post");
   if (!post.empty() && has_command) return Invalid("give either --post or a command");
   if (!fetches && !(output.empty() && allowed.empty() && secrets.empty())) {
     return Invalid(
@@ -110,6 +114,7 @@ absl::Status HandlerFlags::AddTo(Worker& worker, const std::string& type, bool f
 
 void HandlerFlags::SetOptions(const std::vector<std::string>& types, WorkerOptions& options) const {
   options.references = true;
+  options.capacity = capacity;
   for (const std::string& type : types) options.revisions[type] = revision;
 }
 

@@ -39,6 +39,7 @@ struct HandlerFlags {
   absl::StatusOr<Handler> ForFetch(const Endpoint& endpoint) const;
 
   std::optional<uint32_t> slots;
+  uint32_t capacity = 0;
   std::vector<std::string> roots;
   std::string post;
   std::string revision;

@@ -55,6 +55,8 @@ void SpecFlags::Declare(Flags& flags) {
       .Add("--tenant", *model_.mutable_tenant(),
            "Whose job it is; within a priority, tenants take turns")
       .Add("--pool,--pools", pools_, "An extra claim, POOL[:KEY][=WEIGHT]; repeat it for more")
+      .Add("--resource", resources_,
+           "What its worker must have loaded, NAME[:KEY]=SIZE; repeat it for more")
       .Add("--delay", delay_, "Start no sooner than this")
       .Add("--expires", expires_, "Give up unless it starts within this")
       .Add("--deadline", deadline_, "Give up unless it has finished within this")
@@ -87,6 +89,7 @@ absl::StatusOr<v1::JobSpec> SpecFlags::Read(bool needs_payload) const {
   spec.set_priority(priority_);
   spec.set_max_attempts(max_attempts_.value_or(0));
   spec.mutable_pools()->Add(pools_.begin(), pools_.end());
+  spec.mutable_resources()->Add(resources_.begin(), resources_.end());
   if (delay_) *spec.mutable_delay() = ToProto(*delay_);
   if (expires_) *spec.mutable_expires() = ToProto(*expires_);
   if (deadline_) *spec.mutable_deadline() = ToProto(*deadline_);

@@ -32,6 +32,7 @@ class SpecFlags {
   std::optional<Duration> delay_, expires_, deadline_, timeout_;
   std::optional<uint32_t> max_attempts_;
   std::vector<std::string> pools_;
+  std::vector<std::string> resources_;
   std::vector<std::string> after_;
   int32_t priority_ = 0;
   bool fresh_ = false;

@@ -23,10 +23,10 @@ class WorkerCommand : public Command {
 
 It gets the payload on stdin, its stdout is the result, and its stderr is the job's log. Exit 0
 succeeds, 65 rejects the job, 75 says that the upstream is overloaded, and anything else fails and
-is retried. Its environment has WEIR_JOB_ID, WEIR_TYPE, WEIR_KEY, WEIR_TENANT, WEIR_ATTEMPT and
-WEIR_FENCE; for a traced job TRACEPARENT; for a schedule's job WEIR_AT; and for a watched file WEIR_FILE,
-WEIR_ROOT, WEIR_PATH and WEIR_EVENT (upsert or delete). It can use `weir job`, which needs no key. The
-type fetch needs no command.)");
+is retried. Its environment has WEIR_JOB_ID, WEIR_TYPE, WEIR_KEY, WEIR_TENANT, WEIR_ATTEMPT,
+WEIR_FENCE and WEIR_RESOURCES; for a batch of several tenants WEIR_TENANTS; for a traced job TRACEPARENT;
+for a schedule's job WEIR_AT; and for a watched file WEIR_FILE, WEIR_ROOT, WEIR_PATH and WEIR_EVENT
+(upsert or delete). It can use `weir job`, which needs no key. The type fetch needs no command.)");
   }
 
   bool TakesCommandLine() const override { return true; }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <random>
 #include <thread>
 
@@ -11,6 +12,7 @@
 #include "common/client/within.h"
 #include "common/limits.h"
 #include "common/log.h"
+#include "common/resources.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/grant_values.h"
@@ -54,10 +56,12 @@ Time Capped(Time deadline, Time now) { return std::min(deadline, now + 1h); }
 }  // namespace
 
 Engine::Engine(WorkerOptions options, v1::Hello offer, std::optional<v1::PermitSpec> permit,
-               JobHandler handler)
+               JobHandler handler, Loaders loaders)
     : options_(std::move(options)),
       permit_(std::move(permit)),
       handler_(std::move(handler)),
+      resources_(options_.capacity, std::move(loaders),
+                 std::bind_front(&Engine::ReportLoaded, this)),
       session_(HelloOf(options_, std::move(offer))) {}
 
 Engine::Snapshot Engine::Snap() {
@@ -231,14 +235,39 @@ void Engine::Start(const std::vector<const v1::Grant*>& grants,
   threads_.Run(std::move(tasks));
 }
 
-v1::Ack Engine::Handle(const v1::Grant& grant, const std::stop_token& stop) {
+void Engine::ReportLoaded(const v1::Loaded& loaded) {
+  const std::lock_guard lock(mutex_);
+  session_.ReportLoaded(loaded);
+  writer_wake_.notify_one();
+}
+
+v1::Ack Engine::LoadAndHandle(const v1::Grant& grant, const std::stop_token& stop) {
+  if (grant.resources().empty()) return Handle(grant, stop, {});
+  Resources wanted;  // With its type's, there may be more than ParseResources allows.
+  for (const std::string& text : grant.resources()) {
+    absl::StatusOr<Resource> resource = ParseResource(text);
+    if (!resource.ok()) return Fail(MessageOf(At("resources", resource.status())));
+    AddResource(wanted, *std::move(resource));
+  }
+  return resources_.Use(wanted, stop, [&](const LoadedResources& loaded) {
+    std::unique_lock lock(mutex_);
+    const Time now = SteadyNow();
+    session_.StartTimeout(grant.token(), now);
+    CarryOutOrders(lock, now);
+    lock.unlock();
+    return Handle(grant, stop, loaded);
+  });
+}
+
+v1::Ack Engine::Handle(const v1::Grant& grant, const std::stop_token& stop,
+                       const LoadedResources& resources) {
   std::optional<v1::Grant> whole;
   if (!options_.references && HasBlobs(grant)) {
     const absl::Status status =
         DownloadValues(client(), whole.emplace(grant), {.stop = stop, .waits = true});
     if (!status.ok()) return Fail(MessageOf(status));
   }
-  RunningJob job(*this, whole ? *whole : grant, stop);
+  RunningJob job(*this, whole ? *whole : grant, stop, resources);
   return job.Complete(Attempt(handler_, job));
 }
 
@@ -249,7 +278,7 @@ void Engine::Work(const v1::Grant& grant, const std::stop_token& stop) {
   }
   const Time began = SteadyNow();
   running_token = grant.token();
-  v1::Ack ack = Handle(grant, stop);
+  v1::Ack ack = LoadAndHandle(grant, stop);
   running_token = 0;
   ack.set_token(grant.token());
   const Time now = SteadyNow();

@@ -14,6 +14,7 @@
 #include "weir/client.h"
 #include "weir/worker.h"
 #include "worker/link.h"
+#include "worker/resource_cache.h"
 #include "worker/session.h"
 #include "worker/threads.h"
 
@@ -31,7 +32,7 @@ class Engine {
   // With a `permit` it is a holder, which runs one grant and then ends. Otherwise `offer` has its
   // types.
   Engine(WorkerOptions options, v1::Hello offer, std::optional<v1::PermitSpec> permit,
-         JobHandler handler);
+         JobHandler handler, Loaders loaders = {});
 
   absl::Status Run(const std::stop_token& stop);
 
@@ -65,7 +66,10 @@ class Engine {
   void KeepWriting(Link& link, const std::stop_token& stop);
   // `owner` keeps the grants alive.
   void Start(const std::vector<const v1::Grant*>& grants, const std::shared_ptr<void>& owner);
-  v1::Ack Handle(const v1::Grant& grant, const std::stop_token& stop);
+  void ReportLoaded(const v1::Loaded& loaded);
+  v1::Ack LoadAndHandle(const v1::Grant& grant, const std::stop_token& stop);
+  v1::Ack Handle(const v1::Grant& grant, const std::stop_token& stop,
+                 const LoadedResources& resources);
   void Work(const v1::Grant& grant, const std::stop_token& stop);
   // Stops the work that the session says to, and wakes whichever thread has something new to do.
   void CarryOutOrders(std::unique_lock<std::mutex>& lock, Time now);
@@ -75,6 +79,7 @@ class Engine {
   const JobHandler handler_;
   std::once_flag client_made_;
   std::optional<Client> client_;
+  ResourceCache resources_;  // Its lock is taken before the one below.
 
   std::mutex mutex_;
   Session session_;

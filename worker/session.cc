@@ -66,6 +66,8 @@ v1::WorkRequest Session::Open(Time now) {
   hello_.set_stream_number(hello_.stream_number() + 1);
   v1::WorkRequest request;
   v1::Hello& hello = *request.mutable_hello() = hello_;
+  if (hello_.has_loaded()) hello_.mutable_loaded()->clear_loads();
+  loaded_changed_ = false;
   const auto hold = [&](uint64_t token, uint64_t job_id) {
     hello.add_held(token);
     hello.add_held_jobs(job_id);
@@ -112,12 +114,8 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
     }
     Running& work = running_[grant.token()];
     work.job_id = grant.job_id();
-    if (grant.has_timeout()) {
-      // The coordinator sends a Stop too, but perhaps over a broken stream.
-      work.timeout = FromProto(grant.timeout());
-      work.timeout_at = now + work.timeout;
-      next_timeout_ = std::min(next_timeout_, work.timeout_at);
-    }
+    if (grant.has_timeout()) work.timeout = FromProto(grant.timeout());
+    if (grant.resources().empty() || !hello_.has_loaded()) StartTimeout(work, now);
     start.push_back(&grant);
   }
   // With work to lose it renews twice as often, to outlast a longer outage.
@@ -128,7 +126,8 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
 }
 
 bool Session::HasRequest(Time now) const {
-  return sent_ < unconfirmed_.size() || SendAt() <= now || draining_ != said_draining_;
+  return sent_ < unconfirmed_.size() || SendAt() <= now || draining_ != said_draining_ ||
+         loaded_changed_;
 }
 
 std::optional<v1::WorkRequest> Session::TakeRequest(Time now) {
@@ -150,6 +149,10 @@ std::optional<v1::WorkRequest> Session::TakeRequest(Time now) {
     bytes += report.ByteSizeLong();
   }
   if (unreported_.empty()) report_at_ = kNever;
+  if (std::exchange(loaded_changed_, false)) {
+    *request.mutable_loaded() = hello_.loaded();
+    hello_.mutable_loaded()->clear_loads();
+  }
   if (heartbeat_at_ <= now) {
     request.mutable_heartbeat()->set_heard(lease_number_);
     request.mutable_heartbeat()->set_sent_at(ToMicros(now));
@@ -173,6 +176,20 @@ void Session::Report(uint64_t token, const v1::JobLog& more, Time now) {
   report_at_ = std::min<Time>(report_at_, now + kReportEvery);
 }
 
+void Session::ReportLoaded(const v1::Loaded& loaded) {
+  if (!hello_.has_loaded()) return;
+  hello_.mutable_loaded()->clear_resources();
+  hello_.mutable_loaded()->MergeFrom(loaded);
+  loaded_changed_ = true;
+}
+
+// The coordinator sends a Stop too, but perhaps over a broken stream.
+void Session::StartTimeout(Running& work, Time now) {
+  if (!work.timeout || work.timeout_at != kNever) return;
+  work.timeout_at = now + *work.timeout;
+  next_timeout_ = std::min(next_timeout_, work.timeout_at);
+}
+
 Attempt::Ending Session::Finish(v1::Ack&& ack, Time now) {
   Advance(now);
   const auto found = running_.find(ack.token());
@@ -180,7 +197,7 @@ Attempt::Ending Session::Finish(v1::Ack&& ack, Time now) {
   running_.erase(found);
 
   // Work that was told to stop may claim success without having done its job.
-  if (work.stopped) ack = Interrupted(ack, *work.stopped, work.timeout);
+  if (work.stopped) ack = Interrupted(ack, *work.stopped, work.timeout.value_or(Duration()));
   if (auto log = unreported_.extract(ack.token())) *ack.mutable_log() = std::move(log.mapped());
   MakeSendable(ack);
   unconfirmed_.push_back({std::move(ack), work.job_id});

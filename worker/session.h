@@ -39,6 +39,10 @@ class Session {
 
   // Adds to a running grant's log, which goes out with others in a moment, or with its Ack.
   void Report(uint64_t token, const v1::JobLog& more, Time now);
+  // For a worker whose Hello has `loaded`: all that it now holds, and any loads that are new.
+  void ReportLoaded(const v1::Loaded& loaded);
+  // A running grant's resources are ready. On such a worker, its timeout waits for this.
+  void StartTimeout(uint64_t token, Time now) { StartTimeout(running_.at(token), now); }
   // The work of a started grant has ended. Returns the ending that will be reported.
   v1::Attempt::Ending Finish(v1::Ack&& ack, Time now);
   void Drain() { draining_ = true; }
@@ -62,7 +66,7 @@ class Session {
  private:
   struct Running {
     uint64_t job_id = 0;
-    Duration timeout{};
+    std::optional<Duration> timeout;
     Time timeout_at = kNever;
     std::optional<v1::Attempt::Ending> stopped;
   };
@@ -74,6 +78,7 @@ class Session {
 
   // Counted from when the heartbeat was sent, so this always comes before the coordinator's expiry.
   Time StopAt() const { return lease_start_ + lease_length_ * 8 / 10; }
+  void StartTimeout(Running& work, Time now);
   void Stop(uint64_t token, v1::Attempt::Ending reason);
   std::vector<uint64_t> RunningTokens() const;
 
@@ -94,6 +99,7 @@ class Session {
   // For the current stream.
   size_t sent_ = 0;  // Of the unconfirmed.
   bool said_draining_ = false;
+  bool loaded_changed_ = false;
   uint64_t lease_number_ = 0;
   Time heartbeat_at_ = kNever;
   Time asked_at_ = kNever;  // When it last sent something that is still unanswered.

@@ -96,11 +96,14 @@ absl::Status Worker::Run(const std::stop_token& stop) const {
     WEIR_RETURN_IF_ERROR(At("revision", CheckText(revision, kMaxNameBytes)));
     if (!revision.empty()) (*offer.mutable_revisions())[type] = revision;
   }
+  for (const auto& [name, loader] : loaders_) WEIR_RETURN_IF_ERROR(At("resource", CheckName(name)));
+  if (!loaders_.empty()) offer.mutable_loaded();
+  offer.set_capacity(options_.capacity);
   offer.set_reads_blobs(true);
   const auto by_type = [this](RunningJob& job) {
     return handlers_.at(FirstJobOf(job.grant()).job().type()).handler(job);
   };
-  Engine engine(options_, offer, std::nullopt, by_type);
+  Engine engine(options_, offer, std::nullopt, by_type, loaders_);
   const auto probes = options_.http.empty() ? nullptr : ServeProbes(options_.http, engine);
   WEIR_RETURN_IF_ERROR(At("--http", probes.status()));
   return engine.Run(stop);

@@ -9,9 +9,7 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
-#include "absl/time/time.h"
 #include "common/ack.h"
-#include "common/clock.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/status.h"
@@ -80,20 +78,6 @@ class Stderr {
   std::string tail_;
 };
 
-void DescribeJob(const v1::Grant& grant, std::vector<std::string>& environment) {
-  const v1::Grant& first = FirstJobOf(grant);
-  const v1::JobSpec& job = first.job();
-  environment.insert(environment.end(),
-                     {fmt::format("WEIR_JOB_ID={}", first.job_id()), "WEIR_TYPE=" + job.type(),
-                      "WEIR_KEY=" + job.key(), "WEIR_TENANT=" + job.tenant(),
-                      fmt::format("WEIR_ATTEMPT={}", first.attempt()),
-                      fmt::format("WEIR_FENCE={}", grant.token())});
-  if (!job.traceparent().empty()) environment.push_back("TRACEPARENT=" + job.traceparent());
-  if (!job.has_at()) return;
-  const absl::Time at = absl::FromUnixMicros(FromProto(job.at()).time_since_epoch().count());
-  environment.push_back(absl::FormatTime("WEIR_AT=%Y-%m-%dT%H:%M:%E*SZ", at, absl::UTCTimeZone()));
-}
-
 }  // namespace
 
 v1::Ack AckOfStatus(int status, const std::string& detail) {
@@ -118,7 +102,6 @@ std::string DoubtAbout(End::Output output) {
 v1::Ack RunCommand(const Guardian& guardian, const Delivery& delivery,
                    std::vector<std::string> environment) {
   Control control(delivery);
-  DescribeJob(delivery.grant, environment);
   environment.push_back(control.Variable());
   const Fd input = FileOf(delivery.input);
   Pipe output;

@@ -11,10 +11,9 @@
 namespace weir {
 
 // Runs the guardian's command for one attempt: the input is its stdin, its stdout is the
-// result, and its stderr is the log. `environment` adds NAME=VALUE pairs to those that describe the
-// job.
+// result, and its stderr is the log. `environment` is as for Guardian::Spawn.
 v1::Ack RunCommand(const Guardian& guardian, const Delivery& delivery,
-                   std::vector<std::string> environment = {});
+                   std::vector<std::string> environment);
 
 // What a command's wait status means, with `detail` added to any error.
 v1::Ack AckOfStatus(int status, const std::string& detail);

@@ -300,6 +300,10 @@ absl::StatusOr<Run> Guardian::Spawn(const std::vector<std::string>& environment,
   std::string body(1, '\0');
   for (const std::string& variable : environment)
     body.append(variable.substr(0, variable.find('\0'))) += '\0';
+  if (body.size() > kMaxJobEnvironmentBytes) {
+    return Invalid("the command's variables come to {} bytes, which is over the limit of {}",
+                   body.size(), kMaxJobEnvironmentBytes);
+  }
   if (SendRequest(socket_.get(), body, {stdio[0], stdio[1], stdio[2], its_end.get()}) < 0) {
     absl::Status error = SystemError("cannot start the command");
     HaltIfDead(socket_.get());

@@ -63,7 +63,7 @@ class Guardian {
 
   void SetKillAt(std::chrono::steady_clock::time_point time) const;
 
-  // Thread-safe. Each variable is NAME=VALUE, and is cut at any NUL.
+  // Thread-safe. Each variable is NAME=VALUE, cut at any NUL, or a bare name to remove.
   absl::StatusOr<Run> Spawn(const std::vector<std::string>& environment,
                             const std::array<int, 3>& stdio) const;
 

@@ -1,11 +1,7 @@
 #include "worker/ingest/sinks.h"
 
-#include <curl/curl.h>
-
 #include <memory>
 
-#include "absl/strings/str_replace.h"
-#include "common/ack.h"
 #include "common/limits.h"
 #include "common/status.h"
 #include "common/url.h"
@@ -13,37 +9,19 @@
 #include "worker/exec/result_buffer.h"
 #include "worker/grant_values.h"
 #include "worker/http/http.h"
+#include "worker/ingest/job_labels.h"
 
 namespace weir {
 namespace {
 
-std::string KindOf(const FileEvent& event) { return event.deleted ? "delete" : "upsert"; }
-
-std::string PercentEncoded(const std::string& path) {
-  const std::unique_ptr<char, void (*)(void*)> encoded(
-      curl_easy_escape(nullptr, path.c_str(), static_cast<int>(path.size())), curl_free);
-  return absl::StrReplaceAll(encoded.get(), {{"%2F", "/"}});
-}
-
 HttpRequest PostOf(const std::string& url, const Delivery& delivery, const Ingestion* ingestion) {
-  const v1::Grant& first = FirstJobOf(delivery.grant);
   HttpRequest request{.method = "POST",
                       .url = url,
-                      .headers = {{"content-type", delivery.content_type},
-                                  {"weir-type", first.job().type()},
-                                  {"weir-job-id", std::to_string(first.job_id())},
-                                  {"weir-fence", std::to_string(delivery.grant.token())}},
+                      .headers = HeadersFor(delivery.grant, ingestion),
                       .body = ingestion == nullptr ? delivery.input.bytes() : "",
-                      .file = ingestion == nullptr ? delivery.input.file().get() : ingestion->file};
-  if (!first.job().tenant().empty())
-    request.headers["weir-tenant"] = PercentEncoded(first.job().tenant());
-  if (!first.job().traceparent().empty())
-    request.headers["traceparent"] = first.job().traceparent();
-  if (ingestion == nullptr) return request;
-  request.headers.insert({{"weir-root", PercentEncoded(ingestion->event.root)},
-                          {"weir-path", PercentEncoded(ingestion->event.path)},
-                          {"weir-event", KindOf(ingestion->event)}});
-  request.repeatable = request.file >= 0;
+                      .file = ingestion == nullptr ? delivery.input.file().get() : ingestion->file,
+                      .repeatable = ingestion != nullptr && ingestion->file >= 0};
+  request.headers["content-type"] = delivery.content_type;
   return request;
 }
 
@@ -85,11 +63,7 @@ v1::Ack Post(HttpClient& http, const std::string& url, const Delivery& delivery,
 
 Sink CommandSink(const Guardian& guardian) {
   return [&guardian](const Delivery& delivery, const Ingestion* ingestion) {
-    if (ingestion == nullptr) return RunCommand(guardian, delivery);
-    const FileEvent& event = ingestion->event;
-    return RunCommand(guardian, delivery,
-                      {"WEIR_FILE=" + ingestion->local_path, "WEIR_ROOT=" + event.root,
-                       "WEIR_PATH=" + event.path, "WEIR_EVENT=" + KindOf(event)});
+    return RunCommand(guardian, delivery, VariablesFor(delivery.grant, ingestion));
   };
 }
 

@@ -7,20 +7,24 @@
 //   absl::Status status = worker.Run(shutdown.get_token());
 #pragma once
 
+#include <any>
 #include <chrono>
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "weir/client.h"
+#include "weir/resources.h"
 #include "weir/v1/jobs.pb.h"
 #include "weir/v1/workers.pb.h"
 
@@ -42,13 +46,16 @@ class RunningJob {
   const v1::Grant& grant() const { return grant_; }
   // As for a Handler.
   const std::stop_token& stop() const { return stop_; }
-  // Those of the batch, or the grant itself.
+  // Those of the batch, or the grant itself. With `across_tenants`, each has its own
+  // `job().tenant()`.
   std::vector<const v1::Grant*> jobs() const;
+  const LoadedResources& resources() const { return resources_; }
 
   // These never block, and what they say may be lost.
   void Progress(uint64_t done, uint64_t total = 0, std::string_view message = "");
   void Log(std::string_view lines);
-  // How much of a pool's rate the work really used. A later call for the pool replaces this.
+  // How much of a pool's rate the work really used: for a batch, in all. A later call for the pool
+  // replaces this.
   void Used(const std::string& pool, uint32_t weight);
 
   // These wait for a coordinator that is away, until the attempt is stopped.
@@ -68,8 +75,9 @@ class RunningJob {
  private:
   friend class Engine;
 
-  RunningJob(Engine& engine, const v1::Grant& grant, const std::stop_token& stop)
-      : engine_(engine), grant_(grant), stop_(stop) {}
+  RunningJob(Engine& engine, const v1::Grant& grant, const std::stop_token& stop,
+             const LoadedResources& resources)
+      : engine_(engine), grant_(grant), stop_(stop), resources_(resources) {}
 
   absl::Status Save(v1::SaveRequest request);
   absl::Status Stage(v1::Children& wait);
@@ -79,6 +87,7 @@ class RunningJob {
   Engine& engine_;
   const v1::Grant& grant_;
   const std::stop_token& stop_;
+  const LoadedResources& resources_;
   std::mutex mutex_;
   uint32_t saves_ = 0;
   std::map<std::string, uint32_t> used_;
@@ -111,6 +120,9 @@ struct WorkerOptions {
   Endpoint endpoint;
   // How many attempts run at once. Pools still limit the whole fleet.
   uint32_t slots = 4;
+  // The most that the sizes of its loaded resources may come to. With 0, it holds one job's at a
+  // time.
+  uint32_t capacity = 0;
   // How long running attempts may go on after a stop is requested. The rest are handed back.
   std::chrono::milliseconds drain = std::chrono::seconds(25);
   // Shown in stats and errors. The default is HOST:PID.
@@ -141,6 +153,20 @@ class Worker {
   // The same, for up to the type's `batch.max` jobs at a time.
   Worker& HandleBatches(const std::string& type, JobHandler handler);
 
+  // Has `loader` load the resources of this name, whatever their keys. Each is loaded for the first
+  // job that needs it, before that job's timeout starts, and stays until its room is needed.
+  template <typename T>
+  Worker& Load(const std::string& name, Loader<T> loader) {
+    loaders_[name] = [loader =
+                          std::move(loader)](const LoadRequest& load) -> absl::StatusOr<std::any> {
+      absl::StatusOr<std::unique_ptr<T>> value = loader(load);
+      if (!value.ok()) return value.status();
+      if (*value == nullptr) return absl::InternalError("the loader returned null");
+      return std::any(std::shared_ptr<T>(*std::move(value)));
+    };
+    return *this;
+  }
+
   // Serves until `stop` is requested, and then drains. It waits for a coordinator that cannot be
   // reached, and fails only if the coordinator refuses the worker. Call it once.
   absl::Status Run(const std::stop_token& stop = {}) const;
@@ -154,6 +180,7 @@ class Worker {
 
   WorkerOptions options_;
   std::map<std::string, Entry> handlers_;
+  std::map<std::string, AnyLoader> loaders_;
 };
 
 }  // namespace weir
