@@ -1,4 +1,4 @@
-// Filters, bulk actions and watches, with more jobs than fit in a page.
+// Filters, bulk actions, watches and keys of pools, with more than fit in a transcript.
 #include <gmock/gmock.h>
 
 #include <random>
@@ -229,6 +229,29 @@ TEST(Teams, TheIndexIsRebuiltByAMigration) {
   EXPECT_EQ(rig.Ask<v1::ListResponse>(request)->jobs_size(), 500);
   EXPECT_EQ(JobsOf(rig, "even"), even);
   EXPECT_EQ(rig.disk().Census(), census);
+}
+
+TEST(SetKeys, AreBoundedInNumber) {
+  OneWorker rig("pools: {plan: {limit: 1, per_tenant: true}}", 1);
+  v1::SetPoolRequest request;
+  request.set_name("plan");
+  request.set_limit(2);
+  for (size_t i = 0; i < kMaxSetKeys; ++i) {
+    request.set_key(std::to_string(i));
+    rig.Apply(request, rig.NewCall());
+    if (i % kMaxCallsPerRound == 0) rig.Round();
+  }
+  rig.Settle();
+  request.set_limit(3);
+  EXPECT_EQ(rig.Ask<v1::SetPoolResponse>(request)->key().limit(), 3);
+  request.set_key("new");
+  EXPECT_TRUE(absl::IsResourceExhausted(rig.Ask<v1::SetPoolResponse>(request).status()));
+
+  v1::ResetPoolRequest reset;
+  reset.set_name("plan");
+  reset.set_key("0");
+  EXPECT_EQ(rig.Ask<v1::ResetPoolResponse>(reset)->key().limit(), 1);
+  EXPECT_TRUE(rig.Ask<v1::SetPoolResponse>(request).ok());
 }
 
 }  // namespace
