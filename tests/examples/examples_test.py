@@ -198,6 +198,12 @@ class PythonGuides(Example):
     def test_dedup(self):
         self.check_sessions("docs/dedup.md")
 
+    def test_pools(self):
+        self.check_sessions("docs/pools.md")
+        *_, keys, reset = self.follow(commands_in("docs/pools.md", "Give each customer a plan"))
+        self.assertRegex(keys, r"example.com +0 +8 +100/1m +0 +pool set")
+        self.assertIn("host:example.com has a limit of 2,", reset)
+
     def test_pipelines(self):
         self.check_sessions("docs/pipelines.md")
 
