@@ -86,8 +86,10 @@ class Inspection {
     if (job.State() == v1::Job::QUEUED) CountQueued(lane);
     expect((stage == Stage::kWaiting) == (c_.waits.OpenOf(job.id()) != nullptr),
            "is waiting exactly while it has an open wait");
-    expect((stage == Stage::kGathering) == Lanes::GatheringIn(job.needs()).contains(job.id()),
-           "is listed exactly while it gathers");
+    const BatchGroup* group = Lanes::BatchGroupOf(job.needs());
+    expect(
+        (stage == Stage::kGathering) == (group != nullptr && group->gathering().contains(job.id())),
+        "is listed exactly while it gathers");
     expect(!job.progress().resumed || lane.waits(), "goes only to a worker that can resume it");
     expect(job.progress().alone == lane.alone(), "is in a lane that runs alone if it does");
     expect(

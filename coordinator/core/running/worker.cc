@@ -259,6 +259,7 @@ void TakeReports(Context& c, CallId from, const Reports& request) {
   for (const v1::Report& report : request.reports) {
     const Grant* grant = c.grants.Find(report.token());
     if (grant == nullptr || !grant->IsRunning() || grant->worker() != worker) continue;
+    if (grant->terms().mixed) continue;  // It may tell of any of the tenants' jobs.
     if (c.logs.HasRoomFor(report.token(), most)) c.logs.Add(report.token(), report.log());
   }
 }

@@ -20,6 +20,13 @@ void ResourceSlots::Remove(Wanted& wanted) {
   while (wanted_.empty() && !swapping_.empty()) owner_.CallOffSwap(*swapping_.begin());
 }
 
+void ResourceSlots::CallOffSwapsAbove(int32_t priority) {
+  for (const uint64_t worker : std::set(swapping_)) {
+    const int32_t its = owner_.Find(worker)->swap_priority;
+    if (its > priority && its != WorkerCache::kYielding) owner_.CallOffSwap(worker);
+  }
+}
+
 void ResourceSlots::CountWorker(size_t waits, int change) {
   workers_[waits] += change;
   if (workers_[waits] != (change > 0 ? 1 : 0)) return;
@@ -74,7 +81,8 @@ void Caches::Take(uint64_t id, const Resources& resources, int32_t priority,
   const bool drained = !worker.cache.IsInUse() || (worker.swapping_to && worker.swap_drains);
   worker.cache.Take(resources);
   worker.granted_at = now_;
-  if (worker.swapping_to && worker.swap_priority > priority) worker.yielded_at = now_;
+  if (worker.swapping_to && worker.swap_priority == WorkerCache::kYielding)
+    worker.yielded_at = now_;
   worker.priority = priority;
   if (!added.empty()) {
     if (!worker.loading) worker.last_load_time = {};

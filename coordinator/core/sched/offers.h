@@ -133,6 +133,8 @@ class ResourceSlots : public Counted {
 
   void Add(Wanted& wanted) { wanted_.push_back(&wanted); }
   void Remove(Wanted& wanted);
+  // The tickets above this priority have gone, so swaps that began for them end.
+  void CallOffSwapsAbove(int32_t priority);
   void OnUnused();
 
   FreeOffers free;
@@ -155,6 +157,8 @@ class ResourceSlots : public Counted {
 
 // What a connected worker has loaded, and is to load next.
 struct WorkerCache {
+  static constexpr int32_t kYielding = INT32_MAX;
+
   Duration SwapAfter() const {
     return swap_after.value_or(
         std::max<Duration>(kLeastSwapAfter, kLoadTimesBeforeSwap * last_load_time));
@@ -166,7 +170,7 @@ struct WorkerCache {
   Cache cache;
   // It gets no job that needs other resources, and one that needs these as soon as they fit.
   Handle<ResourceSlots> swapping_to;
-  int32_t swap_priority = 0;
+  int32_t swap_priority = 0;  // kYielding if it is for a lower one's turn.
   bool swap_drains = false;
 
   // Of its last swap.

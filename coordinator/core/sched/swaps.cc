@@ -80,7 +80,7 @@ std::optional<Swaps::Swap> Swaps::FindFor(const LaneTicket& reserver) {
 
 void Swaps::Begin(const Swap& swap) {
   caches_.BeginSwap(*swap.offer, *swap.lane->resources(),
-                    swap.yields ? INT32_MAX : swap.lane->Best().priority);
+                    swap.yields ? WorkerCache::kYielding : swap.lane->Best().priority);
 }
 
 void Swaps::Consider(const Wants& wants, const Offer& offer, const std::optional<Rival>& rival,

@@ -16,6 +16,13 @@ void Wanted::List() {
   owner_.unserved_.Put(*this, in_unserved_, front.Oldest().id, size);
 }
 
+void Wanted::OnNewFront() {
+  const int32_t priority = Front().Best().priority;
+  const bool lower = in_order_.listed() && -int64_t{priority} > std::get<0>(order());
+  List();
+  if (lower) slots_.CallOffSwapsAbove(priority);
+}
+
 void Wants::Add(Lane& lane) {
   if (!lane.swaps() || lane.wanted_ != nullptr) return;
   ResourceSlots& slots = *lane.resources();
@@ -30,7 +37,7 @@ void Wants::Remove(Lane& lane) {
   Wanted& wanted = *std::exchange(lane.wanted_, nullptr);
   wanted.tickets_ -= lane.tickets().size();
   wanted.lanes_.Erase(lane.in_wanted_);
-  if (!wanted.lanes_.empty()) return wanted.List();
+  if (!wanted.lanes_.empty()) return wanted.OnNewFront();
   in_order_.Erase(wanted.in_order_);
   unserved_.Erase(wanted.in_unserved_);
   lane.resources()->Remove(wanted);
@@ -45,7 +52,7 @@ void Wants::Update(Lane& lane, int change) {
   const Rank& old = lane.in_wanted_.key();
   if (lane.in_wanted_.listed() && old.priority == rank.priority && old.id == rank.id) return;
   wanted.lanes_.Put(lane, lane.in_wanted_, rank, 0);
-  wanted.List();
+  wanted.OnNewFront();
 }
 
 }  // namespace weir::core

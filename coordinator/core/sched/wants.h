@@ -28,11 +28,13 @@ class Wanted {
   Time since() const { return since_; }
   Time unserved_since() const { return unserved_since_; }
 
-  // Call it when its front has changed, or whether any worker serves it.
+  // Call it when it has its first worker, or has lost its last.
   void List();
 
  private:
   friend class Wants;
+
+  void OnNewFront();
 
   Wants& owner_;
   ResourceSlots& slots_;
