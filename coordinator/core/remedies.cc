@@ -8,12 +8,21 @@
 namespace weir::core {
 namespace {
 
+// What `weir pool set` must name to change the bucket. A key that has been set keeps what it has
+// when its pool changes.
+std::string NameToSet(const Bucket& bucket) {
+  const Pool& pool = bucket.pool();
+  return pool.FindSetKey(bucket.key()) == nullptr ? pool.name() : bucket.Name();
+}
+
 std::string RaiseLimit(const Claim& claim) {
   const Pool& pool = claim.bucket->pool();
   const uint32_t limit = claim.bucket->settings().limit;
-  if (limit != pool.spec().limit) return "its limit under `overrides` in the config";
+  const bool is_set = pool.FindSetKey(claim.bucket->key()) != nullptr;
+  if (limit != pool.spec().limit && !is_set) return "its limit under `overrides` in the config";
   return fmt::format("{}: `weir pool set {} --limit {}`",
-                     pool.spec().per_key ? "every key's limit" : "its limit", pool.name(),
+                     pool.spec().per_key && !is_set ? "every key's limit" : "its limit",
+                     NameToSet(*claim.bucket),
                      std::max<uint64_t>(claim.weight, limit + (limit + 2) / 3));
 }
 
@@ -68,7 +77,7 @@ std::string RemedyFor(const Finding& finding) {
       return fmt::format(
           "If the upstream allows more, raise `rate` in the config, or with `weir pool set {} "
           "--rate`.",
-          bucket->pool().name());
+          NameToSet(*bucket));
     default:
       if (finding.restore_wait) {
         return fmt::format("Grants resume by themselves in {}.",

@@ -54,12 +54,17 @@ Time MaySwapAt(const Context& c, const Offer& offer, const Lane& lane, int32_t p
   const WorkerCache& worker = *offer.cache;
   if (worker.swapping_to) return kNever;
   if (priority > worker.priority || !c.slots.caches().HasWarmJobs(offer.worker)) return c.now();
-  if (priority == worker.priority) {
-    return worker.cache.HasRoomFor(lane.resources()->resources()) ? c.now() : worker.KeepsUntil();
-  }
   const Wanted* wanted = Wants::Of(lane);
-  return std::max(wanted == nullptr ? c.now() : wanted->unserved_since(), worker.yielded_at) +
-         kSwapsBeforeLowerPriority * worker.SwapAfter();
+  const Time since = wanted == nullptr ? c.now() : wanted->unserved_since();
+  if (priority < worker.priority) {
+    return std::max(since, worker.yielded_at) +
+           kSwapsBeforeLowerPriority *
+               std::min(worker.SwapAfter(), kForever / kSwapsBeforeLowerPriority);
+  }
+  const Resources& needed = lane.resources()->resources();
+  if (worker.cache.HasRoomFor(needed)) return c.now();
+  if (worker.drained || worker.cache.Fits(needed)) return worker.KeepsUntil();
+  return std::min(worker.KeepsUntil(), std::max(since, worker.drained_at) + worker.SwapAfter());
 }
 
 // What keeps the worker from loading them now. Empty if nothing does.
