@@ -18,14 +18,8 @@ import {
   type TaskOptions,
 } from './options.js';
 import { keyClaims } from './pool-keys.js';
-import {
-  type KeyedResource,
-  type KeyedResourceOptions,
-  type Resource,
-  type ResourceOptions,
-  Resources,
-  textsOf,
-} from './resources.js';
+import { type KeyedResource, type Resource, textsOf } from './resource-list.js';
+import { type KeyedResourceOptions, type ResourceOptions, Resources } from './resources.js';
 import type { DeclareRequest } from './wire.js';
 
 const MAX_REVISION_BYTES = 128;

@@ -3,7 +3,7 @@ import type { Connection } from './connection.js';
 import { messageOf, WeirError } from './errors.js';
 import { type Data, OpenFile } from './open-file.js';
 import { type JobOptions, messageFrom } from './options.js';
-import { textsOf } from './resources.js';
+import { textsOf } from './resource-list.js';
 import { MAX_INLINE_BYTES } from './sendable.js';
 import { type BlobRead, type JobSpec, typeOf } from './wire.js';
 

@@ -45,10 +45,5 @@ export type {
   TaskOptions,
 } from './options.js';
 export type { Permit, PermitOptions } from './permit.js';
-export type {
-  KeyedResource,
-  KeyedResourceOptions,
-  Resource,
-  ResourceList,
-  ResourceOptions,
-} from './resources.js';
+export type { KeyedResource, Resource, ResourceList } from './resource-list.js';
+export type { KeyedResourceOptions, ResourceOptions } from './resources.js';

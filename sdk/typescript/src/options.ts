@@ -1,7 +1,7 @@
 // The options of the API, and how they become messages.
 import protobuf from 'protobufjs';
 
-import type { ResourceList } from './resources.js';
+import type { ResourceList } from './resource-list.js';
 import { timeFrom, typeOf } from './wire.js';
 
 /** Milliseconds, or text like "500ms", "1h30m", "7d" or "forever". */

@@ -1,23 +1,9 @@
 // What an app says of the things that are slow to load, and how its code gets their values.
 import { currentJob } from './job.js';
 import { currentLoad, type Loader } from './loaded.js';
+import { type KeyedResource, type Resource, texts } from './resource-list.js';
 
 const MAX_SIZE = 1e9;
-
-/** Call it for its value. `app.resource` makes one. */
-export interface Resource<T = unknown> {
-  (): T;
-}
-
-/** Call it with a key for that key's value. `app.keyedResource` makes one. */
-export interface KeyedResource<T = unknown> {
-  (key: string): T;
-  /** One key's, for a list of `resources`. */
-  of(key: string): string;
-}
-
-/** In the order in which to load them. Text is "NAME[:KEY]=SIZE". */
-export type ResourceList = readonly (Resource | string)[];
 
 export interface ResourceOptions<T> {
   /**
@@ -38,20 +24,6 @@ export interface KeyedResourceOptions<T> {
   load(key: string): T | Promise<T>;
   /** Frees it. If this throws, or takes longer than `--grace`, the worker's process is replaced. */
   unload?(value: T, key: string): unknown;
-}
-
-/** How each Resource is written in a list. One with no size is not written. */
-const texts = new WeakMap<object, string[]>();
-
-/** @internal */
-export function textsOf(list: ResourceList): string[] {
-  const refuse = () => {
-    throw new TypeError(
-      "resources: takes an array of resources or text, such as [base, lora.of('acme'), 'whisper=10']",
-    );
-  };
-  if (!Array.isArray(list)) refuse();
-  return list.flatMap((each) => (typeof each === 'string' ? each : (texts.get(each) ?? refuse())));
 }
 
 function check(name: string, options: object) {
