@@ -1,4 +1,3 @@
-# Regeneration with a cooldown.
 pools:
   model: 2
 types:

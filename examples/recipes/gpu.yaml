@@ -1,4 +1,3 @@
-# A folder into an embedding server on one GPU.
 pools:
   ingest:
     limit: 1                                # One file at a time, however many workers there are.

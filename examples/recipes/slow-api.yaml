@@ -1,4 +1,3 @@
-# A slow API shared by many callers.
 pools:
   sources: {limit: 16}   # All hosts together.
   host:                  # Each host. It also slows down on a 429, and obeys Retry-After.

@@ -21,7 +21,7 @@ COPY = Path(tempfile.mkdtemp())
 
 def setUpModule():
     unittest.addModuleCleanup(shutil.rmtree, COPY)
-    for folder in "examples", "protos":
+    for folder in "docs", "examples", "protos":
         shutil.copytree(ROOT / folder, COPY / folder)
     (COPY / "build").symlink_to(BUILD)
     run("bash", "-c", commands_in(README, "The protocol")[0], cwd=COPY)
@@ -40,6 +40,7 @@ class Example(unittest.TestCase):
             "env": {
                 "PATH": path,
                 "HOME": self.home,
+                "TMPDIR": self.home,
                 "WEIR_ADDRESS": self.address,
                 "WEIR_API_KEY": self.key,
                 **variables,
@@ -58,6 +59,11 @@ class Example(unittest.TestCase):
         line = line.replace(".weir", "~/data") + f" --listen {self.address} --http 127.0.0.1:0"
         self.coordinator = self.start(line, WEIR_API_KEYS=self.key and f"admin:{self.key}")
         self.address = self.coordinator.expect(r"is ready address=(\S+)")
+
+    def upstream(self, script=()):
+        upstream = self.enterContext(Upstream(script))
+        self.addCleanup(upstream.shutdown)
+        return upstream
 
     def follow(self, commands, upstream=None):
         """Returns the output of each command that is not for the background."""
@@ -102,43 +108,49 @@ class Readme(Example):
 
 
 class Recipes(Example):
-    def upstream(self, script=()):
-        upstream = self.enterContext(Upstream(script))
-        self.addCleanup(upstream.shutdown)
-        return upstream
+    def recipe(self, heading):
+        return commands_in("docs/recipes.md", heading)
+
+    def check(self, commands, upstream=None):
+        """Each command with a comment must print that."""
+        foreground = [line for line in commands[1:] if not line.endswith("&")]
+        for line, output in zip(foreground, self.follow(commands, upstream), strict=True):
+            if comment := line.partition("  # ")[2]:
+                self.assertRegex(output, rf"\b{re.escape(comment)}\b", line)
+
+    def test_the_page_shows_the_configs(self):
+        shown = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.S)
+        self.assertCountEqual(shown, map(Path.read_text, ROOT.glob("examples/recipes/*")))
+
+    def test_a_folder(self):
+        self.check(self.recipe("Feed a folder to one GPU"))
 
     def test_a_folder_reaches_a_server_that_is_busy_at_first(self):
-        (self.home / "notes").mkdir()
-        for name in "abc":
-            (self.home / "notes" / name).write_text(name)
         upstream = self.upstream([503])
-        commands = commands_in("docs/recipes.md", "A folder into an embedding server on one GPU")
-        watched, ran = self.follow(commands, upstream)
-        self.assertIn("3 ingested, 0 unchanged, 0 deleted, 0 failed", watched)
-        self.assertEqual(ran, "the GPU is mine\n")
-        self.assertIn("0 ingested, 3 unchanged", self.sh(commands[2]))
-        self.assertEqual(sorted(upstream.requests[1:]), [b"a", b"b", b"c"])
+        command, post = "-- examples/count-words.sh", "--post http://127.0.0.1:8080/embed"
+        commands = self.recipe("Feed a folder to one GPU")
+        self.check([line.replace(command, post) for line in commands], upstream)
+        self.assertCountEqual(
+            upstream.requests[1:], map(Path.read_bytes, COPY.glob("docs/from-*.md"))
+        )
+
+    def test_models(self):
+        self.check(self.recipe("Serve several models from one GPU"))
 
     def test_callers_share_one_request(self):
-        upstream = self.upstream()
-        commands = commands_in("docs/recipes.md", "A slow API shared by many callers")
-        self.assertEqual(self.follow(commands, upstream), ["answer\n" * 20])
-        self.assertEqual(self.follow(commands[-1:], upstream), ["answer\n" * 20])
-        self.assertEqual(len(upstream.requests), 1)
+        coordinator, serve, *commands = self.recipe("Share a slow API")
+        server = self.start(serve.replace("8080", "0").removesuffix("&"), PYTHONUNBUFFERED="1")
+        port = server.expect(r"port (\d+) ")
+        self.check([coordinator, *(line.replace("8080", port) for line in commands)])
+        self.sh(f"weir fetch http://127.0.0.1:{port}/budget.yaml")
+        server.expect("GET /budget.yaml")
+        self.assertEqual(server.output.count("GET /gpu.yaml"), 1)
+
+    def test_budgets(self):
+        self.check(self.recipe("Give each customer a budget"))
 
     def test_a_cooldown_skips_or_delays(self):
-        commands = commands_in("docs/recipes.md", "Regeneration with a cooldown")
-        outputs = self.follow(
-            [line.replace("weir submit", "weir --json submit") for line in commands]
-        )
-        answers = [json.loads(output) for output in outputs]
-        self.assertEqual(
-            [answer["outcome"] for answer in answers],
-            ["CREATED", "COOLDOWN", "CREATED", "CREATED", "CREATED", "REPLACED"],
-        )
-        self.assertEqual(
-            [answer["state"] for answer in answers[3:]], ["SUCCEEDED", "SCHEDULED", "SCHEDULED"]
-        )
+        self.check(self.recipe("Let each user regenerate once a minute"))
 
 
 class Security(Example):
@@ -187,9 +199,9 @@ class PythonGuides(Example):
         worker.expect("connected to the coordinator")
         return worker
 
-    def check_sessions(self, page):
+    def check_sessions(self, page, flags=""):
         self.save_programs(page)
-        self.start_worker("tasks:app")
+        self.start_worker(f"tasks:app {flags}")
         sessions = re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(), re.S)
         self.assertTrue(sessions)
         (self.home / "page.txt").write_text("\n".join([">>> from tasks import *", *sessions]))
@@ -203,6 +215,11 @@ class PythonGuides(Example):
         *_, keys, reset = self.follow(commands_in("docs/pools.md", "Give each customer a plan"))
         self.assertRegex(keys, r"example.com +0 +8 +100/1m +0 +pool set")
         self.assertIn("host:example.com has a limit of 2,", reset)
+
+    def test_gpus(self):
+        self.check_sessions("docs/gpus.md", "--capacity 16")
+        commands = commands_in("docs/gpus.md", "Commands and services")
+        self.assertEqual(self.follow(commands, self.upstream()), ["answer\n"])
 
     def test_pipelines(self):
         self.check_sessions("docs/pipelines.md")
