@@ -9,7 +9,7 @@ DOCKER ?= docker
 # The first spares each miss a run of the preprocessor. The second allows precompiled headers.
 CCACHE = env;CCACHE_DEPEND=1;CCACHE_SLOPPINESS=pch_defines,time_macros;ccache
 
-.PHONY: build sdks run test test-sdks test-cluster test-integrations test-k8s test-packages sanitize fuzz \
+.PHONY: build sdks run test test-sdks test-cluster test-integrations test-search test-k8s test-packages sanitize fuzz \
   planted-bugs planted-bugs-quick test-threads soak lint lint-quick tidy format bench package release image test-debian-13 setup configure
 .NOTPARALLEL:
 
@@ -46,6 +46,11 @@ test-integrations: build
 	tests/monitoring/run.sh $(BUILD)/weir
 	tests/examples/run.sh $(BUILD)/weir
 	tests/k8s/check.sh $(BUILD)/weir
+
+# Not in CI, as it installs half a gigabyte.
+test-search: build
+	@scripts/setup.sh search
+	WEIR=$(abspath $(BUILD))/weir $(BUILD)/python-spacy/bin/python -B -m tests.examples.search_test
 
 test-k8s: setup
 	@scripts/setup.sh k8s

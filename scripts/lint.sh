@@ -17,7 +17,7 @@ python=$(realpath "$build/../python-new/bin")
 "$python/ruff" format --quiet --no-cache --check
 mypy=("$python/mypy" --strict --cache-dir "$(realpath "$build")/mypy")
 "${mypy[@]}" scripts/*.py
-(cd sdk/python && "${mypy[@]}")
+(cd sdk/python && "${mypy[@]}" && "${mypy[@]}" ../../examples/search/search.py)
 echo "the Python SDK's messages"
 mkdir -p "$build/stubs"
 scripts/python-stubs.sh "$build/stubs"

@@ -8,6 +8,7 @@ pythons=()          # Folders in BUILD, each with a Python from conda-forge.
 declare -A in_python=(
   [python-3.10]='python=3.10'
   [python-new]='python>=3.14 mypy opentelemetry-sdk ruff types-protobuf'
+  [python-spacy]='spacy-model-en_core_web_md'
 )
 in_every_python='flask gevent gunicorn h2 hypothesis numpy protobuf pydantic pytest'
 case ${1:-build} in
@@ -43,6 +44,7 @@ case ${1:-build} in
     packages=(chromium etcd-server mypy prometheus python3-{grpcio,h2,protobuf,pydantic,yaml})
     tools=([docker-compose]=docker-compose [grpcurl]=grpcurl [helm]=kubernetes-helm [npm]=nodejs)
     ;;
+  search) packages=() pythons=(python-spacy) ;;
   k8s)
     packages=(buildah dpkg-dev etcd-client etcd-server file git iproute2 mmdebstrap python3-yaml)
     tools=([grpcurl]=grpcurl [helm]=kubernetes-helm [kubectl]=kubernetes-client
