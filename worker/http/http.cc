@@ -62,7 +62,10 @@ class Transfer {
     // In HTTP/2, giving up on a request would not close its socket.
     Set(CURLOPT_HTTP_VERSION, int64_t{CURL_HTTP_VERSION_1_1});
     // libcurl sends a request again by itself if a reused connection turns out to be dead.
-    Set(CURLOPT_FRESH_CONNECT, int64_t{!request.repeatable && !IsIdempotent(request.method)});
+    const int64_t once{!request.repeatable && !IsIdempotent(request.method)};
+    Set(CURLOPT_FRESH_CONNECT, once);
+    // Left open, such connections would pile up, and take all of a small server's threads.
+    Set(CURLOPT_FORBID_REUSE, once);
 
     Set(CURLOPT_USERAGENT, "weir");
     Set(CURLOPT_NOSIGNAL, 1L);
