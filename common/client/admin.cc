@@ -34,8 +34,13 @@ absl::Status SetPoolAndKey(const auto& connection, const std::string& text, auto
   WEIR_ASSIGN_OR_RETURN(const PoolAndKey target, ParsePoolAndKey(text, kMaxSetKeyBytes));
   request.set_name(target.pool);
   request.set_key(target.key);
+  if (target.key.empty()) return absl::OkStatus();
   // An older coordinator would not see the key, and change the whole pool.
-  return target.key.empty() ? absl::OkStatus() : RequireResources(connection);
+  WEIR_ASSIGN_OR_RETURN(const v1::GetFeaturesResponse response,
+                        Invoke(connection, &v1::Jobs::Stub::GetFeatures, v1::GetFeaturesRequest()));
+  if (std::ranges::count(response.features(), v1::RESOURCES) > 0) return absl::OkStatus();
+  return Error(Code::kUnimplemented, "the coordinator at {} is too old to set one key; upgrade it",
+               connection.endpoint.address);
 }
 
 }  // namespace
@@ -97,8 +102,6 @@ absl::StatusOr<v1::ReleaseResponse> Client::Release(uint64_t token, bool force) 
 absl::StatusOr<v1::Schedule> Client::SetSchedule(const std::string& name,
                                                  const v1::ScheduleConfig& config) const {
   WEIR_RETURN_IF_ERROR(At("name", CheckName(name)));
-  if (!config.job().resources().empty())
-    WEIR_RETURN_IF_ERROR(At("resources", RequireResources(*connection_)));
   WEIR_RETURN_IF_ERROR(At("cron", CheckText(config.cron(), kMaxKeyBytes)));
   WEIR_RETURN_IF_ERROR(At("zone", CheckText(config.zone(), kMaxNameBytes)));
   WEIR_RETURN_IF_ERROR(At("job", CheckSpec(config.job())));

@@ -1,7 +1,6 @@
 // How the client makes a unary call.
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 #include <tuple>
 #include <type_traits>
@@ -49,16 +48,6 @@ absl::StatusOr<Response> Invoke(const Connection& connection,
   WEIR_RETURN_IF_ERROR(
       connection.Attempt(deadline, MayRepeat(request), request.ByteSizeLong(), call));
   return response;
-}
-
-// An older coordinator would drop a job's `resources` unread, and run it where it doesn't fit.
-absl::Status RequireResources(const auto& connection, Deadline deadline = Deadline::max()) {
-  WEIR_ASSIGN_OR_RETURN(
-      const v1::GetFeaturesResponse response,
-      Invoke(connection, &v1::Jobs::Stub::GetFeatures, v1::GetFeaturesRequest(), deadline));
-  if (std::ranges::count(response.features(), v1::RESOURCES) > 0) return absl::OkStatus();
-  return Error(Code::kUnimplemented, "the coordinator at {} is too old for this; upgrade it",
-               connection.endpoint.address);
 }
 
 // Sends the request for one page after another, for as long as `take` returns true.

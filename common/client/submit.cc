@@ -1,5 +1,4 @@
 // Submitting jobs, and calling them.
-#include <algorithm>
 #include <random>
 #include <span>
 #include <thread>
@@ -111,8 +110,6 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
 absl::StatusOr<v1::SubmitResponse> Client::SubmitParts(std::vector<v1::JobSpec> jobs,
                                                        std::chrono::milliseconds patience,
                                                        const std::string& request_id) const {
-  if (std::ranges::any_of(jobs, [](const v1::JobSpec& job) { return !job.resources().empty(); }))
-    WEIR_RETURN_IF_ERROR(At("resources", RequireResources(*connection_)));
   v1::SubmitResponse all;
   for (auto next = jobs.begin(); next != jobs.end();) {
     // The request borrows the jobs. It is on an arena so that it does not delete them.
@@ -192,8 +189,6 @@ absl::StatusOr<v1::CallResponse> Client::SendCall(v1::JobSpec job, Timeout timeo
     if (ended.ok()) *response.mutable_job() = *std::move(ended);
     return response;
   }
-  if (!job.resources().empty())
-    WEIR_RETURN_IF_ERROR(At("resources", RequireResources(*connection_, deadline)));
   v1::CallRequest request;
   *request.mutable_job() = std::move(job);
   request.set_cancel_if_abandoned(cancel);
