@@ -19,8 +19,8 @@ endif()
 # The rest only starts processes and reads what they recorded.
 add_compile_options(-O0)
 
-add_executable(weir_bench adaptive.cc backlog.cc blobs.cc cluster.cc dimensions.cc files.cc linear.cc main.cc peers.cc pipelines.cc
-               promptness.cc report.cc sdks.cc stalls.cc system.cc teams.cc throughput.cc usage.cc)
+add_executable(weir_bench adaptive.cc backlog.cc blobs.cc cluster.cc dimensions.cc files.cc gpus.cc linear.cc main.cc peers.cc
+               pipelines.cc promptness.cc report.cc sdks.cc stalls.cc system.cc teams.cc throughput.cc usage.cc)
 target_link_libraries(weir_bench PRIVATE weir_bench_load weir_harness weir_grpc absl::flags_parse
                       nlohmann_json::nlohmann_json PkgConfig::HTTPLIB PkgConfig::JEMALLOC)
 target_compile_definitions(weir_bench PRIVATE

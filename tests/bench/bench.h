@@ -87,6 +87,12 @@ void ClusterSoakLarge();
 void PythonSdk();
 void TypeScriptSdk();
 
+// gpus.cc
+void GpuSwaps();
+void GpuSkewed();
+void GpuAdapters();
+void GpuTexts();
+
 // linear.cc
 void Linear();
 

@@ -71,6 +71,10 @@ constexpr Benchmark kBenchmarks[] = {
     {"typescript", TypeScriptSdk},
     {"commands", Commands},
     {"large-values", BlobTransfers},
+    {"gpu-swaps", GpuSwaps},
+    {"gpu-skewed", GpuSkewed},
+    {"gpu-adapters", GpuAdapters},
+    {"gpu-texts", GpuTexts},
 };
 
 // So that a job which never ends does not hang the run.

@@ -13,12 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string Installed(const std::string& program) {
-  std::string path = WEIR_BUILD "/peers/bin/" + program;
-  if (fs::exists(path)) return path;
-  throw std::runtime_error(path + " is missing; run scripts/bench.sh, or give --nopeers");
-}
-
 // PostgreSQL does not run as root. Returns the words to put before its commands.
 Words Unprivileged(const fs::path& folder) {
   if (geteuid() != 0) return {};
@@ -29,6 +23,12 @@ Words Unprivileged(const fs::path& folder) {
 }
 
 }  // namespace
+
+std::string Installed(const std::string& program) {
+  std::string path = WEIR_BUILD "/peers/bin/" + program;
+  if (fs::exists(path)) return path;
+  throw std::runtime_error(path + " is missing; run scripts/bench.sh, or give --nopeers");
+}
 
 JetStream::JetStream(Kind kind)
     : System({"env", kind == kNewReplicated ? "REPLICAS=3" : "REPLICAS=1",

@@ -75,6 +75,9 @@ struct Echo : System {
 
 // In peers.cc. scripts/bench.sh installs them.
 
+// The path of a peer's program.
+std::string Installed(const std::string& program);
+
 class JetStream : public System {
  public:
   enum Kind : uint8_t { kOld, kNew, kNewSynced, kNewReplicated };
