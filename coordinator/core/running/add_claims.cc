@@ -31,6 +31,7 @@ absl::Status AddClaims(Context& c, const Worker& worker, Job& job, const v1::Ack
   absl::StatusOr<Resources> resources = ParseResources(ack.resources());
   WEIR_RETURN_IF_ERROR(At("resources", resources.status()));
   for (const std::string& text : spec.resources()) AddResource(*resources, *ParseResource(text));
+  if (spec.resources().empty()) spec.set_resources_from_payload(!resources->empty());
   spec.clear_resources();
   for (const Resource& each : *resources) spec.add_resources(each.Text());
   WEIR_ASSIGN_OR_RETURN(const Submission checked, Prepare(spec, *c.config));

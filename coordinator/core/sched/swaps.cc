@@ -140,6 +140,7 @@ std::optional<Swaps::Swap> Swaps::Try(Lane& lane, const Offer& offer, std::optio
               due,
               {!yields,
                {-int64_t{priority}, workers > 0, lane.Oldest().id},
+               cache.FailureOf(needed.resources()) != nullptr,
                rival.has_value(),
                !fits,
                cache.SizeToLoad(needed.resources()),

@@ -27,7 +27,7 @@ class Swaps {
     bool yields = false;  // It is for a lower priority.
     bool due = false;     // The worker's `swap_after` has passed.
     // The least is the best: what it is for, and then what it costs.
-    std::tuple<bool, Wanted::Order, bool, bool, uint64_t, bool, Time> order;
+    std::tuple<bool, Wanted::Order, bool, bool, bool, uint64_t, bool, Time> order;
   };
 
   explicit Swaps(Caches& caches) : caches_(caches) {}

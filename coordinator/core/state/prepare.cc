@@ -144,9 +144,10 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
     if (spec.has_json()) canonical = NormalPayload(spec.type(), *std::move(canonical));
     Sha256::Sum sum = Hash(spec.has_json() ? *canonical : spec.raw());
     if (spec.has_blob()) std::ranges::copy(spec.blob().sha256(), sum.begin());
-    // A command may choose its model by them.
-    for (const std::string& text : spec.resources())
+    for (const std::string& text : spec.resources()) {
+      if (spec.resources_from_payload()) break;
       sum = Hash(std::string(sum.data(), sum.size()) + text.substr(0, text.rfind('=')));
+    }
     if (cached) submission.payload_digest.assign(sum.data(), sum.size());
     if (spec.key().empty()) {
       spec.set_key(spec.type() + ":" + absl::BytesToHexString({sum.data(), kDerivedKeyBytes}));

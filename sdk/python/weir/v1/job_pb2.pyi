@@ -167,7 +167,7 @@ class JobLog(_message.Message):
     def __init__(self, offset: _Optional[int] = ..., text: _Optional[str] = ..., progress: _Optional[_Union[Progress, _Mapping]] = ...) -> None: ...
 
 class JobSpec(_message.Message):
-    __slots__ = ["after", "after_positions", "at", "blob", "claims_added", "confinement", "cooldown_key", "deadline", "delay", "depth", "even_if_failed", "expires", "failure_of", "file", "fresh", "fresh_since", "json", "keeps", "key", "max_attempts", "parent", "pools", "priority", "raw", "resources", "revision", "tenant", "timeout", "traceparent", "type", "version"]
+    __slots__ = ["after", "after_positions", "at", "blob", "claims_added", "confinement", "cooldown_key", "deadline", "delay", "depth", "even_if_failed", "expires", "failure_of", "file", "fresh", "fresh_since", "json", "keeps", "key", "max_attempts", "parent", "pools", "priority", "raw", "resources", "resources_from_payload", "revision", "tenant", "timeout", "traceparent", "type", "version"]
     AFTER_FIELD_NUMBER: _ClassVar[int]
     AFTER_POSITIONS_FIELD_NUMBER: _ClassVar[int]
     AT_FIELD_NUMBER: _ClassVar[int]
@@ -193,6 +193,7 @@ class JobSpec(_message.Message):
     PRIORITY_FIELD_NUMBER: _ClassVar[int]
     RAW_FIELD_NUMBER: _ClassVar[int]
     RESOURCES_FIELD_NUMBER: _ClassVar[int]
+    RESOURCES_FROM_PAYLOAD_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     TENANT_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
@@ -224,13 +225,14 @@ class JobSpec(_message.Message):
     priority: int
     raw: bytes
     resources: _containers.RepeatedScalarFieldContainer[str]
+    resources_from_payload: bool
     revision: str
     tenant: str
     timeout: _duration_pb2.Duration
     traceparent: str
     type: str
     version: str
-    def __init__(self, type: _Optional[str] = ..., json: _Optional[str] = ..., raw: _Optional[bytes] = ..., blob: _Optional[_Union[Blob, _Mapping]] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., priority: _Optional[int] = ..., pools: _Optional[_Iterable[str]] = ..., delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., expires: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_attempts: _Optional[int] = ..., tenant: _Optional[str] = ..., cooldown_key: _Optional[str] = ..., after: _Optional[_Iterable[int]] = ..., after_positions: _Optional[_Iterable[int]] = ..., even_if_failed: bool = ..., at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., file: bool = ..., parent: _Optional[int] = ..., depth: _Optional[int] = ..., traceparent: _Optional[str] = ..., failure_of: _Optional[int] = ..., confinement: _Optional[_Union[Confinement, _Mapping]] = ..., claims_added: bool = ..., revision: _Optional[str] = ..., fresh: bool = ..., fresh_since: _Optional[int] = ..., keeps: _Optional[_Union[Position, _Mapping]] = ..., resources: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, type: _Optional[str] = ..., json: _Optional[str] = ..., raw: _Optional[bytes] = ..., blob: _Optional[_Union[Blob, _Mapping]] = ..., key: _Optional[str] = ..., version: _Optional[str] = ..., priority: _Optional[int] = ..., pools: _Optional[_Iterable[str]] = ..., delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., expires: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_attempts: _Optional[int] = ..., tenant: _Optional[str] = ..., cooldown_key: _Optional[str] = ..., after: _Optional[_Iterable[int]] = ..., after_positions: _Optional[_Iterable[int]] = ..., even_if_failed: bool = ..., at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., deadline: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., file: bool = ..., parent: _Optional[int] = ..., depth: _Optional[int] = ..., traceparent: _Optional[str] = ..., failure_of: _Optional[int] = ..., confinement: _Optional[_Union[Confinement, _Mapping]] = ..., claims_added: bool = ..., revision: _Optional[str] = ..., fresh: bool = ..., fresh_since: _Optional[int] = ..., keeps: _Optional[_Union[Position, _Mapping]] = ..., resources: _Optional[_Iterable[str]] = ..., resources_from_payload: bool = ...) -> None: ...
 
 class Outcome(_message.Message):
     __slots__ = ["error", "job", "job_id", "position", "resend", "result", "result_blob", "revision", "state"]
