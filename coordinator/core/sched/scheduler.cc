@@ -56,6 +56,11 @@ std::optional<LaneTicket> Scheduler::Next(size_t& steps) {
     if (!PrepareRoutes(steps)) return std::nullopt;
     // Refusals can make and drop reservations, which changes what the routes already seen may do.
     if (reservations_.TakeChanged() || (contenders_.empty() && unsorted_)) continue;
+    // A refusal can also call off a swap, and so take the worker of a route that was seen before.
+    const auto is_outdated = [](const Route* route) {
+      return !route->Best().lane->HasFreeSlot() || !route->Oldest().lane->HasFreeSlot();
+    };
+    if (!wanting_.empty() && std::ranges::any_of(contenders_, is_outdated)) continue;
     const auto winner = contenders_.empty() ? std::nullopt : std::optional(ChooseAmongRoutes());
     if (!wanting_.empty() && BeginSwap(winner, steps)) continue;
     if (winner || !slots_.caches().CallOffReadySwaps()) return winner;
@@ -118,6 +123,8 @@ LaneTicket Scheduler::ChooseAmongRoutes() {
 // Returns whether anything has changed, so that the decision must be made again.
 bool Scheduler::BeginSwap(const std::optional<LaneTicket>& winner, size_t& steps) {
   const bool warm = winner && winner->lane->swaps();
+  // On the oldest ticket's turn, its priority says nothing of the worker's other warm jobs.
+  if (warm && winner->lane->route_->passed >= kMaxPassedOver) return false;
   const uint64_t worker = warm ? WorkerFor(*winner) : 0;
   std::optional<Swaps::Swap> best;
   for (const Route* route : wanting_) {
@@ -153,7 +160,9 @@ void Scheduler::OnGrant(const LaneTicket& granted, uint32_t weight) {
   own.lacked_slot = false;
   for (Route* route : contenders_) {
     if (route == &own) {
-      if (own.Oldest().ticket.id == granted.ticket.id) own.passed = 0;
+      // With resources, the oldest that was passed over may be waiting for another worker.
+      const bool settles = !lane.swaps() || own.passed >= kMaxPassedOver;
+      if (settles && own.Oldest().ticket.id == granted.ticket.id) own.passed = 0;
       continue;
     }
     // The tenant has had its turn wherever it competes for the same things.

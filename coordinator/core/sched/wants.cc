@@ -12,7 +12,9 @@ void Wanted::List() {
   owner_.in_order_.Put(*this, in_order_,
                        {-int64_t{front.Best().priority}, served, front.Oldest().id}, size);
   if (served) return owner_.unserved_.Erase(in_unserved_);
-  if (!in_unserved_.listed()) unserved_since_ = owner_.now_;
+  // A swap that was called off before the oldest ticket could start does not begin its wait again.
+  if (!in_unserved_.listed() && in_unserved_.key() != front.Oldest().id)
+    unserved_since_ = owner_.now_;
   owner_.unserved_.Put(*this, in_unserved_, front.Oldest().id, size);
 }
 
