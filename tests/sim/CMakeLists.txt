@@ -4,9 +4,9 @@ target_link_libraries(weir_sim_session PUBLIC weir_common absl::btree)
 set_target_properties(weir_sim_session PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_library(weir_sim_parts OBJECT
-  answers.cc checker.cc commands.cc deploy_checker.cc host.cc job_book.cc lone.cc main.cc menu.cc
-  permit_book.cc pipeline_checker.cc process.cc progress.cc restart.cc run.cc team_checker.cc terms.cc
-  trace.cc work_checker.cc worker.cc
+  answers.cc batches.cc cache.cc capacity.cc checker.cc commands.cc deploy_checker.cc host.cc job_book.cc
+  load_book.cc lone.cc main.cc menu.cc permit_book.cc pipeline_checker.cc process.cc progress.cc restart.cc
+  run.cc steady_stream.cc swaps.cc team_checker.cc terms.cc trace.cc work_checker.cc worker.cc
   cluster/cluster.cc cluster/drills.cc cluster/etcd.cc cluster/fiber.cc cluster/replica.cc)
 target_link_libraries(weir_sim_parts PUBLIC
   weir_core_invariants weir_journal weir_methods weir_sim_session PkgConfig::JEMALLOC)

@@ -15,8 +15,9 @@ std::string Canonical(std::string json) {
 }
 
 std::string KeyOf(const v1::JobSpec& spec) {
-  return spec.type() + "/" + spec.tenant() + "/" +
-         (spec.key().empty() ? Canonical(spec.json()) : spec.key());
+  std::string derived = Canonical(spec.json());
+  for (const std::string& text : spec.resources()) derived += "/" + text.substr(0, text.find('='));
+  return spec.type() + "/" + spec.tenant() + "/" + (spec.key().empty() ? derived : spec.key());
 }
 
 std::string CooldownKeyOf(const v1::JobSpec& spec) {
@@ -85,7 +86,12 @@ void JobBook::Enter(uint64_t id, const v1::JobSpec& spec, const std::string& nam
             "job {} is created beside an unfinished job of {}", id, name);
     Require(!IsFull(spec), Rule::kBounded, "job {} is over max_queued or memory", id);
   }
-  jobs_[id] = {.spec = spec, .key = name, .expires_at = ExpiryOf(spec)};
+  const Time entered_at = unfinished_.contains(id) ? jobs_.at(id).entered_at : terms_.now;
+  jobs_[id] = {.spec = spec,
+               .key = name,
+               .priority = spec.priority(),
+               .expires_at = ExpiryOf(spec),
+               .entered_at = entered_at};
   jobs_[id].spec.clear_claims_added();
   key.waiting = key.newest = id;
   unfinished_.insert(id);
@@ -97,6 +103,7 @@ void JobBook::Join(const v1::JobSpec& spec, const Key& key, uint64_t id) {
               (id == key.waiting || id == key.running),
           Rule::kNothingLost, "a submission is dropped as a duplicate of job {}", id);
   Job& job = jobs_.at(id);
+  job.priority = std::max(job.priority, spec.priority());
   if (id == key.waiting) job.expires_at = std::max(job.expires_at, ExpiryOf(spec));
   touched.insert(id);
 }

@@ -37,6 +37,7 @@ void Checker::Enter(core::CallId from, const core::Submit& /*request*/) {
           "call {} lacks an answer for each job", from);
   for (int i = 0; i < response->answers_size(); ++i) {
     jobs_.Submit(specs[i], response->answers(i));
+    has_resources_ |= !specs[i].resources().empty();
     world_.Count("submissions");
     if (response->answers(i).outcome() == v1::Answer::CREATED) world_.Count("jobs");
   }
@@ -50,7 +51,11 @@ void Checker::Enter(core::CallId from, const core::Connect& request) {
 
   const std::string& instance = request.hello.instance();
   Peer& peer = peers_[instance] = {.renewed_at = terms_.now};
+  loads_.Disconnect(instance);
   if (refusal != nullptr) return;
+  loads_.Connect(request.hello);
+  permits_.FollowLoads(instance);
+  peer.changed_at = terms_.now;
   permits_.ForgetFailures(instance);
   peer.stream = from;
   peer.offer = request;
@@ -64,17 +69,26 @@ void Checker::Enter(core::CallId from, const core::Acknowledge& request) {
   Peer* peer = PeerOn(from);
   if (peer == nullptr) return;
   peer->draining = peer->draining || request.draining;
+  const std::string& instance = peer->offer.hello.instance();
+  if (peer->draining) loads_.Drain(instance);
+  if (request.loaded) {
+    peer->changed_at = terms_.now;
+    loads_.Report(instance, *request.loaded);
+    permits_.FollowLoads(instance);
+  }
   const auto* response = round_.ReplyTo<v1::WorkResponse>(from);
   for (const v1::Ack& ack : request.acks) {
     const uint64_t token = ack.token();
     Require(response != nullptr && std::ranges::count(response->confirmed(), token) > 0,
             Rule::kBounded, "the Ack of token {} is not confirmed", token);
-    if (permits_.TokensOf(peer->offer.hello.instance()).contains(token)) {
+    if (permits_.TokensOf(instance).contains(token)) {
+      if (permits_.grants().at(token).loading) peer->changed_at = terms_.now;
+      has_resources_ |= !ack.resources().empty();
       if (ack.ending() != Attempt::HANDED_BACK) peer->offer.permit.reset();
       permits_.Release(token, ack);
     } else {
       peer->stale_tokens.erase(token);
-      if (const uint64_t job = permits_.JobOf(token)) jobs_.touched.insert(job);
+      for (const uint64_t job : permits_.JobsOf(token)) jobs_.touched.insert(job);
       world_.Count("stale acks");
     }
   }
@@ -87,9 +101,18 @@ void Checker::Enter(core::CallId from, const core::Renew& /*request*/) {
   }
 }
 
+void Checker::Enter(core::CallId /*from*/, const core::Reports& request) {
+  for (const v1::Report& report : request.reports) {
+    for (const uint64_t job : permits_.JobsOf(report.token())) jobs_.touched.insert(job);
+  }
+}
+
 void Checker::Enter(core::CallId from, const core::Hangup& /*request*/) {
   jobs_.StopWaiting(from);
-  if (Peer* peer = PeerOn(from)) *peer = {.renewed_at = peer->renewed_at};
+  Peer* peer = PeerOn(from);
+  if (peer == nullptr) return;
+  loads_.Disconnect(peer->offer.hello.instance());
+  *peer = {.renewed_at = peer->renewed_at};
 }
 
 void Checker::Enter(core::CallId /*from*/, const core::Reload& request) {
@@ -115,8 +138,9 @@ void Checker::Enter(core::CallId /*from*/, const v1::CancelRequest& request) {
   permits_.Cancel(request.id());
   if (!request.force()) return;
   const auto& grants = permits_.grants();
-  const auto left = std::ranges::find_if(
-      grants, [&](const auto& entry) { return entry.second.job == request.id(); });
+  const auto left = std::ranges::find_if(grants, [&](const auto& entry) {
+    return !entry.second.IsRunning() && entry.second.Covers(request.id());
+  });
   if (left != grants.end()) Force(left->first);
 }
 
@@ -126,7 +150,7 @@ void Checker::Enter(core::CallId from, const v1::ReleaseRequest& request) {
   Require(known == (round_.ReplyTo<v1::ReleaseResponse>(from) != nullptr), Rule::kNoLeakOrIdle,
           "the release of token {} is {}", request.token(), known ? "refused" : "accepted");
   if (!known) return;
-  if (!grant->second.stopped && !grant->second.instance.empty()) {
+  if (grant->second.IsRunning()) {
     peers_.at(grant->second.instance).offer.permit.reset();
     permits_.Stop(request.token(), Attempt::CANCELLED);
   }
@@ -149,11 +173,13 @@ void Checker::Enter(core::CallId /*from*/, const v1::LeaveRequest& request) {
 }
 
 void Checker::Enter(core::CallId /*from*/, const v1::SetPoolRequest& request) {
-  terms_.limits[request.name()] = request.limit();
+  terms_.Enter(request);
+  if (!request.rate().empty()) permits_.ForgetRate(request.name());
 }
 
 void Checker::Enter(core::CallId /*from*/, const v1::ResetPoolRequest& request) {
-  terms_.limits.erase(request.name());
+  terms_.Enter(request);
+  if (!request.key().empty()) permits_.ForgetRate(request.name());
 }
 
 void Checker::Enter(core::CallId /*from*/, const v1::SetPausedRequest& request) {

@@ -60,6 +60,10 @@ inline std::string ResultOf(uint64_t token) {
   return std::to_string(token) + std::string(token % 3 == 0 ? kMaxInlineResultBytes : 0, '.');
 }
 
+inline bool AsksForMore(const v1::Ack& ack) {
+  return !ack.claims().empty() || !ack.resources().empty();
+}
+
 template <typename Message>
 Request About(uint64_t job_id) {
   Message request;

@@ -7,7 +7,7 @@ namespace weir::sim {
 
 using v1::Attempt;
 
-const JobBook::Job& JobBook::Start(const v1::Grant& grant) {
+const JobBook::Job& JobBook::Start(const v1::Grant& grant, bool mixed) {
   const uint64_t id = grant.job_id();
   Require(unfinished_.contains(id) && jobs_.at(id).state == v1::Job::QUEUED, Rule::kOneOutcome,
           "job {} is granted, but was not waiting", id);
@@ -28,24 +28,25 @@ const JobBook::Job& JobBook::Start(const v1::Grant& grant) {
           R"(job {} goes on from "{}", not "{}")", id, grant.redirect().state(),
           job.redirect.state());
   job.state = v1::Job::RUNNING;
+  job.was_mixed |= mixed;
   key.running = std::exchange(key.waiting, 0);
   touched.insert(id);
   return job;
 }
 
-void JobBook::EndAttempt(uint64_t id, const v1::Ack& ack, Duration time_left) {
+void JobBook::EndAttempt(uint64_t id, const v1::Ack& ack, Duration time_left, bool may_yet_load) {
   Job& job = jobs_.at(id);
   Key& key = keys_.at(job.key);
   const v1::TypeConfig& type = terms_.TypeOf(job.spec);
-  const uint32_t most = job.spec.max_attempts() > 0 ? job.spec.max_attempts() : type.max_attempts();
+  const uint32_t most = MaxAttemptsOf(id);
   const Attempt::Ending ending =
-      ack.claims().empty() || AddClaim(job, ack.claims(0)) ? ack.ending() : Attempt::REJECTED;
+      !AsksForMore(ack) || AddNeeds(job, ack) ? ack.ending() : Attempt::REJECTED;
   key.running = 0;
   touched.insert(id);
 
   const bool died = ending == Attempt::LOST || ending == Attempt::TIMED_OUT;
-  const bool excused =
-      ending == Attempt::LOST && ack.run_alone() && !job.alone && !ack.no_retry() && most > 1;
+  const bool excused = may_yet_load || (ending == Attempt::LOST && ack.run_alone() && !job.alone &&
+                                        !ack.no_retry() && most > 1);
   job.alone = died ? job.alone || ack.run_alone() : job.alone && ending == Attempt::HANDED_BACK;
   if (ending == Attempt::REDIRECTED || ending == Attempt::HANDED_BACK ? ack.no_retry() : true)
     job.last_lost = ending == Attempt::LOST;
@@ -60,7 +61,7 @@ void JobBook::EndAttempt(uint64_t id, const v1::Ack& ack, Duration time_left) {
     job.redirect.Clear();
     job.time_left.reset();
     if (!excused) ++job.attempts;
-    job.expires_at = kNever;
+    if (!may_yet_load) job.expires_at = kNever;
     key.memo.clear();
     if (ending == Attempt::SUCCEEDED) {
       if (!ack.forget() && type.on_duplicate() != v1::TypeConfig::ALLOW) key.memo = ack.memo();
@@ -74,18 +75,42 @@ void JobBook::EndAttempt(uint64_t id, const v1::Ack& ack, Duration time_left) {
                                                      : !excused && ++job.failures >= most;
     if (spent || ending == Attempt::REJECTED || ack.no_retry()) return Finish(id, v1::Job::FAILED);
   }
+  Requeue(id);
+}
 
+void JobBook::Excuse(uint64_t id, const v1::Ack& ack) {
+  Job& job = jobs_.at(id);
+  const bool died = ack.ending() == Attempt::LOST || ack.ending() == Attempt::TIMED_OUT;
+  job.alone = died && (job.alone || ack.run_alone());
+  job.expires_at = kNever;
+  keys_.at(job.key).memo.clear();
+  Requeue(id);
+}
+
+uint32_t JobBook::MaxAttemptsOf(uint64_t id) const {
+  const v1::JobSpec& spec = jobs_.at(id).spec;
+  return spec.max_attempts() > 0 ? spec.max_attempts() : terms_.TypeOf(spec).max_attempts();
+}
+
+void JobBook::Requeue(uint64_t id) {
+  Job& job = jobs_.at(id);
+  Key& key = keys_.at(job.key);
+  key.running = 0;
+  touched.insert(id);
   job.superseded_by = key.waiting;
   if (job.superseded_by != 0) return Finish(id, v1::Job::SUPERSEDED);
   job.state = v1::Job::QUEUED;
   key.waiting = id;
 }
 
-bool JobBook::AddClaim(Job& job, const std::string& claim) {
+bool JobBook::AddNeeds(Job& job, const v1::Ack& ack) {
   v1::JobSpec spec = job.spec;
-  if (std::ranges::none_of(spec.pools(), [&](const auto& own) { return own.starts_with(claim); }))
-    spec.add_pools(claim);
-  if (IsTooHeavy(spec)) return false;
+  for (const std::string& claim : ack.claims()) {
+    if (std::ranges::none_of(spec.pools(), [&](const auto& own) { return own.starts_with(claim); }))
+      spec.add_pools(claim);
+  }
+  spec.mutable_resources()->MergeFrom(ack.resources());
+  if (spec.claims_added() || IsTooHeavy(spec)) return false;
   job.spec = spec;
   job.spec.set_claims_added(true);
   return true;
@@ -181,6 +206,7 @@ void JobBook::Compare(uint64_t id, const Said& got, Duration wall_ahead) {
           Rule::kOneOutcome, "job {} has another outcome than the one accepted", id);
   const int64_t start = theirs.start_at().seconds() * 1'000'000 + theirs.start_at().nanos() / 1'000;
   job.start_at = scheduled ? TimeFromMicros(start) - wall_ahead : Time::min();
+  job.ready_by = std::max({job.ready_by, job.start_at, terms_.now});
 }
 
 void JobBook::Compare(const v1::StatsResponse& stats) const {

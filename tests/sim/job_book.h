@@ -16,12 +16,15 @@ class JobBook {
   struct Job {
     v1::JobSpec spec;
     std::string key;                         // With its type. Without keys, the job's alone.
+    int32_t priority = 0;                    // A duplicate may raise it.
     v1::Job::State state = v1::Job::QUEUED;  // Stands for SCHEDULED too.
     uint32_t attempts = 0;
     uint32_t failures = 0;
     uint32_t overloads = 0;
     Time expires_at = kNever;  // Until an attempt has counted.
     Time start_at;             // As Get last gave it.
+    Time entered_at;
+    Time ready_by;  // It has been ready to run since then, at the latest.
     Time finished_at;
     std::string result;
     uint64_t superseded_by = 0;
@@ -29,6 +32,7 @@ class JobBook {
     v1::Redirect redirect;
     std::optional<Duration> time_left;  // With a redirect.
     bool alone = false;
+    bool was_mixed = false;  // It has been in a batch of several tenants.
     bool last_lost = false;  // The last attempt that left an error was lost.
   };
 
@@ -39,8 +43,12 @@ class JobBook {
   void Submit(const v1::JobSpec& spec, const v1::Answer& answer);
   void Retry(uint64_t source, const v1::Answer& answer);
 
-  const Job& Start(const v1::Grant& grant);
-  void EndAttempt(uint64_t id, const v1::Ack& ack, Duration time_left);
+  const Job& Start(const v1::Grant& grant, bool mixed);
+  // `may_yet_load` is for a failed load, if another worker could do better.
+  void EndAttempt(uint64_t id, const v1::Ack& ack, Duration time_left, bool may_yet_load);
+  // For an ending that is not held against the job.
+  void Excuse(uint64_t id, const v1::Ack& ack);
+  uint32_t MaxAttemptsOf(uint64_t id) const;
   void RunAloneNext(uint64_t id);
   void CancelIfWaiting(uint64_t id);
   void Expire();
@@ -70,8 +78,9 @@ class JobBook {
   };
 
   void Finish(uint64_t id, v1::Job::State state);
-  // Returns whether the job can have it.
-  bool AddClaim(Job& job, const std::string& claim);
+  void Requeue(uint64_t id);
+  // Adds the Ack's claim and resource. Returns whether the job can have them.
+  bool AddNeeds(Job& job, const v1::Ack& ack);
   bool MayBeSwept(const Job& job) const;
 
   // In answers.cc.

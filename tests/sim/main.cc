@@ -5,6 +5,7 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +21,7 @@ namespace {
 
 constexpr const char* kUsage =
     "usage: weir_sim [--seeds N] [--from SEED] [--for DURATION] [--trace] [--checker-only] "
-    "[--quick | --deploys | --cluster]\n"
+    "[--quick | --deploys | --cluster | --resources | --batches]\n"
     "       weir_sim --seed SEED [--trace]\n";
 
 struct Options {
@@ -33,6 +34,11 @@ struct Options {
 };
 
 std::optional<Options> ParseOptions(const std::vector<std::string>& words) {
+  const std::map<std::string, Only> kinds = {{"--quick", Only::kQuick},
+                                             {"--deploys", Only::kDeploys},
+                                             {"--cluster", Only::kCluster},
+                                             {"--resources", Only::kResources},
+                                             {"--batches", Only::kBatches}};
   Options options;
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string& flag = *word;
@@ -40,10 +46,8 @@ std::optional<Options> ParseOptions(const std::vector<std::string>& words) {
       (flag == "--trace" ? options.trace : options.checker_only) = true;
       continue;
     }
-    if (flag == "--quick" || flag == "--deploys" || flag == "--cluster") {
-      options.only = flag == "--quick"     ? Only::kQuick
-                     : flag == "--deploys" ? Only::kDeploys
-                                           : Only::kCluster;
+    if (kinds.contains(flag)) {
+      options.only = kinds.at(flag);
       continue;
     }
     if (++word == words.end()) return std::nullopt;

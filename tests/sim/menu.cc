@@ -6,6 +6,8 @@
 
 namespace weir::sim {
 
+constexpr std::array kRates = {"2/1s", "5/1s", "10/1s"};
+
 core::Caller CallerFor(const std::string& tenant) {
   const auto key = std::make_shared<v1::ApiKey>();
   key->set_name(tenant);
@@ -73,6 +75,7 @@ v1::JobSpec Menu::NewQuickJob() {
   if (Sometimes()) job.set_priority(1);
   if (Sometimes() && world_.OneIn(2)) job.add_pools(world_.Pick(std::array{"own", "keyed:a"}));
   if (world_.OneIn(20)) job.set_max_attempts(1 + world_.Below(3));
+  if (resources_ && world_.OneIn(10)) AddResources(job);
   return job;
 }
 
@@ -100,7 +103,7 @@ void Menu::FillPool(size_t index, v1::PoolConfig& pool) {
   if (pool.per_key() && Sometimes())
     (*pool.mutable_overrides())["a"].set_limit(2 + world_.Below(4));
   if (Sometimes()) {
-    pool.set_rate(world_.Pick(std::array{"2/1s", "5/1s", "10/1s"}));
+    pool.set_rate(world_.Pick(kRates));
     pool.set_burst(1 + world_.Below(2));
   }
   if (Sometimes()) pool.mutable_adaptive()->set_min(1 + world_.Below(2));
@@ -116,7 +119,7 @@ void Menu::FillType(const std::string& name, bool hosts, v1::TypeConfig& type) {
   };
   static const std::vector<std::vector<std::string>> kClaims = {
       {}, {"shared"}, {"shared"}, {"shared=2"}, {"host"}, {"shared", "host"}, {"host=2", "shared"}};
-  for (const std::string& claim : world_.Pick(kClaims)) {
+  for (const std::string& claim : kClaims[few_claims_ ? 0 : world_.Below(kClaims.size())]) {
     type.add_pools(claim);
     if (claim.starts_with("host") && hosts && !world_.OneIn(4)) {
       auto& rule = (*type.mutable_pool_keys())["host"];
@@ -134,10 +137,8 @@ void Menu::FillType(const std::string& name, bool hosts, v1::TypeConfig& type) {
   // A cooldown would skip ticks, which the checker could not tell from losing them.
   if (Sometimes() && !(pipelines_ && name == "allow")) *type.mutable_cooldown() = some(200ms, 2s);
   if (Sometimes()) *type.mutable_remember_for() = ToProto(3 * retention_);
-  if (pipelines_ && world_.OneIn(2)) {
-    type.mutable_batch()->set_max(2 + world_.Below(4));
-    *type.mutable_batch()->mutable_wait() = world_.OneIn(3) ? ToProto(Duration()) : some(1ms, 1s);
-  }
+  if (batches_ && !world_.OneIn(pipelines_ ? 2 : 4)) FillBatch(*type.mutable_batch());
+  if (resources_) FillResources(type);
   if (name == "allow") return type.set_on_duplicate(v1::TypeConfig::ALLOW);
   type.set_on_duplicate(name == "join" ? v1::TypeConfig::JOIN : v1::TypeConfig::REPLACE);
   if (deploys_ || Sometimes()) *type.mutable_cache_for() = some(1s, 10s);
@@ -145,6 +146,46 @@ void Menu::FillType(const std::string& name, bool hosts, v1::TypeConfig& type) {
     *type.mutable_debounce() = some(100ms, 1s);
     *type.mutable_max_delay() = some(1s, 3s);
   }
+}
+
+void Menu::FillBatch(v1::TypeConfig::Batch& batch) {
+  batch.set_max(2 + world_.Below(4));
+  if (world_.OneIn(2)) *batch.mutable_wait() = ToProto(world_.Between(1ms, 1s));
+  for (const char* pool : {"shared", "own"}) {
+    if (world_.OneIn(2)) (*batch.mutable_max_weight())[pool] = 1 + world_.Below(5);
+  }
+  batch.set_across_tenants(world_.OneIn(2));
+}
+
+void Menu::FillResources(v1::TypeConfig& type) {
+  if (!quick_ && world_.OneIn(4)) type.add_resources(world_.Pick(std::array{"a=8", "small=1"}));
+  if (!world_.OneIn(4)) *type.mutable_swap_after() = ToProto(world_.Between(200ms, 4s));
+  // It is long enough for all that a job may list.
+  if (!world_.OneIn(4)) *type.mutable_load_timeout() = ToProto(world_.Between(5s, 8s));
+}
+
+void Menu::AddResources(v1::JobSpec& job) {
+  const uint32_t kind = world_.Below(20);
+  if (kind == 0) return job.add_resources("huge=30");
+  if (kind < 4)
+    return job.add_resources(fmt::format("{}={}", kDisputed, world_.Pick(kDisputedSizes)));
+  job.add_resources(kind < 14 ? "a=8" : "b=8");
+  if (kind < 9) job.add_resources(fmt::format("adapter:{}=1", world_.Below(4)));
+}
+
+uint32_t Menu::NewCapacity() {
+  if (world_.healed) return world_.OneIn(2) ? 0 : kAmpleCapacity;
+  return world_.Pick(std::array<uint32_t, 7>{0, 0, 5, 10, 10, 14, 18});
+}
+
+v1::SetPoolRequest Menu::NewPoolSetting() {
+  v1::SetPoolRequest request;
+  request.set_name(world_.Pick(kPools));
+  if (request.name() == "keyed" && !world_.OneIn(4)) request.set_key(world_.OneIn(2) ? "a" : "b");
+  if (request.name() == "own" && per_tenant_ && world_.OneIn(2)) request.set_key(kTenants[1]);
+  if (!request.key().empty() && world_.OneIn(2)) request.set_rate(world_.Pick(kRates));
+  if (request.rate().empty() || world_.OneIn(2)) request.set_limit(1 + world_.Below(5));
+  return request;
 }
 
 v1::JobSpec Menu::NewJob() {
@@ -160,9 +201,10 @@ v1::JobSpec Menu::NewJob() {
   if (Sometimes()) job.set_cooldown_key("user");
   if (Sometimes()) job.set_tenant("other");
   job.set_priority(static_cast<int32_t>(world_.Below(3)));
+  if (resources_ && !world_.OneIn(5)) AddResources(job);
   if (Sometimes()) job.add_pools(world_.OneIn(2) ? "own" : "own=2");
   for (const char* claim : {"keyed:a", "keyed:b=2", "shared=2"}) {
-    if (Sometimes() && world_.OneIn(2)) job.add_pools(claim);
+    if (!few_claims_ && Sometimes() && world_.OneIn(2)) job.add_pools(claim);
   }
   if (world_.OneIn(10)) *job.mutable_delay() = ToProto(world_.Between(1ms, 3s));
   if (world_.OneIn(10)) *job.mutable_expires() = ToProto(world_.Between(4s, 8s));

@@ -4,9 +4,11 @@
 #include <array>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "coordinator/core/tables/caller.h"
 #include "tests/sim/world.h"
+#include "weir/v1/admin.pb.h"
 #include "weir/v1/config.pb.h"
 #include "weir/v1/workers.pb.h"
 
@@ -29,15 +31,20 @@ v1::Blob BlobNamed(const std::string& id);
 
 inline constexpr std::array kSchedules = {"all", "once", "skip"};  // Named after their `missed`.
 inline constexpr Duration kTickEvery = 5s;
-// No breaker or retry-after holds a pool for longer, and no rate takes longer to recover.
+// No breaker or retry-after holds a pool for longer.
 inline constexpr Duration kLongestHold = 3s;
-inline constexpr Duration kLongestRefill = 1s;
+
+// Only in runs with resources. Jobs give this one different sizes.
+inline constexpr std::string_view kDisputed = "c";
+inline constexpr std::array<uint32_t, 2> kDisputedSizes = {4, 6};
+inline constexpr uint32_t kAmpleCapacity = 64;  // For any job.
+inline constexpr Duration kLongestLoad = 1s;    // Of one that does not hang.
 
 // Each seed favours some features and leaves others out, which reaches states that an even mix of
 // all of them would not.
 class Menu {
  public:
-  // With `pipelines` it also has batches, waits, deadlines and schedules.
+  // With `pipelines` it also has waits, deadlines and schedules.
   Menu(World& world, bool pipelines);
 
   bool pipelines() const { return pipelines_; }
@@ -49,6 +56,10 @@ class Menu {
   bool deploys() const { return deploys_; }
   // A sixth of all runs have three replicas.
   bool cluster() const { return cluster_; }
+  // Half of all runs, but a quarter of those with quick jobs.
+  bool resources() const { return resources_; }
+  // Those with pipelines, and half of those that have neither pipelines nor quick jobs.
+  bool batches() const { return batches_; }
   // Mostly with a confined key, if there are any.
   core::Caller NewCaller();
 
@@ -56,6 +67,9 @@ class Menu {
   std::shared_ptr<const v1::Config> NewConfig();
   v1::JobSpec NewJob();
   v1::PermitSpec NewPermit();
+  // For a whole pool, or for one key.
+  v1::SetPoolRequest NewPoolSetting();
+  uint32_t NewCapacity();
   // Its payload ends with a tag that no other has.
   v1::JobSpec NewChild(uint64_t token, int position);
   v1::ScheduleConfig NewSchedule(const std::string& name);
@@ -63,6 +77,9 @@ class Menu {
  private:
   void FillPool(size_t index, v1::PoolConfig& pool);
   void FillType(const std::string& name, bool hosts, v1::TypeConfig& type);
+  void FillBatch(v1::TypeConfig::Batch& batch);
+  void FillResources(v1::TypeConfig& type);
+  void AddResources(v1::JobSpec& job);
   void AddTeams(v1::Config& config);
   void MakeQuick(v1::Config& config);
   v1::JobSpec NewQuickJob();
@@ -72,6 +89,10 @@ class Menu {
   const bool pipelines_;
   const bool quick_ = !pipelines_ && world_.OneIn(3);
   const bool cluster_ = world_.OneIn(6);
+  const bool resources_ = world_.OneIn(quick_ ? 4 : 2);
+  const bool batches_ = pipelines_ || (!quick_ && world_.OneIn(2));
+  // Then jobs mostly wait for workers, and are alike enough to fill batches.
+  const bool few_claims_ = (resources_ || batches_) && !quick_ && world_.OneIn(2);
   uint64_t payloads_ = 0;
   const bool teams_ = pipelines_ && world_.OneIn(2);
   const bool deploys_ = pipelines_ && world_.OneIn(2);

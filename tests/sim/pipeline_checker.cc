@@ -4,6 +4,8 @@
 
 #include "common/spec.h"
 #include "common/status.h"
+#include "tests/sim/batches.h"
+#include "tests/sim/capacity.h"
 #include "tests/sim/menu.h"
 
 namespace weir::sim {
@@ -41,7 +43,8 @@ std::vector<Request> PipelineChecker::Questions(bool starting) {
   for (const auto& [id, job] : jobs_) {
     if (!job.gone && (deploys_ || !IsFinal(job.seen.state()))) asked_.push_back(id);
   }
-  for (uint64_t id = highest_id_ + 1; id <= highest_id_ + kIdsAhead; ++id) asked_.push_back(id);
+  const uint64_t ahead = starting || round_.wrote ? kIdsAhead : 0;
+  for (uint64_t id = highest_id_ + 1; id <= highest_id_ + ahead; ++id) asked_.push_back(id);
   std::vector<Request> questions = {v1::StatsRequest(), v1::ListSchedulesRequest()};
   for (const uint64_t id : asked_) questions.push_back(About<v1::GetRequest>(id));
   return questions;
@@ -80,10 +83,8 @@ void PipelineChecker::Enter(const core::Command& command) {
   if (const auto* reload = std::get_if<core::Reload>(&request)) terms_.config = reload->config;
   if (const auto* connect = std::get_if<core::Connect>(&request))
     streams_[command.from] = connect->hello;
-  if (const auto* set = RequestIn<v1::SetPoolRequest>(request))
-    terms_.limits[set->name()] = set->limit();
-  if (const auto* reset = RequestIn<v1::ResetPoolRequest>(request))
-    terms_.limits.erase(reset->name());
+  if (const auto* set = RequestIn<v1::SetPoolRequest>(request)) terms_.Enter(*set);
+  if (const auto* reset = RequestIn<v1::ResetPoolRequest>(request)) terms_.Enter(*reset);
   const auto* release = RequestIn<v1::ReleaseRequest>(request);
   const auto* cancel = RequestIn<v1::CancelRequest>(request);
   if (release != nullptr || cancel != nullptr) {
@@ -154,6 +155,7 @@ void PipelineChecker::See(uint64_t id, const Said& answer) {
     if (jobs_.contains(id)) SeeGone(id);
     return;
   }
+  CheckKeepsOthersData(answer);
   const v1::Job& now = response->job();
   const bool is_new = !jobs_.contains(id);
   Job& job = jobs_[id];
@@ -268,10 +270,12 @@ void PipelineChecker::CheckGrant(core::CallId stream, const v1::Grant& granted) 
   Grant& grant = grants_[token];
   world_.Count("grants");
   if (worker.types().empty()) return;  // The other checker's runs hold holders to their limits.
-  std::vector<const v1::Grant*> each(std::max(1, granted.batch_size()), &granted);
-  std::copy(granted.batch().pointer_begin(), granted.batch().pointer_end(), each.begin());
+  const std::vector<const v1::Grant*> each = JobsIn(granted);
   const v1::JobSpec& first = each[0]->job();
-  grant.claims = terms_.ClaimsOf(first, {});
+  grant.claims = each.size() > 1 ? CheckBatch(terms_, worker, granted) : terms_.ClaimsOf(first, {});
+  grant.instance = worker.instance();
+  grant.resources = terms_.ResourcesOf(first);
+  CheckResourcesIn(granted, grant.resources);
   for (const v1::Grant* one : each) {
     CheckJob(worker, *one);
     if (deploys_) deploys_->CheckGrant(worker, *one, jobs_.at(one->job_id()).waited_in);
@@ -279,12 +283,8 @@ void PipelineChecker::CheckGrant(core::CallId stream, const v1::Grant& granted) 
     grant.jobs.push_back(one->job_id());
     if (first.type() != "allow") grant.keys.push_back(KeyOf(one->job()));
   }
-  CheckRoom(token, grant);
-  if (each.size() == 1) return;
-  world_.Count("batches");
-  Require(each.size() <= terms_.TypeOf(first).batch().max() &&
-              std::ranges::count(worker.batch_types(), first.type()) > 0,
-          Rule::kBounded, "token {} is a larger batch than was asked for", token);
+  CheckRoom(worker, token, grant);
+  if (each.size() > 1) world_.Count("batches");
 }
 
 void PipelineChecker::CheckJob(const v1::Hello& worker, const v1::Grant& granted) {
@@ -360,15 +360,19 @@ std::string PipelineChecker::KeyOf(const v1::JobSpec& spec) const {
 }
 
 // By the work that was running when the grant was made.
-void PipelineChecker::CheckRoom(uint64_t token, const Grant& grant) const {
+void PipelineChecker::CheckRoom(const v1::Hello& worker, uint64_t token, const Grant& grant) const {
   std::map<std::pair<std::string, std::string>, uint32_t> used;
+  std::vector<Resources> beside;
   for (const auto& [other_token, other] : grants_) {
     if (other_token >= token || !running_.contains(other_token) || other.forced) continue;
     for (const Claim& claim : other.claims) used[{claim.pool, claim.key}] += claim.weight;
+    if (other.instance == grant.instance) beside.push_back(other.resources);
     Require(std::ranges::find_first_of(grant.keys, other.keys) == grant.keys.end(),
             Rule::kOneJobPerKey, "token {} takes a key whose work runs under {}", token,
             other_token);
   }
+  // With no capacity, a job may have fitted only because of work that has since ended.
+  if (worker.capacity() > 0) CheckCapacity(worker, token, grant.resources, beside);
   for (const Claim& claim : grant.claims) {
     if (claim.pool != "shared" && claim.pool != "own") continue;  // The others may have keys.
     Require(used[{claim.pool, claim.key}] + claim.weight <= terms_.LimitOf(claim),

@@ -51,6 +51,8 @@ class PipelineChecker final : public Observer {
     std::vector<uint64_t> jobs;
     std::vector<std::string> keys;
     Claims claims;
+    Resources resources;
+    std::string instance;
     bool forced = false;
     std::optional<v1::Children> wait;  // From its Ack.
   };
@@ -69,7 +71,7 @@ class PipelineChecker final : public Observer {
   void CheckJob(const v1::Hello& worker, const v1::Grant& granted);
   void CheckOutcomes(const Job& parent, const v1::Outcomes& outcomes) const;
   std::string KeyOf(const v1::JobSpec& spec) const;
-  void CheckRoom(uint64_t token, const Grant& grant) const;
+  void CheckRoom(const v1::Hello& worker, uint64_t token, const Grant& grant) const;
 
   World& world_;
   Round round_;  // The one that the next answers are about.

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "common/limits.h"
 #include "tests/sim/checker.h"
@@ -37,9 +38,9 @@ void Checker::CheckNothingIdles(Time time, const Round& next) {
       want_idle_worker.insert(job.spec.type());
   }
 
-  // The types that have a free slot for a first attempt, for a job that has failed before, and for
-  // one that runs alone.
-  std::array<std::set<std::string_view>, 3> served;
+  // By type, the workers that have a free slot for a first attempt, for a job that has failed
+  // before, and for one that runs alone.
+  std::array<std::map<std::string_view, std::vector<std::string>>, 3> served;
   for (const auto& [instance, peer] : peers_) {
     if (!HasFreeSlot(peer)) continue;
     const auto& types = peer.offer.hello.types();
@@ -47,9 +48,10 @@ void Checker::CheckNothingIdles(Time time, const Round& next) {
     const bool may_be_kept = std::ranges::find_first_of(types, want_idle_worker) != types.end();
     for (const std::string& type : types) {
       const bool held_back = IsHeldBack(instance, type);
-      if (!may_be_kept && (!held_back || !IsBenched(instance, type))) served[0].insert(type);
-      if (!may_be_kept && !held_back) served[1].insert(type);
-      if (idle && !held_back) served[2].insert(type);
+      if (!may_be_kept && (!held_back || !IsBenched(instance, type)))
+        served[0][type].push_back(instance);
+      if (!may_be_kept && !held_back) served[1][type].push_back(instance);
+      if (idle && !held_back) served[2][type].push_back(instance);
     }
     if (!peer.offer.permit) continue;
     const Claims claims = Terms::ClaimsOf(*peer.offer.permit);
@@ -59,11 +61,11 @@ void Checker::CheckNothingIdles(Time time, const Round& next) {
 
   for (const uint64_t id : jobs_.unfinished()) {
     const JobBook::Job& job = jobs_.all().at(id);
-    if (job.state != v1::Job::QUEUED || job.start_at > time || jobs_.touched.contains(id) ||
-        !served[job.alone ? 2 : std::min(job.failures, 1U)].contains(job.spec.type()) ||
-        terms_.paused.contains(job.spec.type()) || permits_.IsKeyHeld(job.key)) {
+    if (job.state != v1::Job::QUEUED || jobs_.touched.contains(id) || !IsReady(job, time)) continue;
+    const auto& workers = served[job.alone ? 2 : std::min(job.failures, 1U)][job.spec.type()];
+    if (std::ranges::none_of(
+            workers, [&](const std::string& instance) { return MustStartOn(job, instance, time); }))
       continue;
-    }
     const Claims claims = terms_.ClaimsOf(job.spec, job.redirect);
     if (!SurelyFits(claims, time)) continue;
     const auto explained = reserved.find(id);
@@ -72,6 +74,12 @@ void Checker::CheckNothingIdles(Time time, const Round& next) {
     suspects_.push_back(id);
     if (explained != reserved.end()) world_.Count("waits for a reservation");
   }
+}
+
+bool Checker::IsReady(const JobBook::Job& job, Time time) const {
+  return job.start_at <= time &&
+         (longest_gather_ == 0s || job.ready_by + longest_gather_ <= time) &&
+         !terms_.paused.contains(job.spec.type()) && !permits_.IsKeyHeld(job.key);
 }
 
 bool Checker::IsHeldBack(const std::string& instance, const std::string& type) const {

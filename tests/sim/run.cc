@@ -4,6 +4,8 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <set>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -16,6 +18,7 @@
 #include "tests/sim/menu.h"
 #include "tests/sim/network.h"
 #include "tests/sim/pipeline_checker.h"
+#include "tests/sim/steady_stream.h"
 #include "tests/sim/work_checker.h"
 #include "tests/sim/worker.h"
 
@@ -30,6 +33,8 @@ class Run {
 
   bool Has(Only wanted) const {
     if (wanted == Only::kCluster) return menu_.cluster();
+    if (wanted == Only::kResources) return menu_.resources() && IsPlain();
+    if (wanted == Only::kBatches) return menu_.batches() && IsPlain();
     return wanted == Only::kAny || (wanted == Only::kQuick ? menu_.quick() : menu_.deploys());
   }
 
@@ -38,6 +43,7 @@ class Run {
     if (menu_.quick()) return QuickStorm();
     // Only a long backlog passes a job over often enough for it to make a reservation.
     Scatter(world_.OneIn(12) ? 150 : 10 + world_.Below(30), [this] { Submit(); });
+    if (menu_.resources() || menu_.batches()) Scatter(world_.Below(4), [this] { SubmitAlike(); });
     Scatter(world_.Below(8), [this] { Hold(); });
     ScatterClients();
     ScatterOperators();
@@ -53,6 +59,10 @@ class Run {
     world_.Trace("the faults end");
     // Until then, submissions may be waiting that the checker knows nothing of.
     Drain(world_.now() + kLongestStall);
+    if (auto* checker = dynamic_cast<Checker*>(checker_.get());
+        checker != nullptr && menu_.resources() && world_.OneIn(3)) {
+      SteadyStream(*checker);
+    }
     if (cluster_ == nullptr) return;
     RunDrill(world_, *cluster_, fleet_, [this] {
       std::vector<v1::JobSpec> jobs(5);
@@ -79,6 +89,8 @@ class Run {
   }
 
  private:
+  bool IsPlain() const { return !menu_.quick() && !menu_.pipelines(); }
+
   void Drain(Time soonest) {
     // A tick's job that is retried by hand waits until the wall clock is at its `at` again.
     const Time end = world_.now() + 10min + (menu_.pipelines() ? set_back_ : Duration());
@@ -87,10 +99,27 @@ class Run {
       // Each time, because the coordinator may still be down.
       for (const char* pool : kPools) host_.Call(Pause(pool, /*pool=*/true, false));
       for (const char* type : kTypes) host_.Call(Pause(type, /*pool=*/false, false));
-      for (const char* pool : kPools) host_.Call(Reset(pool));
+      for (const auto& [pool, key] : changed_) host_.Call(Reset(pool, key));
+      for (Worker* worker : fleet_) {  // Some jobs have waited for a larger one.
+        if (worker->capacity() > 0 && worker->capacity() < kAmpleCapacity) worker->Drain(30s);
+      }
       if (menu_.pipelines()) EndSchedules();
       world_.RunFor(4s);
     } while (world_.now() < soonest || !host_.IsUp() || !checker_->IsDrained());
+  }
+
+  void SteadyStream(const Checker& checker) {
+    shutting_down_ = true;  // Only the stream's own workers are to serve it.
+    for (Worker* worker : fleet_) worker->Drain(30s);
+    const size_t first = workers_.size();
+    RunSteadyStream(world_, host_, checker, *menu_.NewConfig(), [this](v1::Hello offer) {
+      offer.MergeFrom(Hello("s"));
+      workers_.emplace_back(world_, host_, *checker_, menu_, offer, std::nullopt, kSteadyPace);
+    });
+    for (size_t i = first; i < workers_.size(); ++i) workers_[i].Drain(30s);
+    shutting_down_ = false;
+    for (Worker*& worker : fleet_) Replace(worker);
+    Drain(world_.now() + 5s);
   }
 
   void QuickStorm() {
@@ -278,11 +307,10 @@ class Run {
   }
 
   void ScatterOperators() {
-    Sometimes("limit changes", 8, [this] {
-      v1::SetPoolRequest request;
-      request.set_name(world_.Pick(kPools));
-      request.set_limit(1 + world_.Below(5));
-      world_.OneIn(4) ? host_.Call(Reset(request.name())) : host_.Call(request);
+    Sometimes("limit changes", 10, [this] {
+      const v1::SetPoolRequest request = menu_.NewPoolSetting();
+      changed_.emplace(request.name(), request.key());
+      world_.OneIn(4) ? host_.Call(Reset(request.name(), request.key())) : host_.Call(request);
     });
     ScatterPauses();
     Sometimes("releases", 6, [this] {
@@ -359,6 +387,21 @@ class Run {
                  menu_.NewCaller());
   }
 
+  // Jobs that could share a batch or a loaded model, if they were not of two kinds.
+  void SubmitAlike() {
+    const std::array kinds = {menu_.NewJob(), menu_.NewJob()};
+    std::vector<v1::JobSpec> jobs(3 + world_.Below(8));
+    for (v1::JobSpec& job : jobs) {
+      job = world_.Pick(kinds);
+      job.set_key(fmt::format("alike-{}", ++alike_));
+      job.set_tenant(world_.OneIn(3) ? kTenants[1] : "");
+      for (std::string& claim : *job.mutable_pools()) {
+        if (claim.starts_with("own")) claim = world_.OneIn(2) ? "own" : "own=2";
+      }
+    }
+    host_.Submit(std::move(jobs), 0, {});
+  }
+
   void Hold() {
     workers_.emplace_back(world_, host_, *checker_, menu_, Hello("h"), menu_.NewPermit(), pace_);
   }
@@ -376,11 +419,13 @@ class Run {
       if (hello.types().empty()) hello.add_types(world_.Pick(kTypes));
       if (menu_.pipelines() && (&worker == &fleet_.front() || world_.OneIn(2))) {
         *hello.mutable_waiting_types() = hello.types();
-        if (!world_.OneIn(4)) *hello.mutable_batch_types() = hello.types();
         hello.set_reads_blobs(true);
         const char* revision = menu_.deploys() ? world_.Pick(kRevisions) : "";
         for (const std::string& type : hello.types()) (*hello.mutable_revisions())[type] = revision;
       }
+      if (menu_.batches() && !world_.OneIn(4)) *hello.mutable_batch_types() = hello.types();
+      if (menu_.resources()) hello.set_capacity(menu_.NewCapacity());
+      if (menu_.resources() && !world_.OneIn(3)) hello.mutable_loaded();
       worker = &workers_.emplace_back(world_, host_, *checker_, menu_, hello, std::nullopt, pace_);
     }
     world_.After(world_.Between(1s, 4s), [this, &worker] { Replace(worker); });
@@ -400,9 +445,10 @@ class Run {
     return request;
   }
 
-  static v1::ResetPoolRequest Reset(const std::string& pool) {
+  static v1::ResetPoolRequest Reset(const std::string& pool, const std::string& key) {
     v1::ResetPoolRequest request;
     request.set_name(pool);
+    request.set_key(key);
     return request;
   }
 
@@ -441,6 +487,8 @@ class Run {
   std::deque<Worker> workers_;
   std::vector<Worker*> fleet_ = std::vector<Worker*>(1 + world_.Below(3));
   Duration set_back_{};
+  std::set<std::pair<std::string, std::string>> changed_;  // Pools and their keys.
+  uint32_t alike_ = 0;
   uint32_t uploads_ = 0;
   bool shutting_down_ = false;
 };

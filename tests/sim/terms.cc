@@ -12,7 +12,7 @@ Claim Read(const std::string& text) {
   const size_t equals = text.find('=');
   Claim claim{.pool = text.substr(0, std::min(colon, equals))};
   if (colon != std::string::npos) claim.key = text.substr(colon + 1, equals - colon - 1);
-  if (equals != std::string::npos) claim.weight = std::stoi(text.substr(equals + 1));
+  if (equals != std::string::npos) claim.weight = claim.paid = std::stoi(text.substr(equals + 1));
   return claim;
 }
 
@@ -20,8 +20,9 @@ Claim Read(const std::string& text) {
 
 uint32_t Terms::LimitOf(const Claim& claim) const {
   const v1::PoolConfig& pool = PoolOf(claim);
+  if (limits.contains({claim.pool, claim.key})) return limits.at({claim.pool, claim.key});
   if (pool.overrides().contains(claim.key)) return pool.overrides().at(claim.key).limit();
-  return limits.contains(claim.pool) ? limits.at(claim.pool) : pool.limit();
+  return limits.contains({claim.pool, ""}) ? limits.at({claim.pool, ""}) : pool.limit();
 }
 
 Claims Terms::ClaimsOf(const v1::JobSpec& job, const v1::Redirect& redirect) const {
@@ -44,7 +45,7 @@ Claims Terms::ClaimsOf(const v1::JobSpec& job, const v1::Redirect& redirect) con
     if (same == claims.end()) {
       claims.push_back(own);
     } else {
-      same->weight = std::max(same->weight, own.weight);
+      same->weight = same->paid = std::max(same->weight, own.weight);
     }
   }
   return claims;
@@ -56,8 +57,26 @@ Claims Terms::ClaimsOf(const v1::PermitSpec& permit) {
   return claims;
 }
 
+Resources Terms::ResourcesOf(const v1::JobSpec& job) const {
+  Resources resources = ParseResources(TypeOf(job).resources()).value();
+  for (const std::string& text : job.resources())
+    AddResource(resources, ParseResource(text).value());
+  return resources;
+}
+
+void Terms::Enter(const v1::SetPoolRequest& request) {
+  if (request.limit() > 0) limits[{request.name(), request.key()}] = request.limit();
+  if (!request.rate().empty()) rates[{request.name(), request.key()}] = request.rate();
+}
+
+void Terms::Enter(const v1::ResetPoolRequest& request) {
+  limits.erase({request.name(), request.key()});
+  rates.erase({request.name(), request.key()});
+}
+
 Duration Terms::SpacingOf(const Claim& claim) const {
-  const std::string& rate = PoolOf(claim).rate();  // Always "N/1s".
+  const auto own = rates.find({claim.pool, claim.key});
+  const std::string& rate = own != rates.end() ? own->second : PoolOf(claim).rate();  // "N/1s".
   return rate.empty() ? Duration() : Duration(std::chrono::seconds(1)) / std::stoi(rate);
 }
 

@@ -15,6 +15,7 @@ std::string Text(const core::Connect& request) {
 }
 std::string Text(const core::Acknowledge& request) {
   std::string text = request.draining ? "Acknowledge draining" : "Acknowledge";
+  if (request.loaded) text += " " + Text(*request.loaded);
   for (const v1::Ack& ack : request.acks) text += " " + Text(ack);
   return text;
 }
@@ -50,6 +51,16 @@ void TraceCommand(const World& world, const Round& round, const core::Command& c
   }
   if (command.caller.key) text += " as " + command.caller.key->name();
   world.Trace("#{} > {}", command.from, text);
+}
+
+void TraceWorkers(const World& world, const v1::StatsResponse& stats) {
+  for (const v1::WorkerStats& worker : stats.workers()) {
+    std::string text;
+    for (const auto& each : worker.resources())
+      text += " " + each.name() + "/" + v1::WorkerStats::Resource::State_Name(each.state());
+    for (const std::string& name : worker.swapping_to()) text += " " + name + "/NEXT";
+    if (!text.empty()) world.Trace("the round before left {} with{}", worker.name(), text);
+  }
 }
 
 void TraceMessages(const World& world, const Round& round) {

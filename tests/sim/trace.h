@@ -7,6 +7,7 @@
 namespace weir::sim {
 
 void TraceCommand(const World& world, const Round& round, const core::Command& command);
+void TraceWorkers(const World& world, const v1::StatsResponse& stats);
 void TraceMessages(const World& world, const Round& round);
 
 }  // namespace weir::sim

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tests/sim/capacity.h"
+
 namespace weir::sim {
 namespace {
 
@@ -69,6 +71,13 @@ void WorkChecker::Pay(const v1::JobSpec& spec) {
   newest = std::max(newest, PayloadOf(spec));
 }
 
+void WorkChecker::GrantedEarly(const v1::Grant& grant, bool deposed) {
+  // A restart would not know which worker's room it takes.
+  Require(grant.resources().empty(), Rule::kLimitHolds, "token {} has resources, but leaves early",
+          grant.token());
+  Granted(grant, deposed);
+}
+
 void WorkChecker::Granted(const v1::Grant& grant, bool deposed) {
   const uint64_t token = grant.token();
   const uint64_t id = grant.job_id();
@@ -76,6 +85,7 @@ void WorkChecker::Granted(const v1::Grant& grant, bool deposed) {
   Require(grants_.emplace(token, grant).second, Rule::kOneOutcome, "token {} is granted twice",
           token);
   world_.Count("grants");
+  CheckResourcesIn(grant, terms_.ResourcesOf(spec));
   Pay(spec);
   if (deposed) return;  // It is as though the grant had been sent before the takeover, and delayed.
   Require(!cancelled_.contains(id), Rule::kOneOutcome, "job {} is granted after it was cancelled",
@@ -87,9 +97,10 @@ void WorkChecker::Granted(const v1::Grant& grant, bool deposed) {
   Require(!in_pause, Rule::kLimitHolds, "token {} is granted during a pause", token);
   if (!died_in_.contains(id)) return;
   const v1::Grant& before = grants_.at(died_in_.at(id));
-  // A job that was lost before is not charged again if it had company.
+  // A job that was lost before is not charged again if it had company. One that was loading may
+  // have been excused for that first.
   Require(before.job().json() != spec.json() || grant.attempt() > before.attempt() ||
-              before.attempt() > 1,
+              before.attempt() > 1 || !before.resources().empty(),
           Rule::kOneOutcome, "job {} runs attempt {} again, after its worker died in it", id,
           grant.attempt());
 }

@@ -22,7 +22,7 @@ class WorkChecker final : public Observer {
   bool AllowsEarlyGrants() const override { return true; }
   void Asked(const core::Command& command, const std::vector<v1::JobSpec>& jobs) override;
   void Heard(core::CallId to, const Said& said) override;
-  void GrantedEarly(const v1::Grant& grant, bool deposed) override { Granted(grant, deposed); }
+  void GrantedEarly(const v1::Grant& grant, bool deposed) override;
   void WorkStarted(uint64_t token) override;
   void WorkEnded(uint64_t token, bool complete) override;
   void WorkerDied(uint64_t token) override { died_in_[grants_.at(token).job_id()] = token; }

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "tests/sim/batches.h"
 #include "tests/sim/menu.h"
 
 namespace weir::sim {
@@ -20,7 +21,9 @@ Worker::Worker(World& world, Host& host, Observer& checker, Menu& menu, const v1
       permit_(std::move(permit)),
       pace_(pace),
       waits_(!hello.waiting_types().empty()),
+      capacity_(hello.capacity()),
       ahead_(world.Between(1s, 100h)) {
+  if (hello.has_loaded()) cache_.emplace(world, capacity_);
   alarm_.Set(world.now());
 }
 
@@ -50,10 +53,12 @@ void Worker::StepSession() {
     const auto [token, work] = *next++;
     if (!work.ended) continue;
     work_.erase(token);
+    if (cache_) cache_->Release(token);
     session_.Finish(OutcomeOfAll(token, work), Clock());
     flush_until_ = world_.now() + 2s;
     if (permit_) Drain(0s);
   }
+  if (cache_) Load();
   session_.Advance(Clock());
   if (world_.now() >= drain_until_) session_.StopAll(Attempt::HANDED_BACK);
 
@@ -70,6 +75,7 @@ Time Worker::NextStep() const {
     if (!work.ended) next = std::min({next, work.ends_at, kill_at_});
   }
   if (world_.now() < frozen_until_) return std::min(next, frozen_until_);
+  if (cache_) next = std::min(next, cache_->NextLoadEnds());
   for (const Time time : {drain_until_, flush_until_, kill_at_}) {
     if (drain_until_ != kNever && time > world_.now()) next = std::min(next, time);
   }
@@ -84,7 +90,7 @@ void Worker::EndDueWork() {
     work.ended = true;
     work.killed = world_.now() < work.ends_at;
     world_.Trace("{} {} token {}", name(), work.killed ? "kills" : "ends", token);
-    checker_.WorkEnded(token, /*complete=*/!work.stopped && !work.killed);
+    checker_.WorkEnded(token, /*complete=*/!work.stopped && !work.killed && work.to_load.empty());
   }
 }
 
@@ -93,20 +99,41 @@ void Worker::Start(const v1::Grant& grant) {
   const bool slow = !world_.healed && world_.OneIn(menu_.quick() ? 30 : 12);
   // Even among quick jobs, some must outlast a restart.
   const Duration longest = !slow ? 2 * pace_ : menu_.quick() && !world_.OneIn(5) ? 2s : 25s;
-  work_[grant.token()] = {
-      .ends_at = std::max(work_until_, world_.now() + world_.Between(1ms, longest)),
-      .may_add_claims = !permit_ && !menu_.quick() && !grant.job().claims_added()};
+  Work& work = work_[grant.token()] = {
+      .takes = std::max(work_until_ - world_.now(), world_.Between(1ms, longest)),
+      .mixed = IsMixed(grant),
+      .may_add_claims = !permit_ && !menu_.quick() && !grant.job().claims_added(),
+      .jobs = grant.batch_size()};
+  if (cache_) work.to_load = ParseResources(grant.resources()).value();
+  work.ends_at = work.to_load.empty() ? world_.now() + work.takes : kNever;
+  v1::JobLog line;
+  line.set_text(work.mixed ? std::string(kOthersData) : "started\n");
+  if (menu_.batches() && !permit_ && (work.mixed || world_.OneIn(4)))
+    session_.Report(grant.token(), line, Clock());
   world_.Trace("{} starts token {}", name(), grant.token());
   checker_.WorkStarted(grant.token());
-  if (menu_.pipelines() && !permit_) StartPipeline(grant, work_.at(grant.token()));
+  if (menu_.pipelines() && !permit_) StartPipeline(grant, work);
+}
+
+void Worker::Load() {
+  for (auto& [token, work] : work_) {
+    if (work.to_load.empty() || work.ends_at != kNever) continue;
+    const WorkerCache::Progress progress = cache_->Load(token, work.to_load);
+    if (progress.ready) {
+      work.to_load.clear();
+      work.ends_at = world_.now() + work.takes;
+      session_.StartTimeout(token, Clock());
+    } else if (!progress.failed.empty()) {
+      world_.Fault("failed loads", name());
+      work.load_failed = progress.failed;
+      work.ends_at = world_.now();
+    }
+  }
+  if (const std::optional<v1::Loaded> report = cache_->TakeReport()) session_.ReportLoaded(*report);
 }
 
 void Worker::StartPipeline(const v1::Grant& grant, Work& work) {
   const uint64_t token = grant.token();
-  work.jobs = grant.batch_size();
-  v1::JobLog line;
-  line.set_text("started\n");
-  if (world_.OneIn(4)) session_.Report(token, line, Clock());
   if (work.jobs == 0 && !world_.healed && world_.OneIn(12)) SubmitOwnKey(grant);
   // Fewer than one child for each job, so that pipelines end.
   if (!waits_ || work.jobs > 0 || world_.healed || !world_.OneIn(3 + 2 * grant.job().depth()))
@@ -160,11 +187,16 @@ void Worker::SubmitOwnKey(const v1::Grant& grant) {
 
 v1::Ack Worker::OutcomeOfAll(uint64_t token, const Work& work) {
   v1::Ack ack = Outcome(token, work);
-  if (!menu_.pipelines()) return ack;
-  if (world_.OneIn(6)) {
+  if (!menu_.batches()) return ack;
+  if (work.mixed && ack.ending() != Attempt::SUCCEEDED) ack.set_error(std::string(kOthersData));
+  if (!world_.healed && world_.OneIn(3)) {
     v1::Use& use = *ack.add_used();
     use.set_pool(world_.Pick(kPools));
-    use.set_weight(world_.Below(4));
+    use.set_weight(world_.Below(6));
+  }
+  if (work.jobs > 0) {  // Each job asks for its own.
+    ack.clear_claims();
+    ack.clear_resources();
   }
   if (ack.ending() != Attempt::SUCCEEDED) return ack;
   for (int i = 0; i < work.jobs; ++i) *ack.add_batch() = Outcome(token, work);
@@ -202,7 +234,10 @@ v1::Ack Worker::Outcome(uint64_t token, const Work& work) {
   v1::Ack ack;
   ack.set_token(token);
   ack.set_work_micros(1);  // Whatever the truth, so that longer runs come to grant in batches.
-  if (work.killed || (broken_ && !world_.healed)) {
+  if (!work.load_failed.empty()) {
+    ack.set_ending(world_.OneIn(4) ? Attempt::LOST : Attempt::FAILED);
+    ack.set_load_failed(work.load_failed);
+  } else if (work.killed || (broken_ && !world_.healed)) {
     ack.set_ending(Attempt::FAILED);
   } else if (world_.healed || !world_.OneIn(menu_.quick() ? 15 : 3)) {
     // Even if it was stopped halfway.
@@ -212,12 +247,13 @@ v1::Ack Worker::Outcome(uint64_t token, const Work& work) {
     ack.set_forget(world_.OneIn(10));
   } else if (work.may_add_claims && world_.OneIn(8)) {
     ack.set_ending(Attempt::HANDED_BACK);
-    ack.add_claims("own");
+    if (menu_.resources() && !world_.OneIn(3)) ack.add_resources("extra=2");
+    if (ack.resources().empty() || world_.OneIn(2)) ack.add_claims("own");
   } else if (!permit_ && !menu_.quick() && world_.OneIn(8)) {
     ack.set_ending(world_.OneIn(3) ? Attempt::TIMED_OUT : Attempt::LOST);
     ack.set_run_alone(true);
     ack.set_no_retry(world_.OneIn(12));
-  } else if (!permit_ && world_.OneIn(5)) {
+  } else if (!permit_ && work.jobs == 0 && world_.OneIn(5)) {
     ack.set_ending(Attempt::REDIRECTED);
     ack.mutable_redirect()->set_host(world_.OneIn(2) ? "a" : "b");
     ack.mutable_redirect()->set_state(std::to_string(token));

@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 
+#include "tests/sim/cache.h"
 #include "tests/sim/host.h"
 #include "tests/sim/menu.h"
 #include "tests/sim/network.h"
@@ -42,11 +43,16 @@ class Worker {
   // How often it has stopped work for want of a lease.
   uint64_t lapses() const { return lapses_; }
   const std::string& name() const { return session_.instance(); }
+  uint32_t capacity() const { return capacity_; }
   bool gone() const { return gone_; }
 
  private:
   struct Work {
     Time ends_at;
+    Duration takes{};
+    Resources to_load;  // Until they are ready.
+    std::string load_failed;
+    bool mixed = false;  // It is a batch of several tenants.
     bool stopped = false;
     bool ended = false;
     bool killed = false;
@@ -63,6 +69,7 @@ class Worker {
   Time NextStep() const;
   void EndDueWork();
   void Start(const v1::Grant& grant);
+  void Load();
   void StartPipeline(const v1::Grant& grant, Work& work);
   void Upload(uint64_t token, uint32_t position);
   void SubmitOwnKey(const v1::Grant& grant);
@@ -88,6 +95,8 @@ class Worker {
   const std::optional<v1::PermitSpec> permit_;
   const Duration pace_;
   const bool waits_;
+  const uint32_t capacity_;
+  std::optional<WorkerCache> cache_;  // If it loads resources itself.
   const bool names_jobs_ = menu_.quick() && !world_.OneIn(8);
   const Duration ahead_;
   Alarm alarm_{world_, [this] { Step(); }};

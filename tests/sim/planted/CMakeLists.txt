@@ -140,7 +140,7 @@ plant(result_never_swept ${core}/tables/waits.cc
   "jobs_.results.DropUse(link.job_id());"
   ";")
 
-# Pipelines, batches and schedules.
+# Pipelines and schedules.
 plant(resumed_before_last_child ${core}/pipelines/resume.cc
   "wait.left() == 0 &&"
   "wait.left() <= 1 &&")
@@ -162,9 +162,6 @@ plant(tick_doubled ${core}/tables/schedules.cc
 plant(tick_lost ${core}/submitting/schedule.cc
   "all ? kMaxMissedTicks : 1"
   "1")
-plant(batch_too_large ${core}/running/batch.cc
-  "batch.size() == most"
-  "batch.size() > most")
 
 plant(successor_starts_too_soon ${core}/pipelines/resume.cc
   "return c.grants.IsStopping(id);"
@@ -206,6 +203,62 @@ plant(change_not_told ${core}/operating/watch.cc
 plant(request_forgotten_on_restart ${core}/operating/start.cc
   "c.requests.Load();"
   "")
+
+# One key's limit.
+plant(key_setting_forgotten_on_restart ${core}/operating/start.cc
+  "c.pools.Set(pool, key, SettingsOfKey(own))"
+  "void()")
+
+# Batches.
+set(flags --batches)
+plant(batch_too_large ${core}/sched/batch_group.cc
+  "places.size() + 1 >= rules.max_jobs"
+  "places.size() >= rules.max_jobs")
+plant(batch_too_heavy ${core}/sched/batch_group.cc
+  "bound.taken + weight <= bound.whole"
+  "weight <= bound.whole")
+plant(batch_takes_its_first_weight ${core}/sched/permits.cc
+  "std::max(largest, weights[i])"
+  "claim.weight")
+plant(batch_pays_for_one ${core}/sched/permits.cc
+  "bucket.Spend(sum)"
+  "bucket.Spend(largest)")
+plant(batch_pays_for_its_first_twice ${core}/sched/permits.cc
+  "bucket.Spend(sum)"
+  "bucket.Spend(sum + (jobs > 1 ? claim.weight : 0))")
+plant(mixed_batch_shows_its_error ${core}/running/end_attempt.cc
+  "grant.terms().mixed && ack.ending() != Attempt::CANCELLED"
+  "false")
+plant(mixed_batch_shows_its_log ${core}/running/release.cc
+  "ack.has_log() && !grant.terms().mixed"
+  "ack.has_log()")
+
+# Resources.
+set(flags --resources)
+plant(capacity_overrun ${core}/sched/cache.cc
+  "size <= capacity_ && in_use_ + needed.size() - shared <= kMaxLoaded"
+  "true")
+plant(cold_job_starves ${core}/sched/swaps.cc
+  "IsDue(lane, worker)"
+  "false")
+plant(lower_priority_starves ${core}/sched/swaps.cc
+  "workers == 0 && ShouldYield(lane, worker)"
+  "false")
+plant(swapped_too_soon ${core}/sched/swaps.cc
+  "IsDue(lane, worker)"
+  "true")
+plant(higher_priority_waits_for_swap_after ${core}/sched/swaps.cc
+  "rival && !yields && priority <= rival->priority"
+  "rival && !yields")
+plant(idle_worker_not_woken ${core}/sched/swaps.cc
+  "caches_.WakeAt(until)"
+  "void()")
+plant(failed_load_charged ${core}/running/end_attempt.cc
+  "Caches::MayYetBeLoaded(*lane.resources(), lane.waits())"
+  "false")
+plant(timeout_runs_during_load ${core}/running/loading.cc
+  "terms.timeout_at = LoadEndsBy(c, job)"
+  "terms.timeout_at")
 
 # Revisions, retried children, deletion and blobs.
 set(flags --deploys)
