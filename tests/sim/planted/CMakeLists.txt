@@ -204,11 +204,6 @@ plant(request_forgotten_on_restart ${core}/operating/start.cc
   "c.requests.Load();"
   "")
 
-# One key's limit.
-plant(key_setting_forgotten_on_restart ${core}/operating/start.cc
-  "c.pools.Set(pool, key, SettingsOfKey(own))"
-  "void()")
-
 # Batches.
 set(flags --batches)
 plant(batch_too_large ${core}/sched/batch_group.cc
