@@ -68,6 +68,7 @@ void Checker::Restart() {
 }
 
 void Checker::Configure(ConfigPtr config) {
+  configured_at_ = terms_.now;
   longest_lease_ = std::max(longest_lease_, FromProto(config->lease()));
   for (const auto& [name, type] : config->types()) {
     longest_gather_ = std::max(longest_gather_, FromProto(type.batch().wait()));

@@ -113,6 +113,7 @@ class Checker final : public Observer {
   PermitBook permits_{terms_, round_, jobs_, loads_};
   std::map<std::string, Peer> peers_;  // By instance, which is also the name.
   Duration longest_lease_{};
+  Time configured_at_;
   Duration longest_gather_{};  // For a batch.
   Duration least_swap_after_ = 10s;
   bool has_resources_ = false;              // Some job has had them.

@@ -31,7 +31,10 @@ void PermitBook::Add(const v1::Grant& granted, const v1::Hello& worker,
   } else {
     StartJobs(granted, worker, grant);
   }
-  for (const Claim& claim : grant.claims) Take(claim, token, grant.jobs.size() > 1);
+  for (Claim& claim : grant.claims) {
+    claim.spacing = terms_.SpacingOf(claim);
+    Take(claim, token, grant.jobs.size() > 1);
+  }
   jobs_of_[token] = grant.jobs;
   grants_[token] = std::move(grant);
 }
@@ -101,8 +104,11 @@ void PermitBook::Take(const Claim& claim, uint64_t token, bool batch) {
 void PermitBook::Pay(const Claim& claim, int64_t weight) {
   const Claim now{.pool = claim.pool, .key = terms_.HasKeys(claim) ? claim.key : ""};
   const Duration cost = weight * terms_.SpacingOf(now);
-  for (Time* earned : {&earned_at_[now.pool][now.key], &earned_by_[{now.pool, now.key}]})
-    *earned = std::max(*earned, terms_.now) + cost;
+  const auto add = [&](Time& earned) { earned = std::max(earned, terms_.now) + cost; };
+  add(earned_at_[now.pool][now.key]);
+  // A refund is certain only if the same rate was paid.
+  if (weight > 0 || (now.key == claim.key && claim.spacing == terms_.SpacingOf(now)))
+    add(earned_by_[{now.pool, now.key}]);
 }
 
 // The real cost takes the place of what was paid. A job that comes back for more has used nothing.

@@ -68,10 +68,12 @@ bool Checker::MustStartOn(const JobBook::Job& job, const std::string& instance, 
     return other.state == v1::Job::QUEUED && other.priority >= job.priority;
   };
   if (std::ranges::count_if(jobs_.unfinished(), may_be_ahead) > kMostLookedAt) return false;
-  // It may wait for a worker that has them, for as long as they would take to load.
-  const bool has_waited =
-      terms_.ClaimsOf(job.spec, job.redirect).empty() &&
-      job.ready_by + longest_gather_ + std::ssize(resources) * loads_.longest_load() <= time;
+  // It may wait for a worker that has them, for as long as they would take to load. A new config
+  // starts that wait again.
+  const bool has_waited = terms_.ClaimsOf(job.spec, job.redirect).empty() &&
+                          std::max(job.ready_by, configured_at_) + longest_gather_ +
+                                  std::ssize(resources) * loads_.longest_load() <=
+                              time;
   return peer.stale_tokens.empty() && (has_waited || !IsServedElsewhere(resources, instance));
 }
 

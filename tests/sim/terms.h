@@ -16,7 +16,8 @@ struct Claim {
   std::string pool;
   std::string key;
   uint32_t weight = 1;
-  uint32_t paid = 1;  // Of a rate. A batch pays for each of its jobs.
+  uint32_t paid = 1;   // Of a rate. A batch pays for each of its jobs.
+  Duration spacing{};  // Of that rate, when it was paid.
   // Its pool stopped having keys while it was held, so it may or may not count against its key.
   bool key_dropped = false;
 };

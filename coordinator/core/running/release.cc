@@ -51,9 +51,9 @@ void RefundRates(Context& c, const Grant& grant, const v1::Ack& ack) {
   };
   const std::span<const Permit> permits = c.permits.Of(grant.token());
   for (size_t i = 0; i < permits.size(); ++i) {
-    Bucket& bucket = permits[i].bucket->Current();
+    const Bucket& bucket = *permits[i].bucket;
     if (std::ranges::count(ack.used(), bucket.pool().name(), &v1::Use::pool) > 0) continue;
-    if (const uint64_t paid = Paid(grant, permits, i, unused); paid > 0) bucket.Settle(paid, 0);
+    if (const uint64_t paid = Paid(grant, permits, i, unused); paid > 0) permits[i].Settle(paid, 0);
   }
 }
 
@@ -73,10 +73,10 @@ void PayRealCost(Context& c, const Grant& grant, const v1::Ack& ack) {
   if (ack.used().empty()) return;
   const std::span<const Permit> permits = c.permits.Of(grant.token());
   for (size_t i = 0; i < permits.size(); ++i) {
-    Bucket& bucket = permits[i].bucket->Current();
+    const Bucket& bucket = *permits[i].bucket;
     const auto use = std::ranges::find(ack.used(), bucket.pool().name(), &v1::Use::pool);
     if (use == ack.used().end()) continue;
-    bucket.Settle(Paid(grant, permits, i, [](size_t) { return true; }), use->weight());
+    permits[i].Settle(Paid(grant, permits, i, [](size_t) { return true; }), use->weight());
   }
   // The work is done, so it is too late to fail it for a typo.
   const auto stray = std::ranges::find_if(ack.used(), [&](const v1::Use& use) {

@@ -80,18 +80,18 @@ Time Bucket::RateAllowsAt(uint64_t weight) const {
 void Bucket::Spend(uint64_t weight) {
   if (settings().interval == nanoseconds::zero()) return;
   FollowSettings();
-  state_.refilled_at =
-      std::max<nanoseconds>(state_.refilled_at, now().time_since_epoch()) + Cost(weight);
+  const nanoseconds since_epoch = now().time_since_epoch();
+  state_.refilled_at = std::min<nanoseconds>(
+      std::max(state_.refilled_at, since_epoch) + Cost(weight), since_epoch + kForever);
   Save();
 }
 
-void Bucket::Settle(uint64_t paid, uint64_t used) {
-  if (settings().interval == nanoseconds::zero()) return;
+void Bucket::Refund(uint64_t weight, nanoseconds interval) {
+  const nanoseconds own = settings().interval;
+  if (own == nanoseconds::zero()) return;
   FollowSettings();
-  const nanoseconds from = std::max<nanoseconds>(state_.refilled_at, now().time_since_epoch());
-  state_.refilled_at = used < paid ? from - Cost(paid - used)
-                                   : std::min<nanoseconds>(from + Cost(used - paid),
-                                                           now().time_since_epoch() + kForever);
+  state_.refilled_at = std::max<nanoseconds>(state_.refilled_at, now().time_since_epoch()) -
+                       Cost(weight) / own * std::min(own, interval);
   Save();
   wait_list.WakeAll();
 }

@@ -57,8 +57,8 @@ class Bucket : public Counted {
 
   // Counts a new grant against the rate.
   void Spend(uint64_t weight);
-  // The grant really used `used`, and had paid for `paid`.
-  void Settle(uint64_t paid, uint64_t used);
+  // Gives back weight that was paid when the rate had this interval.
+  void Refund(uint64_t weight, std::chrono::nanoseconds interval);
   // A probe is a grant made while the breaker is not closed.
   void Hold(uint32_t weight, bool probe);
   void Free(uint32_t weight, bool probe);

@@ -7,6 +7,11 @@
 
 namespace weir::core {
 
+// The rate or the pool's keys may have changed meanwhile. Only what was paid comes back.
+void Permit::Settle(uint64_t paid, uint64_t used) const {
+  used < paid ? bucket->Refund(paid - used, interval) : bucket->Current().Spend(used - paid);
+}
+
 std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration waited,
                                       uint32_t jobs, std::span<const uint32_t> weights) {
   if (lane.claims().empty()) return {};
@@ -24,7 +29,7 @@ std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration
     }
     bucket.Hold(largest, probe);
     bucket.Spend(sum);
-    permits.push_back({claim.bucket, largest, probe, bucket.used()});
+    permits.push_back({claim.bucket, largest, probe, bucket.used(), bucket.settings().interval});
   }
   return permits;
 }
@@ -32,7 +37,8 @@ std::span<const Permit> Permits::Take(uint64_t token, const Lane& lane, Duration
 void Permits::AddStored(uint64_t token, Handle<Bucket> bucket, uint32_t weight, bool probe) {
   bucket->Hold(weight, probe);
   const uint64_t level = bucket->used();
-  held_[token].push_back({std::move(bucket), weight, probe, level});
+  const std::chrono::nanoseconds interval = bucket->settings().interval;
+  held_[token].push_back({std::move(bucket), weight, probe, level, interval});
 }
 
 void Permits::FreeAll(uint64_t token) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <span>
 
@@ -13,8 +14,12 @@ namespace weir::core {
 struct Permit {
   Handle<Bucket> bucket;
   uint32_t weight = 0;
-  bool probe = false;  // It was taken while the breaker was not closed.
-  uint64_t level = 0;  // What the bucket had in use just after.
+  bool probe = false;                   // It was taken while the breaker was not closed.
+  uint64_t level = 0;                   // What the bucket had in use just after.
+  std::chrono::nanoseconds interval{};  // Of the rate that it paid. Zero if there was none.
+
+  // The work really used `used`, and had paid for `paid`.
+  void Settle(uint64_t paid, uint64_t used) const;
 };
 
 // The permits that are held, by the token of their grant. What a bucket has in use is the sum of

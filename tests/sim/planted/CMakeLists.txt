@@ -66,8 +66,8 @@ plant(holder_forgotten_on_restart ${core}/tables/grants.cc
   "const GrantState state = StateIn(record);"
   "const GrantState state = StateIn(record); if (record.job_id() == 0) return true;")
 plant(rate_forgotten_on_restart ${core}/sched/bucket.cc
-  "Cost(weight);\n  Save();"
-  "Cost(weight);")
+  "+ kForever);\n  Save();"
+  "+ kForever);")
 plant(lease_forgotten_on_restart ${core}/operating/start.cc
   "c.pools.Load();"
   "c.pools.Load(); c.workers.SetUsualLease(c.Lease());")
