@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
 #include <mutex>
 #include <set>
 #include <string>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "common/log.h"
+#include "common/pause.h"
 #include "common/status.h"
 #include "coordinator/blobs/restore_list.h"
 #include "coordinator/core/operating/transfers.h"
@@ -53,12 +53,6 @@ Swept DeleteAll(const blobs::Storage& storage, const store::BlobRecords& dead) {
   return swept;
 }
 
-void Rest(const std::stop_token& stop, Duration length) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, length, [] { return false; });
-}
-
 // A coordinator that starts where a restore was killed is the last that can know of its blobs.
 absl::Status TakeOverFromRestore(Api& api) {
   if (!blobs::RestoreList::IsIn(api.store.folder())) return absl::OkStatus();
@@ -84,7 +78,7 @@ void SweepBlobs(Api& api) {
         api.AskCore<store::BlobRecords>(core::CallTo<core::SweepBlobs>(swept.deleted), {});
     // Their deaths are committed, so a backup that starts after this check does not need them.
     if (!dead.ok() || api.storage.AreSweepsPaused()) {
-      Rest(stop, kShortestSweepRest);
+      PauseThread(stop, kShortestSweepRest);
       continue;
     }
     swept = DeleteAll(api.storage, *dead);
@@ -94,7 +88,7 @@ void SweepBlobs(Api& api) {
           {{"error", MessageOf(swept.error)}});
     }
     if (swept.deleted.records().empty()) {
-      Rest(stop, rest);
+      PauseThread(stop, rest);
       rest = std::min(2 * rest, kLongestSweepRest);
     } else {
       rest = kShortestSweepRest;

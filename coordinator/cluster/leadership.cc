@@ -8,8 +8,8 @@
 
 #include "common/limits.h"
 #include "common/log.h"
+#include "common/pause.h"
 #include "coordinator/cluster/election.h"
-#include "coordinator/cluster/pause.h"
 
 namespace weir::cluster {
 

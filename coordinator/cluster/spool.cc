@@ -6,8 +6,8 @@
 
 #include "common/limits.h"
 #include "common/log.h"
+#include "common/pause.h"
 #include "common/status.h"
-#include "coordinator/cluster/pause.h"
 
 namespace weir::cluster {
 namespace {

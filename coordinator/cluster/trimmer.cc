@@ -5,8 +5,8 @@
 #include <functional>
 
 #include "common/limits.h"
+#include "common/pause.h"
 #include "common/status.h"
-#include "coordinator/cluster/pause.h"
 
 namespace weir::cluster {
 namespace {

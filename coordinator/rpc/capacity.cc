@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <chrono>
 #include <climits>
-#include <condition_variable>
-#include <mutex>
+#include <stop_token>
 
 #include "common/host_memory.h"
 #include "common/limits.h"
+#include "common/pause.h"
 #include "common/status.h"
 
 namespace weir::rpc {
@@ -22,7 +22,9 @@ uint64_t MostOpenCalls() { return HostMemory() / 8 / kOpenCallBytes; }
 Capacity::Capacity() {
   quota_.SetMaxThreads(kMaxBlockingCalls + 2 * (kMaxTransfers + kMaxWaitingTransfers));
   ResizeQuota();
-  thread_ = std::jthread([this](const std::stop_token& stop) { Run(stop); });
+  thread_ = std::jthread([this](const std::stop_token& stop) {
+    while (PauseThread(stop, kResizeQuotaEvery)) ResizeQuota();
+  });
 }
 
 void Capacity::Configure(grpc::ServerBuilder& builder) {
@@ -51,15 +53,6 @@ void Capacity::ResizeQuota() {
   const uint64_t least = ScaledToHost(kMaxTransportBytes, kLeastTransportBytes);
   quota_.Resize(std::clamp<uint64_t>(spare, least, kMaxTransportBytes) +
                 open_calls() * kOpenCallBytes);
-}
-
-void Capacity::Run(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::condition_variable_any never;
-  std::unique_lock lock(mutex);
-  while (!never.wait_for(lock, stop, kResizeQuotaEvery, [&] { return stop.stop_requested(); })) {
-    ResizeQuota();
-  }
 }
 
 }  // namespace weir::rpc

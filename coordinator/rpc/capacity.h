@@ -4,7 +4,6 @@
 #include <grpcpp/server_builder.h>
 
 #include <memory>
-#include <stop_token>
 #include <thread>
 
 #include "absl/status/statusor.h"
@@ -30,7 +29,6 @@ class Capacity {
  private:
   size_t open_calls() const { return places_.use_count() - 1; }
   void ResizeQuota();
-  void Run(const std::stop_token& stop);
 
   const Place places_ = std::make_shared<char>();
   grpc::ResourceQuota quota_;

@@ -1,7 +1,8 @@
 #include "coordinator/rpc/watchdog.h"
 
 #include <chrono>
-#include <condition_variable>
+
+#include "common/pause.h"
 
 namespace weir::rpc {
 
@@ -19,10 +20,8 @@ bool Watchdog::Await(grpc::ServerContext& context, Duration& patience,
 }
 
 void Watchdog::Run(const std::stop_token& stop) {
-  std::condition_variable_any never;
-  std::unique_lock lock(mutex_);
-  while (
-      !never.wait_for(lock, stop, std::chrono::seconds(1), [&] { return stop.stop_requested(); })) {
+  while (PauseThread(stop, std::chrono::seconds(1))) {
+    const std::lock_guard lock(mutex_);
     const Time now = SteadyNow();
     for (const auto& [context, deadline] : deadlines_) {
       if (deadline < now) context->TryCancel();

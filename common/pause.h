@@ -6,7 +6,7 @@
 
 #include "common/clock.h"
 
-namespace weir::cluster {
+namespace weir {
 
 // Returns false, and at once, if the thread is to stop.
 inline bool PauseThread(const std::stop_token& stop, Duration length) {
@@ -16,4 +16,4 @@ inline bool PauseThread(const std::stop_token& stop, Duration length) {
   return !stop.stop_requested();
 }
 
-}  // namespace weir::cluster
+}  // namespace weir
