@@ -78,7 +78,12 @@ void PassOnOutcomes(Context& c) {
 }
 
 void BreakCycles(Context& c) {
-  for (std::vector<uint64_t> cycle; !(cycle = c.waits.cycles.Search(c.budget)).empty();) {
+  const auto follow_up_of = [&](uint64_t id) {
+    const Job* follow_up = c.keys.Of(FollowUpKey(id)).waiting;
+    return follow_up != nullptr ? follow_up->id() : 0;
+  };
+  std::vector<uint64_t> cycle;
+  while (!(cycle = c.waits.cycles.Search(c.budget, follow_up_of)).empty()) {
     FailAsBlocked(c, *c.waits.OpenOf(cycle[0]), NameCycle(cycle));
   }
 }

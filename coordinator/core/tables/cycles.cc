@@ -22,10 +22,11 @@ bool Cycles::IsOnPath(const Wait& wait) const {
 void Cycles::Enter(Wait* wait) {
   if (wait == nullptr || !wait->IsOpen() || wait->marks.cleared_in == pass_) return;
   wait->marks.depth = path_.size();
-  path_.push_back({wait});
+  path_.push_back({wait, wait->job_id()});
 }
 
-std::vector<uint64_t> Cycles::Search(Budget& budget) {
+std::vector<uint64_t> Cycles::Search(Budget& budget,
+                                     absl::FunctionRef<uint64_t(uint64_t)> follow_up_of) {
   while (HasWork() && budget.Step()) {
     if (path_.empty()) {
       if (left_in_pass_ == 0) {
@@ -38,9 +39,12 @@ std::vector<uint64_t> Cycles::Search(Budget& budget) {
       continue;
     }
     Level& level = path_.back();
-    const std::optional<Waits::Edge> edge =
-        waits_.FirstEdgeTo(level.wait->job_id(), level.next_link);
+    const std::optional<Waits::Edge> edge = waits_.FirstEdgeTo(level.child, level.next_link);
     if (!edge) {
+      if (const uint64_t follow_up = follow_up_of(level.child)) {
+        level = {level.wait, follow_up};
+        continue;
+      }
       level.wait->marks.cleared_in = pass_;
       path_.pop_back();
       continue;
@@ -60,6 +64,7 @@ std::vector<uint64_t> Cycles::CycleFrom(size_t depth) const {
   size_t newest = 0;
   uint64_t latest = 0;
   for (size_t i = path_.size(); i-- > depth; jobs.push_back(path_[i].wait->job_id())) {
+    if (path_[i].child != path_[i].wait->job_id()) jobs.push_back(path_[i].child);
     if (path_[i].wait->marks.suspected <= latest) continue;
     latest = path_[i].wait->marks.suspected;
     newest = jobs.size();

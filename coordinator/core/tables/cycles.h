@@ -5,6 +5,8 @@
 #include <deque>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+
 namespace weir::core {
 
 class Budget;
@@ -34,13 +36,15 @@ class Cycles {
 
   bool HasWork() const { return !path_.empty() || !suspects_.empty(); }
   // Returns the jobs of a cycle, each of which waits for the next, or none if the budget or the
-  // work has run out. The first closed the cycle, and the caller must end its wait.
-  std::vector<uint64_t> Search(Budget& budget);
+  // work has run out. The first closed the cycle, and the caller must end its wait. A job's
+  // follow-up waits for it too, and `follow_up_of` gives that, or 0.
+  std::vector<uint64_t> Search(Budget& budget, absl::FunctionRef<uint64_t(uint64_t)> follow_up_of);
 
  private:
   struct Level {
     Wait* wait = nullptr;
-    uint64_t next_link = 0;  // Among those that lead to its job.
+    uint64_t child = 0;      // Its job, and then that job's follow-up.
+    uint64_t next_link = 0;  // Among those that lead to `child`.
   };
 
   bool IsOnPath(const Wait& wait) const;

@@ -461,8 +461,12 @@ void Waits::AddEdge(const Edge& edge, uint64_t child) {
   wait.pending_[edge.position] = child;
   ++wait.edges_;
   edges_.emplace_hint(edges_.end(), std::pair(child, edge.link()), &wait);
-  if (jobs_.Find(child) == nullptr) finished_.push_back(child);
-  if (wait.IsOpen() && OpenOf(child) != nullptr && IsAwaited(wait.job_id())) cycles.Suspect(wait);
+  const Job* below = jobs_.Find(child);
+  if (below == nullptr) return finished_.push_back(child);
+  if (!wait.IsOpen() || (OpenOf(child) == nullptr && JobFollowedUnder(below->key()) == 0)) return;
+  const Job* own = jobs_.Find(wait.job_id());
+  if (IsAwaited(wait.job_id()) || (own != nullptr && own->progress().has_follow_up))
+    cycles.Suspect(wait);
 }
 
 uint64_t Waits::RemoveEdge(const Edge& edge) {
