@@ -30,4 +30,9 @@ Sha256::Sum Sha256::Finish() {
   return sum;
 }
 
+std::string Sha256::Digest() {
+  const Sum sum = Finish();
+  return {sum.begin(), sum.end()};
+}
+
 }  // namespace weir

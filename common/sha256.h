@@ -19,6 +19,8 @@ class Sha256 {
   Sha256& Add(std::string_view bytes);
   // Also starts afresh, which is cheaper than making another.
   Sum Finish();
+  // As Finish.
+  std::string Digest();
 
  private:
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;

@@ -55,8 +55,8 @@ auto HeadersOf(const AwsRequest& request) {
   std::vector<std::string> headers = request.headers;
   if (request.signer) {
     // S3 requires it, and checks the body against it. libcurl signs it, but may not add it.
-    const Sha256::Sum sum = Sha256().Add(request.body).Finish();
-    headers.push_back("x-amz-content-sha256: " + absl::BytesToHexString({sum.data(), sum.size()}));
+    headers.push_back("x-amz-content-sha256: " +
+                      absl::BytesToHexString(Sha256().Add(request.body).Digest()));
     if (!request.signer->token.empty())
       headers.push_back("x-amz-security-token: " + request.signer->token);
   }

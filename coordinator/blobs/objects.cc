@@ -26,39 +26,6 @@ static_assert(kLargestMaxValue <= 10'000 * kObjectPartBytes);
 // S3 may take minutes to join the parts, and sends only some white space meanwhile.
 constexpr std::chrono::seconds kPatienceToComplete{60};
 
-// Makes the requests about one object.
-class ObjectCalls {
- public:
-  ObjectCalls(S3& s3, const Object& object) : s3_(s3) {
-    std::pair<std::string, std::string> parts =
-        absl::StrSplit(absl::StripPrefix(object.name, "s3://"), absl::MaxSplits('/', 1));
-    bucket_ = std::move(parts.first);
-    key_ = std::move(parts.second);
-  }
-
-  const std::string& key() const { return key_; }
-  std::string BucketUrl() const { return s3_.UrlOf(bucket_); }
-  std::string Url(const std::string& query = "") const {
-    return BucketUrl() + "/" + absl::StrReplaceAll(UrlEncode(key_), {{"%2F", "/"}}) + query;
-  }
-
-  // A refusal is an error, unless it is one of those `expected`.
-  absl::StatusOr<AwsResponse> Send(AwsRequest request,
-                                   std::initializer_list<std::string_view> expected = {}) const {
-    absl::StatusOr<AwsResponse> response = s3_.Send(std::move(request));
-    if (!response.ok()) return ErrorAt("cannot use the bucket " + bucket_, response.status());
-    if (response->ok() || std::ranges::find(expected, response->error) != expected.end())
-      return response;
-    return Error(Code::kFailedPrecondition, "the bucket {} refuses: {} {}", bucket_,
-                 response->error, response->message);
-  }
-
- private:
-  S3& s3_;
-  std::string bucket_;
-  std::string key_;
-};
-
 absl::Status AbortUploads(const ObjectCalls& calls) {
   const std::string id = calls.key().substr(calls.key().rfind('/') + 1);
   // With host addressing, the bucket's URL has no path yet.
@@ -83,7 +50,7 @@ absl::Status AbortUploads(const ObjectCalls& calls) {
 class ObjectOutput final : public Output {
  public:
   ObjectOutput(std::shared_ptr<S3> s3, const Object& object)
-      : s3_(std::move(s3)), calls_(*s3_, object) {
+      : s3_(std::move(s3)), calls_(*s3_, object.name) {
     part_.reserve(std::min<uint64_t>(object.size, kObjectPartBytes));
   }
 
@@ -185,7 +152,7 @@ class ObjectInput final : public Input {
  private:
   absl::Status Fetch() {
     const size_t size = std::min<uint64_t>(kObjectPartBytes, object_.size - fetched_);
-    const ObjectCalls calls(*s3_, object_);
+    const ObjectCalls calls(*s3_, object_.name);
     std::string().swap(range_);
     WEIR_ASSIGN_OR_RETURN(
         AwsResponse response,
@@ -213,6 +180,23 @@ class ObjectInput final : public Input {
 
 }  // namespace
 
+ObjectCalls::ObjectCalls(S3& s3, const std::string& name)
+    : s3_(s3), name_(absl::StrSplit(absl::StripPrefix(name, "s3://"), absl::MaxSplits('/', 1))) {}
+
+std::string ObjectCalls::Url(const std::string& query) const {
+  return BucketUrl() + "/" + absl::StrReplaceAll(UrlEncode(key()), {{"%2F", "/"}}) + query;
+}
+
+absl::StatusOr<AwsResponse> ObjectCalls::Send(
+    AwsRequest request, std::initializer_list<std::string_view> expected) const {
+  absl::StatusOr<AwsResponse> response = s3_.Send(std::move(request));
+  if (!response.ok()) return ErrorAt("cannot use the bucket " + bucket(), response.status());
+  if (response->ok() || std::ranges::find(expected, response->error) != expected.end())
+    return response;
+  return Error(Code::kFailedPrecondition, "the bucket {} refuses: {} {}", bucket(), response->error,
+               response->message);
+}
+
 std::unique_ptr<Output> WriteToObject(std::shared_ptr<S3> s3, const Object& object) {
   return std::make_unique<ObjectOutput>(std::move(s3), object);
 }
@@ -222,7 +206,7 @@ std::unique_ptr<Input> ReadFromObject(std::shared_ptr<S3> s3, const Object& obje
 }
 
 absl::Status DeleteObject(S3& s3, const Object& object) {
-  const ObjectCalls calls(s3, object);
+  const ObjectCalls calls(s3, object.name);
   // First, so that no upload can become the object afterwards. The object goes even if it fails.
   absl::Status status = object.size > kObjectPartBytes ? AbortUploads(calls) : absl::OkStatus();
   if (absl::IsUnavailable(status)) return status;

@@ -21,11 +21,6 @@ namespace {
 constexpr size_t kIdBytes = 16;
 constexpr size_t kLeastBytesForThread = 256 * kKiB;
 
-std::string DigestOf(Sha256& hash) {
-  const Sha256::Sum sum = hash.Finish();
-  return {sum.begin(), sum.end()};
-}
-
 Object ObjectOf(const store::BlobRecord& record) {
   return {record.bucket() + "/" + record.blob().id(), record.blob().size()};
 }
@@ -55,7 +50,7 @@ absl::StatusOr<std::string> Writer::Finish() {
   if (written_ < size_)
     return Invalid("data: it ended after {} bytes, short of the `size` of {}", written_, size_);
   WEIR_RETURN_IF_ERROR(output_->Finish());
-  return DigestOf(hash_);
+  return hash_.Digest();
 }
 
 bool Writer::MayStillWrite() const { return output_->MayStillWrite(); }
@@ -71,7 +66,7 @@ absl::StatusOr<std::string> Reader::Next() {
                         input_->Read(std::min<uint64_t>(kMaxBlobPartBytes, blob_.size() - read_)));
   read_ += piece.size();
   hash_.Add(piece);
-  if (piece.empty() || (read_ == blob_.size() && DigestOf(hash_) != blob_.sha256())) {
+  if (piece.empty() || (read_ == blob_.size() && hash_.Digest() != blob_.sha256())) {
     return Error(Code::kDataLoss, "the stored value {} is damaged: it does not match its digest",
                  blob_.id());
   }

@@ -4,16 +4,14 @@
 #include <chrono>
 #include <limits>
 #include <memory>
-#include <string_view>
 #include <utility>
 
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "common/limits.h"
 #include "common/sha256.h"
 #include "common/status.h"
+#include "coordinator/blobs/objects.h"
 #include "coordinator/blobs/storage.h"
 
 namespace weir::cluster {
@@ -32,15 +30,6 @@ std::string JournalFolder(const std::string& blobs, const std::string& cluster) 
 
 std::string ObjectName(const std::string& folder, uint64_t offset) {
   return fmt::format("{}{:020}-{}", folder, offset, blobs::NewId());
-}
-
-std::pair<std::string, std::string> BucketAndKey(const std::string& name) {
-  return absl::StrSplit(absl::StripPrefix(name, "s3://"), absl::MaxSplits('/', 1));
-}
-
-std::string CommitDigest(std::string_view commit) {
-  const Sha256::Sum sum = Sha256().Add(commit).Finish();
-  return {sum.begin(), sum.end()};
 }
 
 bool HasLargeValue(const core::Changes& changes) {
@@ -82,7 +71,7 @@ std::optional<store::Entry::Object> CommitObjects::Put(const core::Changes& chan
     NoteObject(folder, object.offset());
     return status;
   });
-  object.set_sha256(CommitDigest(*commit));
+  object.set_sha256(Sha256().Add(*commit).Digest());
   const absl::Status status =
       write_.wait_for(kBucketPatience) == std::future_status::ready ? write_.get() : BucketIsSlow();
   if (status.ok()) return object;
@@ -160,15 +149,10 @@ absl::Status CommitObjects::read_problem() const {
 // The request's URL is what goes after the object's.
 absl::StatusOr<blobs::AwsResponse> CommitObjects::Send(const std::string& name,
                                                        blobs::AwsRequest request) {
-  const auto [bucket, key] = BucketAndKey(name);
-  request.url =
-      fmt::format("{}/{}{}", s3_.UrlOf(bucket),
-                  absl::StrReplaceAll(blobs::UrlEncode(key), {{"%2F", "/"}}), request.url);
+  const blobs::ObjectCalls calls(s3_, name);
+  request.url = calls.Url(request.url);
   request.patience = kBucketPatience;
-  const bool deletes = request.method == "DELETE";
-  WEIR_ASSIGN_OR_RETURN(blobs::AwsResponse response, s3_.Send(std::move(request)));
-  if (response.ok() || (deletes && response.error == "NoSuchKey")) return response;
-  return Error(Code::kFailedPrecondition, "{} {}", response.error, response.message);
+  return request.method == "DELETE" ? calls.Send(request, {"NoSuchKey"}) : calls.Send(request);
 }
 
 absl::Status CommitObjects::Write(const std::string& name, const std::string& bytes) {
@@ -178,7 +162,7 @@ absl::Status CommitObjects::Write(const std::string& name, const std::string& by
 absl::StatusOr<std::string> CommitObjects::Read(const store::Entry::Object& object) {
   WEIR_ASSIGN_OR_RETURN(blobs::AwsResponse response,
                         Send(object.name(), {.method = "GET", .most_bytes = object.size()}));
-  if (CommitDigest(response.body) == object.sha256()) return std::move(response.body);
+  if (Sha256().Add(response.body).Digest() == object.sha256()) return std::move(response.body);
   return absl::DataLossError("it does not match its digest");
 }
 
@@ -191,10 +175,11 @@ absl::Status CommitObjects::Probe(const std::string& folder) {
 
 // Returns the lowest offset that is left.
 absl::StatusOr<uint64_t> CommitObjects::DeleteUpTo(const std::string& folder, uint64_t offset) {
-  const auto [bucket, prefix] = BucketAndKey(folder);
-  const std::string query = "?list-type=2&max-keys=200&prefix=" + blobs::UrlEncode(prefix);
+  const blobs::ObjectCalls calls(s3_, folder);
+  const std::string query = "?list-type=2&max-keys=200&prefix=" + blobs::UrlEncode(calls.key());
   for (bool more = true; more;) {
-    WEIR_ASSIGN_OR_RETURN(const blobs::AwsResponse page, Send("s3://" + bucket, {"GET", query}));
+    WEIR_ASSIGN_OR_RETURN(const blobs::AwsResponse page,
+                          Send("s3://" + calls.bucket(), {"GET", query}));
     more = false;
     for (const std::string& key : blobs::XmlTexts(page.body, "//Contents/Key")) {
       const std::string leaf = key.substr(key.rfind('/') + 1);

@@ -41,8 +41,7 @@ std::string ChecksumOf(const Position& before, const Position& position, std::st
       fmt::format("{} {} {} {} {} {} {} {} {}", position.cluster(), position.term(),
                   position.index(), position.writer(), position.leader(), position.time(),
                   position.offset(), position.format(), position.unfinished());
-  const Sha256::Sum sum = Sha256().Add(before.checksum()).Add(fields).Add(part).Finish();
-  return {sum.data(), 8};
+  return Sha256().Add(before.checksum()).Add(fields).Add(part).Digest().substr(0, 8);
 }
 
 core::Rows& MetaRows(core::Changes& changes) {
