@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "coordinator/cluster/diagnosis.h"
 #include "coordinator/cluster/folder.h"
 
 namespace weir::cli {
@@ -53,6 +54,7 @@ class ClusterStatusCommand : public Command {
                           position.index()));
       return 0;
     }
+    const std::jthread warner = cluster::WarnWhileWaiting(globals.endpoint.address, PrintError);
     WEIR_ASSIGN_OR_RETURN(const auto coordinator, Client(globals.endpoint).GetCoordinator());
     if (!coordinator.has_cluster()) {
       return absl::FailedPreconditionError(
@@ -100,16 +102,20 @@ class ClusterLeaveCommand : public Command {
   void Declare(Flags& flags) override {
     flags.Add("--data", folder_, "Make this stopped replica's folder a lone coordinator's")
         .Add("--replica", address_,
-             "Or forget the replica at this address, which has gone for good");
+             "Or forget the replica at this address, which has gone for good")
+        .Add("--force", force_, "With --data, do without --etcd, and leave the cluster as it is");
     DeclareEtcdFlags(flags, etcd_);
-    flags.Notes(
-        "With --data, stop every replica first. --etcd then lets the folder take the last "
-        "commits.");
+    flags.Notes("With --data, stop every replica first.");
   }
 
   Exit Run(const Globals& /*globals*/) override {
     if (folder_.has_value() == address_.has_value())
       return Invalid("give either --data or --replica");
+    if (folder_ && etcd_.urls.empty() && !force_) {
+      return Invalid(
+          "--etcd: give it, so that the folder takes the last commits and no other replica can "
+          "lead again. If etcd has gone for good, stop all the replicas and give --force");
+    }
     std::unique_ptr<cluster::EtcdJournal> journal;
     if (address_ || !etcd_.urls.empty()) {
       WEIR_ASSIGN_OR_RETURN(journal, cluster::EtcdJournal::Connect(etcd_));
@@ -122,13 +128,13 @@ class ClusterLeaveCommand : public Command {
     WEIR_ASSIGN_OR_RETURN(const bool whole, cluster::Leave(*folder_, journal.get()));
     PrintLine(whole ? "the folder is a lone coordinator's, with every commit"
                     : "the folder is a lone coordinator's. It may lack the last commits, so it "
-                      "starts as after a restore. Without --etcd the cluster is not ended, so "
-                      "make sure that none of its replicas runs");
+                      "starts as after a restore");
     return 0;
   }
 
   std::optional<std::string> folder_, address_;
   cluster::EtcdOptions etcd_;
+  bool force_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "common/status.h"
+#include "coordinator/cluster/diagnosis.h"
 
 namespace weir::cli {
 namespace {
@@ -9,6 +10,7 @@ class ExplainCommand : public Command {
   void Declare(Flags& flags) override { flags.Require("id", id_, "The job").Coordinator().Json(); }
 
   Exit Run(const Globals& globals) override {
+    const std::jthread warner = cluster::WarnWhileWaiting(globals.endpoint.address, PrintError);
     WEIR_ASSIGN_OR_RETURN(const v1::ExplainResponse response,
                           Client(globals.endpoint).Explain(id_));
     if (globals.json) {

@@ -129,9 +129,10 @@ struct Coordinator::Parts {
       return status;
     };
     WEIR_ASSIGN_OR_RETURN(
-        replica, cluster::Replica::Start({options.data_folder, options.etcd, listen,
-                                          options.advertise, peer, [this] { return OwnConfig(); },
-                                          [this] { ApplyOwnConfig(); }, serve}));
+        replica,
+        cluster::Replica::Start({options.data_folder, options.etcd, listen, options.advertise, peer,
+                                 [this] { return refused ? nullptr : OwnConfig(); },
+                                 [this] { ApplyOwnConfig(); }, serve}));
     current.replica = replica.get();
     address = replica->address();
     return absl::OkStatus();
@@ -182,11 +183,13 @@ struct Coordinator::Parts {
         std::unique_lock lock(mutex);
         const bool same = cluster::IsSameConfig(*std::exchange(own_config, *config), **config);
         lock.unlock();
+        refused = false;
         // Or a comment that is added to an old file would put that in force.
         if (!hung_up.exchange(false) && same && replica)
           return Log(Level::kInfo, "the config file says the same as before");
         return Push({0, core::Reload{*std::move(config)}});
       }
+      refused = true;
       Log(Level::kError, "config refused; the old one stays in force",
           {{"error", MessageOf(config.status())}});
     });
@@ -212,6 +215,7 @@ struct Coordinator::Parts {
   std::string address;
   std::mutex mutex;
   ConfigPtr own_config;
+  std::atomic<bool> refused = false;  // The config file, as it is now.
   std::atomic<bool> hung_up = false;  // SIGHUP has asked for the file to be read again.
   api::CurrentTerm current;
   std::unique_ptr<Store> store;  // A replica has its own.

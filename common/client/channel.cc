@@ -69,7 +69,8 @@ bool HasHungUp(const std::string& cause) {
 
 absl::Status UnreachableError(const Endpoint& endpoint, const std::string& cause) {
   const auto says = [&](const char* text) { return absl::StrContains(cause, text); };
-  const char* advice = "start one with `weir dev`, or set WEIR_ADDRESS";
+  const char* advice = IsList(endpoint) ? "its cluster is down, or has no leader"
+                                        : "start one with `weir dev`, or set WEIR_ADDRESS";
   if (says("andshake") || says("verification")) {
     advice =
         "the TLS handshake failed: check that it uses TLS, and that its certificate is for that "

@@ -7,6 +7,7 @@
 #include <array>
 #include <map>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
@@ -14,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "common/fd.h"
 #include "common/net/listen.h"
+#include "common/pause.h"
 #include "common/status.h"
 
 namespace weir::cluster {
@@ -63,6 +65,19 @@ std::string AskWhy(const std::string& address) {
   return std::ranges::count(kDiagnoses, answer, &Diagnosis::phrase) > 0 ? answer : "";
 }
 
+std::string CausesAt(const std::string& addresses) {
+  std::map<std::string, std::vector<std::string>> by_answer;
+  const std::vector<std::string> replicas =
+      absl::StrSplit(addresses, absl::ByAnyChar(", "), absl::SkipEmpty());
+  for (const std::string& address : replicas) {
+    if (const std::string answer = AskWhy(address); !answer.empty())
+      by_answer[answer].push_back(address);
+  }
+  return absl::StrJoin(by_answer, "; ", [](std::string* text, const auto& said) {
+    *text += fmt::format("at {}, {}", absl::StrJoin(said.second, " and "), said.first);
+  });
+}
+
 }  // namespace
 
 bool AnswerIfAsked(int fd, const absl::Status& cause) {
@@ -78,21 +93,22 @@ bool AnswerIfAsked(int fd, const absl::Status& cause) {
 absl::Status Diagnosed(const std::string& addresses, const absl::Status& error) {
   if (!absl::IsUnavailable(error) || !absl::StrContains(error.message(), "the coordinator at "))
     return error;
-  std::map<std::string, std::vector<std::string>> by_answer;
-  const std::vector<std::string> replicas =
-      absl::StrSplit(addresses, absl::ByAnyChar(", "), absl::SkipEmpty());
-  for (const std::string& address : replicas) {
-    if (const std::string answer = AskWhy(address); !answer.empty())
-      by_answer[answer].push_back(address);
-  }
-  if (by_answer.empty()) return error;
+  const std::string causes = CausesAt(addresses);
+  if (causes.empty()) return error;
   // A call that was cut off may have been carried out, which its error says.
-  std::string text = absl::StartsWith(error.message(), "cannot reach")
-                         ? "the cluster is up but can't serve"
-                         : MessageOf(error);
-  for (const auto& [answer, sayers] : by_answer)
-    text += fmt::format("; at {}, {}", absl::StrJoin(sayers, " and "), answer);
-  return absl::UnavailableError(text + ". The replicas' logs say more");
+  const bool was_sent = !absl::StartsWith(error.message(), "cannot reach");
+  return Error(Code::kUnavailable, "{}; {}. The replicas' logs say more",
+               was_sent ? MessageOf(error) : "the cluster is up but can't serve", causes);
+}
+
+std::jthread WarnWhileWaiting(const std::string& addresses,
+                              std::function<void(const std::string&)> warn) {
+  return std::jthread([addresses, warn = std::move(warn)](const std::stop_token& stop) {
+    for (std::string last; PauseThread(stop, std::chrono::seconds(1));) {
+      const std::string causes = CausesAt(addresses);
+      if (!causes.empty() && causes != std::exchange(last, causes)) warn(causes + "; still trying");
+    }
+  });
 }
 
 }  // namespace weir::cluster

@@ -2,7 +2,9 @@
 // authenticated and nothing is encrypted, so an answer is only ever one of a few fixed phrases.
 #pragma once
 
+#include <functional>
 #include <string>
+#include <thread>
 
 #include "absl/status/status.h"
 
@@ -14,5 +16,8 @@ bool AnswerIfAsked(int fd, const absl::Status& cause);
 
 // Improves an error from a call to `addresses`, if the replicas there are up but can't serve.
 absl::Status Diagnosed(const std::string& addresses, const absl::Status& error);
+// Until the result is dropped, tells `warn` why they can't, each time that changes.
+[[nodiscard]] std::jthread WarnWhileWaiting(const std::string& addresses,
+                                            std::function<void(const std::string&)> warn);
 
 }  // namespace weir::cluster

@@ -66,4 +66,18 @@ class Etcd {
   std::string token_;
 };
 
+inline constexpr std::chrono::seconds kCommandPatience{10};
+
+// Repeats a call to etcd while that is unavailable.
+auto Patiently(const auto& call, Duration patience = kCommandPatience) {
+  for (const Time until = SteadyNow() + patience;;) {
+    auto result = call();
+    if constexpr (requires { result.status(); }) {
+      if (!absl::IsUnavailable(result.status()) || SteadyNow() >= until) return result;
+    } else if (!absl::IsUnavailable(result) || SteadyNow() >= until) {
+      return result;
+    }
+  }
+}
+
 }  // namespace weir::cluster

@@ -11,6 +11,9 @@ namespace {
 
 std::string LogKey(uint64_t index) { return fmt::format("log/{:020}", index); }
 
+// Only the last thousand are kept.
+std::string TermKey(uint64_t term) { return fmt::format("terms/{:03}", term % 1'000); }
+
 // Empty if that operation found no key.
 std::string ValueIn(const etcd::Outcome& outcome, int operation) {
   if (operation >= outcome.results_size()) return "";
@@ -66,6 +69,8 @@ absl::StatusOr<bool> EtcdJournal::Append(const std::string& after, uint64_t inde
   *transaction.add_conditions() = Has("head", after);
   *transaction.add_then() = Put("head", head);
   *transaction.add_then() = Put(LogKey(index), entry);
+  if (const uint64_t term = PositionIn(after).term(); term != PositionIn(head).term())
+    *transaction.add_then() = Put(TermKey(term), after);
   *transaction.add_otherwise() = Get(LogKey(index));
   WEIR_ASSIGN_OR_RETURN(const etcd::Outcome outcome, etcd_->Run(transaction));
   return outcome.held() || ValueIn(outcome, 0) == entry;
@@ -134,6 +139,18 @@ absl::StatusOr<EtcdJournal::Overview> EtcdJournal::Look() {
     }
   }
   return overview;
+}
+
+// A term has one writer, which stops once etcd has lost any of its entries.
+absl::StatusOr<bool> EtcdJournal::HasHad(const Position& entry) {
+  etcd::Transaction transaction;
+  *transaction.add_then() = Get("head");
+  *transaction.add_then() = Get(TermKey(entry.term()));
+  WEIR_ASSIGN_OR_RETURN(const etcd::Outcome outcome, etcd_->Run(transaction));
+  const Position head = PositionIn(ValueIn(outcome, 0));
+  const Position last = head.term() == entry.term() ? head : PositionIn(ValueIn(outcome, 1));
+  return last.cluster() == entry.cluster() && last.term() == entry.term() &&
+         last.writer() == entry.writer() && last.index() >= entry.index();
 }
 
 absl::Status EtcdJournal::Publish(const store::Presence& member) {

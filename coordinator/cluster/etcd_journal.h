@@ -17,6 +17,7 @@ namespace weir::cluster {
 //   head             the Position of the last entry
 //   log/INDEX        an Entry
 //   trimmed          the Position of the last that has gone
+//   terms/SLOT       the Position of the last entry of a recent term
 //   members/ADDRESS  a Presence
 //   secret           the API key that replicas use with each other
 //
@@ -43,6 +44,8 @@ class EtcdJournal final : public Journal {
   // Ends the cluster, unless its head has moved on. It is safe to repeat.
   absl::StatusOr<bool> Close(const std::string& head);
   absl::StatusOr<Overview> Look();
+  // Whether that entry is known to be one of the journal's, even if it has been trimmed.
+  absl::StatusOr<bool> HasHad(const Position& entry);
   absl::Status Publish(const store::Presence& member);
   absl::Status RemoveMember(const std::string& address);
   // Drops some of the entries after `trimmed`, up to and with `point`, and returns the last of

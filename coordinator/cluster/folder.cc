@@ -22,19 +22,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::chrono::seconds kCommandPatience{10};
-
 std::string RandomHex(size_t bytes) {
   std::string random(bytes, '\0');
   WEIR_CHECK(getentropy(random.data(), bytes) == 0);
   return absl::BytesToHexString(random);
-}
-
-auto Patiently(const auto& call) {
-  for (const Time until = SteadyNow() + kCommandPatience;;) {
-    auto result = call();
-    if (!absl::IsUnavailable(result.status()) || SteadyNow() >= until) return result;
-  }
 }
 
 void MarkRestored(Store& store, core::Changes& changes) {
@@ -126,7 +117,7 @@ absl::Status Forget(const std::string& address, EtcdJournal& journal) {
   if (IsRunningAt(address, overview.secret)) {
     return Error(Code::kFailedPrecondition, "the replica at {} is running; stop it first", address);
   }
-  return journal.RemoveMember(address);
+  return Patiently([&] { return journal.RemoveMember(address); });
 }
 
 absl::StatusOr<bool> Leave(const std::string& folder, EtcdJournal* journal) {

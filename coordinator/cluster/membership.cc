@@ -1,8 +1,10 @@
 #include "coordinator/cluster/membership.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/status.h"
@@ -13,14 +15,20 @@ namespace weir::cluster {
 namespace {
 
 Duration LagOf(const store::Presence& member, const Position& head) {
-  return Duration(
-      member.seen().time() == 0 ? 0 : std::max<int64_t>(0, head.time() - member.seen().time()));
+  // The first entries have no time.
+  const int64_t seen_at = member.seen().time() != 0 ? member.seen().time() : member.published_at();
+  return Duration(seen_at == 0 ? 0 : std::max<int64_t>(0, head.time() - seen_at));
 }
 
-// 0 unless it has stopped publishing itself.
+// 0 unless it has stopped publishing itself. An older program doesn't say when it last did.
 Duration DownFor(const store::Presence& member, const Position& head) {
-  const Duration silence(head.time() - std::max(member.published_at(), member.seen().time()));
+  const Duration silence(head.time() - member.published_at());
   return member.published_at() != 0 && silence > kMostStandbyLag ? silence : Duration();
+}
+
+bool IsOnRoster(const store::Presence& member, const Position& last) {
+  return last.format() < core::kFormatVersion ||
+         std::ranges::count(last.replicas(), member.address()) > 0;
 }
 
 absl::Status StatusProblem(const absl::Status& status) {
@@ -61,7 +69,37 @@ void Membership::Change(absl::FunctionRef<void(store::Presence&)> change) {
   change(self_);
 }
 
-absl::Status Membership::Publish() { return journal_.Publish(Self()); }
+void Membership::SetOwnProblems(std::vector<std::string> problems) {
+  const std::lock_guard lock(mutex_);
+  own_problems_ = std::move(problems);
+}
+
+void Membership::Learn(const EtcdJournal::Overview& overview) {
+  const std::lock_guard lock(mutex_);
+  overview_ = overview;
+  const auto& members = overview.members;
+  const auto earlier = std::ranges::find(members, self_.address(), &store::Presence::address);
+  if (earlier != members.end() && self_.matched_config().empty())
+    self_.set_matched_config(earlier->matched_config());
+}
+
+absl::Status Membership::Publish() {
+  // Before it overwrites what an earlier process has published.
+  if (!overview().head) {
+    WEIR_ASSIGN_OR_RETURN(const EtcdJournal::Overview first, journal_.Look());
+    Learn(first);
+  }
+  std::unique_lock lock(mutex_);
+  const int64_t time = std::max(overview_.head.value_or(Position()).time(), self_.seen().time());
+  // The core's clock will start from the wall clock.
+  self_.set_published_at(time != 0 ? time : WallNow().time_since_epoch().count());
+  std::vector<std::string> problems = own_problems_;
+  if (const absl::Status read = journal_.objects().read_problem(); !read.ok() && !leading_)
+    problems.push_back(MessageOf(read));
+  self_.set_problem(absl::StrJoin(problems, "; "));
+  lock.unlock();
+  return journal_.Publish(Self());
+}
 
 absl::StatusOr<Position> Membership::StartSeeding() {
   WEIR_ASSIGN_OR_RETURN(const EtcdJournal::Overview overview, journal_.Look());
@@ -73,8 +111,8 @@ absl::StatusOr<Position> Membership::StartSeeding() {
     if (member.address() == overview.head->leader() && member.stored().index() > from.index())
       from = member.stored();
   }
+  Learn(overview);
   std::unique_lock lock(mutex_);
-  overview_ = overview;
   self_.set_seeding(true);
   *self_.mutable_stored() = *self_.mutable_seen() = from;
   lock.unlock();
@@ -89,7 +127,8 @@ void Membership::SetSpooled(const Position& spooled) {
 
 void Membership::Refresh(bool leading) {
   const store::Presence self = Self();
-  if (self.has_stored()) SetPublished(journal_.Publish(self));
+  leading_ = leading;
+  if (self.has_stored()) SetPublished(Publish());
   absl::StatusOr<EtcdJournal::Overview> overview = journal_.Look();
   const absl::StatusOr<uint64_t> bytes = leading ? journal_.etcd().DatabaseBytes() : 0;
   if (!leading) {
@@ -102,10 +141,8 @@ void Membership::Refresh(bool leading) {
     full_ = overview->head->offset() > point.offset() + kMaxJournalBytes;
     overview->trimmed = trimmer_.Trim(overview->trimmed, point);
   }
+  if (overview.ok()) Learn(*overview);
   const std::lock_guard lock(mutex_);
-  if (overview.ok()) overview_ = *std::move(overview);
-  if (overview_.head) self_.set_published_at(overview_.head->time());
-  self_.set_problem(leading ? "" : MessageOf(journal_.objects().read_problem()));
   etcd_bytes_ = bytes.value_or(etcd_bytes_);
   if (!leading) return problems_.clear();
   using Problem = v1::Cluster::Problem;
@@ -183,10 +220,11 @@ v1::Cluster Membership::Describe(const std::string& leader) const {
       replica.set_problem(member.diverged() ? "it has commits that etcd has lost"
                                             : member.problem());
     }
-    replica.set_role(member.address() == leader  ? v1::Cluster::Replica::LEADER
-                     : member.seeding()          ? v1::Cluster::Replica::SEEDING
-                     : CanTakeOver(member, head) ? v1::Cluster::Replica::STANDBY
-                                                 : v1::Cluster::Replica::BEHIND);
+    const bool is_ready = CanTakeOver(member, head) && IsOnRoster(member, self_.seen());
+    replica.set_role(member.address() == leader ? v1::Cluster::Replica::LEADER
+                     : member.seeding()         ? v1::Cluster::Replica::SEEDING
+                     : is_ready                 ? v1::Cluster::Replica::STANDBY
+                                                : v1::Cluster::Replica::BEHIND);
   }
   return cluster;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "coordinator/cluster/etcd_journal.h"
@@ -22,7 +23,10 @@ class Membership {
   // The next Refresh publishes these.
   void SetPosition(const Position& seen, const Position& stored);
   void Change(absl::FunctionRef<void(store::Presence&)> change);
+  void SetOwnProblems(std::vector<std::string> problems);
   absl::Status Publish();
+  // Also takes up what an earlier process at this address had found of its config.
+  void Learn(const EtcdJournal::Overview& overview);
   // Has the journal kept from where any copy of the leader's store may be. Returns its head.
   absl::StatusOr<Position> StartSeeding();
   // While it is seeding: it needs no entry up to this one.
@@ -47,8 +51,10 @@ class Membership {
   EtcdJournal& journal_;
   Trimmer trimmer_;
   std::atomic<bool> full_ = false;
+  std::atomic<bool> leading_ = false;
   mutable std::mutex mutex_;
   store::Presence self_;
+  std::vector<std::string> own_problems_;
   EtcdJournal::Overview overview_;
   uint64_t etcd_bytes_ = 0;
   absl::Status etcd_error_;

@@ -17,6 +17,8 @@ namespace {
 
 // It is added to a takeover from a frozen leader.
 constexpr std::chrono::milliseconds kAnswerPatience{250};
+// Longer, so that a replica on a busy host is not taken for a stopped one.
+constexpr std::chrono::seconds kRunningPatience{2};
 constexpr std::chrono::seconds kResolveEvery{2};
 
 struct Exchange {
@@ -45,8 +47,9 @@ Fd StartConnecting(const ListenAddress& to) {
   return fd;
 }
 
-void RunExchanges(std::vector<Exchange>& exchanges, const std::string& question) {
-  for (const Time until = SteadyNow() + kAnswerPatience;;) {
+void RunExchanges(std::vector<Exchange>& exchanges, const std::string& question,
+                  Duration patience) {
+  for (const Time until = SteadyNow() + patience;;) {
     std::vector<pollfd> polled;
     bool open = false;
     for (const Exchange& each : exchanges) {
@@ -63,7 +66,7 @@ void RunExchanges(std::vector<Exchange>& exchanges, const std::string& question)
 }
 
 std::vector<store::Answer> AskEach(const std::map<std::string, ListenAddress>& replicas,
-                                   const PeerCodec& codec) {
+                                   const PeerCodec& codec, Duration patience) {
   std::random_device random;
   store::PeerMessage question;
   question.set_nonce(uint64_t{random()} << 32 | random());
@@ -73,7 +76,7 @@ std::vector<store::Answer> AskEach(const std::map<std::string, ListenAddress>& r
   exchanges.reserve(replicas.size());
   for (const auto& [address, to] : replicas)
     exchanges.push_back({.address = address, .socket = StartConnecting(to)});
-  RunExchanges(exchanges, frame);
+  RunExchanges(exchanges, frame, patience);
 
   std::vector<store::Answer> answers;
   for (const Exchange& each : exchanges) {
@@ -115,14 +118,14 @@ std::vector<store::Answer> Peers::Ask(const std::vector<std::string>& addresses)
     const std::lock_guard lock(mutex_);
     if (const std::optional<ListenAddress>& to = known_.at(address)) replicas.emplace(address, *to);
   }
-  return AskEach(replicas, codec_);
+  return AskEach(replicas, codec_, kAnswerPatience);
 }
 
 bool IsRunningAt(const std::string& address, const std::string& secret) {
   const absl::StatusOr<ListenAddress> resolved = ListenAddress::Resolve(address);
   PeerCodec codec;
   codec.SetSecret(secret);
-  return resolved.ok() && !AskEach({{address, *resolved}}, codec).empty();
+  return resolved.ok() && !AskEach({{address, *resolved}}, codec, kRunningPatience).empty();
 }
 
 }  // namespace weir::cluster

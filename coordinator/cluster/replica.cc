@@ -5,12 +5,15 @@
 
 #include "common/limits.h"
 #include "common/log.h"
+#include "common/pause.h"
 #include "common/status.h"
-#include "coordinator/cluster/pause.h"
+#include "coordinator/cluster/diverged.h"
 #include "coordinator/cluster/seed.h"
 
 namespace weir::cluster {
 namespace {
+
+constexpr std::chrono::seconds kLongestSeedPause{30};
 
 // Null if it must be seeded.
 absl::StatusOr<std::unique_ptr<Store>> OpenReplicaStore(const std::string& folder) {
@@ -41,7 +44,7 @@ absl::StatusOr<std::unique_ptr<Replica>> Replica::Start(Options options) {
 absl::Status Replica::Open() {
   WEIR_ASSIGN_OR_RETURN(journal_, EtcdJournal::Connect(options_.etcd));
   WEIR_ASSIGN_OR_RETURN(store_, OpenReplicaStore(options_.folder));
-  const absl::StatusOr<EtcdJournal::Overview> overview = journal_->Look();
+  const auto overview = Patiently([&] { return journal_->Look(); }, kAppendPatience);
   // One of the two could claim the lead while the other says that it has not.
   if (overview.ok() && IsRunningAt(options_.advertise, overview->secret)) {
     return Invalid("--advertise: another replica is running at {}", options_.advertise);
@@ -51,17 +54,16 @@ absl::Status Replica::Open() {
       options_.advertise.empty() ? options_.listen.WithPort(front->port()) : options_.advertise;
   members_ = std::make_unique<Membership>(*journal_, address_);
   elector_.emplace(*journal_, *members_, peers_);
-  self_check_.emplace(*members_, options_.own_config);
+  self_check_.emplace(*members_, options_.folder, options_.own_config);
+  if (overview.ok()) members_->Learn(*overview);
   if (store_) {
     Standby standby(*journal_, std::bind_front(&Store::Commit, store_.get()), *PositionOf(*store_));
     absl::Status status = Poll(standby);
     // One that knows more than etcd stays, to tell the others.
     if (absl::IsFailedPrecondition(status) && !standby.HasDiverged()) return status;
+    self_check_->Run(*store_);
   }
-  if (overview.ok()) {
-    self_check_->Recall(overview->members);
-    Meet(*overview);
-  }
+  if (overview.ok()) Meet(*overview);
   router_ = std::make_unique<Router>(std::move(front), address_);
   router_->Open([this] { return Answer(); }, [this] { return members_->etcd_error(); });
   return absl::OkStatus();
@@ -79,7 +81,9 @@ void Replica::Run() {
     const absl::Status status = store_ ? StandBy() : SeedStore();
     if (status.ok()) continue;
     router_->Hold(status);
-    std::this_thread::sleep_for(kBeatEvery);
+    do {
+      std::this_thread::sleep_for(kBeatEvery);
+    } while (!stopping_ && SteadyNow() < seed_again_at_);
   }
 }
 
@@ -90,8 +94,16 @@ absl::Status Replica::SeedStore() {
   router_->Follow(head);
   WEIR_ASSIGN_OR_RETURN(const Endpoint leader, LeaderEndpoint());
   Log(Level::kInfo, "seeding the store", {{"leader", leader.address}});
-  WEIR_RETURN_IF_ERROR(
-      At("cannot seed the store", Seed(options_.folder, leader, *journal_, *members_, stopping_)));
+  const absl::Status seeded =
+      At("cannot seed the store", Seed(options_.folder, leader, *journal_, *members_, stopping_));
+  if (!seeded.ok()) {
+    members_->SetOwnProblems({MessageOf(seeded)});
+    // Each try has the leader read its store again.
+    seed_pause_ = std::clamp<Duration>(2 * seed_pause_, kBeatEvery, kLongestSeedPause);
+    seed_again_at_ = SteadyNow() + seed_pause_;
+    return seeded;
+  }
+  seed_pause_ = Duration();
   WEIR_ASSIGN_OR_RETURN(store_, OpenReplicaStore(options_.folder));
   if (store_) Log(Level::kInfo, "the store is seeded");
   return absl::OkStatus();
@@ -99,11 +111,13 @@ absl::Status Replica::SeedStore() {
 
 absl::Status Replica::StandBy() {
   if (!purger_) purger_.emplace(*store_);
+  self_check_->Run(*store_);
   Standby standby(*journal_, std::bind_front(&Store::Commit, store_.get()), *PositionOf(*store_),
                   ahead_);
   for (Time heard_at = SteadyNow(); !stopping_;) {
     const absl::Status status = Poll(standby);
     if (absl::IsOutOfRange(status)) {
+      WEIR_RETURN_IF_ERROR(KeepIfDiverged(*store_, options_.folder, *journal_));
       Log(Level::kWarn, "this replica is too far behind for the journal");
       purger_.reset();
       store_.reset();
@@ -144,6 +158,7 @@ absl::Status Replica::Poll(Standby& standby) {
 
 absl::Status Replica::LeadFrom(const Standby& standby) {
   router_->Hold();
+  members_->Learn(elector_->overview());
   Meet(elector_->overview());
   seen_terms_.OnClaiming(standby.seen());
   const auto term = std::make_shared<Leadership>(

@@ -32,9 +32,9 @@ class Replica {
     std::string folder;
     EtcdOptions etcd;
     ListenAddress listen;
-    std::string advertise;  // Empty for `listen`.
-    TlsFiles peer_tls;      // For calls to the leader.
-    std::function<ConfigPtr()> own_config;
+    std::string advertise;                  // Empty for `listen`.
+    TlsFiles peer_tls;                      // For calls to the leader.
+    std::function<ConfigPtr()> own_config;  // Null while its file is refused.
     std::function<void()> apply_own_config;
     // Serves for one term: it calls Lead, and returns when that has.
     std::function<absl::Status(Store&, Replica&, const std::string& peer_key)> serve;
@@ -95,6 +95,8 @@ class Replica {
   std::unique_ptr<Store> store_;   // Null until it has been seeded.
   std::optional<Purger> purger_;   // Of `store_`. It lasts through terms, so it delays no takeover.
   std::optional<Duration> ahead_;  // The core's clock, from one Standby to the next.
+  Duration seed_pause_{};
+  Time seed_again_at_;
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> in_outage_ = false;
 

@@ -7,6 +7,7 @@ namespace weir::cluster {
 namespace {
 
 constexpr uint32_t kFirstFormatWithCallers = 3;
+constexpr std::chrono::seconds kWarnEvery{5};
 
 absl::Status NoLeader() { return absl::UnavailableError("the cluster has no leader"); }
 
@@ -44,13 +45,15 @@ void Router::Follow(const Position& head) {
 void Router::Hold(const absl::Status& cause) {
   if (leader().ok()) {
     followed_term_ = 0;
+    warned_ = NoLeader();
     SetLeader(NoLeader());
     front_->Hold();
   }
-  const absl::Status before = leader().status();
-  if (cause.ok() || cause == before) return;
+  if (cause.ok()) return;
   // An outage of etcd fails in another way at each member.
-  if (cause.code() != before.code() || SteadyNow() > warned_at_ + std::chrono::seconds(5)) {
+  const bool is_due = cause.code() != warned_.code() || SteadyNow() > warned_at_ + kWarnEvery;
+  if (cause != warned_ && is_due) {
+    warned_ = cause;
     warned_at_ = SteadyNow();
     Log(Level::kWarn, "this replica can't serve", {{"cause", MessageOf(cause)}});
   }

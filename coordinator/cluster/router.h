@@ -38,6 +38,7 @@ class Router {
 
   const std::string address_;
   uint64_t followed_term_ = 0;
+  absl::Status warned_;
   Time warned_at_;
   mutable std::mutex mutex_;
   absl::StatusOr<std::string> leader_ = absl::UnavailableError("it has just started");

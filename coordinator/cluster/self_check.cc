@@ -10,6 +10,7 @@
 #include "common/log.h"
 #include "common/sha256.h"
 #include "common/status.h"
+#include "coordinator/cluster/diverged.h"
 #include "coordinator/cluster/election.h"
 #include "coordinator/core/tables/records.h"
 #include "coordinator/core/tables/space.h"
@@ -25,8 +26,7 @@ std::string DigestOfConfig(const v1::Config& config) {
     coded.SetSerializationDeterministic(true);
     config.SerializeToCodedStream(&coded);
   }
-  const Sha256::Sum sum = Sha256().Add(bytes).Finish();
-  return {sum.data(), 16};
+  return Sha256().Add(bytes).Digest().substr(0, 16);
 }
 
 }  // namespace
@@ -36,27 +36,23 @@ bool IsSameConfig(const v1::Config& in_force, v1::Config own) {
   return DigestOfConfig(in_force) == DigestOfConfig(own);
 }
 
-void SelfCheck::Recall(const std::vector<store::Presence>& members) {
-  members_.Change([&](store::Presence& self) {
-    const auto earlier = std::ranges::find(members, self.address(), &store::Presence::address);
-    if (earlier != members.end()) self.set_matched_config(earlier->matched_config());
-  });
-}
-
 bool SelfCheck::Run(Store& store) {
   if (SteadyNow() < ran_at_ + kHousekeepEvery) return false;
   ran_at_ = SteadyNow();
   const ConfigPtr own = own_config_();
   const std::optional<std::string> row = store.Get(core::Table::kMeta, core::kConfigRow);
-  const v1::Config in_force = row ? core::Parse<v1::Config>(*row) : *own;
+  const v1::Config in_force = row || !own ? core::Parse<v1::Config>(row.value_or("")) : *own;
   in_force_ = DigestOfConfig(in_force);
-  const std::string digest = DigestOfConfig(*own);
-  const bool differs = digest != in_force_ && !IsSameConfig(in_force, *own);
-  if (differs && !members_.Self().config_differs()) {
+  const std::string digest = own ? DigestOfConfig(*own) : "";
+  const bool differs = !own || (digest != in_force_ && !IsSameConfig(in_force, *own));
+  if (own && differs && !members_.Self().config_differs()) {
     Log(Level::kWarn,
         "this replica's config is not the one in force; give it to the other replicas too, or send "
         "SIGHUP to a leader that has it");
   }
+  std::vector<std::string> problems = DivergedStoresIn(folder_);
+  if (!own) problems.emplace_back("its config file was refused, and its log says why");
+  members_.SetOwnProblems(std::move(problems));
   const uint64_t free = store.FreeBytes();
   const uint64_t least = in_force.min_free_bytes();
   low_on_disk_ = free < least;
@@ -83,7 +79,7 @@ bool SelfCheck::ShouldApplyConfig(const std::vector<store::Presence>& members) {
     if (member.matched_config() == in_force_) ++changed_to_it;
   }
   const bool agreed = have_it == members.size() || 2 * changed_to_it > members.size();
-  if (!self.config_differs() || !is_new || !agreed) return false;
+  if (!self.config_differs() || self.config().empty() || !is_new || !agreed) return false;
   const std::string offer = std::to_string(self.seen().term()) + self.config();
   return std::exchange(applied_, offer) != offer;
 }

@@ -17,11 +17,10 @@ bool IsSameConfig(const v1::Config& in_force, v1::Config own);
 // Looks at a replica's own config and disk, and tells the others what it finds.
 class SelfCheck {
  public:
-  SelfCheck(Membership& members, std::function<ConfigPtr()> own_config)
-      : members_(members), own_config_(std::move(own_config)) {}
+  // `own_config` gives null while the file is refused.
+  SelfCheck(Membership& members, std::string folder, std::function<ConfigPtr()> own_config)
+      : members_(members), folder_(std::move(folder)), own_config_(std::move(own_config)) {}
 
-  // Takes up what an earlier process at this address had found.
-  void Recall(const std::vector<store::Presence>& members);
   // Returns false if it has run too lately to run again.
   bool Run(Store& store);
 
@@ -34,6 +33,7 @@ class SelfCheck {
 
  private:
   Membership& members_;
+  const std::string folder_;
   const std::function<ConfigPtr()> own_config_;
   Time ran_at_;
   std::string in_force_;  // Its digest.

@@ -31,7 +31,7 @@ std::vector<std::string> OldCopiesIn(const std::string& folder) {
     for (const auto& entry : std::filesystem::directory_iterator(parent, ignored)) {
       const std::string name = entry.path().filename();
       if (name.starts_with("format-") || name.ends_with("damaged") || name == "before-cluster" ||
-          name == "seeding" || name == "weir-restoring") {
+          name.starts_with("diverged-") || name == "seeding" || name == "weir-restoring") {
         copies.push_back(entry.path());
       }
     }

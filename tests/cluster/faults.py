@@ -43,9 +43,6 @@ class Faults(contextlib.ExitStack):
         self.load = Load(cluster)
         cluster.start(WEIR, "worker", "--type", "script", "--slots", "40", "--", "bash")
 
-    def others(self, host):
-        return [each for each in self.cluster.hosts if each is not host]
-
     def submit(self, kind, payload, *flags):
         words = "submit", kind, "--raw", payload, "--key", self.dice.random(), "--json", *flags
         return json.loads(self.cluster.weir(*words))["id"]
@@ -100,7 +97,7 @@ class Faults(contextlib.ExitStack):
             self.load.flows()
 
     def no_quorum(self, host):
-        with host.cut_off(), self.dice.choice(self.others(host)).cut_off():
+        with host.cut_off(), self.dice.choice(self.cluster.others(host)).cut_off():
             eventually("nobody leads", lambda: not self.cluster.leaders())
 
     def all_down(self, _):
@@ -117,7 +114,7 @@ class Faults(contextlib.ExitStack):
         disk = leader.data.parent
         with self.no_job_is_stopped():
             sh(f"mount -o remount,size={shutil.disk_usage(disk).used + (100 << 20)} {disk}")
-            elsewhere = [host.address for host in self.others(leader)]
+            elsewhere = [host.address for host in self.cluster.others(leader)]
             eventually("another leads", lambda: self.cluster.status().get("leader") in elsewhere)
         sh(f"mount -o remount,size={DISK} {disk}")
 
@@ -147,21 +144,27 @@ class Faults(contextlib.ExitStack):
 
     def etcd_from_a_snapshot(self, leader):
         """A standby that has missed all since the snapshot must not lead."""
-        stale = self.dice.choice(self.others(leader))
+        stale = self.dice.choice(self.cluster.others(leader))
         stale.stop_weir()
+        sh(f"cp -a {stale.data} {stale.data}.old")
         self.cluster.restart_etcd("cp -a {0} {0}.old")
         self.load.flows()
         job = self.submit("unserved", "x")
-        for host in self.others(stale):
+        for host in self.cluster.others(stale):
             host.weir.kill()
         self.cluster.restart_etcd("mv {0} {0}.new; mv {0}.old {0}")
-        for host in *self.others(stale), stale:
+        for host in self.cluster.others(stale):
             host.start_weir()
+        for host in self.cluster.others(stale):
+            host.weir.expect("is ready")
+        stale.start_weir()
         stale.weir.expect("etcd has gone back in time")
         assert "taking the lead" not in stale.weir.output
         for host in self.cluster.hosts:
             host.weir.kill()
         self.cluster.restart_etcd("rm -r {0}; mv {0}.new {0}")
+        # An append that was in flight at the snapshot may have landed only in that copy of etcd.
+        sh(f"rm -r {stale.data}; mv {stale.data}.old {stale.data}")
         for host in self.cluster.hosts:
             host.start_weir()
         assert eventually("it answers", lambda: self.state(job)) == "QUEUED"
@@ -174,22 +177,22 @@ class Faults(contextlib.ExitStack):
 
     def new_config(self, leader):
         """A restart applies it, and a replica that returns with the old file does not revert it."""
-        cluster, late = self.cluster, self.dice.choice(self.others(leader))
+        cluster, late = self.cluster, self.dice.choice(self.cluster.others(leader))
         limit = cluster.limit("spare") + 1
-        for host in *self.others(leader), leader:
+        for host in *self.cluster.others(leader), leader:
             host.stop_weir()
         late.config = shutil.copy2(cluster.config, cluster.home / "old.yaml")
         cluster.config.write_text(config_with(spare=limit))
-        for host in self.others(late):
+        for host in self.cluster.others(late):
             host.start_weir()
         eventually("the new config is in force", lambda: cluster.limit("spare") == limit)
         late.start_weir()
         cluster.whole()
-        for host in self.others(late):
+        for host in self.cluster.others(late):
             host.stop_weir()
         self.load.flows()
         assert cluster.limit("spare") == limit
-        for host in self.others(late):
+        for host in self.cluster.others(late):
             host.start_weir()
         cluster.whole()
         late.stop_weir()
@@ -197,9 +200,7 @@ class Faults(contextlib.ExitStack):
         late.start_weir()
 
     def forget(self, host):
-        self.cluster.weir(
-            "cluster", "leave", "--replica", host.address, "--etcd", self.cluster.etcd
-        )
+        self.cluster.forget(host)
         eventually("it is forgotten", lambda: self.role(host) is None)
 
     def role(self, host):
@@ -212,7 +213,7 @@ class Faults(contextlib.ExitStack):
         def journal_bytes():
             return int(self.cluster.status().get("journal_bytes", 0))
 
-        away = self.dice.choice(self.others(leader))
+        away = self.dice.choice(self.cluster.others(leader))
         with self.no_job_is_stopped():
             away.weir.kill()
             self.burst(8)
@@ -235,7 +236,9 @@ class Faults(contextlib.ExitStack):
     def one_name(self, leader):
         """The name's first address is the leader's, which freezes."""
         names = self.cluster.home / "hosts"
-        names.write_text("".join(f"{h.ip} weir.test\n" for h in [leader, *self.others(leader)]))
+        names.write_text(
+            "".join(f"{h.ip} weir.test\n" for h in [leader, *self.cluster.others(leader)])
+        )
 
         def start(words):
             line = f"mount --bind {names} /etc/hosts && exec {WEIR} {words}"

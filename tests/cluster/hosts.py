@@ -16,6 +16,7 @@ from tests.harness.processes import Process, eventually, run
 
 WEIR = os.environ["WEIR"]
 HERE = "10.77.0.100"
+ETCD_IS_READY = "ready to serve client requests"
 CONFIG = """
 lease: 8s
 pools: {gpu: 3}
@@ -76,6 +77,10 @@ class Host:
         """Asked from within, so that it answers while it is cut off."""
         metrics = sh(f"ip netns exec {self.space} curl -s http://{self.ip}:7431/metrics")
         return "weir_cluster_leading 0" not in metrics
+
+    def has_stored(self, text):
+        search = ["grep", "-rqaF", "--exclude=RESERVE", text, self.data]
+        return subprocess.run(search).returncode == 0
 
     def stop_weir(self):
         self.weir.child.terminate()
@@ -170,6 +175,15 @@ class Cluster(contextlib.ExitStack):
         for host in self.hosts:
             host.start_weir()
         return self.whole()
+
+    def others(self, host):
+        return [each for each in self.hosts if each is not host]
+
+    def forget(self, host):
+        self.weir("cluster", "leave", "--replica", host.address, "--etcd", self.etcd)
+
+    def etcdctl(self, words):
+        return sh(f"ETCDCTL_API=3 etcdctl --endpoints {self.etcd} {words}")
 
     def restart_etcd(self, change):
         """While all members are down, runs that shell line for each, with its folder as {0}."""

@@ -13,7 +13,7 @@ import grpc
 import weir
 
 from tests.cluster.bucket import BLOBS, Bucket
-from tests.cluster.hosts import CONFIG, HERE, WEIR, Cluster, sh
+from tests.cluster.hosts import CONFIG, ETCD_IS_READY, HERE, WEIR, Cluster, sh
 from tests.harness.processes import eventually, main
 
 
@@ -61,12 +61,12 @@ def is_stored(cluster, job, payload, *flags):
     return payload in cluster.weir("get", job, "--json", *flags)
 
 
-def etcdctl(cluster, words):
-    return sh(f"ETCDCTL_API=3 etcdctl --endpoints {cluster.etcd} {words}")
-
-
 def etcd_has(cluster, text):
-    return etcdctl(cluster, f"get --prefix weir/log/ | grep -ac {text} || true").strip() != "0"
+    return cluster.etcdctl(f"get --prefix weir/log/ | grep -ac {text} || true").strip() != "0"
+
+
+def status_text(cluster):
+    return cluster.attempt("cluster", "status").stdout
 
 
 def problems(cluster):
@@ -83,16 +83,12 @@ def metrics(host):
         return page.read().decode()
 
 
-def others(cluster, leader):
-    return [host for host in cluster.hosts if host is not leader]
-
-
 class Journal(unittest.TestCase):
     def test_large_values_go_through_the_bucket_and_leave_nothing_there(self):
         with Cluster(CONFIG + BLOBS) as cluster:
             bucket = Bucket(cluster)
             leader = cluster.form()
-            late, _ = others(cluster, leader)
+            late, _ = cluster.others(leader)
             late.weir.kill()  # So that the journal is kept.
             jobs = {word: submit(cluster, large(word)) for word in ["alpha", "bravo", "delta"]}
             submit(cluster, "small")
@@ -113,7 +109,7 @@ class Journal(unittest.TestCase):
             cluster.whole()
             late.stop_weir()
             jobs["echo"] = submit(cluster, large("echo"))
-            for host in others(cluster, late):
+            for host in cluster.others(late):
                 host.weir.kill()
             left = cluster.weir("cluster", "leave", "--data", late.data, "--etcd", cluster.etcd)
             self.assertIn("with every commit", left)
@@ -136,7 +132,7 @@ class Journal(unittest.TestCase):
             leader.weir.expect("a problem has passed kind=bucket")
             eventually("the late write is swept", lambda: not bucket.objects)
 
-            others(cluster, leader)[0].weir.kill()
+            cluster.others(leader)[0].weir.kill()
             second = submit(cluster, large("bravo"))
             self.assertTrue(bucket.has("bravo"))
             leader.weir.kill()
@@ -146,7 +142,7 @@ class Journal(unittest.TestCase):
     def test_etcd_is_trimmed_in_steps_and_compacted_in_turn_and_its_refusals_are_told(self):
         with Cluster() as cluster:
             leader = cluster.form()
-            for host in others(cluster, leader):
+            for host in cluster.others(leader):
                 host.weir.kill()
             with weir.Client(leader.address) as client:
                 for number in range(1_100):
@@ -156,10 +152,11 @@ class Journal(unittest.TestCase):
             proxy = EtcdProxy(cluster)
             leader.start_weir()
             leader.weir.expect("leading term")
-            eventually("they are down", lambda: "down for" in cluster.weir("cluster", "status"))
+            eventually("both are down", lambda: status_text(cluster).count("down for") == 2)
             self.assertGreater(int(cluster.status()["journal_bytes"]), 1 << 20)
-            for host in others(cluster, leader):
-                cluster.weir("cluster", "leave", "--replica", host.address, "--etcd", direct)
+            cluster.etcd = direct
+            for host in cluster.others(leader):
+                cluster.forget(host)
             eventually("it is trimmed", lambda: int(cluster.status()["journal_bytes"]) < 100_000)
             self.assertEqual(proxy.widest_range, 1_001)
             eventually("it has compacted twice", lambda: len(proxy.compactions) > 1)
@@ -172,11 +169,10 @@ class Journal(unittest.TestCase):
             leader.weir.expect("grant that user the role root", times=2)
             self.assertIn("--auto-compaction-retention", cluster.weir("cluster", "status"))
             self.assertIn('weir_cluster_problem{kind="compaction"} 1', metrics(leader))
-            cluster.etcd = direct
 
             def compact_for_it():
-                now = json.loads(etcdctl(cluster, "get none -w json"))["header"]["revision"]
-                etcdctl(cluster, f"compact {now} || true")
+                now = json.loads(cluster.etcdctl("get none -w json"))["header"]["revision"]
+                cluster.etcdctl(f"compact {now} || true")
                 return problems(cluster) == {"ETCD_STATUS"}
 
             eventually("that will do", compact_for_it)
@@ -208,6 +204,34 @@ class Journal(unittest.TestCase):
             self.assertEqual(int(cluster.weir("count")), len(jobs))
             self.assertTrue(is_stored(cluster, jobs[-1], payloads[-1]))
 
+    def test_a_replica_with_no_room_for_the_store_says_so_and_tries_ever_more_slowly(self):
+        with Cluster() as cluster:
+            leader, joiner, _ = cluster.hosts
+            cluster.weir("cluster", "init", "--data", leader.data, "--etcd", cluster.etcd)
+            leader.start_weir()
+            for number in range(20):
+                submit(cluster, large(f"{number:05}") * 4)
+            sh(f"mkdir {joiner.data}; mount -t tmpfs -o size=8m tmpfs {joiner.data}")
+            cluster.callback(sh, f"umount --lazy {joiner.data}")
+            began = time.monotonic()
+            joiner.start_weir()
+            eventually("it says why", lambda: "No space left" in status_text(cluster))
+            joiner.weir.expect("cannot seed the store", times=4)
+            sh(f"mount -o remount,size=8g {joiner.data}")
+            joiner.weir.expect("the store is seeded")
+            self.assertGreater(time.monotonic() - began, 3)
+
+    def test_a_replica_that_dies_before_any_has_led_is_shown_as_down(self):
+        with Cluster() as cluster:
+            leader, joiner, _ = cluster.hosts
+            cluster.weir("cluster", "init", "--data", leader.data, "--etcd", cluster.etcd)
+            joiner.start_weir()
+            joiner.weir.expect("the cluster has no leader")
+            joiner.weir.kill()
+            leader.start_weir()
+            down = eventually("it is down", lambda: replica(cluster, joiner).get("down_for"))
+            self.assertLess(float(down.rstrip("s")), 600)
+
     def test_etcd_is_named_when_it_is_away_with_a_leader_and_without(self):
         with Cluster() as cluster:
             leader = cluster.form()
@@ -222,8 +246,12 @@ class Journal(unittest.TestCase):
             leader.weir.kill()
             commands = [["cluster", "status"], ["explain", str(job)]]
             for command in [cluster.start(WEIR, *words) for words in commands]:
-                command.expect("etcd does not answer")
-                self.assertNotIn("weir dev", command.output)
+                command.expect("etcd does not answer; still trying")
+            ask = "echo count | {} tests/sdk/caller.{} 0"
+            sdks = ask.format("/usr/bin/python3", "py"), ask.format("node", "mjs")
+            for sdk in [cluster.start("sh", "-c", each) for each in sdks]:
+                sdk.expect("in a cluster, `weir cluster status` says why")
+            command.expect("the cluster is up but can't serve; .* etcd does not answer")
 
     def test_a_change_of_etcds_users_does_not_lock_out_one_with_a_signed_token(self):
         with Cluster() as cluster:
@@ -233,7 +261,7 @@ class Journal(unittest.TestCase):
                 *f"""etcd --data-dir {cluster.home}/users --listen-client-urls {url} --bcrypt-cost 4
                 --advertise-client-urls {url} --auth-token jwt,sign-method=HS256,priv-key={key}
                 """.split()
-            )
+            ).expect(ETCD_IS_READY)
             cluster.etcd = url
             for words in [
                 "user add root:secret",
@@ -244,12 +272,12 @@ class Journal(unittest.TestCase):
                 "user grant-role weir weir",
                 "auth enable",
             ]:
-                etcdctl(cluster, words)
+                cluster.etcdctl(words)
             cluster.variables["WEIR_ETCD_USER"] = "weir:secret"
             cluster.weir("cluster", "init", "--data", cluster.hosts[0].data, "--etcd", url)
             cluster.hosts[0].start_weir()
             submit(cluster, "first")
-            etcdctl(cluster, "--user root:secret user add another:secret")
+            cluster.etcdctl("--user root:secret user add another:secret")
             self.assertTrue(is_stored(cluster, submit(cluster, "later"), "later"))
 
 

@@ -21,10 +21,6 @@ LEASE = 6
 ONE_ATTEMPT = f"lease: {LEASE}s\ntypes: {{script: {{max_attempts: 1}}}}"
 
 
-def others(cluster, host):
-    return [each for each in cluster.hosts if each is not host]
-
-
 def submit(cluster, kind, *words):
     return json.loads(cluster.weir("submit", kind, "--json", "--raw", *words))["id"]
 
@@ -50,11 +46,43 @@ def signal_etcd(cluster, number):
         host.etcd.child.send_signal(number)
 
 
+def lose_a_job(cluster):
+    """Restores etcd. Returns a leader that lacks the job, a stopped replica that has it, and it."""
+    stale, _ = cluster.others(cluster.form())
+    stale.stop_weir()
+    cluster.restart_etcd("cp -a {0} {0}.old")
+    job = submit(cluster, "lost", "acknowledged")
+    newest = next(host for host in cluster.hosts if host.has_stored("acknowledged"))
+    for host in cluster.others(stale):
+        host.weir.kill()
+    cluster.restart_etcd("rm -r {0}; mv {0}.old {0}")
+    stale.start_weir()
+    stale.weir.expect("leading term")
+    return stale, newest, job
+
+
+def trim_past(cluster, host):
+    """Forgets a stopped replica, and waits until the journal lacks the entry that it needs next."""
+    needed = int(
+        json.loads(cluster.weir("cluster", "status", "--data", host.data, "--json"))["index"]
+    )
+    cluster.forget(host)
+
+    def is_trimmed():
+        with weir.Client(cluster.address) as client:
+            for number in range(10):
+                client.submit(weir.call("kept", number))
+        first = cluster.etcdctl("get --prefix weir/log/ --keys-only --limit 1")
+        return first.strip() > f"weir/log/{needed + 1:020}"
+
+    eventually("the journal is trimmed", is_trimmed)
+
+
 class WithoutEtcd(unittest.TestCase):
     def test_a_job_outlasts_an_etcd_that_is_away_for_longer_than_its_lease(self):
         with Cluster(ONE_ATTEMPT) as cluster:
             leader = cluster.form()
-            with running_job(cluster, through=others(cluster, leader)[0]) as (job, work):
+            with running_job(cluster, through=cluster.others(leader)[0]) as (job, work):
                 # The commit that hangs is that of a quick job's Ack, which the loop puts off.
                 with running_job(cluster, through=leader):
                     signal_etcd(cluster, signal.SIGSTOP)
@@ -76,7 +104,7 @@ class WithoutEtcd(unittest.TestCase):
 
     def test_a_running_replica_is_neither_forgotten_nor_doubled(self):
         with Cluster() as cluster:
-            first, second = others(cluster, cluster.form())
+            first, second = cluster.others(cluster.form())
             words = "cluster", "leave", "--replica", first.address, "--etcd", cluster.etcd
             self.assertIn("stop it first", cluster.attempt(*words).stderr)
             second.stop_weir()
@@ -88,7 +116,7 @@ class WithoutEtcd(unittest.TestCase):
             leader = cluster.form()
             with running_job(cluster, through=leader) as (_, work):
                 signal_etcd(cluster, signal.SIGSTOP)
-                others(cluster, leader)[0].weir.child.send_signal(signal.SIGSTOP)
+                cluster.others(leader)[0].weir.child.send_signal(signal.SIGSTOP)
                 self.assertEqual(work.recv(1), b"")
                 leader.weir.expect("no longer leading")
 
@@ -99,7 +127,7 @@ class WithoutEtcd(unittest.TestCase):
             cluster.etcd = f"http://{first.ip}:2379"
             first.start_weir()
             cluster.etcd = everywhere
-            for host in others(cluster, first):
+            for host in cluster.others(first):
                 host.start_weir()
             self.assertIs(cluster.whole(), first)
             with running_job(cluster, through=cluster.hosts[1]) as (job, _):
@@ -110,39 +138,30 @@ class WithoutEtcd(unittest.TestCase):
     def test_a_replica_that_the_leader_did_not_know_waits_until_the_rest_are_forgotten(self):
         with Cluster() as cluster:
             leader = cluster.form()
-            forgotten, other = others(cluster, leader)
+            forgotten, other = cluster.others(leader)
 
-            def forget(host):
-                cluster.weir("cluster", "leave", "--replica", host.address, "--etcd", cluster.etcd)
-
-            def head():
-                get = f"ETCDCTL_API=3 etcdctl --endpoints {cluster.etcd} get weir/head"
-                return sh(f"{get} | tr -cd '[:print:]'")
-
+            # The journal is kept for `other`, and so also for the one that has come further.
+            other.weir.kill()
+            submit(cluster, "kept", "further")
+            eventually("it has come further", lambda: forgotten.has_stored("further"))
             forgotten.stop_weir()
-            forget(forgotten)
-            eventually("it is off the roster", lambda: forgotten.address not in head())
-            for host in other, leader:
-                host.weir.kill()
+            cluster.forget(forgotten)
+
+            def is_off_the_roster():
+                head = cluster.etcdctl("get weir/head | tr -cd '[:print:]'")
+                return other.address in head and forgotten.address not in head
+
+            eventually("it is off the roster", is_off_the_roster)
+            leader.weir.kill()
             forgotten.start_weir()
             forgotten.weir.expect("did not know this replica")
             for host in other, leader:
-                forget(host)
+                cluster.forget(host)
             forgotten.weir.expect("taking the lead")
 
     def test_a_cluster_on_an_old_etcd_stops_for_a_replica_that_knows_better(self):
         with Cluster() as cluster:
-            newest = cluster.form()
-            stale, other = others(cluster, newest)
-            stale.stop_weir()
-            cluster.restart_etcd("cp -a {0} {0}.old")
-            job = submit(cluster, "kept", "x")
-            newest = next(host for host in (newest, other) if host.leads())
-            for host in others(cluster, stale):
-                host.weir.kill()
-            cluster.restart_etcd("rm -r {0}; mv {0}.old {0}")
-            stale.start_weir()
-            stale.weir.expect("leading term")
+            stale, newest, job = lose_a_job(cluster)
             newest.start_weir()
             stale.weir.expect(f"can't serve.*lacks entries that {newest.address} has")
             self.assertFalse(stale.leads())
@@ -154,12 +173,39 @@ class WithoutEtcd(unittest.TestCase):
             newest.start_weir(*again)
             self.assertEqual(eventually("it answers", lambda: state(cluster, job)), "QUEUED")
 
+    def test_a_replica_that_knows_better_too_late_keeps_its_store(self):
+        with Cluster() as cluster:
+            stale, newest, job = lose_a_job(cluster)
+            (other,) = (host for host in cluster.others(stale) if host is not newest)
+            cluster.forget(other)
+            trim_past(cluster, newest)
+            newest.start_weir()
+            kept = newest.weir.expect(r"its old store is kept in (\S+);")
+            eventually("it is told", lambda: kept in cluster.attempt("cluster", "status").stdout)
+
+            cluster.weir("cluster", "leave", "--data", kept, "--force")
+            flags = f"--data {kept} --listen {other.address} --insecure"
+            alone = other.start(WEIR, "coordinator", *flags.split())
+            alone.expect("is ready")
+            self.assertIn("acknowledged", cluster.weir("get", job, "--address", other.address))
+            alone.kill()
+            shutil.rmtree(kept)
+
+            # One that is only behind, even by a term, keeps nothing.
+            for host in newest, stale:
+                host.stop_weir()
+            stale.start_weir()
+            trim_past(cluster, newest)
+            newest.start_weir()
+            newest.weir.expect("the store is seeded")
+            self.assertEqual(list(newest.data.glob("diverged-*")), [])
+
 
 class Leading(unittest.TestCase):
     def test_a_restart_counts_the_downtime_and_applies_a_new_config_but_no_old_one(self):
         with Cluster("pools: {gpu: 4}") as cluster:
             leader = cluster.form()
-            late, other = others(cluster, leader)
+            late, other = cluster.others(leader)
             job = submit(cluster, "kept", "x", "--expires", "3s")
             for host in cluster.hosts:
                 host.weir.kill()
@@ -188,6 +234,13 @@ class Leading(unittest.TestCase):
             late.weir.child.send_signal(signal.SIGHUP)
             eventually("its own is in force", lambda: cluster.limit("gpu") == 4)
 
+            Path(late.config).write_text("pools: {gpu: many}")
+            told = f"problem at {late.address}: its config file was refused"
+            eventually("it is told", lambda: told in cluster.weir("cluster", "status"))
+            self.assertRegex(cluster.weir("cluster", "status"), "leader .* differs")
+            Path(late.config).write_text("pools: {gpu: 4}")
+            eventually("that has passed", lambda: told not in cluster.weir("cluster", "status"))
+
     def test_a_leader_that_is_low_on_disk_hands_over_to_one_with_room(self):
         with Cluster() as cluster:
             disks = {host: cluster.home / f"disk-of-{host.name}" for host in cluster.hosts}
@@ -196,7 +249,7 @@ class Leading(unittest.TestCase):
                 cluster.callback(sh, f"umount --lazy {disk}")
                 host.data = disk / "data"
             leader = cluster.form()
-            low, roomy = others(cluster, leader)
+            low, roomy = cluster.others(leader)
             for host in low, leader:
                 sh(f"mount -o remount,size=200m {disks[host]}")
             leader.weir.expect("stepping down.*min_free_bytes")
@@ -205,7 +258,7 @@ class Leading(unittest.TestCase):
 
     def test_the_audit_log_has_the_callers_address_and_not_one_that_it_names(self):
         with Cluster() as cluster:
-            standby = others(cluster, cluster.form())[0]
+            standby = cluster.others(cluster.form())[0]
             named = {"weir-caller": "10.0.0.9", "weir-peer-key": "a guess"}
             with grpc.insecure_channel(standby.address) as channel:
                 request = admin_pb2.SetPausedRequest(pool="gpu", paused=True).SerializeToString()

@@ -1,13 +1,12 @@
 """The steps of docs/cluster.md."""
 
 import shutil
-import subprocess
 import unittest
 from pathlib import Path
 
 import weir
 
-from tests.cluster.hosts import HERE, WEIR, Cluster, sh
+from tests.cluster.hosts import ETCD_IS_READY, HERE, WEIR, Cluster, sh
 from tests.cluster.load import Load
 from tests.harness.processes import ROOT, eventually, main
 
@@ -19,10 +18,6 @@ def start_alone(cluster, host):
 
 def count(cluster, *flags):
     return int(cluster.weir("count", "--type", "kept", *flags))
-
-
-def etcdctl(cluster, words):
-    return sh(f"ETCDCTL_API=3 etcdctl --endpoints {cluster.etcd} {words}")
 
 
 class Operations(unittest.TestCase):
@@ -49,6 +44,9 @@ class Operations(unittest.TestCase):
                 host.stop_weir()
             start_alone(cluster, second)
             second.weir.expect("is in a cluster")
+            self.assertIn(
+                "--etcd: give it", cluster.attempt("cluster", "leave", "--data", second.data).stderr
+            )
             left = cluster.weir("cluster", "leave", "--data", second.data, "--etcd", cluster.etcd)
             self.assertIn("with every commit", left)
             first.start_weir()
@@ -104,19 +102,16 @@ class Operations(unittest.TestCase):
             leader = cluster.form()
             running, down = (host for host in cluster.hosts if host is not leader)
             secret = "q7Zk2xW9pLm4Rv"
-
-            def has_secret(host):
-                search = ["grep", "-rqaF", "--exclude=RESERVE", secret, host.data]
-                return subprocess.run(search).returncode == 0
-
             cluster.weir("submit", "kept", "--raw", secret, "--key", secret, "--tenant", "acme")
-            eventually("all have stored it", lambda: all(map(has_secret, cluster.hosts)))
+            eventually(
+                "all have stored it", lambda: all(h.has_stored(secret) for h in cluster.hosts)
+            )
             down.weir.kill()
             self.assertIn("standby", cluster.weir("delete", "--tenant", "acme", "--purge", "--yes"))
             down.start_weir()
             for host in leader, running, down:
                 host.weir.expect("purged the store's files")
-                self.assertFalse(has_secret(host))
+                self.assertFalse(host.has_stored(secret))
 
     def test_a_folder_with_large_values_in_it_cannot_found_a_cluster(self):
         with Cluster() as cluster:
@@ -138,16 +133,17 @@ class Operations(unittest.TestCase):
             shutil.rmtree(gone.data)
             shutil.rmtree(gone.etcd_data)
             self.assertEqual(count(cluster), 1)
-            cluster.weir("cluster", "leave", "--replica", gone.address, "--etcd", cluster.etcd)
-            eventually("it is forgotten", lambda: len(cluster.status()["replicas"]) == 2)
+            cluster.forget(gone)
+            eventually("it is forgotten", lambda: len(cluster.status().get("replicas", [])) == 2)
 
-            members = etcdctl(cluster, "member list").splitlines()
+            members = cluster.etcdctl("member list").splitlines()
             member = next(line for line in members if gone.name in line).split(",")[0]
             add = f"member add {gone.name} --peer-urls http://{gone.ip}:2380"
             for change in f"member remove {member}", add:  # etcd refuses for its first seconds.
-                eventually(change, lambda: "Member" in etcdctl(cluster, f"{change} || true"))  # noqa: B023
+                eventually(change, lambda: "Member" in cluster.etcdctl(f"{change} || true"))  # noqa: B023
             gone.start_etcd("--initial-cluster-state=existing")
             gone.start_weir()
+            gone.etcd.expect(ETCD_IS_READY)
             with cluster.whole().killed():
                 self.assertEqual(count(cluster), 1)
 
@@ -170,6 +166,11 @@ class Operations(unittest.TestCase):
                 if host is not newest:
                     host.start_weir()
                     host.weir.expect("belongs to cluster")
+                    host.weir.kill()
+                    self.assertIn(
+                        "after a restore",
+                        cluster.weir("cluster", "leave", "--data", host.data, "--force"),
+                    )
                     shutil.rmtree(host.data)
                 host.start_weir()
             cluster.whole()
@@ -193,7 +194,7 @@ class Operations(unittest.TestCase):
         with Cluster() as cluster:
             data = cluster.hosts[0].data
             cluster.weir("cluster", "init", "--data", data, "--etcd", cluster.etcd)
-            etcdctl(cluster, "del --prefix ''")
+            cluster.etcdctl("del --prefix ''")
             cluster.form()
             self.assertNotIn("restore", cluster.weir("stats").lower())
 
@@ -215,7 +216,7 @@ class Operations(unittest.TestCase):
                         accepted += 1
                 self.assertGreater(accepted, 500)
                 standbys[0].start_weir()
-                eventually("it has room", lambda: not cluster.status().get("journal_full"))
+                eventually("it has room", lambda: cluster.status().get("journal_full") is False)
                 submit()
             leader.weir.kill()
             standbys[0].weir.expect("leading term")
@@ -234,7 +235,12 @@ class Operations(unittest.TestCase):
             cluster.etcd_flags = []
             for host in cluster.hosts:
                 host.start_etcd()
-            eventually("etcd is back", lambda: "NOSPACE" in etcdctl(cluster, "alarm disarm || :"))
+
+            def is_disarmed():
+                cluster.etcdctl("alarm disarm || :")
+                return "OK" in cluster.etcdctl("put filler/0 x || :")
+
+            eventually("etcd is back", is_disarmed)
             load.finish()
 
     def test_with_tls_and_keys_everywhere(self):
@@ -247,10 +253,10 @@ class Operations(unittest.TestCase):
                 *f"""etcd --data-dir {cluster.home}/safe --listen-client-urls {url}
                 --advertise-client-urls {url} --cert-file {cert} --key-file {key}
                 --client-cert-auth --trusted-ca-file {cert}""".split()
-            )
+            ).expect(ETCD_IS_READY)
             cluster.etcd = url
             for words in "user add root:secret", "user grant-role root root", "auth enable":
-                etcdctl(cluster, f"--cacert {cert} --cert {cert} --key {key} {words}")
+                cluster.etcdctl(f"--cacert {cert} --cert {cert} --key {key} {words}")
             secret = "k" * 20
             cluster.variables |= {"WEIR_ETCD_USER": "root:secret", "WEIR_TLS_CA": str(cert)}
             cluster.variables |= {"WEIR_API_KEYS": f"admin:{secret}", "WEIR_API_KEY": secret}

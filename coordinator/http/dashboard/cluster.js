@@ -21,7 +21,7 @@ export const clusterNotices = (cluster) => [
   ...cluster.problems.map(({ kind, message }) => notice(...PROBLEMS[kind], `${message}.`)),
   ...cluster.replicas.map(
     ({ address, problem }) =>
-      !!problem && notice('bad', 'Replica stuck', `${address}: ${problem}.`),
+      !!problem && notice('bad', 'Replica problem', `${address}: ${problem}.`),
   ),
   cluster.journal_full
     ? notice('bad', 'Journal full', 'Submissions are refused until a second replica has caught up.')

@@ -183,7 +183,12 @@ class Connection:
             return error
         if self.reached and method.startswith("Blobs/"):  # It may be the bucket that is down.
             return type(error)(f"cannot move a large value at {self.endpoint.address}: {error}")
+        advice = (
+            "start one with `weir dev`, or set WEIR_ADDRESS"
+            if re.search("refused|cannot look up", str(error))
+            else "in a cluster, `weir cluster status` says why; "
+            "otherwise check WEIR_ADDRESS, and WEIR_TLS_CA if it uses TLS"
+        )
         return Unavailable(
-            f"cannot reach the coordinator at {self.endpoint.address}; start one with `weir dev`, "
-            f"or set WEIR_ADDRESS, and WEIR_TLS_CA if it uses TLS ({error})"
+            f"cannot reach the coordinator at {self.endpoint.address}; {advice} ({error})"
         )

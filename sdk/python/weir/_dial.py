@@ -95,7 +95,8 @@ class Dialer:
     def _fail(self, error: Exception) -> None:
         with self._lock:
             # What a server did says more than that another address has none.
-            if self._failure is None or isinstance(error, ssl.SSLError | ConnectionAbortedError):
+            telling = ssl.SSLError | ConnectionAbortedError | ConnectionResetError | TimeoutError
+            if self._failure is None or isinstance(error, telling):
                 self._failure = error
             self._untried -= 1
             if not self._untried:

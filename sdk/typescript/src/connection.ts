@@ -210,9 +210,12 @@ export class Connection {
   private explain(error: WeirError) {
     if (this.closed) return closedError();
     if (!(error instanceof Unavailable)) return error;
+    const advice = /ECONNREFUSED|cannot look up/.test(error.message)
+      ? 'start one with `weir dev`, or set WEIR_ADDRESS'
+      : 'in a cluster, `weir cluster status` says why; ' +
+        'otherwise check WEIR_ADDRESS, and WEIR_TLS_CA if it uses TLS';
     return new Unavailable(
-      `cannot reach the coordinator at ${this.#endpoint.address}; start one with \`weir dev\`, or ` +
-        `set WEIR_ADDRESS, and WEIR_TLS_CA if it uses TLS (${error.message})`,
+      `cannot reach the coordinator at ${this.#endpoint.address}; ${advice} (${error.message})`,
     );
   }
 }
