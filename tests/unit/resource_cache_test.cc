@@ -20,7 +20,7 @@ namespace weir::test {
 namespace {
 
 // Every resource is named "m:KEY". The log has "+KEY" for a load, and "-KEY" for an unload.
-class CacheOfResources : public testing::Test {
+class CacheOfResources : public ::testing::Test {
  protected:
   void Open(uint32_t capacity) {
     const AnyLoader loader = [this](const LoadRequest& load) -> absl::StatusOr<std::any> {
@@ -67,7 +67,7 @@ TEST_F(CacheOfResources, UnloadsWhatWasUsedLeastLatelyAndAnAdapterBeforeItsBase)
   Open(10);
   for (const char* job : {"base=8 a=1", "base=8 b=1", "base=8 a=1", "base=8 c=1"}) Run(job);
   EXPECT_EQ(TakeLog(), "+base +a +b -b +c");
-  EXPECT_THAT(held.resources(), testing::ElementsAre("m:a=1", "m:c=1", "m:base=8"));
+  EXPECT_THAT(held.resources(), ::testing::ElementsAre("m:a=1", "m:c=1", "m:base=8"));
   EXPECT_EQ(held.loads().at(0).resource(), "m:c");
   Run("other=3 x=1");
   EXPECT_EQ(TakeLog(), "-a -c -base +other +x");
@@ -86,10 +86,10 @@ TEST_F(CacheOfResources, WithNoCapacityHoldsOneJobsResources) {
 TEST_F(CacheOfResources, KeepsTheSizeOfALoadUnlessAJobCouldThenNeverFit) {
   Open(10);
   for (const char* job : {"a=6", "a=2", "a=2 b=4"}) Run(job);
-  EXPECT_THAT(held.resources(), testing::ElementsAre("m:b=4", "m:a=6"));
+  EXPECT_THAT(held.resources(), ::testing::ElementsAre("m:b=4", "m:a=6"));
   Run("a=2 c=8");
   EXPECT_EQ(TakeLog(), "+a +b -b -a +a +c");
-  EXPECT_THAT(Run("d=11").error(), testing::HasSubstr("11, which is over the worker's capacity"));
+  EXPECT_THAT(Run("d=11").error(), ::testing::HasSubstr("11, which is over the worker's capacity"));
 }
 
 TEST_F(CacheOfResources, HoldsNoMoreThanCanBeReported) {
@@ -181,7 +181,7 @@ TEST(SessionThatLoads, TimesAJobFromTheEndOfItsLoadAndReportsEachLoadOnce) {
 
   const Time now(seconds(5));
   session.Advance(now);
-  EXPECT_THAT(session.TakeOrders().stop, testing::IsEmpty());
+  EXPECT_THAT(session.TakeOrders().stop, ::testing::IsEmpty());
   v1::Loaded loaded;
   loaded.add_resources("m=1");
   loaded.add_loads()->set_resource("m");
@@ -191,7 +191,7 @@ TEST(SessionThatLoads, TimesAJobFromTheEndOfItsLoadAndReportsEachLoadOnce) {
   EXPECT_EQ(session.TakeRequest(now).value_or(v1::WorkRequest()).loaded().loads_size(), 1);
   EXPECT_FALSE(session.HasRequest(now));
   const v1::Loaded again = session.Open(now).hello().loaded();
-  EXPECT_THAT(again.resources(), testing::ElementsAre("m=1"));
+  EXPECT_THAT(again.resources(), ::testing::ElementsAre("m=1"));
   EXPECT_EQ(again.loads_size(), 0);
 }
 
