@@ -22,7 +22,8 @@ bool Cache::Fits(Needed needed) const {
     if (found == entries_.end()) {
       size += each.size;
     } else if (found->second.grants == 0) {
-      size += std::max(each.size, found->second.size);
+      // An idle worker reloads one that it has with a larger size, or corrects the job's size.
+      size += in_use_ == 0 ? each.size : std::max(each.size, found->second.size);
     } else {
       ++shared;
     }
