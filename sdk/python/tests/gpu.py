@@ -97,6 +97,16 @@ def use_damaged() -> None:
     pass
 
 
+@app.resource(size=1)
+def missing(key):
+    raise FileNotFoundError(key)
+
+
+@app.task(resources=lambda key: [missing.of(key)], max_attempts=1)
+def use_missing(key: str) -> None:
+    pass
+
+
 @app.resource(size=10)
 def base():
     return Model("base", 10)
@@ -112,6 +122,21 @@ def lora(key):
 @app.task(resources=lambda key: [base, lora.of(key)], max_attempts=1)
 async def adapt(key: str) -> str:
     return lora(key).name
+
+
+@app.task(resources=lambda key: [base, lora.of(key)], cache_for="1h")
+def cached(key: str) -> str:
+    return os.urandom(8).hex()
+
+
+@app.task(resources=[base], max_attempts=1)
+def use_base() -> str:
+    return base().name
+
+
+@app.task(resources=lambda _: [base, "plain=1"])
+def understate() -> None:
+    pass
 
 
 @app.task(resources=[base], max_attempts=1)
@@ -201,6 +226,30 @@ def flawed(how):
 def leaked():
     kept.append(model := Model("leaked", 14))
     return model
+
+
+class Session:
+    pass
+
+
+@faulty.resource(size=14)
+def shared(key):
+    kept.append(session := Session())
+    yield session
+
+
+@faulty.task(resources=lambda key: [shared.of(key)])
+def use_shared(key: str) -> int:
+    return os.getpid()
+
+
+def note_leak(record):
+    if "has leaked" in record.getMessage():
+        note("leaks", record.getMessage().partition(",")[0])
+    return True
+
+
+logging.getLogger("weir").addFilter(note_leak)
 
 
 @faulty.task(resources=lambda how: [leaked if how == "leaked" else flawed.of(how)], max_attempts=1)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import time
 from pathlib import Path
 
@@ -57,6 +58,28 @@ def test_adapters_share_their_base_and_go_before_it(events):
     ]
 
 
+def test_a_job_by_name_shares_the_cache_unless_it_names_resources(coordinator):
+    first = gpu.app.client.submit(weir.call("cached", "a")).result(60)
+    assert gpu.cached.submit("a").result(60) == first
+    assert gpu.cached.submit("a", resources=["extra=1"]).result(60) != first
+
+
+def test_a_job_that_understates_a_size_fails_no_load(events, eventually, weir_command):
+    def submit(task, *payload, resources):
+        return gpu.app.client.submit(weir.call(task, *payload, resources=resources))
+
+    pid_with("plain")
+    waits = submit("use_base", resources=["plain=1"])
+    eventually(lambda: "base=10 and plain=14, 24 in all" in weir_command("explain", waits.id))
+    waits.cancel()
+    # The one hand-back has both the true size and what the task computes.
+    assert submit("adapt", "x", resources=["lora:y=1"]).result(60) == "x on base"
+    # Here the task's list hides the size until the job has been handed back.
+    with pytest.raises(weir.JobFailed, match="come to 24, over --capacity 20"):
+        submit("understate", resources=[]).result(60)
+    assert "failed to load" not in weir_command("stats")
+
+
 def test_a_load_is_shared_and_holds_up_neither_other_jobs_nor_its_own_timeout(
     events, notes, eventually
 ):
@@ -92,6 +115,16 @@ def test_a_failed_load_frees_what_it_had_taken(events):
     assert events()[-3:] == ["+damaged", "-damaged", "+plain"]
 
 
+def test_stats_show_the_cause_of_a_failed_load_beside_what_is_loaded(coordinator, weir_command):
+    for key in "abcdef":
+        with pytest.raises(weir.JobFailed):
+            gpu.use_missing.submit(key).result(60)
+    pid_with("plain")
+    stats = weir_command("stats")
+    assert re.search(r"plain.*; failed to load missing:f, missing:e, \.\.\.", stats)
+    assert "such failures: FileNotFoundError: f." in " ".join(stats.split())
+
+
 def test_a_cancel_does_not_end_a_load(events, eventually):
     handle = gpu.try_out.submit("slow")
     eventually(lambda: "+slow" in events())
@@ -109,6 +142,13 @@ def test_a_load_that_crashes_or_hangs_takes_its_process_along(events):
     with pytest.raises(weir.JobFailed, match="flawed:hangs"):
         gpu.hang.submit().result(60)
     assert gpu.try_out.submit("sound").result(60) != pid
+
+
+def test_a_yielded_value_that_is_kept_gets_one_warning(coordinator, notes, eventually):
+    pids = {gpu.use_shared.submit(key).result(60) for key in "abc"}
+    eventually(lambda: notes("leaks"))
+    assert pids == {gpu.use_shared.submit("d").result(60)}
+    assert notes("leaks") == ["the resource shared was unloaded"]
 
 
 @pytest.mark.parametrize("how", ["unload-raises", "unload-hangs", "leaked"])

@@ -88,8 +88,9 @@ class Task(Generic[P, R]):
         spec, large = spec_of(self.name, data, options)
         spec.pools.extend(self._claims(given))
         declare = self.app._declare_with_resources if spec.resources else self.app._declare_if_new
-        if callable(self._resources):
-            spec.resources[:] = [*self._resources_for(given), *spec.resources]
+        if callable(self._resources) and (computed := self._resources_for(given)):
+            spec.resources_from_payload = not spec.resources
+            spec.resources[:] = [*computed, *spec.resources]
         if self.revision:
             spec.revision = self.revision
         if large and spec.blob.json and (config := self.app._settings.types[self.name]).pool_keys:

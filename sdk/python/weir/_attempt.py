@@ -35,6 +35,8 @@ class Attempt:
     """It gives an ack whatever is raised."""
 
     holds_resources = False
+    _true_sizes: dict[str, int] | None = None
+    _misfit = ""
 
     def __init__(
         self, task: Task[Any, Any], grant: Grant, host: Host, roots: Mapping[str, str]
@@ -56,6 +58,17 @@ class Attempt:
         if task._is_batch:
             self.job._left_out = self._unrun
             self.job._is_mixed = len({each.job.tenant for each in self._grants}) > 1
+
+    @property
+    def may_ask_for_more(self) -> bool:
+        return not all(each.job.claims_added for each in self._grants)
+
+    def refuse(self, true_sizes: dict[str, int], misfit: str) -> None:
+        """Its resources will not be loaded, so running it only hands its jobs back, or rejects them.
+
+        `true_sizes` is empty unless the grant has one too small. `misfit` is why it can't run here.
+        """
+        self._true_sizes, self._misfit = true_sizes, misfit
 
     def forget(self) -> None:
         """Once it has ended. A traceback keeps the handler's variables, and so its resources."""
@@ -159,7 +172,8 @@ class Attempt:
     def _payload(self) -> Any:
         task = self.task
         self.job.raise_if_stopping()
-        if not (task._is_batch or task._has_needs or task._takes_files):
+        has_needs = task._has_needs or self._true_sizes is not None
+        if not (task._is_batch or has_needs or task._takes_files):
             self._load_checkpoint()
             return self._decode(self._grants[0].job)
         if task._takes_files:
@@ -171,7 +185,7 @@ class Attempt:
         for position, grant in enumerate(self._grants):
             try:
                 payload = self._file.file if self._file else self._decode(grant.job)
-                if task._has_needs and (ack := self._hand_back(grant.job, payload)):
+                if has_needs and (ack := self._hand_back(grant.job, payload)):
                     self._unrun[position] = ack
                 else:
                     payloads.append(payload)
@@ -200,9 +214,11 @@ class Attempt:
             raise Reject(f"payload: {error}") from None
 
     def _hand_back(self, spec: job_pb2.JobSpec, payload: Any) -> Ack | None:
-        """If the job lacks claims or resources that its task gives it."""
+        """If the job lacks claims or resources that its task gives it, or has one too small."""
+        if self._misfit and (spec.claims_added or not self._true_sizes):
+            raise Reject(f"resources: {self._misfit}")
         if spec.claims_added:
-            return None
+            return Ack(ending=Ending.HANDED_BACK) if self._true_sizes else None
         task, held, option = self.task, self.job._resources, "pools"
         try:
             claims = _claims.missing(task._claims(payload), spec.pools) if task._pools else []
@@ -211,6 +227,10 @@ class Attempt:
         except Exception as error:
             raise Reject(f"{option}: the function failed\n{traceback_of(error)}") from error
         lacks = any(held.get(name, 0) < size for name, size in map(parse, wanted))
+        if self._true_sizes:
+            sizes = dict(map(parse, wanted))
+            sizes |= {name: max(x, sizes.get(name, 0)) for name, x in self._true_sizes.items()}
+            lacks, wanted = True, [f"{name}={size}" for name, size in sizes.items()]
         if not (claims or lacks):
             return None
         return Ack(ending=Ending.HANDED_BACK, claims=claims, resources=wanted if lacks else ())

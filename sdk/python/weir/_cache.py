@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import subprocess
 import threading
 import time
 import weakref
@@ -18,7 +19,7 @@ from ._loading import Loading, Loop
 from ._sized import KeyedResource, SizedResource
 
 _MAX_LOADED = 1000
-_RELEASE_SECONDS = 1
+RELEASE_SECONDS = 1
 
 
 @dataclass(eq=False)
@@ -123,17 +124,22 @@ class Cache:
         with self.lock:
             self.entries[entry.name] = entry
 
-    def unload(self, entry: Entry) -> None:
-        """Raises unless its memory is known to be free. A model is often in a cycle of references."""
+    def unload(self, entry: Entry) -> weakref.ref[Any] | None:
+        """Raises unless its memory is known to be free. A model is often in a cycle of references.
+
+        A yielded value may be a client that is meant to live on, so one that does is only returned.
+        """
         if not (loading := entry.loading):
-            return
+            return None
         entry.loading, watched = None, self._watch(loading)
         loading.value = None
         if loading.has_unload:
             gc.collect()  # So that its own code, such as `empty_cache()`, finds the rest let go.
         entry.context.run(loading.unload)
         gc.collect()
-        give_up_at = time.monotonic() + _RELEASE_SECONDS
+        if loading.has_unload:
+            return watched if watched and watched() is not None else None
+        give_up_at = time.monotonic() + RELEASE_SECONDS
         while self.in_worker and watched and watched() is not None:
             if time.monotonic() > give_up_at:
                 raise StillReferenced(
@@ -141,6 +147,7 @@ class Cache:
                 )
             time.sleep(0.02)
             gc.collect()
+        return None
 
     def take_idle(self, keep: Collection[str] = ()) -> Iterator[Entry]:
         """Each must be unloaded before the next is taken."""
@@ -177,9 +184,11 @@ class Cache:
         return resource, (key,) if key else ()
 
     def _watch(self, loading: Loading) -> weakref.ref[Any] | None:
-        """With no code to unload it, a value is freed only with its last reference."""
+        """None for a value that another resource has too, or whose memory is another process's."""
+        if loading.has_unload and isinstance(loading.value, subprocess.Popen):
+            return None
         others = (each.loading for each in list(self.entries.values()))
-        if loading.has_unload or any(each and each.value is loading.value for each in others):
+        if any(each and each.value is loading.value for each in others):
             return None
         try:
             return weakref.ref(loading.value)

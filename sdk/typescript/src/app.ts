@@ -79,12 +79,12 @@ export class Task<P = unknown, R = unknown> {
     // Only a worker knows the path that it has a file at.
     if (pools && kind !== 'file')
       all = { ...all, pools: [...(all.pools ?? []), ...compute('pools', pools, payload)] };
-    if (resources && kind !== 'file') {
-      const computed = compute('resources', resources, payload);
+    const computed = resources && kind !== 'file' ? compute('resources', resources, payload) : [];
+    if (computed.length > 0)
       all = { ...all, resources: [...computed, ...textsOf(all.resources ?? [])] };
-    }
     const call = new Call(this.name, payload, all, result as Schema<unknown, R>, schema);
     const { spec } = call;
+    if (computed.length > 0) spec.resourcesFromPayload = spec.resources!.length === computed.length;
     if (revision) spec.revision ??= revision;
     if (call.isLarge && settings.poolKeys) {
       const given = spec.pools ?? [];

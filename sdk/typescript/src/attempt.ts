@@ -32,6 +32,10 @@ export class Attempt {
   private readonly unrun: (Ended | undefined)[] = [];
   private file?: Awaited<ReturnType<typeof openFile>>;
   private stray?: Ended;
+  /** The grant's resources, if it gives one too small a size. */
+  private trueSizes?: string[];
+  /** Why they can't be loaded here. A failed load would keep other jobs from them. */
+  private misfit?: string;
   private began = performance.now();
 
   constructor(
@@ -43,7 +47,7 @@ export class Attempt {
   ) {
     this.job = new Job(grant, host, task.kind === 'batch');
     this.grants = grant.batch.length > 0 ? grant.batch : [grant];
-    if (grant.resources.length > 0) this.job.hold = loaded.hold(grant.resources);
+    if (grant.resources.length > 0) this.job.hold = loaded.hold(this.measure(grant.resources));
   }
 
   async run(): Promise<Finished> {
@@ -113,7 +117,7 @@ export class Attempt {
         unrun[position] = this.ackFor(new Reject(`payload: ${messageOf(error)}`));
         continue;
       }
-      const hasNeeds = task.pools ?? task.resources ?? task.settings.resources;
+      const hasNeeds = task.pools ?? task.resources ?? task.settings.resources ?? job.hold;
       const refusal = hasNeeds && this.checkNeeds(spec!, encoded, payload);
       if (refusal) {
         unrun[position] = refusal;
@@ -161,8 +165,26 @@ export class Attempt {
     );
   }
 
-  /** Hands back a job that lacks claims or resources which its task needs. */
+  /** Returns the grant's resources with the sizes that this app gives them. */
+  private measure(granted: string[]) {
+    const { capacity } = this.loaded;
+    try {
+      const resources = this.loaded.withTrueSizes(granted);
+      if (missing(resources, granted).length > 0) this.trueSizes = resources;
+      const total = [...new Map(resources.map(parse)).values()].reduce((sum, x) => sum + x);
+      if (capacity > 0 && total > capacity)
+        this.misfit = `their sizes come to ${total}, over --capacity ${capacity}`;
+      return resources;
+    } catch (error) {
+      this.misfit = `the size function failed\n${describe(error)}`;
+      return granted;
+    }
+  }
+
+  /** Hands back a job that lacks claims or resources which its task needs, or has one too small. */
   private checkNeeds(spec: JobSpecRead, encoded: Encoded, payload: unknown): Ended | undefined {
+    if (this.misfit && (spec.claimsAdded || !this.trueSizes))
+      return this.ackFor(new Reject(`resources: ${this.misfit}`));
     if (spec.claimsAdded) return;
     const { task, job } = this;
     const computed = { pools: [] as string[], resources: [] as string[] };
@@ -174,13 +196,16 @@ export class Attempt {
       }
     }
     const claims = missing(computed.pools, spec.pools);
-    // The coordinator's config may give those of the type other sizes.
     const unlisted = (task.settings.resources ?? []).filter(
       (x) => !job.hold?.sizes.has(parse(x)[0]),
     );
     const lacks = missing(computed.resources, job.grant.resources).length > 0;
     // All of them, since their order matters.
-    const resources = lacks ? computed.resources : unlisted;
+    const wanted = lacks ? computed.resources : unlisted;
+    const sizes = new Map<string, number>();
+    for (const [name, size] of [...wanted, ...(this.trueSizes ?? [])].map(parse))
+      sizes.set(name, Math.max(size, sizes.get(name) ?? 0));
+    const resources = this.trueSizes ? Array.from(sizes, (each) => each.join('=')) : wanted;
     if (claims.length + resources.length > 0) return { ending: 'HANDED_BACK', claims, resources };
   }
 

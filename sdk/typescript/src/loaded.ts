@@ -11,6 +11,7 @@ const MAX_LOADED = 1000;
 
 export interface Loader {
   isKeyed: boolean;
+  sizeOf(key: string): number;
   load(key: string): unknown;
   unload?(value: unknown, key: string): unknown;
 }
@@ -103,9 +104,18 @@ export class Loaded {
   /** With a `capacity` of 0, it holds one job's resources at a time. */
   constructor(
     private readonly loaders: Map<string, Loader>,
-    private readonly capacity = 0,
+    readonly capacity = 0,
     private readonly observer?: Observer,
   ) {}
+
+  /** A job that was submitted by name, or before a deploy, may give one too little. */
+  withTrueSizes(resources: string[]) {
+    return resources.map(parse).map(([name, size]) => {
+      const [kind, key] = split(name);
+      const loader = this.loaders.get(kind);
+      return `${name}=${Math.max(size, loader?.isKeyed === Boolean(key) ? loader.sizeOf(key) : 0)}`;
+    });
+  }
 
   /** Takes a grant's `resources`. */
   hold(resources: string[]) {
@@ -230,8 +240,8 @@ export class Loaded {
   }
 
   private async loadOne({ sizes }: Hold, name: string) {
-    const [, kind, key = ''] = /^([^:]*)(?::(.*))?$/s.exec(name)!;
-    const loader = this.loaders.get(kind!);
+    const [kind, key] = split(name);
+    const loader = this.loaders.get(kind);
     if (loader && loader.isKeyed !== Boolean(key))
       throw new TypeError(`${kind} ${key ? 'takes no key' : `needs a key, as in "${kind}:KEY"`}`);
     const names = [...sizes.keys()];
@@ -288,6 +298,12 @@ export class Loaded {
   private wakeAll() {
     for (const { wake } of this.waiting.values()) wake?.();
   }
+}
+
+/** Takes "NAME[:KEY]". */
+function split(name: string) {
+  const [, kind, key = ''] = /^([^:]*)(?::(.*))?$/s.exec(name)!;
+  return [kind!, key] as const;
 }
 
 let gc: (() => void) | undefined;

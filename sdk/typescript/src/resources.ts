@@ -35,8 +35,8 @@ function check(name: string, options: object) {
       throw new TypeError(`resource ${name}: ${field}: takes a function`);
 }
 
-function textOf(name: string, size: number) {
-  if (Number.isInteger(size) && size >= 1 && size <= MAX_SIZE) return `${name}=${size}`;
+function checkSize(name: string, size: number) {
+  if (Number.isInteger(size) && size >= 1 && size <= MAX_SIZE) return size;
   throw new TypeError(`resource ${name}: size: takes a whole number from 1 to ${MAX_SIZE}`);
 }
 
@@ -64,11 +64,12 @@ export class Resources {
     if (size === undefined) return this.addUnsized({ load, unload });
     const loader: Loader = {
       isKeyed: false,
+      sizeOf: () => size,
       load: () => load(),
       unload: unload && ((value) => unload(value as T)),
     };
     const resource = () => valueOf<T>(name, loader);
-    texts.set(resource, [textOf(name, size)]);
+    texts.set(resource, [`${name}=${checkSize(name, size)}`]);
     this.loaders.set(name, loader);
     return resource;
   }
@@ -76,15 +77,17 @@ export class Resources {
   addKeyed<T>(name: string, options: KeyedResourceOptions<T>): KeyedResource<T> {
     check(name, options);
     const { size, load, unload } = options;
-    if (typeof size !== 'function') textOf(name, size);
-    const loader: Loader = { isKeyed: true, load, unload };
+    if (typeof size !== 'function') checkSize(name, size);
+    const sizeOf = (key: string) =>
+      typeof size === 'function' ? checkSize(`${name}:${key}`, size(key)) : size;
+    const loader: Loader = { isKeyed: true, sizeOf, load, unload };
     this.loaders.set(name, loader);
     const nameOf = (key: string) => {
       if (typeof key === 'string' && key) return `${name}:${key}`;
       throw new TypeError(`resource ${name}: its key must be text, and not empty`);
     };
     return Object.assign((key: string) => valueOf<T>(nameOf(key), loader), {
-      of: (key: string) => textOf(nameOf(key), typeof size === 'function' ? size(key) : size),
+      of: (key: string) => `${nameOf(key)}=${sizeOf(key)}`,
     });
   }
 

@@ -56,6 +56,10 @@ export const chat = app.task(
 export const transcribe = app.task('transcribe', { ...quick, resources: [whisper] }, () =>
   sleep(2).then(() => whisper().name),
 );
+export const cached = app.task('cached', { resources: () => [whisper], cacheFor: '1h' }, () =>
+  Math.random(),
+);
+app.task('understate', { resources: () => [base, 'whisper=1'] }, () => {});
 export const forgetful = app.task('forgetful', quick, () => whisper().name);
 export const both = app.task('both', (_, job) => job.gather([chat.call('a'), transcribe.call()]));
 

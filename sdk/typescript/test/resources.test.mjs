@@ -39,6 +39,21 @@ test('a job that lacks its resources is handed back at no cost', async () => {
   }
 });
 
+test('a job by name shares the cache, unless it names resources', async () => {
+  const first = await resultOf(client.submit(call('cached', 1)));
+  assert.equal(await resultOf(gpu.cached.submit(1)), first);
+  assert.notEqual(await resultOf(gpu.cached.submit(1, { resources: ['extra=1'] })), first);
+});
+
+test('a job that understates a size never overfills the GPU', async () => {
+  const waits = await client.submit(call('transcribe', 1, { resources: ['base=1'] }));
+  await eventually(async () => /base=7, 13 in all/.test(await waits.explain()));
+  await waits.cancel();
+  // Here the task's list hides the size until the job has been handed back.
+  assert.match(await failureOf(client.submit(call('understate'))), /13, over --capacity 10/);
+  assert.deepEqual(notes('overfilled'), []);
+});
+
 test('a resource that the task does not list is an error, even while it is loaded', async () => {
   await resultOf(gpu.transcribe.submit());
   assert.match(

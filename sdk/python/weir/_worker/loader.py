@@ -6,10 +6,12 @@ import logging
 import threading
 import time
 import traceback
+import weakref
 from collections.abc import Callable
+from typing import Any
 
 from .._attempt import Attempt, Ending
-from .._cache import Cache, Entry, StillReferenced
+from .._cache import RELEASE_SECONDS, Cache, Entry, StillReferenced
 from .._failure import message_of, traceback_of
 from ..v1.workers_pb2 import Ack, Loaded
 from .logs import log
@@ -36,6 +38,7 @@ class Loader:
         self._waiting: list[Attempt] = []
         self._working_for: Attempt | None = None  # Its permits cover the load or the unload.
         self._is_broken = self._is_closing = False
+        self._suspects: set[str] = set()  # Resources that have had their warning, or may soon.
         self._thread = threading.Thread(target=self._run, name="weir-loader", daemon=True)
         self._thread.start()
 
@@ -97,35 +100,45 @@ class Loader:
             for attempt in ended:
                 self._end(attempt, Ack(ending=Ending.HANDED_BACK))
             if self._working_for:
-                self._take_a_step(self._working_for.job._resources)
+                self._take_a_step(self._working_for)
         for entry in self._cache.take_idle():
             self._unload(entry, is_last=True)
 
-    def _take_a_step(self, granted: dict[str, int]) -> None:
+    def _take_a_step(self, attempt: Attempt) -> None:
         """Unloads one resource, or loads one, or waits for a running job to end."""
-        cache, sizes = self._cache, {}
-        lacking = [name for name in granted if name not in cache.entries]
-        for name, size in granted.items():
-            try:
-                sizes[name] = cache.size_of(name, size) if name in lacking else size
-            except BaseException as error:
-                return self._fail(name, traceback_of(error))
-        name, total = lacking[0], sum(sizes.values())
+        cache, granted = self._cache, attempt.job._resources
+        try:
+            sizes = {name: cache.size_of(name, size) for name, size in granted.items()}
+        except BaseException as error:
+            return self._refuse(attempt, {}, f"the size function failed\n{traceback_of(error)}")
+        true_sizes, total = sizes if sizes != granted else {}, sum(sizes.values())
         if self._capacity and total > self._capacity:
-            error_text = f"the job's resources need {total}, over --capacity {self._capacity}"
-            return self._fail(name, error_text)
+            misfit = f"their sizes come to {total}, over --capacity {self._capacity}"
+            return self._refuse(attempt, true_sizes, misfit)
+        if true_sizes and attempt.may_ask_for_more:
+            return self._refuse(attempt, true_sizes, "")
+        name = next(name for name in granted if name not in cache.entries)
         with self._lock:
             victim = None
             if not cache.has_room(sizes, self._capacity):
                 soon = {name for each in self._waiting for name in each.job._resources}
                 if not (victim := cache.take_victim(sizes, soon)):
-                    attempt, self._working_for = self._working_for, None
-                    if attempt and not (attempt.job._is_stopping or self._is_closing):
+                    self._working_for = None
+                    if not (attempt.job._is_stopping or self._is_closing):
                         self._lock.wait()
                     return
         if victim:
             return self._unload(victim)
         self._load(Entry(name, sizes[name], list(granted)[: list(granted).index(name)]))
+
+    def _refuse(self, attempt: Attempt, true_sizes: dict[str, int], misfit: str) -> None:
+        """It is the job's fault. A failed load would keep other jobs from the resource."""
+        with self._lock:
+            if attempt not in self._waiting:
+                return
+            self._waiting.remove(attempt)
+        attempt.refuse(true_sizes, misfit)
+        self._start([attempt])
 
     def _load(self, entry: Entry) -> None:
         self._tell("loading", entry.name)
@@ -149,18 +162,33 @@ class Loader:
         self._report()
         self._tell("unloading", entry.name)
         try:
-            self._cache.unload(entry)
+            survivor = self._cache.unload(entry)
         except BaseException as error:
             why = message_of(error) if isinstance(error, StillReferenced) else traceback_of(error)
             log(logging.WARNING, f"could not unload {entry.name}: {why}")
             self._is_broken = True
             return self._tell("broken", entry.name)
+        if survivor and (name := entry.name.partition(":")[0]) not in self._suspects:
+            self._suspects.add(name)
+            timer = threading.Timer(RELEASE_SECONDS, self._warn_if_kept, (name, survivor))
+            timer.daemon = True
+            timer.start()
         # A server keeps its GPU until it has exited.
         while not is_last and any(
             (now := look_up(each.pid)) and now.started == each.started for each in entry.processes
         ):
             time.sleep(0.01)
         self._tell("unloading", "")
+
+    def _warn_if_kept(self, name: str, survivor: weakref.ref[Any]) -> None:
+        gc.collect()
+        if survivor() is None:
+            return self._suspects.discard(name)
+        log(
+            logging.WARNING,
+            f"the resource {name} was unloaded, but something still refers to the value that it "
+            "yielded, such as a global or a cache. Unless that is meant, its memory has leaked",
+        )
 
     def _report(self, *loads: Loaded.Load) -> None:
         with self._lock:
