@@ -10,7 +10,8 @@ namespace {
 std::string LimitOf(const v1::PoolStats& pool) {
   const std::string rate = pool.rate().empty() ? "" : "a rate of " + pool.rate();
   const char* each = pool.per_tenant() ? " for each tenant" : pool.per_key() ? " for each key" : "";
-  if (pool.limit() == 0) return fmt::format("pool {} has only {}{}", pool.name(), rate, each);
+  if (pool.limit() == 0)
+    return fmt::format("pool {} has {}{}, and no limit", pool.name(), rate, each);
   return fmt::format("pool {} has a limit of {}{}{}{}, with {} in use", pool.name(), pool.limit(),
                      rate.empty() ? "" : " and ", rate, each, pool.used());
 }
@@ -18,7 +19,7 @@ std::string LimitOf(const v1::PoolStats& pool) {
 std::string LimitOf(const std::string& name, const v1::GetPoolResponse::Key& key) {
   const std::string rate = key.rate().empty() ? "" : "a rate of " + key.rate();
   if (key.limit() == kMaxWeight && !rate.empty())
-    return fmt::format("pool {} has only {}", name, rate);
+    return fmt::format("pool {} has {}, and no limit", name, rate);
   return fmt::format("pool {} has a limit of {}{}{}, with {} in use", name, key.limit(),
                      rate.empty() ? "" : " and ", rate, key.used());
 }

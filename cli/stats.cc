@@ -163,18 +163,20 @@ void AddWorkers(const v1::StatsResponse& stats, Page& page) {
 
 std::string ResourcesOf(const v1::WorkerStats& worker) {
   using Resource = v1::WorkerStats::Resource;
-  constexpr size_t kMostResources = 5;
-  std::vector<std::string> names;
+  constexpr size_t kMostLoaded = 5;
+  constexpr size_t kMostFailed = 2;
+  std::vector<std::string> loaded;
+  std::vector<std::string> failed;
   for (const Resource& resource : worker.resources()) {
-    if (names.size() == kMostResources) {
-      names.emplace_back("...");
-      break;
-    }
-    names.push_back(resource.name());
-    if (resource.state() == Resource::LOADING) names.back() += " (loading)";
-    if (resource.state() == Resource::FAILED) names.back() += " (failed)";
+    (resource.state() == Resource::FAILED ? failed : loaded)
+        .push_back(resource.name() + (resource.state() == Resource::LOADING ? " (loading)" : ""));
   }
-  const std::string held = names.empty() ? "-" : absl::StrJoin(names, ", ");
+  const auto join = [](const std::vector<std::string>& names, size_t most) {
+    if (names.size() <= most) return absl::StrJoin(names, ", ");
+    return absl::StrJoin(std::span(names).first(most), ", ") + ", ...";
+  };
+  std::string held = loaded.empty() ? "-" : join(loaded, kMostLoaded);
+  if (!failed.empty()) held += "; failed to load " + join(failed, kMostFailed);
   if (worker.swapping_to().empty()) return held;
   return held + "; making room for " + absl::StrJoin(worker.swapping_to(), ", ");
 }

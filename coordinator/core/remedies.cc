@@ -71,6 +71,7 @@ std::string RemedyFor(const Finding& finding) {
                          RaiseLimit(*finding.claim),
                          finding.slots_are_busy ? " Every slot is busy too, so add workers." : "");
     case Suggestion::WORKERS_BUSY:
+      if (finding.warming_up) return "Look again once they have run for a while.";
       return fmt::format("Add worker pods or raise --slots; it could use {} more.",
                          Count(finding.startable, "slot"));
     case Suggestion::RATE_LIMITED:

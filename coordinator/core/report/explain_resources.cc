@@ -137,7 +137,7 @@ void ExplainLoadFaults(const Context& c, const v1::Confinement& key, const Lane&
           "{} has failed to load {}{}{}", WorkerOf(c, *offer), Escape(each.name),
           failure.barred_until > c.now() ? ", and may try again at " + When(c, failure.barred_until)
                                          : "",
-          shown ? ": " + Escape(Shorten(failure.error, 300)) : ""));
+          shown ? ": " + Escape(failure.error) : ""));
     }
   }
 }

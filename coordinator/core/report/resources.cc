@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "common/limits.h"
-#include "common/text.h"
 
 namespace weir::core {
 namespace {
@@ -17,14 +16,20 @@ using ShownResource = v1::WorkerStats::Resource;
 
 constexpr Duration kShowFailureFor = std::chrono::minutes(5);
 
+// The latest first, and few enough to leave room for what is loaded.
 void AddFailures(const Context& c, const Cache& cache, v1::WorkerStats& stats) {
+  std::vector<std::pair<Duration, std::string>> by_age;
   for (const auto& [name, failure] : cache.failures()) {
-    if (std::cmp_equal(stats.resources_size(), kMaxShown)) return;
-    if (!IsFailing(c, cache, name)) continue;
+    if (IsFailing(c, cache, name))
+      by_age.emplace_back(c.now() - (failure.barred_until - failure.bar), name);
+  }
+  std::ranges::sort(by_age);
+  for (const auto& [age, name] : by_age) {
+    if (std::cmp_equal(stats.resources_size(), kMaxShown / 2)) return;
     ShownResource& shown = *stats.add_resources();
     shown.set_name(name);
     shown.set_state(ShownResource::FAILED);
-    shown.set_error(Shorten(failure.error, 300));
+    shown.set_error(cache.failures().at(name).error);
   }
 }
 
@@ -108,6 +113,15 @@ bool IsFailing(const Context& c, const Cache& cache, const std::string& name) {
   return failure != cache.failures().end() &&
          (c.now() < failure->second.barred_until + kShowFailureFor ||
           cache.entries().contains(name));
+}
+
+bool AreWarmingUp(const Context& c, const TypeSlots& type) {
+  const size_t warming = std::ranges::count_if(type.offers(), [&](const auto& entry) {
+    const WorkerCache& worker = *entry.second->cache;
+    return worker.loading ||
+           (worker.loads > 0 && c.now() < worker.loaded_at + worker.last_load_time);
+  });
+  return warming > 0 && 2 * warming >= type.offers().size();
 }
 
 uint32_t LargestCapacity(const Lane& lane) {

@@ -18,6 +18,10 @@ void AddResourceTotals(const Context& c, v1::StatsResponse& response);
 // failures are not shown, since no job may ever ask for that resource again.
 bool IsFailing(const Context& c, const Cache& cache, const std::string& name);
 
+// Whether at least half of its workers are loading, or have worked for less time than that took.
+// Their pace then says little about the jobs.
+bool AreWarmingUp(const Context& c, const TypeSlots& type);
+
 // Of a lane that has resources: whether the worker could run its jobs, once it had loaded those.
 inline bool CouldHold(const Offer& offer, const Lane& lane) {
   return (offer.waits || !lane.waits()) && offer.cache->cache.CanHold(lane.resources()->size());

@@ -88,6 +88,8 @@ class Diagnosis {
         short_of_slots_.insert(backlog.type);
     }
     for (const Backlog& backlog : backlogs) Add(backlog);
+    for (auto& [subject, entry] : entries_)
+      entry.warming_up = entry.loaders != nullptr && AreWarmingUp(c_, *entry.loaders);
   }
 
   void Write(Remedy remedy, v1::StatsResponse& response) const {
@@ -111,9 +113,17 @@ class Diagnosis {
  private:
   struct Entry : Finding {
     std::pair<bool, size_t> longest;
-    std::unordered_set<const Bucket*> blamed;
+    std::unordered_map<const Bucket*, uint64_t> blamed;  // With the weight that waits for each.
+    const TypeSlots* loaders = nullptr;                  // Of its oldest lane that has resources.
+    uint64_t behind_failed = 0;
     std::set<std::string_view> pools;
     std::set<std::string_view> types;
+  };
+  // One resource and key, on the first worker that can't load it.
+  struct FailedLoad {
+    const v1::WorkerStats::Resource* resource;
+    std::string worker;
+    uint64_t waiting = 0;
   };
   // The stuck grants of one bucket.
   struct Stuck {
@@ -173,10 +183,25 @@ class Diagnosis {
       if (resource.state() != v1::WorkerStats::Resource::FAILED) continue;
       Entry& entry = OfLoads(resource.name());
       entry.types.insert(worker.types().begin(), worker.types().end());
+      failed_loads_.try_emplace(resource.name(), FailedLoad{&resource, worker.name()});
       if (++entry.failures > 1) continue;
       entry.failed = &resource;
       entry.worker = worker.name();
     }
+  }
+
+  Entry& WaitBehindLoad(const std::string& resource, uint64_t waiting) {
+    Entry& entry = OfLoads(resource);
+    const auto found = failed_loads_.find(resource);
+    if (found == failed_loads_.end()) return entry;
+    FailedLoad& load = found->second;
+    load.waiting += waiting;
+    if (load.waiting > entry.behind_failed) {
+      entry.behind_failed = load.waiting;
+      entry.failed = load.resource;
+      entry.worker = load.worker;
+    }
+    return entry;
   }
 
   void AddStuck(const Grant& grant) {
@@ -212,11 +237,13 @@ class Diagnosis {
     entry->waiting += backlog.waiting;
     entry->startable += backlog.startable;
     entry->slots_are_busy |= SlotsAreBusy(*backlog.lane);
+    if (entry->loaders == nullptr && backlog.lane->resources() != nullptr)
+      entry->loaders = backlog.lane->type();
     if (backlog.type != nullptr) entry->types.insert(backlog.type->name());
     for (const Claim& each : backlog.lane->claims())
       entry->pools.insert(each.bucket->pool().name());
     if (claim == nullptr) return;
-    entry->blamed.insert(claim->bucket.get());
+    entry->blamed[claim->bucket.get()] += backlog.waiting * claim->weight;
     // An open breaker says most about how long it will take.
     const std::pair rank(claim->bucket->tripped() && entry->cause == Suggestion::SLOW_UPSTREAM,
                          backlog.lane->tickets().size());
@@ -237,7 +264,7 @@ class Diagnosis {
       return &entry;
     }
     const Resource* failing = FailingEverywhere(c_, lane);
-    return failing == nullptr ? nullptr : &OfLoads(failing->name);
+    return failing == nullptr ? nullptr : &WaitBehindLoad(failing->name, backlog.waiting);
   }
 
   // Null for a lane that is about to be granted.
@@ -305,8 +332,19 @@ class Diagnosis {
     return lost + entry.claim->weight > settings.limit || entry.claim->weight > settings.Heaviest();
   }
 
+  // What was measured may be of other keys, or from before the rate was set.
+  static double PaceOfRate(const Entry& entry) {
+    double seconds = 0;
+    for (const auto& [bucket, weight] : entry.blamed) {
+      const std::chrono::duration<double> interval = bucket->settings().interval;
+      seconds = std::max(seconds, weight * interval.count());
+    }
+    return seconds == 0 ? 0 : entry.waiting / seconds;
+  }
+
   // Keys that flow freely do nothing for the backlog of those that are full.
   double PaceOf(const Entry& entry) const {
+    if (entry.cause == Suggestion::RATE_LIMITED) return PaceOfRate(entry);
     if (entry.cause == Suggestion::SLOW_UPSTREAM && entry.claim != nullptr && entry.claim->keyed) {
       // Its permits come back far more slowly than those of the type's other keys.
       const Bucket& bucket = *entry.claim->bucket;
@@ -317,7 +355,8 @@ class Diagnosis {
     if (entry.type != nullptr) return entry.type->tally.activity.Pace(c_.now());
     const Pool& pool = entry.claim->bucket->pool();
     uint64_t used = 0;
-    for (const Bucket* bucket : entry.blamed) used += &bucket->pool() == &pool ? bucket->used() : 0;
+    for (const auto& [bucket, weight] : entry.blamed)
+      used += &bucket->pool() == &pool ? bucket->used() : 0;
     return pool.activity.Pace(c_.now()) * (used == 0 ? 1 : static_cast<double>(used) / pool.used());
   }
 
@@ -345,7 +384,10 @@ class Diagnosis {
     }
     const double pace = PaceOf(entry);
     if (pace == 0) return waiting + ", and none has ended lately to measure a rate by";
-    const std::chrono::duration<double> seconds(entry.waiting / pace);
+    if (entry.warming_up && entry.cause != Suggestion::RATE_LIMITED)
+      return waiting + ", and it is too early to measure a rate";
+    constexpr double kRoundingError = 1e-9;
+    const std::chrono::duration<double> seconds(entry.waiting / pace * (1 - kRoundingError));
     const Duration time =
         seconds < kForever ? std::chrono::ceil<std::chrono::seconds>(seconds) : kForever;
     *suggestion.mutable_backlog_time() = ToProto(time);
@@ -429,6 +471,8 @@ class Diagnosis {
         return FullProblem(*bucket, finding.claim->weight);
       case Suggestion::WORKERS_BUSY: {
         const TypeSlots& slots = *finding.slots;
+        if (finding.warming_up)
+          return fmt::format("Workers of {} are loading resources, or just have", NameOf(slots));
         if (!finding.slots_are_busy) {
           return fmt::format(
               "Workers are the bottleneck of {}: none with its jobs' resources is free",
@@ -453,6 +497,7 @@ class Diagnosis {
   const Context& c_;
   const Fleets& fleets_;
   std::map<std::pair<size_t, std::string>, Entry> entries_;
+  std::map<std::string, FailedLoad> failed_loads_;
   std::unordered_map<const Bucket*, Stuck> stuck_in_;
   std::unordered_set<const Type*> slow_;
   std::unordered_set<const Type*> short_of_slots_;

@@ -19,7 +19,7 @@ struct Finding {
   const Claim* claim = nullptr;   // That of its longest lane, if a claim is to blame.
   const Lane* largest = nullptr;  // For NO_ROOM.
   const Fleet* fleet = nullptr;   // For SWAPPING.
-  // For LOAD_FAILING: the first failure, and how many there are.
+  // For LOAD_FAILING: the failure that most jobs wait behind, and how many there are.
   const v1::WorkerStats::Resource* failed = nullptr;
   size_t failures = 0;
   std::string worker;
@@ -29,6 +29,7 @@ struct Finding {
   uint64_t waiting = 0;
   uint64_t startable = 0;
   bool slots_are_busy = false;
+  bool warming_up = false;  // See AreWarmingUp.
 };
 
 // Says what to do about a finding. That takes knowing the commands, which reports don't.

@@ -228,11 +228,11 @@ void HideErrorIfMixed(const Grant& grant, v1::Ack& ack) {
 
 // It says nothing about the pools, or about any one job.
 void EndFailedLoad(Context& c, const Grant& grant, v1::Ack& ack) {
-  c.slots.caches().OnFailure(grant.worker()->id(), ack.load_failed(), ack.error());
-  c.out.Log(Level::kWarn, "a worker could not load a resource",
-            {{"worker", grant.worker()->name()},
-             {"resource", ack.load_failed()},
-             {"error", Shorten(ack.error(), 300)}});
+  const std::string cause = Shorten(CauseIn(ack.error()), 300);
+  c.slots.caches().OnFailure(grant.worker()->id(), ack.load_failed(), cause);
+  c.out.Log(
+      Level::kWarn, "a worker could not load a resource",
+      {{"worker", grant.worker()->name()}, {"resource", ack.load_failed()}, {"error", cause}});
   ack.set_run_alone(false);
   HideErrorIfMixed(grant, ack);
   bool first = true;
@@ -254,7 +254,7 @@ void EndBatch(Context& c, const Grant& grant, v1::Ack& ack) {
                {"first", grant.FirstJobId()},
                {"ending", Attempt::Ending_Name(ack.ending())},
                {"worker", grant.worker()->name()},
-               {"error", Shorten(ack.error(), 300)}});
+               {"error", Shorten(CauseIn(ack.error()), 300)}});
   }
   HideErrorIfMixed(grant, ack);
   bool first = true;
@@ -310,7 +310,7 @@ void EndAttemptOf(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
              {"type", job.type().name()},
              {"ending", Attempt::Ending_Name(ending)},
              {"worker", worker},
-             {"error", Shorten(ack.error(), 300)}});
+             {"error", Shorten(CauseIn(ack.error()), 300)}});
   if (ending == Attempt::HANDED_BACK && !ack.no_retry()) {
     // It costs no attempt, but if the work had begun then the job did start in time.
     if (ack.interrupted()) progress.expires_at = kNever;

@@ -3,7 +3,8 @@ import { h } from './dom.js';
 import { duration, number } from './format.js';
 import { badge, meter, section, table } from './parts.js';
 
-const MOST_BADGES = 8;
+const MOST_LOADED = 8;
+const MOST_FAILED = 3;
 
 /** @type {Record<WorkerResource['state'], [Tone, string]>} */
 const STATES = {
@@ -14,15 +15,18 @@ const STATES = {
 };
 
 /** @param {WorkerStats} worker */
-const badges = ({ resources }) =>
-  h(
+function badges({ resources }) {
+  const shown = [
+    ...resources.filter(({ state }) => state !== 'FAILED').slice(0, MOST_LOADED),
+    ...resources.filter(({ state }) => state === 'FAILED').slice(0, MOST_FAILED),
+  ];
+  return h(
     'div.resources',
     {},
-    resources
-      .slice(0, MOST_BADGES)
-      .map(({ name, state }) => badge(STATES[state][0], name + STATES[state][1])),
-    resources.length > MOST_BADGES && h('small', {}, 'and more'),
+    shown.map(({ name, state }) => badge(STATES[state][0], name + STATES[state][1])),
+    resources.length > shown.length && h('small', {}, 'and more'),
   );
+}
 
 /**
  * @param {WorkerStats[]} workers
