@@ -26,7 +26,7 @@ def model() -> Any:
 
 @app.task(
     resources=[model],
-    pools=lambda text: [f"words={len(text.split())}"],
+    pools=lambda text: [f"words={len(text.split()) or 1}"],
     batch={"max": 64, "max_weight": {"words": 1000}},
     cache_for="7d",
     revision=MODEL,
