@@ -290,7 +290,7 @@ inline constexpr size_t kMaxLanesToReserveFor = 16;
 // things at once makes a reservation when it has been passed over this often.
 inline constexpr uint32_t kMaxPassedOver = 20;
 inline constexpr size_t kBatchesAhead = 8;  // A batch is chosen from this many batches' worth.
-inline constexpr size_t kMaxNesting = 32;  // Of a holder or a submission within other grants.
+inline constexpr size_t kMaxNesting = 32;   // Of a holder or a submission within other grants.
 inline constexpr std::chrono::hours kMaxRetryAfter{1};
 inline constexpr std::chrono::minutes kForgetIdleKeyAfter{10};  // Its breaker and working limit.
 inline constexpr std::chrono::milliseconds kMinLease{100};
