@@ -94,7 +94,7 @@ absl::Status Replica::SeedStore() {
   router_->Follow(head);
   WEIR_ASSIGN_OR_RETURN(const Endpoint leader, LeaderEndpoint());
   Log(Level::kInfo, "seeding the store", {{"leader", leader.address}});
-  const absl::Status seeded =
+  absl::Status seeded =
       At("cannot seed the store", Seed(options_.folder, leader, *journal_, *members_, stopping_));
   if (!seeded.ok()) {
     members_->SetOwnProblems({MessageOf(seeded)});

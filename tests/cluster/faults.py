@@ -108,7 +108,8 @@ class Faults(contextlib.ExitStack):
         time.sleep(3)
         for host in self.cluster.hosts:
             host.start_weir()
-        assert eventually("it answers", lambda: self.state(job)) == "FAILED"
+        eventually("a round has fired the timers", lambda: self.state(job))
+        assert self.state(job) == "FAILED"
 
     def low_disk(self, leader):
         disk = leader.data.parent

@@ -218,7 +218,8 @@ class Leading(unittest.TestCase):
             time.sleep(3)
             for host in leader, other:
                 host.start_weir()
-            self.assertEqual(eventually("it answers", lambda: state(cluster, job)), "FAILED")
+            eventually("a round has fired the timers", lambda: state(cluster, job))
+            self.assertEqual(state(cluster, job), "FAILED")
             eventually("the new config is in force", lambda: cluster.limit("gpu") == 1)
 
             late.start_weir()
