@@ -14,7 +14,7 @@ target_link_libraries(weir_sim_parts PUBLIC
 add_executable(weir_sim)
 target_link_libraries(weir_sim PRIVATE weir_sim_parts)
 
-set(WEIR_SIM_SEEDS 800 CACHE STRING "How many seeds the simulation runs as a test")
+set(WEIR_SIM_SEEDS 1000 CACHE STRING "How many seeds the simulation runs as a test")
 add_test(NAME sim COMMAND weir_sim --seeds ${WEIR_SIM_SEEDS})
 add_test(NAME sim_replays
   COMMAND ${CMAKE_COMMAND} -DSIM=$<TARGET_FILE:weir_sim> -P ${CMAKE_CURRENT_SOURCE_DIR}/replay.cmake)

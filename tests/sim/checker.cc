@@ -105,6 +105,7 @@ void Checker::FinishRound(const Round& next) {
   jobs_.CheckWaitersStillWait();
   if (!next.answers.empty()) Compare(next);
 
+  round_times_.insert(terms_.now);
   if (next.started_with) return;
   const Time time = next.slept ? next.now + ahead_ - 1us : terms_.now;
   CheckTimers(time);

@@ -114,6 +114,7 @@ class Checker final : public Observer {
   std::map<std::string, Peer> peers_;  // By instance, which is also the name.
   Duration longest_lease_{};
   Time configured_at_;
+  std::set<Time> round_times_;
   Duration longest_gather_{};  // For a batch.
   Duration least_swap_after_ = 10s;
   bool has_resources_ = false;              // Some job has had them.

@@ -68,12 +68,13 @@ bool Checker::MustStartOn(const JobBook::Job& job, const std::string& instance, 
     return other.state == v1::Job::QUEUED && other.priority >= job.priority;
   };
   if (std::ranges::count_if(jobs_.unfinished(), may_be_ahead) > kMostLookedAt) return false;
-  // It may wait for a worker that has them, for as long as they would take to load. A new config
-  // starts that wait again.
+  // It may wait for a worker that has them, for as long as they would take to load. That counts
+  // from the round that found it ready, and a new config starts it again.
+  const auto since =
+      round_times_.lower_bound(std::max(job.ready_by + longest_gather_, configured_at_));
   const bool has_waited = terms_.ClaimsOf(job.spec, job.redirect).empty() &&
-                          std::max(job.ready_by, configured_at_) + longest_gather_ +
-                                  std::ssize(resources) * loads_.longest_load() <=
-                              time;
+                          since != round_times_.end() &&
+                          *since + std::ssize(resources) * loads_.longest_load() <= time;
   return peer.stale_tokens.empty() && (has_waited || !IsServedElsewhere(resources, instance));
 }
 
