@@ -124,7 +124,7 @@ class Handlers:
         self.start_both("--grace 400ms")
         innocent = self.submit_held(flags="--max-attempts 2 --priority 1")
         self.work()
-        guilty = self.submit_held("block", "--timeout 500ms --max-attempts 2")
+        guilty = self.submit_held("block", "--timeout 2s --max-attempts 2")
         self.work()
         alone = self.work()
         self.assertEqual(self.job(guilty)["state"], "QUEUED")

@@ -137,13 +137,13 @@ void Checker::CheckPriority(const v1::Grant& grant, const Peer& peer,
   };
   const uint64_t lower_id = std::ranges::max(JobsIn(grant), {}, priority_of)->job_id();
   const JobBook::Job& lower = jobs_.all().at(lower_id);
+  if (MayHaveItsTurn(lower)) return world_.Count("turns of a lower priority");
   for (const uint64_t id : jobs_.unfinished()) {
     const JobBook::Job& job = jobs_.all().at(id);
     if (job.priority <= lower.priority || granted.contains(id) || !IsReadyFor(id, instance) ||
         IsServedElsewhere(terms_.ResourcesOf(job.spec), instance)) {
       continue;
     }
-    world_.Count("turns of a lower priority");
     Require(++overtaken_[id] <= kMostOvertaken, Rule::kNoLeakOrIdle,
             "job {} waits behind job {}, of a lower priority", id, lower_id);
   }

@@ -36,15 +36,15 @@ class Caches {
   const WorkerCache* Find(uint64_t worker) const;
 
   // A grant begins, which ends any swap.
-  void Take(uint64_t worker, const Resources& resources, int32_t priority,
+  void Take(uint64_t id, const Resources& resources, int32_t priority,
             std::optional<Duration> swap_after);
   // For a grant from before it connected.
-  void Restore(uint64_t worker, const Resources& resources);
-  void Release(uint64_t worker, const Resources& resources, bool succeeded);
+  void Restore(uint64_t id, const Resources& resources);
+  void Release(uint64_t id, const Resources& resources, bool succeeded);
   // Call OnLoad first, for each load that the report tells of.
-  void OnLoad(uint64_t worker, const std::string& name, Duration took);
-  void Report(uint64_t worker, const Resources& loaded);
-  void OnFailure(uint64_t worker, const std::string& name, std::string error);
+  void OnLoad(uint64_t id, const std::string& name, Duration took);
+  void Report(uint64_t id, const Resources& loaded);
+  void OnFailure(uint64_t id, const std::string& name, std::string error);
 
   // Whether the worker could have them once its running jobs have ended.
   bool CanLoad(const Offer& offer, const ResourceSlots& needed) const;
@@ -75,7 +75,7 @@ class Caches {
   void Leave(uint64_t worker);
   void Advance();
 
-  void CallOffSwap(uint64_t worker);
+  void CallOffSwap(uint64_t id);
   void SetSwap(WorkerCache& worker, ResourceSlots* to);
   void AddWarm(Offer& offer, const std::string& name);
   void DropWarm(Offer& offer, bool all);

@@ -281,7 +281,9 @@ void Slots::List(Offer& offer) {
   for (auto& [id, warm] : offer.warm) {
     const bool open = caches_.IsOpenTo(offer, *warm.slots);
     put(warm.slots->free, warm.nodes, open);
-    const bool serves = open || offer.cache->swapping_to.get() == warm.slots.get();
+    // One that failed its last load of them may be hanging in it still.
+    const bool serves = offer.cache->swapping_to.get() == warm.slots.get() ||
+                        (open && offer.cache->cache.FailureOf(warm.slots->resources()) == nullptr);
     for (size_t i = 0; i < trees; ++i) {
       const bool counts = serves && !held[i];
       if (std::exchange(warm.counted[i], counts) != counts)
