@@ -77,8 +77,9 @@ void Checker::CheckNothingIdles(Time time, const Round& next) {
 }
 
 bool Checker::IsReady(const JobBook::Job& job, Time time) const {
-  return job.start_at <= time &&
-         (longest_gather_ == 0s || job.ready_by + longest_gather_ <= time) &&
+  // A restart may have come before the checker saw its backoff.
+  const Time ready_by = std::max(job.ready_by, configured_at_);
+  return job.start_at <= time && (longest_gather_ == 0s || ready_by + longest_gather_ <= time) &&
          !terms_.paused.contains(job.spec.type()) && !permits_.IsKeyHeld(job.key);
 }
 
