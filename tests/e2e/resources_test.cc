@@ -41,7 +41,7 @@ class LoadedModels : public EndToEnd {
     Worker worker({.endpoint = fleet.address(), .capacity = 10, .name = name});
     worker.Load<GpuModel>(
         "model", [=](const LoadRequest& load) -> absl::StatusOr<std::unique_ptr<GpuModel>> {
-          if (const absl::Status status = before_load(load); !status.ok()) return status;
+          if (absl::Status status = before_load(load); !status.ok()) return status;
           return std::make_unique<GpuModel>(*gpu, load.key, 8);
         });
     worker.Load<GpuModel>("lora", [=](const LoadRequest& load) {
