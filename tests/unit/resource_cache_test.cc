@@ -24,7 +24,7 @@ class CacheOfResources : public ::testing::Test {
  protected:
   void Open(uint32_t capacity) {
     const AnyLoader loader = [this](const LoadRequest& load) -> absl::StatusOr<std::any> {
-      if (const absl::Status status = before_load(load); !status.ok()) return status;
+      if (absl::Status status = before_load(load); !status.ok()) return status;
       Note("+" + load.key);
       return std::any(
           std::shared_ptr<void>(nullptr, [this, key = load.key](void*) { Note("-" + key); }));
