@@ -65,6 +65,20 @@ inline constexpr size_t kMaxLiveLogs = 10'000;  // Other running jobs show their
 inline constexpr std::chrono::milliseconds kReportEvery{200};
 inline constexpr std::chrono::seconds kLocalCallTimeout{10};  // Between `weir job` and its worker.
 
+// Signals, output and sequences.
+inline constexpr size_t kMaxSignalBytes = kMiB;
+inline constexpr size_t kMaxQueuedSignals = 1'000;  // Of one name, for one job.
+inline constexpr size_t kMaxJobSignals = 10'000;    // Queued for one job, of all names.
+inline constexpr size_t kMaxJobSignalBytes = 64 * kMiB;
+inline constexpr size_t kMaxChunkBytes = kMiB;
+inline constexpr size_t kMaxOutputBytes = 64 * kMiB;
+inline constexpr size_t kChunkOverheadBytes = 16;       // So that empty chunks count too.
+inline constexpr size_t kOutputWindowBytes = 4 * kMiB;  // Sent by a worker, and not yet stored.
+inline constexpr size_t kMaxOutputReaders = 10'000;
+inline constexpr std::chrono::hours kDefaultOutputUrlFor{1};
+inline constexpr std::chrono::days kMaxOutputUrlFor{7};
+inline constexpr size_t kMaxSequenceBytes = kKiB;
+
 // Schedules.
 inline constexpr size_t kMaxSchedules = 10'000;
 inline constexpr size_t kMaxScheduleBytes = 64 * kKiB;

@@ -55,6 +55,9 @@ enum class Table : uint8_t {
   kBlobs,        // blob id: BlobRecord
   kBlobUses,     // job id, Blobs::Role, blob id: nothing. Without the blob id: CheckpointBlobs
   kDeleting,     // job id: the number of each Deletions::Batch that it is in
+  kSignals,      // see signals.h
+  kOutput,       // see outputs.h
+  kSequences,    // see sequences.h
 };
 
 inline constexpr std::array kTableNames = {
@@ -62,7 +65,8 @@ inline constexpr std::array kTableNames = {
     "grants",  "keys",         "cooldowns",  "buckets",     "expiry",    "links",
     "waits",   "live-waits",   "staged",     "checkpoints", "schedules", "guests",
     "tenants", "tenant-pages", "audit",      "requests",    "history",   "payloads",
-    "results", "result-uses",  "revisions",  "blobs",       "blob-uses", "deleting"};
+    "results", "result-uses",  "revisions",  "blobs",       "blob-uses", "deleting",
+    "signals", "output",       "sequences"};
 inline constexpr size_t kTables = kTableNames.size();
 // Every store has these. One that an earlier release wrote may lack the rest.
 inline constexpr size_t kFirstTables = static_cast<size_t>(Table::kLinks);

@@ -548,10 +548,11 @@ class StatsRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class StatsResponse(_message.Message):
-    __slots__ = ["blobs", "deleting", "memory", "pools", "repeated_requests", "resources", "schedules", "stuck_grants", "suggestions", "tenant_refusals", "tenants", "types", "workers"]
+    __slots__ = ["blobs", "deleting", "memory", "output_readers", "pools", "repeated_requests", "resources", "schedules", "stuck_grants", "suggestions", "tenant_refusals", "tenants", "types", "workers"]
     BLOBS_FIELD_NUMBER: _ClassVar[int]
     DELETING_FIELD_NUMBER: _ClassVar[int]
     MEMORY_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_READERS_FIELD_NUMBER: _ClassVar[int]
     POOLS_FIELD_NUMBER: _ClassVar[int]
     REPEATED_REQUESTS_FIELD_NUMBER: _ClassVar[int]
     RESOURCES_FIELD_NUMBER: _ClassVar[int]
@@ -565,6 +566,7 @@ class StatsResponse(_message.Message):
     blobs: BlobStats
     deleting: int
     memory: MemoryStats
+    output_readers: int
     pools: _containers.RepeatedCompositeFieldContainer[PoolStats]
     repeated_requests: int
     resources: _containers.RepeatedCompositeFieldContainer[ResourceStats]
@@ -575,7 +577,7 @@ class StatsResponse(_message.Message):
     tenants: _containers.RepeatedCompositeFieldContainer[TenantStats]
     types: _containers.RepeatedCompositeFieldContainer[TypeStats]
     workers: _containers.RepeatedCompositeFieldContainer[WorkerStats]
-    def __init__(self, pools: _Optional[_Iterable[_Union[PoolStats, _Mapping]]] = ..., types: _Optional[_Iterable[_Union[TypeStats, _Mapping]]] = ..., workers: _Optional[_Iterable[_Union[WorkerStats, _Mapping]]] = ..., stuck_grants: _Optional[_Iterable[_Union[StuckGrant, _Mapping]]] = ..., suggestions: _Optional[_Iterable[_Union[Suggestion, _Mapping]]] = ..., schedules: _Optional[_Union[ScheduleStats, _Mapping]] = ..., tenants: _Optional[_Iterable[_Union[TenantStats, _Mapping]]] = ..., tenant_refusals: _Optional[int] = ..., repeated_requests: _Optional[int] = ..., memory: _Optional[_Union[MemoryStats, _Mapping]] = ..., blobs: _Optional[_Union[BlobStats, _Mapping]] = ..., deleting: _Optional[int] = ..., resources: _Optional[_Iterable[_Union[ResourceStats, _Mapping]]] = ...) -> None: ...
+    def __init__(self, pools: _Optional[_Iterable[_Union[PoolStats, _Mapping]]] = ..., types: _Optional[_Iterable[_Union[TypeStats, _Mapping]]] = ..., workers: _Optional[_Iterable[_Union[WorkerStats, _Mapping]]] = ..., stuck_grants: _Optional[_Iterable[_Union[StuckGrant, _Mapping]]] = ..., suggestions: _Optional[_Iterable[_Union[Suggestion, _Mapping]]] = ..., schedules: _Optional[_Union[ScheduleStats, _Mapping]] = ..., tenants: _Optional[_Iterable[_Union[TenantStats, _Mapping]]] = ..., tenant_refusals: _Optional[int] = ..., repeated_requests: _Optional[int] = ..., memory: _Optional[_Union[MemoryStats, _Mapping]] = ..., blobs: _Optional[_Union[BlobStats, _Mapping]] = ..., deleting: _Optional[int] = ..., resources: _Optional[_Iterable[_Union[ResourceStats, _Mapping]]] = ..., output_readers: _Optional[int] = ...) -> None: ...
 
 class StepDownRequest(_message.Message):
     __slots__ = []
@@ -598,12 +600,13 @@ class StuckGrant(_message.Message):
     def __init__(self, job_id: _Optional[int] = ..., worker: _Optional[str] = ..., stopping_for: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., token: _Optional[int] = ...) -> None: ...
 
 class Suggestion(_message.Message):
-    __slots__ = ["backlog_time", "cause", "next_probe_at", "pools", "text", "types", "waiting"]
+    __slots__ = ["backlog_time", "cause", "job_id", "next_probe_at", "pools", "text", "types", "waiting"]
     class Cause(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     BACKLOG_TIME_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
     CAUSE_UNSPECIFIED: Suggestion.Cause
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
     LOAD_FAILING: Suggestion.Cause
     LOW_DISK: Suggestion.Cause
     MEMORY_FULL: Suggestion.Cause
@@ -614,6 +617,8 @@ class Suggestion(_message.Message):
     POOLS_FIELD_NUMBER: _ClassVar[int]
     POOL_FULL: Suggestion.Cause
     RATE_LIMITED: Suggestion.Cause
+    SEQUENCE_BLOCKED: Suggestion.Cause
+    SEQUENCE_BUSY: Suggestion.Cause
     SLOW_UPSTREAM: Suggestion.Cause
     STALE_WORK: Suggestion.Cause
     STUCK_GRANT: Suggestion.Cause
@@ -625,12 +630,13 @@ class Suggestion(_message.Message):
     WORKER_FAILING: Suggestion.Cause
     backlog_time: _duration_pb2.Duration
     cause: Suggestion.Cause
+    job_id: int
     next_probe_at: _timestamp_pb2.Timestamp
     pools: _containers.RepeatedScalarFieldContainer[str]
     text: str
     types: _containers.RepeatedScalarFieldContainer[str]
     waiting: int
-    def __init__(self, cause: _Optional[_Union[Suggestion.Cause, str]] = ..., text: _Optional[str] = ..., pools: _Optional[_Iterable[str]] = ..., types: _Optional[_Iterable[str]] = ..., waiting: _Optional[int] = ..., backlog_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., next_probe_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    def __init__(self, cause: _Optional[_Union[Suggestion.Cause, str]] = ..., text: _Optional[str] = ..., pools: _Optional[_Iterable[str]] = ..., types: _Optional[_Iterable[str]] = ..., waiting: _Optional[int] = ..., backlog_time: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., next_probe_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., job_id: _Optional[int] = ...) -> None: ...
 
 class TenantStats(_message.Message):
     __slots__ = ["max_queued", "name", "running", "unfinished", "weight"]
@@ -647,7 +653,7 @@ class TenantStats(_message.Message):
     def __init__(self, name: _Optional[str] = ..., unfinished: _Optional[int] = ..., running: _Optional[int] = ..., max_queued: _Optional[int] = ..., weight: _Optional[int] = ...) -> None: ...
 
 class TypeStats(_message.Message):
-    __slots__ = ["alone_grants", "attempts", "batch_fill", "batchable_grants", "batched_jobs", "batches", "benched_workers", "claims_added", "deleted", "early_grants", "finished", "name", "oldest_wait", "oversized", "paused", "queued", "revision", "revision_workers", "run_times", "running", "scheduled", "slots", "submissions", "usable_slots", "wait_times", "waiting", "workers"]
+    __slots__ = ["alone_grants", "attempts", "batch_fill", "batchable_grants", "batched_jobs", "batches", "benched_workers", "blocked_sequences", "claims_added", "deleted", "early_grants", "finished", "name", "oldest_wait", "output_bytes", "output_chunks", "oversized", "paused", "queued", "revision", "revision_workers", "run_times", "running", "scheduled", "signals", "slots", "submissions", "usable_slots", "wait_times", "waiting", "waiting_for_signal", "waiting_in_sequence", "workers"]
     class AttemptsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -683,12 +689,15 @@ class TypeStats(_message.Message):
     BATCHES_FIELD_NUMBER: _ClassVar[int]
     BATCH_FILL_FIELD_NUMBER: _ClassVar[int]
     BENCHED_WORKERS_FIELD_NUMBER: _ClassVar[int]
+    BLOCKED_SEQUENCES_FIELD_NUMBER: _ClassVar[int]
     CLAIMS_ADDED_FIELD_NUMBER: _ClassVar[int]
     DELETED_FIELD_NUMBER: _ClassVar[int]
     EARLY_GRANTS_FIELD_NUMBER: _ClassVar[int]
     FINISHED_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OLDEST_WAIT_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_BYTES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_CHUNKS_FIELD_NUMBER: _ClassVar[int]
     OVERSIZED_FIELD_NUMBER: _ClassVar[int]
     PAUSED_FIELD_NUMBER: _ClassVar[int]
     QUEUED_FIELD_NUMBER: _ClassVar[int]
@@ -697,10 +706,13 @@ class TypeStats(_message.Message):
     RUNNING_FIELD_NUMBER: _ClassVar[int]
     RUN_TIMES_FIELD_NUMBER: _ClassVar[int]
     SCHEDULED_FIELD_NUMBER: _ClassVar[int]
+    SIGNALS_FIELD_NUMBER: _ClassVar[int]
     SLOTS_FIELD_NUMBER: _ClassVar[int]
     SUBMISSIONS_FIELD_NUMBER: _ClassVar[int]
     USABLE_SLOTS_FIELD_NUMBER: _ClassVar[int]
     WAITING_FIELD_NUMBER: _ClassVar[int]
+    WAITING_FOR_SIGNAL_FIELD_NUMBER: _ClassVar[int]
+    WAITING_IN_SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     WAIT_TIMES_FIELD_NUMBER: _ClassVar[int]
     WORKERS_FIELD_NUMBER: _ClassVar[int]
     alone_grants: int
@@ -710,12 +722,15 @@ class TypeStats(_message.Message):
     batched_jobs: int
     batches: int
     benched_workers: int
+    blocked_sequences: int
     claims_added: int
     deleted: int
     early_grants: int
     finished: _containers.ScalarMap[str, int]
     name: str
     oldest_wait: _duration_pb2.Duration
+    output_bytes: int
+    output_chunks: int
     oversized: int
     paused: bool
     queued: int
@@ -724,13 +739,16 @@ class TypeStats(_message.Message):
     run_times: Histogram
     running: int
     scheduled: int
+    signals: int
     slots: int
     submissions: _containers.ScalarMap[str, int]
     usable_slots: int
     wait_times: Histogram
     waiting: int
+    waiting_for_signal: int
+    waiting_in_sequence: int
     workers: int
-    def __init__(self, name: _Optional[str] = ..., scheduled: _Optional[int] = ..., queued: _Optional[int] = ..., running: _Optional[int] = ..., workers: _Optional[int] = ..., paused: bool = ..., submissions: _Optional[_Mapping[str, int]] = ..., attempts: _Optional[_Mapping[str, int]] = ..., finished: _Optional[_Mapping[str, int]] = ..., slots: _Optional[int] = ..., usable_slots: _Optional[int] = ..., oldest_wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., wait_times: _Optional[_Union[Histogram, _Mapping]] = ..., run_times: _Optional[_Union[Histogram, _Mapping]] = ..., benched_workers: _Optional[int] = ..., waiting: _Optional[int] = ..., batches: _Optional[int] = ..., batched_jobs: _Optional[int] = ..., early_grants: _Optional[int] = ..., alone_grants: _Optional[int] = ..., claims_added: _Optional[int] = ..., revision: _Optional[str] = ..., revision_workers: _Optional[_Mapping[str, int]] = ..., deleted: _Optional[int] = ..., batchable_grants: _Optional[int] = ..., batch_fill: _Optional[float] = ..., oversized: _Optional[int] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., scheduled: _Optional[int] = ..., queued: _Optional[int] = ..., running: _Optional[int] = ..., workers: _Optional[int] = ..., paused: bool = ..., submissions: _Optional[_Mapping[str, int]] = ..., attempts: _Optional[_Mapping[str, int]] = ..., finished: _Optional[_Mapping[str, int]] = ..., slots: _Optional[int] = ..., usable_slots: _Optional[int] = ..., oldest_wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., wait_times: _Optional[_Union[Histogram, _Mapping]] = ..., run_times: _Optional[_Union[Histogram, _Mapping]] = ..., benched_workers: _Optional[int] = ..., waiting: _Optional[int] = ..., batches: _Optional[int] = ..., batched_jobs: _Optional[int] = ..., early_grants: _Optional[int] = ..., alone_grants: _Optional[int] = ..., claims_added: _Optional[int] = ..., revision: _Optional[str] = ..., revision_workers: _Optional[_Mapping[str, int]] = ..., deleted: _Optional[int] = ..., batchable_grants: _Optional[int] = ..., batch_fill: _Optional[float] = ..., oversized: _Optional[int] = ..., waiting_for_signal: _Optional[int] = ..., waiting_in_sequence: _Optional[int] = ..., blocked_sequences: _Optional[int] = ..., signals: _Optional[int] = ..., output_chunks: _Optional[int] = ..., output_bytes: _Optional[int] = ...) -> None: ...
 
 class WorkerStats(_message.Message):
     __slots__ = ["benched_types", "capacity", "capacity_used", "connected", "draining", "load_time", "loads", "name", "resources", "revisions", "running", "slots", "stale", "swapping_to", "token", "types"]

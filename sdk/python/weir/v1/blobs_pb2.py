@@ -14,13 +14,14 @@ _sym_db = _symbol_database.Default()
 from weir.v1 import job_pb2 as weir_dot_v1_dot_job__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13weir/v1/blobs.proto\x12\x07weir.v1\x1a\x11weir/v1/job.proto\"+\n\rUploadRequest\x12\x0c\n\x04size\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"-\n\x0eUploadResponse\x12\x1b\n\x04\x62lob\x18\x01 \x01(\x0b\x32\r.weir.v1.Blob\"-\n\x0f\x44ownloadRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\x04\x12\n\n\x02id\x18\x02 \x01(\t\" \n\x10\x44ownloadResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x32\x87\x01\n\x05\x42lobs\x12;\n\x06Upload\x12\x16.weir.v1.UploadRequest\x1a\x17.weir.v1.UploadResponse(\x01\x12\x41\n\x08\x44ownload\x12\x18.weir.v1.DownloadRequest\x1a\x19.weir.v1.DownloadResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x13weir/v1/blobs.proto\x12\x07weir.v1\x1a\x11weir/v1/job.proto\"+\n\rUploadRequest\x12\x0c\n\x04size\x18\x01 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"-\n\x0eUploadResponse\x12\x1b\n\x04\x62lob\x18\x01 \x01(\x0b\x32\r.weir.v1.Blob\"-\n\x0f\x44ownloadRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\x04\x12\n\n\x02id\x18\x02 \x01(\t\" \n\x10\x44ownloadResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x32\x87\x01\n\x05\x42lobs\x12;\n\x06Upload\x12\x16.weir.v1.UploadRequest\x1a\x17.weir.v1.UploadResponse(\x01\x12\x41\n\x08\x44ownload\x12\x18.weir.v1.DownloadRequest\x1a\x19.weir.v1.DownloadResponse0\x01\x42\x19\n\x07weir.v1Z\x0eweir/v1;weirv1b\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'weir.v1.blobs_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
+  DESCRIPTOR._serialized_options = b'\n\007weir.v1Z\016weir/v1;weirv1'
   _UPLOADREQUEST._serialized_start=51
   _UPLOADREQUEST._serialized_end=94
   _UPLOADRESPONSE._serialized_start=96

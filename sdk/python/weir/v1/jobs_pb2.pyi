@@ -157,11 +157,12 @@ class ExplainResponse(_message.Message):
     def __init__(self, state: _Optional[_Union[_job_pb2.Job.State, str]] = ..., reasons: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Filter(_message.Message):
-    __slots__ = ["key", "max_id", "min_id", "parent", "since", "state", "tenant", "text", "type", "unfinished", "until"]
+    __slots__ = ["key", "max_id", "min_id", "parent", "sequence", "since", "state", "tenant", "text", "type", "unfinished", "until"]
     KEY_FIELD_NUMBER: _ClassVar[int]
     MAX_ID_FIELD_NUMBER: _ClassVar[int]
     MIN_ID_FIELD_NUMBER: _ClassVar[int]
     PARENT_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     TENANT_FIELD_NUMBER: _ClassVar[int]
@@ -173,6 +174,7 @@ class Filter(_message.Message):
     max_id: int
     min_id: int
     parent: int
+    sequence: str
     since: _timestamp_pb2.Timestamp
     state: _job_pb2.Job.State
     tenant: str
@@ -180,7 +182,7 @@ class Filter(_message.Message):
     type: str
     unfinished: bool
     until: _timestamp_pb2.Timestamp
-    def __init__(self, type: _Optional[str] = ..., state: _Optional[_Union[_job_pb2.Job.State, str]] = ..., key: _Optional[str] = ..., tenant: _Optional[str] = ..., parent: _Optional[int] = ..., min_id: _Optional[int] = ..., max_id: _Optional[int] = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., text: _Optional[str] = ..., unfinished: bool = ...) -> None: ...
+    def __init__(self, type: _Optional[str] = ..., state: _Optional[_Union[_job_pb2.Job.State, str]] = ..., key: _Optional[str] = ..., tenant: _Optional[str] = ..., parent: _Optional[int] = ..., min_id: _Optional[int] = ..., max_id: _Optional[int] = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., text: _Optional[str] = ..., unfinished: bool = ..., sequence: _Optional[str] = ...) -> None: ...
 
 class GetFeaturesRequest(_message.Message):
     __slots__ = []
@@ -209,6 +211,22 @@ class GetLogResponse(_message.Message):
     log: _job_pb2.JobLog
     state: _job_pb2.Job.State
     def __init__(self, log: _Optional[_Union[_job_pb2.JobLog, _Mapping]] = ..., state: _Optional[_Union[_job_pb2.Job.State, str]] = ...) -> None: ...
+
+class GetOutputUrlRequest(_message.Message):
+    __slots__ = ["id", "valid_for"]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    VALID_FOR_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    valid_for: _duration_pb2.Duration
+    def __init__(self, id: _Optional[int] = ..., valid_for: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class GetOutputUrlResponse(_message.Message):
+    __slots__ = ["expires_at", "url"]
+    EXPIRES_AT_FIELD_NUMBER: _ClassVar[int]
+    URL_FIELD_NUMBER: _ClassVar[int]
+    expires_at: _timestamp_pb2.Timestamp
+    url: str
+    def __init__(self, url: _Optional[str] = ..., expires_at: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class GetRequest(_message.Message):
     __slots__ = ["id", "reads_blobs"]
@@ -295,6 +313,26 @@ class ListResponse(_message.Message):
     next_page_token: str
     def __init__(self, jobs: _Optional[_Iterable[_Union[_job_pb2.Job, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
+class ReadOutputRequest(_message.Message):
+    __slots__ = ["cursor", "follow", "id"]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    FOLLOW_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    cursor: str
+    follow: bool
+    id: int
+    def __init__(self, id: _Optional[int] = ..., cursor: _Optional[str] = ..., follow: bool = ...) -> None: ...
+
+class ReadOutputResponse(_message.Message):
+    __slots__ = ["output", "restarted", "state"]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
+    RESTARTED_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    output: _containers.RepeatedCompositeFieldContainer[_job_pb2.Emitted]
+    restarted: bool
+    state: _job_pb2.Job.State
+    def __init__(self, restarted: bool = ..., output: _Optional[_Iterable[_Union[_job_pb2.Emitted, _Mapping]]] = ..., state: _Optional[_Union[_job_pb2.Job.State, str]] = ...) -> None: ...
+
 class RetryRequest(_message.Message):
     __slots__ = ["filter", "from_start", "id", "page_token"]
     FILTER_FIELD_NUMBER: _ClassVar[int]
@@ -314,6 +352,32 @@ class RetryResponse(_message.Message):
     answers: _containers.RepeatedCompositeFieldContainer[Answer]
     next_page_token: str
     def __init__(self, answers: _Optional[_Iterable[_Union[Answer, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class SendSignalRequest(_message.Message):
+    __slots__ = ["id", "json", "key", "name", "raw", "request_id", "tenant", "type"]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    JSON_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    RAW_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    TENANT_FIELD_NUMBER: _ClassVar[int]
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    json: str
+    key: str
+    name: str
+    raw: bytes
+    request_id: str
+    tenant: str
+    type: str
+    def __init__(self, id: _Optional[int] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., tenant: _Optional[str] = ..., name: _Optional[str] = ..., json: _Optional[str] = ..., raw: _Optional[bytes] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class SendSignalResponse(_message.Message):
+    __slots__ = ["job_id"]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    job_id: int
+    def __init__(self, job_id: _Optional[int] = ...) -> None: ...
 
 class SubmitRequest(_message.Message):
     __slots__ = ["jobs", "request_id", "within"]

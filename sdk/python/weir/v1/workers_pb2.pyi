@@ -54,20 +54,22 @@ class Ack(_message.Message):
     def __init__(self, token: _Optional[int] = ..., ending: _Optional[_Union[_job_pb2.Attempt.Ending, str]] = ..., result: _Optional[bytes] = ..., result_blob: _Optional[_Union[_job_pb2.Blob, _Mapping]] = ..., memo: _Optional[bytes] = ..., forget: bool = ..., error: _Optional[str] = ..., retry_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., pool: _Optional[str] = ..., no_retry: bool = ..., interrupted: bool = ..., work_micros: _Optional[int] = ..., redirect: _Optional[_Union[Redirect, _Mapping]] = ..., wait: _Optional[_Union[Children, _Mapping]] = ..., batch: _Optional[_Iterable[_Union[Ack, _Mapping]]] = ..., used: _Optional[_Iterable[_Union[Use, _Mapping]]] = ..., log: _Optional[_Union[_job_pb2.JobLog, _Mapping]] = ..., run_alone: bool = ..., claims: _Optional[_Iterable[str]] = ..., resources: _Optional[_Iterable[str]] = ..., load_failed: _Optional[str] = ...) -> None: ...
 
 class Children(_message.Message):
-    __slots__ = ["can_resend", "checkpoint", "checkpoint_blobs", "jobs", "staged", "timeout"]
+    __slots__ = ["can_resend", "checkpoint", "checkpoint_blobs", "jobs", "signal", "staged", "timeout"]
     CAN_RESEND_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_BLOBS_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     JOBS_FIELD_NUMBER: _ClassVar[int]
+    SIGNAL_FIELD_NUMBER: _ClassVar[int]
     STAGED_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     can_resend: bool
     checkpoint: bytes
     checkpoint_blobs: _containers.RepeatedCompositeFieldContainer[_job_pb2.Blob]
     jobs: _containers.RepeatedCompositeFieldContainer[_job_pb2.JobSpec]
+    signal: str
     staged: int
     timeout: _duration_pb2.Duration
-    def __init__(self, jobs: _Optional[_Iterable[_Union[_job_pb2.JobSpec, _Mapping]]] = ..., staged: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ..., can_resend: bool = ...) -> None: ...
+    def __init__(self, jobs: _Optional[_Iterable[_Union[_job_pb2.JobSpec, _Mapping]]] = ..., staged: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ..., can_resend: bool = ..., signal: _Optional[str] = ...) -> None: ...
 
 class ExplainHoldRequest(_message.Message):
     __slots__ = ["instance"]
@@ -82,15 +84,17 @@ class ExplainHoldResponse(_message.Message):
     def __init__(self, reasons: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Grant(_message.Message):
-    __slots__ = ["attempt", "batch", "checkpoint", "checkpoint_blobs", "job", "job_id", "memo", "outcomes", "redirect", "redirectable", "resources", "timeout", "token", "waited_micros", "waits"]
+    __slots__ = ["attempt", "batch", "callback_key", "checkpoint", "checkpoint_blobs", "job", "job_id", "memo", "outcomes", "output_bytes", "redirect", "redirectable", "resources", "timeout", "token", "waited_micros", "waits"]
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     BATCH_FIELD_NUMBER: _ClassVar[int]
+    CALLBACK_KEY_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_BLOBS_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     JOB_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
     MEMO_FIELD_NUMBER: _ClassVar[int]
     OUTCOMES_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_BYTES_FIELD_NUMBER: _ClassVar[int]
     REDIRECTABLE_FIELD_NUMBER: _ClassVar[int]
     REDIRECT_FIELD_NUMBER: _ClassVar[int]
     RESOURCES_FIELD_NUMBER: _ClassVar[int]
@@ -100,12 +104,14 @@ class Grant(_message.Message):
     WAITS_FIELD_NUMBER: _ClassVar[int]
     attempt: int
     batch: _containers.RepeatedCompositeFieldContainer[Grant]
+    callback_key: bytes
     checkpoint: bytes
     checkpoint_blobs: _containers.RepeatedCompositeFieldContainer[_job_pb2.Blob]
     job: _job_pb2.JobSpec
     job_id: int
     memo: bytes
     outcomes: _job_pb2.Outcomes
+    output_bytes: int
     redirect: Redirect
     redirectable: bool
     resources: _containers.RepeatedScalarFieldContainer[str]
@@ -113,7 +119,7 @@ class Grant(_message.Message):
     token: int
     waited_micros: int
     waits: int
-    def __init__(self, token: _Optional[int] = ..., job_id: _Optional[int] = ..., attempt: _Optional[int] = ..., job: _Optional[_Union[_job_pb2.JobSpec, _Mapping]] = ..., memo: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., redirectable: bool = ..., redirect: _Optional[_Union[Redirect, _Mapping]] = ..., checkpoint: _Optional[bytes] = ..., outcomes: _Optional[_Union[_job_pb2.Outcomes, _Mapping]] = ..., batch: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., waited_micros: _Optional[int] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ..., waits: _Optional[int] = ..., resources: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, token: _Optional[int] = ..., job_id: _Optional[int] = ..., attempt: _Optional[int] = ..., job: _Optional[_Union[_job_pb2.JobSpec, _Mapping]] = ..., memo: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., redirectable: bool = ..., redirect: _Optional[_Union[Redirect, _Mapping]] = ..., checkpoint: _Optional[bytes] = ..., outcomes: _Optional[_Union[_job_pb2.Outcomes, _Mapping]] = ..., batch: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., waited_micros: _Optional[int] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ..., waits: _Optional[int] = ..., resources: _Optional[_Iterable[str]] = ..., callback_key: _Optional[bytes] = ..., output_bytes: _Optional[int] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
     __slots__ = ["heard", "sent_at"]
@@ -177,16 +183,18 @@ class HoldResponse(_message.Message):
     def __init__(self, work: _Optional[_Union[WorkResponse, _Mapping]] = ...) -> None: ...
 
 class Lease(_message.Message):
-    __slots__ = ["features", "length", "number", "sent_at"]
+    __slots__ = ["features", "length", "number", "public_url", "sent_at"]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     LENGTH_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
+    PUBLIC_URL_FIELD_NUMBER: _ClassVar[int]
     SENT_AT_FIELD_NUMBER: _ClassVar[int]
     features: _containers.RepeatedScalarFieldContainer[_job_pb2.Feature]
     length: _duration_pb2.Duration
     number: int
+    public_url: str
     sent_at: int
-    def __init__(self, number: _Optional[int] = ..., sent_at: _Optional[int] = ..., length: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., features: _Optional[_Iterable[_Union[_job_pb2.Feature, str]]] = ...) -> None: ...
+    def __init__(self, number: _Optional[int] = ..., sent_at: _Optional[int] = ..., length: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., features: _Optional[_Iterable[_Union[_job_pb2.Feature, str]]] = ..., public_url: _Optional[str] = ...) -> None: ...
 
 class LeaveRequest(_message.Message):
     __slots__ = ["crashed", "instance"]
@@ -244,12 +252,13 @@ class Report(_message.Message):
     def __init__(self, token: _Optional[int] = ..., log: _Optional[_Union[_job_pb2.JobLog, _Mapping]] = ...) -> None: ...
 
 class SaveRequest(_message.Message):
-    __slots__ = ["can_resend", "checkpoint", "checkpoint_blobs", "children", "instance", "number", "token"]
+    __slots__ = ["can_resend", "checkpoint", "checkpoint_blobs", "children", "instance", "keep_output", "number", "token"]
     CAN_RESEND_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_BLOBS_FIELD_NUMBER: _ClassVar[int]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
     CHILDREN_FIELD_NUMBER: _ClassVar[int]
     INSTANCE_FIELD_NUMBER: _ClassVar[int]
+    KEEP_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     can_resend: bool
@@ -257,9 +266,10 @@ class SaveRequest(_message.Message):
     checkpoint_blobs: _containers.RepeatedCompositeFieldContainer[_job_pb2.Blob]
     children: _containers.RepeatedCompositeFieldContainer[_job_pb2.JobSpec]
     instance: str
+    keep_output: int
     number: int
     token: int
-    def __init__(self, instance: _Optional[str] = ..., token: _Optional[int] = ..., number: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., children: _Optional[_Iterable[_Union[_job_pb2.JobSpec, _Mapping]]] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ..., can_resend: bool = ...) -> None: ...
+    def __init__(self, instance: _Optional[str] = ..., token: _Optional[int] = ..., number: _Optional[int] = ..., checkpoint: _Optional[bytes] = ..., children: _Optional[_Iterable[_Union[_job_pb2.JobSpec, _Mapping]]] = ..., checkpoint_blobs: _Optional[_Iterable[_Union[_job_pb2.Blob, _Mapping]]] = ..., can_resend: bool = ..., keep_output: _Optional[int] = ...) -> None: ...
 
 class SaveResponse(_message.Message):
     __slots__ = []
@@ -282,29 +292,42 @@ class Use(_message.Message):
     def __init__(self, pool: _Optional[str] = ..., weight: _Optional[int] = ...) -> None: ...
 
 class WorkRequest(_message.Message):
-    __slots__ = ["acks", "draining", "heartbeat", "hello", "loaded", "reports"]
+    __slots__ = ["acks", "draining", "flush_output", "heartbeat", "hello", "loaded", "output", "reports"]
     ACKS_FIELD_NUMBER: _ClassVar[int]
     DRAINING_FIELD_NUMBER: _ClassVar[int]
+    FLUSH_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     HEARTBEAT_FIELD_NUMBER: _ClassVar[int]
     HELLO_FIELD_NUMBER: _ClassVar[int]
     LOADED_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_FIELD_NUMBER: _ClassVar[int]
     REPORTS_FIELD_NUMBER: _ClassVar[int]
     acks: _containers.RepeatedCompositeFieldContainer[Ack]
     draining: bool
+    flush_output: bool
     heartbeat: Heartbeat
     hello: Hello
     loaded: Loaded
+    output: _containers.RepeatedCompositeFieldContainer[_job_pb2.Emitted]
     reports: _containers.RepeatedCompositeFieldContainer[Report]
-    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., draining: bool = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., loaded: _Optional[_Union[Loaded, _Mapping]] = ..., acks: _Optional[_Iterable[_Union[Ack, _Mapping]]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ...) -> None: ...
+    def __init__(self, hello: _Optional[_Union[Hello, _Mapping]] = ..., draining: bool = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., loaded: _Optional[_Union[Loaded, _Mapping]] = ..., output: _Optional[_Iterable[_Union[_job_pb2.Emitted, _Mapping]]] = ..., flush_output: bool = ..., acks: _Optional[_Iterable[_Union[Ack, _Mapping]]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ...) -> None: ...
 
 class WorkResponse(_message.Message):
-    __slots__ = ["confirmed", "grants", "lease", "stops"]
+    __slots__ = ["confirmed", "grants", "lease", "stops", "stored"]
+    class StoredEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: int
+        value: int
+        def __init__(self, key: _Optional[int] = ..., value: _Optional[int] = ...) -> None: ...
     CONFIRMED_FIELD_NUMBER: _ClassVar[int]
     GRANTS_FIELD_NUMBER: _ClassVar[int]
     LEASE_FIELD_NUMBER: _ClassVar[int]
     STOPS_FIELD_NUMBER: _ClassVar[int]
+    STORED_FIELD_NUMBER: _ClassVar[int]
     confirmed: _containers.RepeatedScalarFieldContainer[int]
     grants: _containers.RepeatedCompositeFieldContainer[Grant]
     lease: Lease
     stops: _containers.RepeatedCompositeFieldContainer[Stop]
-    def __init__(self, lease: _Optional[_Union[Lease, _Mapping]] = ..., confirmed: _Optional[_Iterable[int]] = ..., grants: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., stops: _Optional[_Iterable[_Union[Stop, _Mapping]]] = ...) -> None: ...
+    stored: _containers.ScalarMap[int, int]
+    def __init__(self, lease: _Optional[_Union[Lease, _Mapping]] = ..., confirmed: _Optional[_Iterable[int]] = ..., stored: _Optional[_Mapping[int, int]] = ..., grants: _Optional[_Iterable[_Union[Grant, _Mapping]]] = ..., stops: _Optional[_Iterable[_Union[Stop, _Mapping]]] = ...) -> None: ...
