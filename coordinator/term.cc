@@ -38,7 +38,7 @@ absl::StatusOr<std::unique_ptr<Term>> Term::Open(Store& store, ConfigPtr config,
       .config = config,
       .seed = std::random_device()(),
       .debug = IsLogged(Level::kDebug),
-      .ahead = replica != nullptr ? term->leadership_->ahead() : std::nullopt,
+      .journal_time = replica != nullptr ? term->leadership_->time() : core::JournalTime(),
       .default_memory = HostMemory() / 2};
   WEIR_RETURN_IF_ERROR(term->loop_.Open(options));
   if (config->memory() > HostMemory()) {

@@ -9,6 +9,7 @@
 #include "common/clock.h"
 #include "coordinator/cluster/standby.h"
 #include "coordinator/cluster/tenure.h"
+#include "coordinator/core/tables/now.h"
 
 namespace weir::cluster {
 
@@ -35,8 +36,8 @@ class Leader {
   // The roster for its next entries.
   void set_replicas(std::vector<std::string> replicas) { replicas_ = std::move(replicas); }
 
+  core::JournalTime time() const { return {ahead_, TimeFromMicros(position_.time())}; }
   // How far the core's clock is ahead of this host's.
-  std::optional<Duration> ahead() const { return ahead_; }
   void set_ahead(Duration ahead) { ahead_ = ahead; }
 
   const absl::Status& ending() const { return ending_; }

@@ -94,9 +94,9 @@ void Leadership::ExitIfStuck(const Position& head) {
   std::_Exit(1);
 }
 
-std::optional<Duration> Leadership::ahead() {
+core::JournalTime Leadership::time() {
   const std::lock_guard lock(mutex_);
-  return leader_.ahead();
+  return leader_.time();
 }
 
 void Leadership::SetAhead(Duration ahead) {

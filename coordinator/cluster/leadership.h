@@ -31,7 +31,7 @@ class Leadership {
   // is sure that it still led when they came. Without it, a failing append is given up in seconds.
   void KeepLeases(Peers& peers, loop::Outbox& outbox);
 
-  std::optional<Duration> ahead();
+  core::JournalTime time();
   void SetAhead(Duration ahead);
   // When the commit loop's round began, or kNever between rounds. A leader whose loop has hung
   // falls silent, so that another takes over.

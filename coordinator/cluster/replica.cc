@@ -173,7 +173,7 @@ absl::Status Replica::LeadFrom(const Standby& standby) {
   term->HandOver();
   Log(Level::kInfo, "no longer leading",
       {{"term", term->term()}, {"cause", MessageOf(term->ending())}});
-  ahead_ = term->ahead();
+  ahead_ = term->time().ahead;
   elector_->HoldBackFor(served.ok() ? kClaimAfterSilence : 5 * kClaimAfterSilence);
   lock.lock();
   leadership_.reset();

@@ -28,9 +28,7 @@ class Core {
     ConfigPtr config;
     uint64_t seed = 0;
     bool debug = false;  // Whether to produce debug log lines.
-    // How far the core's clock is to be ahead of the steady one. By default, the wall clock says
-    // how long it has been since the last commit.
-    std::optional<Duration> ahead;
+    JournalTime journal_time;
     uint64_t default_memory = UINT64_MAX;  // For a config without `memory`.
     // Only tests change these.
     uint64_t share = kVisitsInShare;

@@ -54,6 +54,9 @@ void Checker::Committed(Round round) {
   terms_.memory_full = round_.memory_full;
   if (round_.wrote) stored_ = {terms_.now, round_.wall};
   if (round_.started_with) Restart();
+  for (const uint64_t id : jobs_.unfinished()) {
+    if (permits_.IsKeyHeld(jobs_.all().at(id).key)) jobs_.NotReadyBefore(id, terms_.now);
+  }
   EnterCommands();
 }
 

@@ -1,6 +1,7 @@
 // The checker's own account of every job that was ever acknowledged.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -52,6 +53,9 @@ class JobBook {
   void RunAloneNext(uint64_t id);
   void CancelIfWaiting(uint64_t id);
   void Expire();
+  void NotReadyBefore(uint64_t id, Time time) {
+    jobs_.at(id).ready_by = std::max(jobs_.at(id).ready_by, time);
+  }
 
   void Wait(core::CallId call, uint64_t id);
   void StopWaiting(core::CallId call) { waiters_.erase(call); }

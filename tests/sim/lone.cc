@@ -15,7 +15,7 @@ Lone::Lone(Setting setting)
 void Lone::Start() {
   steady_ahead = world_.Between(1s, 100h);
   Site& site = *this;
-  latest_ = &processes_.emplace_back(setting_, site, std::nullopt);
+  latest_ = &processes_.emplace_back(setting_, site, core::JournalTime());
   latest_->Wake();
 }
 

@@ -141,7 +141,7 @@ class Process::Stream : public loop::Recipient {
   bool finished_ = false;
 };
 
-Process::Process(Setting& setting, Site& site, std::optional<Duration> ahead)
+Process::Process(Setting& setting, Site& site, const core::JournalTime& time)
     : setting_(setting), site_(site) {
   loop::Machine& machine = *this;
   loop_.emplace(machine, site.disk, inbox_, outbox_);
@@ -151,7 +151,7 @@ Process::Process(Setting& setting, Site& site, std::optional<Duration> ahead)
   const absl::Status opened = loop_->Open({.config = starting_with_,
                                            .seed = seed,
                                            .debug = seed % 8 == 0,
-                                           .ahead = ahead,
+                                           .journal_time = time,
                                            .default_memory = kMemory,
                                            .share = setting.share,
                                            .floors = kFloors});

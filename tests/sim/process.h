@@ -52,8 +52,8 @@ class Site {
 
 class Process final : loop::Machine {
  public:
-  // `ahead` is as in Core::Options. It does nothing before the first Wake.
-  Process(Setting& setting, Site& site, std::optional<Duration> ahead);
+  // It does nothing before the first Wake.
+  Process(Setting& setting, Site& site, const core::JournalTime& time);
   ~Process() override;
 
   void Wake() { alarm_.Set(world_.now()); }

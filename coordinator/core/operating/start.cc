@@ -67,9 +67,9 @@ Time FirstTimerOf(const Context& c, const Grant& grant) {
 
 }  // namespace
 
-absl::Status Load(Context& c, Now now, std::optional<Duration> ahead) {
+absl::Status Load(Context& c, Now now, const JournalTime& journal) {
   WEIR_RETURN_IF_ERROR(c.migration.CheckFormat());
-  c.meta.Load(now, ahead);
+  c.meta.Load(now, journal);
   c.migration.Load();
   c.overrides.Load();
   WEIR_ASSIGN_OR_RETURN(c.config, ConfigInForce(c, c.config_file, c.overrides.declared()));

@@ -6,14 +6,15 @@
 
 namespace weir::core {
 
-void Meta::Load(Now host, std::optional<Duration> ahead) {
+void Meta::Load(Now host, const JournalTime& journal) {
   row_ = records_.Read<store::Meta>(Table::kMeta, kMetaRow).value_or(store::Meta());
 
   // Only the wall clock knows how long the coordinator was down. If it has stepped back, no time
   // has passed; so a stored wait is never longer than it was meant to be.
   const Duration down = std::max(Duration::zero(), host.wall - WallTime(Duration(row_.wall())));
-  ahead_of_steady_ = TimeFromMicros(row_.time()) + down - host.steady;
-  if (ahead) ahead_of_steady_ = std::max(*ahead, TimeFromMicros(row_.time()) - host.steady);
+  const Time stored = TimeFromMicros(row_.time());
+  const Time resumed = journal.ahead ? host.steady + *journal.ahead : stored + down;
+  ahead_of_steady_ = std::max({resumed, stored, journal.last}) - host.steady;
   SetTime(host);
   started_at_ = now_;
 

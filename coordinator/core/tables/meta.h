@@ -17,7 +17,7 @@ class Meta {
  public:
   explicit Meta(Records& records) : records_(records) {}
 
-  void Load(Now host, std::optional<Duration> ahead = {});
+  void Load(Now host, const JournalTime& journal = {});
   // Stores whatever has changed here, and the clock too if anything at all is to be committed.
   void Flush();
 

@@ -31,10 +31,10 @@ void Cluster::OnClaim() {
   std::exchange(followed_, nullptr)->Depose(durable);
 }
 
-Process& Cluster::Serve(Replica& replica, uint64_t term, std::optional<Duration> ahead) {
+Process& Cluster::Serve(Replica& replica, uint64_t term, const core::JournalTime& time) {
   Require(served_at_.emplace(term, world_.now()).second, Rule::kLimitHolds,
           "term {} has two leaders", term);
-  Process& process = processes_.emplace_back(setting_, replica, ahead);
+  Process& process = processes_.emplace_back(setting_, replica, time);
   if (term == etcd_.data.head.term()) {
     latest_ = followed_ = &process;
   } else {

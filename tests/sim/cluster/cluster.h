@@ -35,7 +35,7 @@ class Cluster final : public Host {
   Replica* Find(const std::string& address);
 
   // For a replica that has claimed that term.
-  Process& Serve(Replica& replica, uint64_t term, std::optional<Duration> ahead);
+  Process& Serve(Replica& replica, uint64_t term, const core::JournalTime& time);
   // When a leader of a later term first started.
   Time SucceededAt(uint64_t term) const;
 

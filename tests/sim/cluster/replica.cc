@@ -117,7 +117,7 @@ void Replica::Lead(const cluster::Standby& standby) {
   world_.Trace("{} leads term {}", address(), term);
   Require(hash_ == etcd_.data.hashes.at(leader.position().index()), Rule::kNothingLost,
           "{} leads without all the commits", address());
-  process_ = &cluster_.Serve(*this, term, leader.ahead());
+  process_ = &cluster_.Serve(*this, term, leader.time());
   leader.set_ahead(process_->core().ahead());
   lease_keeper_.Start([this, term] { KeepLeases(term); });
   while (process_->alive()) {
@@ -133,7 +133,7 @@ void Replica::Lead(const cluster::Standby& standby) {
   lease_keeper_.Stop();
   leader.HandOver().IgnoreError();
   world_.Trace("{} no longer leads: {}", address(), MessageOf(leader.ending()));
-  ahead_ = leader.ahead();
+  ahead_ = leader.time().ahead;
   Fiber::Sleep(world_.Between(0s, kClaimAfterSilence));
 }
 
