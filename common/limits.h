@@ -282,6 +282,9 @@ inline constexpr size_t kMaxHttpBufferedBytes = 256 * kMiB;  // All bodies toget
 inline constexpr size_t kSmallHttpBodyBytes = 64 * kKiB;     // Taken even past that.
 inline constexpr std::chrono::seconds kHttpIdle{30};
 inline constexpr std::chrono::seconds kHttpCallTimeout{30};
+inline constexpr size_t kMaxHttpStreams = 4'000;  // Beside the connections.
+inline constexpr size_t kMaxHttpStreamsPerJob = 250;
+inline constexpr std::chrono::seconds kEventKeepAliveEvery{10};  // Proxies close idle streams.
 
 inline constexpr size_t kMinApiKeyBytes = 16;
 inline constexpr size_t kMaxApiKeyBytes = 512;

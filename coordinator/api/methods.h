@@ -30,6 +30,8 @@ class Host {
   virtual absl::Status CheckRoomForJobs(const v1::Config& config) const = 0;
   virtual absl::Status CheckCanStepDown() const = 0;
   virtual v1::GetCoordinatorResponse Describe(const v1::Config& config) const = 0;
+  // With no slash at the end.
+  virtual const std::string& public_url() const = 0;
 };
 
 struct Context : Call {

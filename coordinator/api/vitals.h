@@ -1,6 +1,9 @@
 #pragma once
 
+#include <future>
 #include <mutex>
+#include <string>
+#include <utility>
 
 #include "coordinator/api/methods.h"
 #include "coordinator/core/tables/histogram.h"
@@ -26,10 +29,18 @@ class Vitals final : public Host {
   absl::Status CheckCanStepDown() const override;
   v1::GetCoordinatorResponse Describe(const v1::Config& config) const override;
 
+  // Call it before anything is served. The URL may depend on a port that is about to be opened.
+  void SetPublicUrl(std::shared_future<std::string> url) { public_url_ = std::move(url); }
+  const std::string& public_url() const override {
+    return public_url_.valid() ? public_url_.get() : no_url_;
+  }
+
  private:
   const Store& store_;
   const cluster::Replica* const replica_;
   const WallTime started_at_ = WallNow();
+  std::shared_future<std::string> public_url_;
+  const std::string no_url_;
 
   mutable std::mutex mutex_;
   Time committing_since_ = kNever;
