@@ -19,7 +19,7 @@ absl::StatusOr<Resource> ParseResource(const std::string& text) {
     return Invalid("{} must be NAME[:KEY]=SIZE, where the size is a whole number from 1 to {}",
                    Quote(text), kMaxWeight);
   }
-  WEIR_RETURN_IF_ERROR(CheckName(resource.name.substr(0, resource.name.find(':'))));
+  WEIR_RETURN_IF_ERROR(CheckName(NameWithoutKey(resource.name)));
   return resource;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,6 +21,11 @@ struct Resource {
 
 // In the order in which to load them, each name once.
 using Resources = std::vector<Resource>;
+
+// The NAME of "NAME[:KEY]".
+inline std::string_view NameWithoutKey(std::string_view resource) {
+  return resource.substr(0, resource.find(':'));
+}
 
 // Reads "NAME[:KEY]=SIZE".
 absl::StatusOr<Resource> ParseResource(const std::string& text);

@@ -5,6 +5,7 @@
 
 #include "common/clock.h"
 #include "common/limits.h"
+#include "common/resources.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "weir/worker.h"
@@ -14,12 +15,11 @@ namespace {
 
 absl::StatusOr<std::any> RunLoader(const Loaders& loaders, const std::string& name,
                                    const LoadedResources& earlier, const std::stop_token& stop) {
-  const size_t colon = name.find(':');
-  const auto loader = loaders.find(name.substr(0, colon));
+  const std::string plain(NameWithoutKey(name));
+  const auto loader = loaders.find(plain);
   if (loader == loaders.end()) return std::any();
   try {
-    return loader->second(
-        {colon == std::string::npos ? "" : name.substr(colon + 1), stop, earlier});
+    return loader->second({plain == name ? "" : name.substr(plain.size() + 1), stop, earlier});
   } catch (const std::exception& exception) {
     return absl::UnknownError(std::string("the loader threw: ") + exception.what());
   } catch (...) {
@@ -38,8 +38,8 @@ v1::Ack AckOfFailedLoad(const std::string& name, const absl::Status& status) {
 const std::any& LoadedResources::Find(std::string_view name, const std::type_info& type) const {
   auto found = std::ranges::find(values_, name, [](const auto& each) { return each.first; });
   if (found == values_.end()) {
-    found = std::ranges::find(
-        values_, name, [](const auto& each) { return each.first.substr(0, each.first.find(':')); });
+    found = std::ranges::find(values_, name,
+                              [](const auto& each) { return NameWithoutKey(each.first); });
   }
   if (found == values_.end()) {
     throw std::invalid_argument(fmt::format(

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
+#include "common/resources.h"
 #include "coordinator/core/state/context.h"
 
 namespace weir::core {
@@ -35,9 +35,5 @@ inline bool IsOversized(const ResourceSlots& needed, uint32_t largest_capacity) 
 
 // One of the lane's resources, if every worker that could hold them is failing to load one.
 const Resource* FailingEverywhere(const Context& c, const Lane& lane);
-
-inline std::string_view NameWithoutKey(std::string_view resource) {
-  return resource.substr(0, resource.find(':'));
-}
 
 }  // namespace weir::core

@@ -5,15 +5,11 @@
 #include <vector>
 
 #include "common/limits.h"
+#include "common/resources.h"
 #include "coordinator/core/sched/slots.h"
 #include "coordinator/core/sched/wants.h"
 
 namespace weir::core {
-namespace {
-
-std::string WithoutKey(const std::string& name) { return name.substr(0, name.find(':')); }
-
-}  // namespace
 
 void ResourceSlots::Remove(Wanted& wanted) {
   std::erase(wanted_, &wanted);
@@ -183,7 +179,7 @@ Duration Caches::TimeToLoad(const Cache& cache, const Resources& resources) cons
   Duration time{};
   for (const Resource& each : resources) {
     if (cache.entries().contains(each.name)) continue;
-    const auto counts = load_counts_.find(WithoutKey(each.name));
+    const auto counts = load_counts_.find(std::string(NameWithoutKey(each.name)));
     if (counts != load_counts_.end()) time += counts->second.last_time;
   }
   return time;
@@ -281,7 +277,7 @@ void Caches::Relist(WorkerCache& worker, std::span<const Resource> added) {
 }
 
 LoadCounts* Caches::CountsOf(const std::string& name) {
-  const std::string plain = WithoutKey(name);
+  const std::string plain(NameWithoutKey(name));
   if (load_counts_.size() == kMaxLoaded && !load_counts_.contains(plain)) return nullptr;
   return &load_counts_[plain];
 }
