@@ -20,7 +20,7 @@ _weir() {
 }
 
 _weir_commands() {
-  "$@" --help 2>/dev/null | sed -nE '/^(Processes|Jobs|Operation|Commands):$/,/^$/ s/^  ([a-z]+) .*/\1/p'
+  "$@" --help 2>/dev/null | sed -nE '/^(Processes|Jobs|Operation|Commands):$/,/^$/ s/^  ([-a-z]+) .*/\1/p'
 }
 
 complete -o default -F _weir weir
