@@ -27,6 +27,9 @@ namespace weir {
 v1::JobSpec JsonJob(std::string type, std::string json);
 v1::JobSpec RawJob(std::string type, std::string bytes);
 
+// Where to go on reading after `emitted.chunks(index)`.
+std::string CursorAfter(const v1::Emitted& emitted, int index);
+
 // How long an upload or a download goes on.
 struct Transfer {
   std::stop_token stop;
@@ -107,11 +110,19 @@ class Client {
   absl::StatusOr<v1::Outcomes> ListOutcomes(const v1::ListOutcomesRequest& request,
                                             Timeout timeout = {}) const;
   absl::StatusOr<v1::GetLogResponse> GetLog(uint64_t id, uint64_t offset = 0) const;
+  // Passes on a job's output until it ends, or `visit` returns false. It goes on through restarts
+  // and failovers, and repeats no chunk unless a response says `restarted`. CANCELLED after `stop`.
+  absl::Status ReadOutput(v1::ReadOutputRequest request,
+                          const std::function<bool(const v1::ReadOutputResponse&)>& visit,
+                          const std::stop_token& stop = {}) const;
+  absl::StatusOr<v1::GetOutputUrlResponse> GetOutputUrl(uint64_t id, Timeout valid_for = {}) const;
   absl::StatusOr<v1::ExplainResponse> Explain(uint64_t id) const;
   // `instance` is that of the holder's WorkerOptions.
   absl::StatusOr<v1::ExplainHoldResponse> ExplainHold(const std::string& instance,
                                                       Timeout timeout = {}) const;
 
+  // Without a `request_id` it makes one, so that a failover can't double the signal.
+  absl::StatusOr<v1::SendSignalResponse> SendSignal(v1::SendSignalRequest request) const;
   absl::StatusOr<v1::Job> Cancel(uint64_t id, bool force = false) const;
   absl::StatusOr<v1::Answer> Retry(uint64_t id, bool from_start = false) const;
   absl::StatusOr<std::vector<v1::Answer>> Retry(const v1::Filter& filter,

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <any>
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -58,9 +59,18 @@ class RunningJob {
   // replaces this.
   void Used(const std::string& pool, uint32_t weight);
 
+  // Adds a chunk to the job's output, and never blocks. Text must be UTF-8. It fails in a batch,
+  // and with OUT_OF_RANGE past 1 MiB in a chunk or 64 MiB in all. A retry drops what was emitted
+  // after the last wait or checkpoint.
+  absl::Status Emit(std::string text);
+  absl::Status Emit(v1::Chunk chunk);
+  // A new URL that takes one POST with no API key. Its body becomes this job's signal `name`.
+  absl::StatusOr<std::string> CallbackUrl(std::string_view name) const;
+
   // These wait for a coordinator that is away, until the attempt is stopped.
   //
-  // Returns once it is on disk. The job's next grant has it, and any `blobs` that belong to it.
+  // Returns once it is on disk, with the output so far. The job's next grant has it, and any
+  // `blobs` that belong to it.
   absl::Status Checkpoint(std::string bytes, const std::vector<v1::Blob>& blobs = {});
   // Those of its last wait, in order: for its children, or else for its `after`.
   absl::Status ForEachOutcome(const std::function<void(const v1::Outcome&)>& visit) const;
@@ -90,6 +100,7 @@ class RunningJob {
   const LoadedResources& resources_;
   std::mutex mutex_;
   uint32_t saves_ = 0;
+  std::atomic<uint64_t> emitted_bytes_ = 0;
   std::map<std::string, uint32_t> used_;
 };
 
@@ -106,6 +117,10 @@ v1::Ack Overloaded(std::string error, std::chrono::milliseconds retry_after = {}
 // have finished or the timeout has passed. With no children it sleeps.
 v1::Ack WaitFor(std::vector<v1::JobSpec> children, std::optional<std::string> checkpoint = {},
                 std::optional<std::chrono::milliseconds> timeout = {});
+// The same, until the job is sent the signal `name`. The next grant's `outcomes()` then has that
+// `signal()`, and is either `timed_out()` or has one outcome whose result is the signal's value.
+v1::Ack WaitForSignal(std::string name, std::optional<std::string> checkpoint = {},
+                      std::optional<std::chrono::milliseconds> timeout = {});
 // For a batch: one of the above for each of its jobs, in order. Any other Ack is for all of them.
 v1::Ack Each(std::vector<v1::Ack> acks);
 
