@@ -1,7 +1,7 @@
 # Messages and service stubs are separate targets, so that most code never sees a gRPC header.
 set(services weir/v1/admin weir/v1/blobs weir/v1/jobs weir/v1/workers)
-set(messages ${services} weir/v1/config weir/v1/fetch weir/v1/ingest weir/v1/job weir/store/records
-             weir/local/command)
+set(messages ${services} weir/v1/config weir/v1/fetch weir/v1/ingest weir/v1/job weir/v1/service
+             weir/store/records weir/local/command)
 list(TRANSFORM messages APPEND .proto OUTPUT_VARIABLE all_protos)
 
 # The generated files, without compiling them.
