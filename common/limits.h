@@ -78,6 +78,7 @@ inline constexpr size_t kMaxOutputReaders = 10'000;
 inline constexpr std::chrono::hours kDefaultOutputUrlFor{1};
 inline constexpr std::chrono::days kMaxOutputUrlFor{7};
 inline constexpr size_t kMaxSequenceBytes = kKiB;
+inline constexpr size_t kLongSequence = 100;  // Jobs behind one, from which a suggestion names it.
 
 // Schedules.
 inline constexpr size_t kMaxSchedules = 10'000;
