@@ -11,6 +11,7 @@
 #include "coordinator/api/sweeper.h"
 #include "coordinator/cluster/self_check.h"
 #include "coordinator/core/tables/records.h"
+#include "coordinator/core/tables/url_tokens.h"
 
 namespace weir {
 namespace {
@@ -39,7 +40,8 @@ absl::StatusOr<std::unique_ptr<Term>> Term::Open(Store& store, ConfigPtr config,
       .seed = std::random_device()(),
       .debug = IsLogged(Level::kDebug),
       .journal_time = replica != nullptr ? term->leadership_->time() : core::JournalTime(),
-      .default_memory = HostMemory() / 2};
+      .default_memory = HostMemory() / 2,
+      .new_url_secret = core::UrlTokens::NewSecret()};
   WEIR_RETURN_IF_ERROR(term->loop_.Open(options));
   if (config->memory() > HostMemory()) {
     Log(Level::kWarn, "`memory` is more than this host allows, so it protects nothing",

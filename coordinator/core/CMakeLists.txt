@@ -28,7 +28,7 @@ foreach(layer IN LISTS layers)
 endforeach()
 
 add_library(weir_core_tables ${tables})
-target_link_libraries(weir_core_tables PUBLIC weir_common absl::btree absl::flat_hash_map absl::inlined_vector)
+target_link_libraries(weir_core_tables PUBLIC weir_common absl::btree absl::flat_hash_map absl::inlined_vector PRIVATE OpenSSL::Crypto)
 add_library(weir_core_sched ${sched})
 target_link_libraries(weir_core_sched PUBLIC weir_core_tables)
 # One target, so that a job's way through these folders is compiled as a whole.

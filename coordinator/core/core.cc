@@ -40,6 +40,7 @@ absl::StatusOr<std::unique_ptr<Core>> Core::Open(Disk& disk, const Options& opti
       std::make_unique<Context>(disk, options.config, options.seed, options.debug, options.share);
   context->memory = {.default_limit = options.default_memory, .floors = options.floors};
   WEIR_RETURN_IF_ERROR(Load(*context, now, options.journal_time));
+  context->meta.LoadUrlSecret(options.new_url_secret);
   return std::unique_ptr<Core>(new Core(std::move(context)));
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -29,7 +30,8 @@ class Core {
     uint64_t seed = 0;
     bool debug = false;  // Whether to produce debug log lines.
     JournalTime journal_time;
-    uint64_t default_memory = UINT64_MAX;  // For a config without `memory`.
+    uint64_t default_memory = UINT64_MAX;       // For a config without `memory`.
+    std::string new_url_secret = "not secret";  // For a store that has none yet.
     // Only tests change these.
     uint64_t share = kVisitsInShare;
     MemoryFloors floors;

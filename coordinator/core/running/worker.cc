@@ -137,6 +137,8 @@ absl::StatusOr<Connection> ConnectionOf(Context& c, CallId stream, const Caller&
     if (std::ranges::count(request.hello.batch_types(), name) > 0) {
       connection.batch_types.push_back(type.get());
     }
+    if (std::ranges::count(request.hello.waiting_types(), name) > 0)
+      connection.waiting_types.push_back(type.get());
     if (const auto own = request.hello.revisions().find(name);
         own != request.hello.revisions().end() && !own->second.empty()) {
       connection.revisions.emplace_back(type.get(), own->second);

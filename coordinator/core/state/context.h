@@ -25,6 +25,7 @@
 #include "coordinator/core/tables/recent_changes.h"
 #include "coordinator/core/tables/requests.h"
 #include "coordinator/core/tables/schedules.h"
+#include "coordinator/core/tables/signals.h"
 #include "coordinator/core/tables/space.h"
 #include "coordinator/core/tables/waiting_calls.h"
 #include "coordinator/core/tables/waits.h"
@@ -99,6 +100,7 @@ class Context {
   Revisions revisions{records_};
   Blobs blobs{records_, now()};
   Deletions deletions{records_};
+  Signals signals{records_};
   Types types;
   Tenants tenants;
   TenantIndex tenant_index{records_, meta};

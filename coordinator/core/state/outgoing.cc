@@ -25,6 +25,9 @@ void FillAllButSpec(const Granted& granted, v1::Grant& grant) {
   granted.redirect ? grant.mutable_redirect()->CopyFrom(*granted.redirect) : grant.clear_redirect();
   grant.clear_resources();
   for (const Resource& each : granted.resources) grant.add_resources(each.Text());
+  grant.clear_callback_key();
+  if (const auto& key = granted.callback_key) grant.set_callback_key(key->data(), key->size());
+  grant.set_output_bytes(granted.output_bytes);
   if (granted.timeout) {
     *grant.mutable_timeout() = ToProto(*granted.timeout);
   } else {

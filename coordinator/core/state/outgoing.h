@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -23,6 +24,8 @@ struct Granted {
   bool redirectable = false;
   std::optional<v1::Redirect> redirect;
   std::span<const Resource> resources;
+  std::optional<std::array<char, 32>> callback_key;
+  uint64_t output_bytes = 0;
   std::string_view spec;  // Serialized. It goes out unparsed.
 };
 

@@ -85,6 +85,7 @@ inline constexpr const char* kCandidatesRow = "candidates";  // Candidates
 inline constexpr const char* kMigrationRow = "migration";    // Migration
 inline constexpr const char* kStoreIdRow = "id";             // The name of its folder in a bucket.
 inline constexpr const char* kPurgesRow = "purges";          // How many have been asked for.
+inline constexpr const char* kUrlSecretRow = "url-secret";   // For UrlTokens.
 // Present from when confirmed commits may have been lost until grants resume. It is empty at first,
 // and then holds the length of that wait in microseconds.
 inline constexpr const char* kRestoredRow = "restored";

@@ -31,6 +31,11 @@ void Meta::Load(Now host, const JournalTime& journal) {
   last_token_ = row_.last_token();
 }
 
+void Meta::LoadUrlSecret(std::string_view fresh) {
+  if (!records_.Get(Table::kMeta, kUrlSecretRow)) records_.Put(Table::kMeta, kUrlSecretRow, fresh);
+  url_tokens_.emplace(records_.Get(Table::kMeta, kUrlSecretRow).value());
+}
+
 void Meta::Flush() {
   if (!std::exchange(changed_, false) && !records_.HasChanges()) return;
   row_.set_time(ToMicros(now_));

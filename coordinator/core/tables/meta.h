@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "common/clock.h"
 #include "coordinator/core/tables/now.h"
 #include "coordinator/core/tables/records.h"
+#include "coordinator/core/tables/url_tokens.h"
 #include "weir/store/records.pb.h"
 
 namespace weir::core {
@@ -18,6 +20,9 @@ class Meta {
   explicit Meta(Records& records) : records_(records) {}
 
   void Load(Now host, const JournalTime& journal = {});
+  // Stores `fresh` as the secret, unless there is one.
+  void LoadUrlSecret(std::string_view fresh);
+  const UrlTokens& url_tokens() const { return url_tokens_.value(); }
   // Stores whatever has changed here, and the clock too if anything at all is to be committed.
   void Flush();
 
@@ -64,6 +69,7 @@ class Meta {
   store::Meta row_;
   uint64_t last_token_ = 0;
   bool changed_ = false;
+  std::optional<UrlTokens> url_tokens_;
 
   Time now_;
   Time started_at_;

@@ -38,6 +38,8 @@ class StageCounts {
   }
   uint64_t Unfinished() const { return std::reduce(by_stage_.begin(), by_stage_.end()); }
 
+  uint64_t waiting_for_signal = 0;  // Of those at kWaiting.
+
  private:
   friend class Jobs;
 
@@ -68,6 +70,7 @@ struct Tally : Turnover {
   uint64_t alone_grants = 0;
   uint64_t claims_added = 0;
   uint64_t deleted = 0;
+  uint64_t signals = 0;
 };
 
 class Type : public Counted, public StageCounts {

@@ -120,7 +120,7 @@ Wait* Waits::NextToLink() {
     unlinked_.pop_front();
     Wait* wait = OpenOf(id);
     if (wait == nullptr || held.TypeAwaitedBy(id) != nullptr) continue;
-    if (!wait->IsLinked()) unlinked_.push_back(id);
+    if (!wait->IsLinked() && !wait->IsForSignal()) unlinked_.push_back(id);
     return wait;
   }
   return nullptr;
@@ -256,6 +256,7 @@ void Waits::Move(const Edge& edge, uint64_t successor) {
 
 void Waits::Close(Wait& wait, bool timed_out) {
   wait.record_.set_timed_out(timed_out);
+  CountIfForSignal(&wait, -1);
   End(wait, jobs_.Find(wait.job_id())->key());
 }
 
@@ -389,6 +390,7 @@ Wait& Waits::Insert(WaitId id, store::WaitRecord record) {
 }
 
 void Waits::Start(Wait& wait) {
+  CountIfForSignal(&wait, +1);
   unlinked_.push_back(wait.job_id());
   timers.Set(wait, LoadDeadline(wait.record_.timeout_at()));
 }
@@ -434,6 +436,13 @@ void Waits::Erase(Wait& wait) {
   const Digest key = LoadDigest(wait.live_.key_digest());
   if (holds_.erase({key, id}) > 0) freed_keys_.push_back(key);
   live_.erase(id);
+}
+
+void Waits::CountIfForSignal(const Wait* wait, int change) {
+  if (wait == nullptr || !wait->IsForSignal()) return;
+  const Needs& needs = jobs_.Find(wait->job_id())->needs();
+  needs.type()->waiting_for_signal += change;
+  if (Account* account = needs.account()) account->waiting_for_signal += change;
 }
 
 void Waits::Count(Wait& wait, v1::Job::State state, int change) {

@@ -21,7 +21,8 @@ namespace weir::core {
 using WaitId = std::pair<uint64_t, uint32_t>;
 
 // One job's wait for a list of others, which are here called its children even if they are its
-// `after`. It has a *link* to each, which comes to hold that child's outcome.
+// `after`. It has a *link* to each, which comes to hold that child's outcome. A wait for a signal
+// has one link, which leads to no job.
 class Wait {
  public:
   Wait(WaitId id, store::WaitRecord record, uint64_t serial)
@@ -31,6 +32,7 @@ class Wait {
   uint32_t number() const { return id_.second; }
   const store::WaitRecord& record() const { return record_; }
   bool IsOpen() const { return live_.state() == store::LiveWait::OPEN; }
+  bool IsForSignal() const { return !record_.signal().empty(); }
   bool IsLinked() const { return record_.linked() == record_.size(); }
   // By position: each linked child whose outcome is still to come, or 0.
   std::span<const uint64_t> pending() const { return pending_; }
@@ -91,7 +93,8 @@ class Waits {
   Wait& Open(WaitId id, store::WaitRecord terms);
   // For a job that is retried by hand: its links are to be gone through again. Null if it is gone.
   Wait* Reopen(WaitId id);
-  // An open wait that is not wholly linked or held, in turns. Null if there is none.
+  // An open wait that is not wholly linked or held, in turns. Null if there is none. A wait for a
+  // signal has only one turn, as its link is made when the signal comes.
   Wait* NextToLink();
   // Each makes the wait's next link: to a job, finished or not, or straight to an outcome.
   void Link(Wait& wait, uint64_t child);
@@ -113,7 +116,8 @@ class Waits {
   // Gives a wait in `held` its turns again.
   Wait& Release(uint64_t job_id);
 
-  // Call it for every job that has just finished. Its open wait ends.
+  // Call these for every job, before and after it finishes. Its open wait ends.
+  void BeforeFinish(const Job& job) { CountIfForSignal(OpenOf(job.id()), -1); }
   void OnFinish(uint64_t id, const Digest& key, const store::JobRecord& record);
   // A finished job that still has edges, or 0.
   uint64_t NextFinished();
@@ -176,6 +180,7 @@ class Waits {
   void SetState(Wait& wait, store::LiveWait::State state);
   static void Abandon(Wait& wait, uint64_t child);
   void Erase(Wait& wait);
+  void CountIfForSignal(const Wait* wait, int change);
   static void Count(Wait& wait, v1::Job::State state, int change = 1);
   bool PassOnRetry(uint64_t id, uint64_t successor);
   void NoteSetback(const Edge& edge, const store::Link& outcome);

@@ -38,6 +38,7 @@ struct Connection {
   Caller caller;
   std::vector<Handle<Type>> types;  // None for a holder.
   std::vector<const Type*> batch_types;
+  std::vector<const Type*> waiting_types;
   bool names_jobs = false;
   bool reads_blobs = false;
   std::vector<std::pair<const Type*, std::string>> revisions;  // Those that are not empty.

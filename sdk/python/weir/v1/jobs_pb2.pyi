@@ -314,14 +314,16 @@ class ListResponse(_message.Message):
     def __init__(self, jobs: _Optional[_Iterable[_Union[_job_pb2.Job, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class ReadOutputRequest(_message.Message):
-    __slots__ = ["cursor", "follow", "id"]
+    __slots__ = ["cursor", "follow", "id", "url_token"]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     FOLLOW_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
+    URL_TOKEN_FIELD_NUMBER: _ClassVar[int]
     cursor: str
     follow: bool
     id: int
-    def __init__(self, id: _Optional[int] = ..., cursor: _Optional[str] = ..., follow: bool = ...) -> None: ...
+    url_token: str
+    def __init__(self, id: _Optional[int] = ..., cursor: _Optional[str] = ..., follow: bool = ..., url_token: _Optional[str] = ...) -> None: ...
 
 class ReadOutputResponse(_message.Message):
     __slots__ = ["output", "restarted", "state"]
@@ -354,7 +356,8 @@ class RetryResponse(_message.Message):
     def __init__(self, answers: _Optional[_Iterable[_Union[Answer, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class SendSignalRequest(_message.Message):
-    __slots__ = ["id", "json", "key", "name", "raw", "request_id", "tenant", "type"]
+    __slots__ = ["callback_token", "id", "json", "key", "name", "raw", "request_id", "tenant", "type"]
+    CALLBACK_TOKEN_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     JSON_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
@@ -363,6 +366,7 @@ class SendSignalRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     TENANT_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
+    callback_token: str
     id: int
     json: str
     key: str
@@ -371,7 +375,7 @@ class SendSignalRequest(_message.Message):
     request_id: str
     tenant: str
     type: str
-    def __init__(self, id: _Optional[int] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., tenant: _Optional[str] = ..., name: _Optional[str] = ..., json: _Optional[str] = ..., raw: _Optional[bytes] = ..., request_id: _Optional[str] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., tenant: _Optional[str] = ..., name: _Optional[str] = ..., json: _Optional[str] = ..., raw: _Optional[bytes] = ..., request_id: _Optional[str] = ..., callback_token: _Optional[str] = ...) -> None: ...
 
 class SendSignalResponse(_message.Message):
     __slots__ = ["job_id"]
