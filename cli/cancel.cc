@@ -32,11 +32,22 @@ class CancelCommand : public Command {
   }
 
   Exit CancelOne(const Globals& globals) const {
-    WEIR_ASSIGN_OR_RETURN(const v1::Job job, Client(globals.endpoint).Cancel(*id_, force_));
+    const Client client = Client(globals.endpoint).WithReferences();
+    const absl::StatusOr<v1::Job> before = client.Get(*id_);
+    if (absl::IsUnavailable(before.status())) return before.status();
+    WEIR_ASSIGN_OR_RETURN(const v1::Job job, client.Cancel(*id_, force_));
     const bool too_late = job.state() != v1::Job::CANCELLED && !force_;
     if (too_late && !globals.json)
       return Error(Code::kFailedPrecondition, "too late to cancel: {}", EndingOf(job));
-    PrintAs(globals.json, job, EndingOf(job));
+    const bool unblocked =
+        before.ok() && before->blocks_sequence() && job.state() == v1::Job::CANCELLED;
+    PrintAs(
+        globals.json, job,
+        unblocked
+            ? fmt::format(
+                  "job {} had failed, and is now cancelled, so it no longer holds up sequence {}",
+                  job.id(), Quote(job.spec().sequence()))
+            : EndingOf(job));
     return too_late ? 1 : 0;
   }
 

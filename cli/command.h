@@ -59,7 +59,7 @@ class Command {
   virtual Exit Run(const Globals& globals) = 0;
 };
 
-// Each is in the file of its name.
+// Most are in the file of their name.
 std::unique_ptr<Command> NewAudit();
 std::unique_ptr<Command> NewBackup();
 std::unique_ptr<Command> NewCancel();
@@ -78,15 +78,19 @@ std::unique_ptr<Command> NewEvents();
 std::unique_ptr<Command> NewExplain();
 std::unique_ptr<Command> NewFetch();
 std::unique_ptr<Command> NewGet();
+std::unique_ptr<Command> NewJobCallbackUrl();
 std::unique_ptr<Command> NewJobCheckpoint();
+std::unique_ptr<Command> NewJobEmit();
 std::unique_ptr<Command> NewJobProgress();
 std::unique_ptr<Command> NewJobResults();
 std::unique_ptr<Command> NewJobSleep();
 std::unique_ptr<Command> NewJobSpawn();
 std::unique_ptr<Command> NewJobUsed();
+std::unique_ptr<Command> NewJobWaitForSignal();
 std::unique_ptr<Command> NewKeyNew();
 std::unique_ptr<Command> NewList();
 std::unique_ptr<Command> NewLogs();
+std::unique_ptr<Command> NewOutput();
 std::unique_ptr<Command> NewPause();
 std::unique_ptr<Command> NewPoolKeys();
 std::unique_ptr<Command> NewPoolReset();
@@ -102,6 +106,7 @@ std::unique_ptr<Command> NewScheduleRemove();
 std::unique_ptr<Command> NewScheduleResume();
 std::unique_ptr<Command> NewScheduleRun();
 std::unique_ptr<Command> NewScheduleSet();
+std::unique_ptr<Command> NewSignal();
 std::unique_ptr<Command> NewStats();
 std::unique_ptr<Command> NewSubmit();
 std::unique_ptr<Command> NewWait();

@@ -41,6 +41,7 @@ void FilterFlags::Declare(Flags& flags) {
       .Add("--state", state_, "Only jobs in this state, or \"unfinished\" ones")
       .Add("--key", key_, "Only jobs with this key")
       .Add("--tenant", tenant_, "Only this tenant's jobs; '' is for those with none")
+      .Add("--sequence", sequence_, "Only jobs in this sequence")
       .Add("--text", text_, "Only jobs with this anywhere in their key or their payload")
       .Add("--parent", parent_, "Only the children of this job")
       .Add("--min-id", min_id_, "Only this job and later ones")
@@ -59,6 +60,8 @@ absl::StatusOr<v1::Filter> FilterFlags::Read() const {
   WEIR_RETURN_IF_ERROR(At("--key", CheckText(filter.key(), kMaxKeyBytes)));
   WEIR_RETURN_IF_ERROR(At("--tenant", CheckText(tenant_.value_or(""), kMaxNameBytes)));
   WEIR_RETURN_IF_ERROR(At("--text", CheckText(text_.value_or(""), kMaxKeyBytes)));
+  filter.set_sequence(sequence_.value_or(""));
+  WEIR_RETURN_IF_ERROR(At("--sequence", CheckText(filter.sequence(), kMaxSequenceBytes)));
   if (text_ == "") return Invalid("--text: is empty");
   const std::string named = state_.value_or("");
   if (parent_ == 0U) return Invalid("--parent: ids count from 1");
@@ -87,8 +90,10 @@ absl::StatusOr<v1::Filter> FilterFlags::Read() const {
 }
 
 absl::Status FilterFlags::CheckNoneEmpty() const {
-  for (const auto& [flag, value] :
-       {std::pair("--type", type_), {"--state", state_}, {"--key", key_}}) {
+  for (const auto& [flag, value] : {std::pair("--type", type_),
+                                    {"--state", state_},
+                                    {"--key", key_},
+                                    {"--sequence", sequence_}}) {
     if (value == "") return Invalid("{}: is empty", flag);
   }
   return absl::OkStatus();

@@ -17,7 +17,7 @@ class FilterFlags {
   absl::Status CheckNoneEmpty() const;
 
  private:
-  std::optional<std::string> type_, state_, key_, tenant_, text_, since_, until_;
+  std::optional<std::string> type_, state_, key_, tenant_, sequence_, text_, since_, until_;
   std::optional<uint64_t> parent_, min_id_, max_id_;
 };
 

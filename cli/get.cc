@@ -18,6 +18,7 @@ absl::StatusOr<std::string> ChildrenOf(const Client& client, const v1::Job& job)
   request.set_id(job.id());
   request.set_summary(true);
   WEIR_ASSIGN_OR_RETURN(const v1::Outcomes outcomes, client.ListOutcomes(request));
+  if (!outcomes.signal().empty()) return "";
   std::map<std::string, std::string> counts;
   for (const auto& count : outcomes.counts())
     counts[count.first] = fmt::format("{} {}", count.second, Prose(count.first));
@@ -34,7 +35,13 @@ void PrintJob(const v1::Job& job, const std::string& children) {
   add("job", std::to_string(job.id()));
   add("type", spec.type());
   add("state", v1::Job::State_Name(job.state()));
+  add("waits for", "the signal " + job.awaited_signal(), !job.awaited_signal().empty());
+  add("waits for", fmt::format("job {}, which is before it in its sequence", job.behind()),
+      job.behind() != 0);
+  add("holds up", "its sequence, until it is retried, cancelled or deleted", job.blocks_sequence());
   add("key", spec.key());
+  add("sequence", spec.sequence() + (spec.skip_failed() ? " (skips failed jobs)" : ""),
+      !spec.sequence().empty());
   add("version", spec.version());
   add("priority", std::to_string(spec.priority()), spec.priority() != 0);
   add("tenant", spec.tenant());

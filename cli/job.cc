@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
-#include "cli/command.h"
+#include "cli/job_command.h"
 #include "cli/outcome_line.h"
 #include "cli/output.h"
 #include "cli/spec_flags.h"
@@ -18,28 +18,7 @@
 namespace weir::cli {
 namespace {
 
-// An error has a code of its own, because 1 only means that there is nothing to print.
 constexpr int kNothingYet = 1;
-constexpr int kJobError = 2;
-
-class JobCommand : public Command {
- protected:
-  static Exit Tell(const local::Request& request, Spool value = {}) {
-    WEIR_RETURN_IF_ERROR(AskWorker(request, value).status());
-    return 0;
-  }
-
- private:
-  virtual Exit RunInJob() = 0;
-
-  Exit Run(const Globals& /*globals*/) final {
-    Exit exit = RunInJob();
-    if (exit.ok()) return exit;
-    PrintError(MessageOf(exit.status()));
-    FailAttempt(MessageOf(exit.status()));
-    return kJobError;
-  }
-};
 
 class ProgressCommand : public JobCommand {
   void Declare(Flags& flags) override {
@@ -48,7 +27,7 @@ class ProgressCommand : public JobCommand {
         .Add("message", message_, "What it is doing");
   }
 
-  Exit RunInJob() override {
+  Exit RunInJob(const Globals& /*globals*/) override {
     local::Request request;
     request.mutable_progress()->set_done(done_);
     request.mutable_progress()->set_total(total_);
@@ -69,7 +48,7 @@ class CheckpointCommand : public JobCommand {
 With neither, it prints the last checkpoint, or exits with 1 if there is none.)");
   }
 
-  Exit RunInJob() override {
+  Exit RunInJob(const Globals& /*globals*/) override {
     if (text_ && file_) return Invalid("give either a text or --file");
     Spool value;
     if (file_) {
@@ -96,7 +75,7 @@ class UsedCommand : public JobCommand {
             "give the total.");
   }
 
-  Exit RunInJob() override {
+  Exit RunInJob(const Globals& /*globals*/) override {
     const size_t equals = std::min(use_.rfind('='), use_.size());
     uint32_t weight = 0;
     if (equals == use_.size() || !absl::SimpleAtoi(use_.substr(equals + 1), &weight)) {
@@ -142,7 +121,7 @@ or permit. The command is then run again, and `weir job results` has their outco
   else ./split "$WEIR_FILE" | weir job spawn embed --jsonl -; fi)");
   }
 
-  Exit RunInJob() override {
+  Exit RunInJob(const Globals& /*globals*/) override {
     WEIR_ASSIGN_OR_RETURN(v1::JobSpec model, spec_.Read());
     WEIR_ASSIGN_OR_RETURN(Spool payload, spec_.ReadPayloadFile(model));
     JoinAmbientTrace(model);
@@ -192,7 +171,7 @@ class SleepCommand : public WaitingCommand {
     DeclareCheckpoint(flags);
   }
 
-  Exit RunInJob() override {
+  Exit RunInJob(const Globals& /*globals*/) override {
     local::Request request;
     SetTerms(*request.mutable_sleep(), time_);
     return Tell(request);
@@ -201,16 +180,62 @@ class SleepCommand : public WaitingCommand {
   Duration time_{};
 };
 
+class WaitForSignalCommand : public WaitingCommand {
+  void Declare(Flags& flags) override {
+    flags.Require("name", name_, "The signal's name")
+        .Add("--timeout", timeout_, "Go on without it after this long");
+    DeclareCheckpoint(flags);
+    flags.Notes(
+        R"(If the command then exits with 0, its job waits, holding no slot or permit. The command is then
+run again, and `weir job results` has the signal's value:
+  if signal=$(weir job results); then jq -e '.timed_out | not' <<<"$signal" && ./publish
+  else weir job wait-for-signal approved --timeout 3d; fi)");
+  }
+
+  Exit RunInJob(const Globals& /*globals*/) override {
+    WEIR_RETURN_IF_ERROR(At("name", CheckName(name_)));
+    local::Request request;
+    request.mutable_sleep()->set_signal(name_);
+    SetTerms(*request.mutable_sleep(), timeout_);
+    return Tell(request);
+  }
+
+  std::string name_;
+  std::optional<Duration> timeout_;
+};
+
+class CallbackUrlCommand : public JobCommand {
+  void Declare(Flags& flags) override {
+    flags.Require("name", name_, "The signal that the POST's body becomes")
+        .Notes("The URL takes one POST, with no API key, until the job ends.");
+  }
+
+  Exit RunInJob(const Globals& /*globals*/) override {
+    WEIR_RETURN_IF_ERROR(At("name", CheckName(name_)));
+    local::Request request;
+    request.set_callback_url(name_);
+    Spool none;
+    WEIR_ASSIGN_OR_RETURN(const local::Response response, AskWorker(request, none));
+    PrintLine(response.url());
+    return 0;
+  }
+
+  std::string name_;
+};
+
 class ResultsCommand : public JobCommand {
   void Declare(Flags& flags) override {
     flags.Add("--after", after_, "Those of the jobs that it was submitted to run after")
         .Notes(
             R"(It prints one a line, in the order of spawning, or exits with 1 if the job has not waited:
   {"id":"7","state":"SUCCEEDED","result":"...","revision":"2"}
-  {"id":"8","state":"FAILED","error":"..."})");
+  {"id":"8","state":"FAILED","error":"..."}
+After `weir job wait-for-signal`, it prints one of these:
+  {"result":"...","signal":"approved","timed_out":false}
+  {"signal":"approved","timed_out":true})");
   }
 
-  Exit RunInJob() override {
+  Exit RunInJob(const Globals& /*globals*/) override {
     local::Request request;
     v1::ListOutcomesRequest& page = *request.mutable_results();
     if (after_) page.set_wait(0);
@@ -218,6 +243,10 @@ class ResultsCommand : public JobCommand {
       Spool large;
       WEIR_ASSIGN_OR_RETURN(const local::Response response, AskWorker(request, large));
       if (!response.has_outcomes()) return kNothingYet;
+      if (!response.outcomes().signal().empty()) {
+        PrintSignal(response.outcomes());
+        return 0;
+      }
       for (const v1::Outcome& outcome : response.outcomes().page()) {
         const Spool small(outcome.result());
         WEIR_RETURN_IF_ERROR(
@@ -241,11 +270,13 @@ void FailAttempt(const std::string& error) {
   AskWorker(request, none).IgnoreError();
 }
 
+std::unique_ptr<Command> NewJobCallbackUrl() { return std::make_unique<CallbackUrlCommand>(); }
 std::unique_ptr<Command> NewJobCheckpoint() { return std::make_unique<CheckpointCommand>(); }
 std::unique_ptr<Command> NewJobProgress() { return std::make_unique<ProgressCommand>(); }
 std::unique_ptr<Command> NewJobResults() { return std::make_unique<ResultsCommand>(); }
 std::unique_ptr<Command> NewJobSleep() { return std::make_unique<SleepCommand>(); }
 std::unique_ptr<Command> NewJobSpawn() { return std::make_unique<SpawnCommand>(); }
 std::unique_ptr<Command> NewJobUsed() { return std::make_unique<UsedCommand>(); }
+std::unique_ptr<Command> NewJobWaitForSignal() { return std::make_unique<WaitForSignalCommand>(); }
 
 }  // namespace weir::cli

@@ -7,6 +7,15 @@
 namespace weir::cli {
 namespace {
 
+std::string StateWithReason(const v1::Job& job) {
+  const std::string state = v1::Job::State_Name(job.state());
+  if (job.blocks_sequence()) return state + " (blocking)";
+  if (job.behind() != 0) return fmt::format("{} (behind {})", state, job.behind());
+  if (!job.awaited_signal().empty())
+    return fmt::format("{} (for {})", state, Shorten(job.awaited_signal(), 20));
+  return state + (job.has_replaced_by() ? " (replaced)" : "");
+}
+
 class ListCommand : public Command {
   void Declare(Flags& flags) override {
     filter_.Declare(flags);
@@ -22,8 +31,7 @@ class ListCommand : public Command {
       has_tenants |= !job.spec().tenant().empty();
       return listing_.Add(
           globals.json, job,
-          {std::to_string(job.id()), job.spec().type(),
-           v1::Job::State_Name(job.state()) + (job.has_replaced_by() ? " (replaced)" : ""),
+          {std::to_string(job.id()), job.spec().type(), StateWithReason(job),
            std::to_string(job.attempts()), TimeText(job.submitted_at()),
            ShortenMiddle(job.subject().empty() ? job.spec().key() : job.subject(), 60),
            troubled ? Shorten(CauseIn(job.errors(0).error()), 60) : "", job.spec().tenant()});

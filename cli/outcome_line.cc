@@ -18,14 +18,13 @@ void Put(std::string_view bytes) { std::fwrite(bytes.data(), 1, bytes.size(), st
 
 absl::StatusOr<bool> IsText(const Spool& value) {
   bool text = true;
-  std::string rest;  // The last character so far, which the next part may go on with.
+  std::string rest;  // A character that the next part goes on with.
   WEIR_RETURN_IF_ERROR(value.ForEachPart([&](std::string_view part) {
     if (!text || part.empty()) return absl::OkStatus();
     rest += part;
-    size_t last = rest.size() - 1;
-    while (last > 0 && rest.size() - last < 4 && (rest[last] & 0xC0) == 0x80) --last;
-    text = IsUtf8(std::string_view(rest).substr(0, last));
-    rest.erase(0, last);
+    const size_t whole = WholeCharacterBytes(rest);
+    text = IsUtf8(std::string_view(rest).substr(0, whole));
+    rest.erase(0, whole);
     return absl::OkStatus();
   }));
   return text && IsUtf8(rest);
@@ -78,6 +77,17 @@ absl::Status PrintOutcome(const v1::Outcome& outcome, const Spool& result) {
     Put(fmt::format(R"(,"revision":"{}")", InJsonString(outcome.revision())));
   Put("}\n");
   return absl::OkStatus();
+}
+
+void PrintSignal(const v1::Outcomes& outcomes) {
+  local::Result line;
+  line.set_signal(outcomes.signal());
+  line.set_timed_out(outcomes.timed_out());
+  if (!outcomes.timed_out() && !outcomes.page().empty()) {
+    const std::string& value = outcomes.page(0).result();
+    IsUtf8(value) ? line.set_result(value) : line.set_raw_result(value);
+  }
+  Put(ToJson(line) + "\n");
 }
 
 }  // namespace weir::cli

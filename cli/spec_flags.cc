@@ -54,6 +54,8 @@ void SpecFlags::Declare(Flags& flags) {
       .Add("--priority", priority_, "Higher runs first")
       .Add("--tenant", *model_.mutable_tenant(),
            "Whose job it is; within a priority, tenants take turns")
+      .Add("--sequence", sequence_, "Run after the earlier jobs of this sequence, one at a time")
+      .Add("--skip-failed", skip_failed_, "Don't wait for those of them that have failed")
       .Add("--pool,--pools", pools_, "An extra claim, POOL[:KEY][=WEIGHT]; repeat it for more")
       .Add("--resource", resources_,
            "What its worker must have loaded, NAME[:KEY]=SIZE; repeat it for more")
@@ -85,7 +87,11 @@ absl::StatusOr<v1::JobSpec> SpecFlags::Read(bool needs_payload) const {
                    needs_payload ? ", --file FILE or --jsonl FILE" : "");
   }
   if (max_attempts_ == 0U) return Invalid("--max-attempts: must be at least 1");
+  // A shell variable that is not set must not lose the order.
+  if (sequence_ == "") return Invalid("--sequence: is empty");
   v1::JobSpec spec = model_;
+  spec.set_sequence(sequence_.value_or(""));
+  spec.set_skip_failed(skip_failed_);
   spec.set_priority(priority_);
   spec.set_max_attempts(max_attempts_.value_or(0));
   spec.mutable_pools()->Add(pools_.begin(), pools_.end());

@@ -28,7 +28,7 @@ class SpecFlags {
 
  private:
   v1::JobSpec model_;
-  std::optional<std::string> json_, raw_, file_, payload_file_, at_;
+  std::optional<std::string> json_, raw_, file_, payload_file_, at_, sequence_;
   std::optional<Duration> delay_, expires_, deadline_, timeout_;
   std::optional<uint32_t> max_attempts_;
   std::vector<std::string> pools_;
@@ -36,6 +36,7 @@ class SpecFlags {
   std::vector<std::string> after_;
   int32_t priority_ = 0;
   bool fresh_ = false;
+  bool skip_failed_ = false;
   bool even_if_failed_ = false;
 };
 

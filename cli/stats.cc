@@ -63,7 +63,7 @@ bool IsFault(v1::Suggestion::Cause cause) {
          cause == v1::Suggestion::STUCK_GRANT || cause == v1::Suggestion::NO_WORKER ||
          cause == v1::Suggestion::WORKER_FAILING || cause == v1::Suggestion::SLOW_UPSTREAM ||
          cause == v1::Suggestion::STALE_WORK || cause == v1::Suggestion::NO_ROOM ||
-         cause == v1::Suggestion::LOAD_FAILING;
+         cause == v1::Suggestion::LOAD_FAILING || cause == v1::Suggestion::SEQUENCE_BLOCKED;
 }
 
 std::string GaugeOf(const v1::PoolStats& pool) {
@@ -103,7 +103,15 @@ std::vector<std::string> RowOf(const v1::TypeStats& type, const Page& page) {
   // A suggestion says this too, and in 80 columns it would crowd out the headings.
   const bool unserved = type.workers() == 0 && type.queued() > 0 && !page.on_terminal();
   std::vector<std::string> notes;
-  if (type.waiting() > 0) notes.push_back(fmt::format("{} waiting", type.waiting()));
+  for (const auto& [jobs, how] :
+       {std::pair(type.waiting() - type.waiting_for_signal() - type.waiting_in_sequence(),
+                  "waiting"),
+        {type.waiting_for_signal(), "waiting for a signal"},
+        {type.waiting_in_sequence(), "waiting in a sequence"}}) {
+    if (jobs > 0) notes.push_back(fmt::format("{} {}", jobs, how));
+  }
+  if (type.blocked_sequences() > 0)
+    notes.push_back(Count(type.blocked_sequences(), "sequence") + " blocked");
   if (type.batchable_grants() > 0) {
     notes.push_back(
         fmt::format("batches {:.0f}% full", 100 * type.batch_fill() / type.batchable_grants()));
@@ -148,6 +156,22 @@ void AddBlobsAndDeletions(const v1::StatsResponse& stats, Page& page) {
   for (const v1::TypeStats& type : stats.types()) deleted += type.deleted();
   if (deleted > 0) page.AddText("deleted since the start: " + Count(deleted, "job"));
   if (stats.deleting() > 0) page.AddText("being deleted: " + Count(stats.deleting(), "job"));
+}
+
+void AddSignalsAndOutput(const v1::StatsResponse& stats, Page& page) {
+  uint64_t signals = 0;
+  uint64_t chunks = 0;
+  uint64_t bytes = 0;
+  for (const v1::TypeStats& type : stats.types()) {
+    signals += type.signals();
+    chunks += type.output_chunks();
+    bytes += type.output_bytes();
+  }
+  if (signals > 0) page.AddText("sent since the start: " + Count(signals, "signal"));
+  if (chunks == 0 && stats.output_readers() == 0) return;
+  page.AddText(fmt::format("output since the start: {}, of {} in all; {} now",
+                           Count(chunks, "chunk"), SizeText(bytes),
+                           Count(stats.output_readers(), "reader")));
 }
 
 void AddWorkers(const v1::StatsResponse& stats, Page& page) {
@@ -268,6 +292,7 @@ absl::Status AddStats(const Client& client, Page& page) {
       "memory: {} of {} in use{}", SizeText(memory.used_bytes()), SizeText(memory.limit_bytes()),
       memory.refusals() == 0 ? "" : "; " + Count(memory.refusals(), "refusal")));
   AddBlobsAndDeletions(stats, page);
+  AddSignalsAndOutput(stats, page);
   return absl::OkStatus();
 }
 

@@ -40,6 +40,15 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 
 bool IsUtf8(std::string_view bytes) { return IsAscii(bytes) || ToUtf8(bytes) == bytes; }
 
+size_t WholeCharacterBytes(std::string_view bytes) {
+  for (size_t tail = 1; tail <= std::min<size_t>(bytes.size(), 3); ++tail) {
+    // A character's first byte gives its length in this way, and each later byte gives 1.
+    const size_t length = std::countl_one(static_cast<uint8_t>(bytes[bytes.size() - tail]));
+    if (length != 1) return bytes.size() - (length > tail ? tail : 0);
+  }
+  return bytes.size();
+}
+
 std::string ToUtf8(std::string_view bytes) {
   using Json = nlohmann::ordered_json;
   if (IsAscii(bytes)) return std::string(bytes);

@@ -10,6 +10,9 @@ namespace weir {
 
 bool IsUtf8(std::string_view bytes);
 
+// The size of `bytes` without any unfinished UTF-8 character at their end.
+size_t WholeCharacterBytes(std::string_view bytes);
+
 // Replaces what is not UTF-8 with U+FFFD. One such byte in a proto string fails the whole message.
 std::string ToUtf8(std::string_view bytes);
 

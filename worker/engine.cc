@@ -103,6 +103,27 @@ void Engine::Report(uint64_t token, const v1::JobLog& more) {
   if (session_.SendAt() != writer_wakes_at_) writer_wake_.notify_one();
 }
 
+void Engine::Emit(uint64_t token, v1::Chunk chunk) {
+  std::unique_lock lock(mutex_);
+  session_.Emit(token, std::move(chunk));
+  lock.unlock();
+  writer_wake_.notify_one();
+}
+
+absl::StatusOr<uint32_t> Engine::StoreOutput(uint64_t token, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  const uint32_t count = session_.FlushOutput(token);
+  const auto stored = [&] { return session_.IsOutputStored(token, count); };
+  if (!stored()) writer_wake_.notify_one();
+  if (output_stored_.wait(lock, stop, stored)) return count;
+  return absl::CancelledError("the attempt was stopped");
+}
+
+std::string Engine::PublicUrl() {
+  const std::lock_guard lock(mutex_);
+  return session_.public_url();
+}
+
 absl::Status Engine::Save(v1::SaveRequest& request, Client::Timeout timeout) {
   request.set_instance(session_.instance());
   return client().Save(request, timeout);
@@ -169,7 +190,7 @@ void Engine::KeepConnected() {
 absl::Status Engine::ServeStream(std::unique_lock<std::mutex>& lock) {
   const std::unique_ptr<Link> link =
       permit_ ? Link::ForHolder(options_.endpoint, started_ ? std::nullopt : permit_)
-              : Link::ForWorker(options_.endpoint, session_.HasLargeAcks());
+              : Link::ForWorker(options_.endpoint, session_.HasMuchToResend());
   link_ = link.get();
   v1::WorkRequest hello = session_.Open(SteadyNow());
   CarryOutOrders(lock, SteadyNow());
@@ -192,6 +213,7 @@ absl::Status Engine::ServeStream(std::unique_lock<std::mutex>& lock) {
       const Time now = SteadyNow();
       const std::vector<const v1::Grant*> grants = session_.Receive(response, now);
       if (response.lease().has_length() && options_.on_lease) options_.on_lease(session_.KillAt());
+      if (!response.stored().empty()) output_stored_.notify_all();
       Start(grants, arena);
       CarryOutOrders(lock, now);
     }

@@ -52,6 +52,10 @@ class Engine {
 
   // For a RunningJob, on any thread.
   void Report(uint64_t token, const v1::JobLog& more);
+  void Emit(uint64_t token, v1::Chunk chunk);
+  // Waits until the grant's output so far is on disk, and returns how many chunks that is.
+  absl::StatusOr<uint32_t> StoreOutput(uint64_t token, const std::stop_token& stop);
+  std::string PublicUrl();
   absl::Status Save(v1::SaveRequest& request, Client::Timeout timeout);
   // It downloads nothing unasked.
   const Client& client();
@@ -104,6 +108,7 @@ class Engine {
   std::condition_variable_any writer_wake_;
   Time writer_wakes_at_;
   std::condition_variable done_wake_;
+  std::condition_variable_any output_stored_;
   Threads threads_;
 };
 

@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <thread>
 
+#include "common/callback_token.h"
+#include "common/canonical_json.h"
 #include "common/client/values.h"
 #include "common/limits.h"
+#include "common/spec.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "weir/worker.h"
@@ -27,6 +30,16 @@ absl::Status UntilAnswered(const std::stop_token& stop, const std::function<absl
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
   }
   return absl::CancelledError("the attempt was stopped");
+}
+
+absl::Status CheckChunk(const v1::Chunk& chunk) {
+  if (chunk.data().size() > kMaxChunkBytes) {
+    return Error(Code::kOutOfRange, "a chunk of {} bytes is over the limit of {}",
+                 chunk.data().size(), kMaxChunkBytes);
+  }
+  if (chunk.kind() == v1::Chunk::JSON) return CanonicalJson(chunk.data()).status();
+  if (chunk.kind() == v1::Chunk::BYTES || IsUtf8(chunk.data())) return absl::OkStatus();
+  return Invalid("text must be UTF-8; emit whole characters, or a chunk of BYTES");
 }
 
 // Of a SaveRequest or a wait.
@@ -67,12 +80,45 @@ void RunningJob::Used(const std::string& pool, uint32_t weight) {
   used_[pool] = weight;
 }
 
+absl::Status RunningJob::Emit(std::string text) {
+  v1::Chunk chunk;
+  chunk.set_data(std::move(text));
+  chunk.set_kind(v1::Chunk::TEXT);
+  return Emit(std::move(chunk));
+}
+
+absl::Status RunningJob::Emit(v1::Chunk chunk) {
+  if (!grant_.batch().empty()) return Invalid("a job in a batch can't emit output");
+  WEIR_RETURN_IF_ERROR(At("output", CheckChunk(chunk)));
+  const uint64_t size = chunk.data().size() + kChunkOverheadBytes;
+  if (grant_.output_bytes() + (emitted_bytes_ += size) > kMaxOutputBytes) {
+    emitted_bytes_ -= size;
+    return Error(Code::kOutOfRange, "output: is over the limit of {} for one job",
+                 SizeText(kMaxOutputBytes));
+  }
+  engine_.Emit(grant_.token(), std::move(chunk));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> RunningJob::CallbackUrl(std::string_view name) const {
+  if (!grant_.batch().empty()) return Invalid("a job in a batch has no callback URL");
+  WEIR_RETURN_IF_ERROR(At("signal", CheckName(name)));
+  const std::string base = engine_.PublicUrl();
+  if (base.empty() || grant_.callback_key().size() != kCallbackKeyBytes) {
+    return Error(Code::kFailedPrecondition,
+                 "the coordinator takes no callbacks; it must be of this release, and serve HTTP");
+  }
+  return base + "/callbacks/" + NewCallbackToken(grant_.callback_key(), name);
+}
+
 const Client& RunningJob::client() const { return engine_.client(); }
 
 absl::Status RunningJob::Checkpoint(std::string bytes, const std::vector<v1::Blob>& blobs) {
   v1::SaveRequest request;
   request.set_checkpoint(std::move(bytes));
   request.mutable_checkpoint_blobs()->Add(blobs.begin(), blobs.end());
+  WEIR_ASSIGN_OR_RETURN(const uint32_t chunks, engine_.StoreOutput(grant_.token(), stop_));
+  request.set_keep_output(chunks);
   WEIR_RETURN_IF_ERROR(UploadCheckpoint(*this, request));
   return Save(std::move(request));
 }

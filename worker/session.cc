@@ -75,6 +75,7 @@ v1::WorkRequest Session::Open(Time now) {
   for (const uint64_t token : RunningTokens()) hold(token, running_.at(token).job_id);
   for (const Ended& ended : unconfirmed_) hold(ended.ack.token(), ended.job_id);
   sent_ = 0;
+  output_.OnNewStream();
   request.set_draining(draining_);
   said_draining_ = draining_;
   lease_number_ = 0;
@@ -96,6 +97,8 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
       lapsed_ = false;
       heartbeat_at_ = lease_start_ + lease_length_ / 4;
       Advance(now);
+    } else {
+      public_url_ = lease.public_url();
     }
   }
   for (const uint64_t token : response.confirmed()) {
@@ -104,7 +107,9 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
     if (std::cmp_greater_equal(ack - unconfirmed_.begin(), sent_)) continue;
     unconfirmed_.erase(ack);
     --sent_;
+    output_.OnConfirmed(token);
   }
+  for (const auto& stored : response.stored()) output_.OnStored(stored.first, stored.second);
   std::vector<const v1::Grant*> start;
   start.reserve(response.grants_size());
   for (const v1::Grant& grant : response.grants()) {
@@ -125,9 +130,14 @@ std::vector<const v1::Grant*> Session::Receive(const v1::WorkResponse& response,
   return start;
 }
 
+size_t Session::NextAck(size_t from) const {
+  while (from < unconfirmed_.size() && output_.HasUnsent(unconfirmed_[from].ack.token())) ++from;
+  return from;
+}
+
 bool Session::HasRequest(Time now) const {
-  return sent_ < unconfirmed_.size() || SendAt() <= now || draining_ != said_draining_ ||
-         loaded_changed_;
+  return NextAck(sent_) < unconfirmed_.size() || output_.CanSend() || SendAt() <= now ||
+         draining_ != said_draining_ || loaded_changed_;
 }
 
 std::optional<v1::WorkRequest> Session::TakeRequest(Time now) {
@@ -135,8 +145,11 @@ std::optional<v1::WorkRequest> Session::TakeRequest(Time now) {
   v1::WorkRequest request;
   request.set_draining(draining_);
   said_draining_ = draining_;
-  for (size_t bytes = 0; sent_ < unconfirmed_.size() && bytes < kResponseBytes; ++sent_) {
-    const v1::Ack& ack = unconfirmed_[sent_].ack;
+  output_.AddTo(request);
+  for (size_t bytes = 0, next = NextAck(sent_);
+       next < unconfirmed_.size() && bytes < kResponseBytes; next = NextAck(next + 1)) {
+    if (next != sent_) std::swap(unconfirmed_[next], unconfirmed_[sent_]);
+    const v1::Ack& ack = unconfirmed_[sent_++].ack;
     request.add_acks()->MergeFrom(ack);
     // These may have a field for every few bytes, and a request may have only so many.
     bytes += ack.ByteSizeLong() * (ack.has_wait() || !ack.batch().empty() ? 32 : 1);
@@ -176,6 +189,11 @@ void Session::Report(uint64_t token, const v1::JobLog& more, Time now) {
   report_at_ = std::min<Time>(report_at_, now + kReportEvery);
 }
 
+void Session::Emit(uint64_t token, v1::Chunk chunk) {
+  output_.Add(token, std::move(chunk));
+  if (running_.at(token).stopped) output_.Abandon(token);
+}
+
 void Session::ReportLoaded(const v1::Loaded& loaded) {
   if (!hello_.has_loaded()) return;
   hello_.mutable_loaded()->clear_resources();
@@ -204,8 +222,8 @@ Attempt::Ending Session::Finish(v1::Ack&& ack, Time now) {
   return unconfirmed_.back().ack.ending();
 }
 
-bool Session::HasLargeAcks() const {
-  size_t bytes = 0;
+bool Session::HasMuchToResend() const {
+  size_t bytes = output_.bytes();
   for (const Ended& ended : unconfirmed_) bytes += ended.ack.ByteSizeLong();
   return bytes > kLargeRequestBytes;
 }
@@ -223,6 +241,7 @@ void Session::Stop(uint64_t token, Attempt::Ending reason) {
   const auto found = running_.find(token);
   if (found == running_.end() || found->second.stopped) return;
   found->second.stopped = reason;
+  output_.Abandon(token);
   orders_.stop.push_back(token);
 }
 

@@ -5,12 +5,14 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "common/clock.h"
 #include "weir/v1/workers.pb.h"
+#include "worker/pending_output.h"
 
 namespace weir {
 
@@ -39,6 +41,14 @@ class Session {
 
   // Adds to a running grant's log, which goes out with others in a moment, or with its Ack.
   void Report(uint64_t token, const v1::JobLog& more, Time now);
+  // Adds to a running grant's output, all of which goes out before its Ack. A grant that has been
+  // stopped sends no more.
+  void Emit(uint64_t token, v1::Chunk chunk);
+  // Before a checkpoint. Returns how many chunks the grant has emitted, to wait for.
+  uint32_t FlushOutput(uint64_t token) { return output_.Flush(token); }
+  bool IsOutputStored(uint64_t token, uint32_t count) const {
+    return output_.IsStored(token, count);
+  }
   // For a worker whose Hello has `loaded`: all that it now holds, and any loads that are new.
   void ReportLoaded(const v1::Loaded& loaded);
   // A running grant's resources are ready. On such a worker, its timeout waits for this.
@@ -58,9 +68,10 @@ class Session {
   // By when any work that is still running must be killed.
   Time KillAt() const { return lease_start_ + lease_length_ * 9 / 10; }
   const std::string& instance() const { return hello_.instance(); }
+  const std::string& public_url() const { return public_url_; }
   size_t running() const { return running_.size(); }
   // Whether a new stream would begin by sending much.
-  bool HasLargeAcks() const;
+  bool HasMuchToResend() const;
   size_t unconfirmed() const { return unconfirmed_.size(); }
 
  private:
@@ -81,6 +92,8 @@ class Session {
   void StartTimeout(Running& work, Time now);
   void Stop(uint64_t token, v1::Attempt::Ending reason);
   std::vector<uint64_t> RunningTokens() const;
+  // The position of the next Ack that has no output to wait for, or else the number of Acks.
+  size_t NextAck(size_t from) const;
 
   v1::Hello hello_;
   Orders orders_;
@@ -91,6 +104,8 @@ class Session {
   std::map<uint64_t, v1::JobLog> unreported_;
   Time report_at_ = kNever;
   std::deque<Ended> unconfirmed_;  // In the order of sending.
+  PendingOutput output_;
+  std::string public_url_;
 
   Time lease_start_;
   Duration lease_length_{};

@@ -52,6 +52,15 @@ v1::Ack WaitFor(std::vector<v1::JobSpec> children, std::optional<std::string> ch
   return ack;
 }
 
+v1::Ack WaitForSignal(std::string name, std::optional<std::string> checkpoint,
+                      std::optional<std::chrono::milliseconds> timeout) {
+  if (const absl::Status status = CheckName(name); !status.ok())
+    return Reject(MessageOf(At("signal", status)));
+  v1::Ack ack = WaitFor({}, std::move(checkpoint), timeout);
+  ack.mutable_wait()->set_signal(std::move(name));
+  return ack;
+}
+
 v1::Ack Each(std::vector<v1::Ack> acks) {
   v1::Ack all = Succeed();
   for (v1::Ack& ack : acks) *all.add_batch() = std::move(ack);

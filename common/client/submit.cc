@@ -1,4 +1,4 @@
-// Submitting jobs, and calling them.
+// Submitting jobs, calling them, and sending them signals.
 #include <random>
 #include <span>
 #include <thread>
@@ -72,6 +72,17 @@ v1::JobSpec RawJob(std::string type, std::string bytes) {
   job.set_type(std::move(type));
   job.set_raw(std::move(bytes));
   return job;
+}
+
+absl::StatusOr<v1::SendSignalResponse> Client::SendSignal(v1::SendSignalRequest request) const {
+  if (request.callback_token().empty()) WEIR_RETURN_IF_ERROR(At("name", CheckName(request.name())));
+  WEIR_RETURN_IF_ERROR(At("type", CheckText(request.type(), kMaxNameBytes)));
+  WEIR_RETURN_IF_ERROR(At("key", CheckText(request.key(), kMaxKeyBytes)));
+  WEIR_RETURN_IF_ERROR(At("tenant", CheckText(request.tenant(), kMaxNameBytes)));
+  WEIR_RETURN_IF_ERROR(At("value", CheckText(request.json(), kMaxSignalBytes)));
+  WEIR_RETURN_IF_ERROR(At("request_id", CheckText(request.request_id(), kMaxNameBytes)));
+  if (request.request_id().empty()) request.set_request_id(NewRequestId());
+  return Invoke(*connection_, &v1::Jobs::Stub::SendSignal, request);
 }
 
 absl::StatusOr<v1::Answer> Client::Submit(v1::JobSpec job) const {

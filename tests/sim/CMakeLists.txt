@@ -1,5 +1,5 @@
 # Session is compiled here because the rest of the worker library would bring gRPC with it.
-add_library(weir_sim_session ${PROJECT_SOURCE_DIR}/worker/session.cc)
+add_library(weir_sim_session ${PROJECT_SOURCE_DIR}/worker/session.cc ${PROJECT_SOURCE_DIR}/worker/pending_output.cc)
 target_link_libraries(weir_sim_session PUBLIC weir_common absl::btree)
 set_target_properties(weir_sim_session PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 

@@ -101,7 +101,8 @@ std::string DoubtAbout(End::Output output) {
 
 v1::Ack RunCommand(const Guardian& guardian, const Delivery& delivery,
                    std::vector<std::string> environment) {
-  Control control(delivery);
+  JobCalls calls(delivery);
+  Control control(calls);
   environment.push_back(control.Variable());
   const Fd input = FileOf(delivery.input);
   Pipe output;
@@ -140,7 +141,7 @@ v1::Ack RunCommand(const Guardian& guardian, const Delivery& delivery,
     Log(Level::kWarn, "the result may be short",
         {{"job", FirstJobOf(delivery.grant).job_id()}, {"cause", DoubtAbout(end.output)}});
   }
-  control.Amend(ack);
+  calls.Amend(ack);
   if (ack.ending() != v1::Attempt::SUCCEEDED) return ack;
   const absl::Status stored = result.MoveTo(ack);
   return stored.ok() ? std::move(ack) : AckOfUnstored(stored);
