@@ -5,7 +5,6 @@
 
 #include "absl/strings/numbers.h"
 #include "cli/job_command.h"
-#include "cli/outcome_line.h"
 #include "cli/output.h"
 #include "cli/spec_flags.h"
 #include "common/canonical_json.h"
@@ -14,6 +13,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "worker/exec/control.h"
+#include "worker/exec/outcome_json.h"
 
 namespace weir::cli {
 namespace {
@@ -231,31 +231,37 @@ class ResultsCommand : public JobCommand {
   {"id":"7","state":"SUCCEEDED","result":"...","revision":"2"}
   {"id":"8","state":"FAILED","error":"..."}
 After `weir job wait-for-signal`, it prints one of these:
-  {"result":"...","signal":"approved","timed_out":false}
+  {"signal":"approved","timed_out":false,"result":"..."}
   {"signal":"approved","timed_out":true})");
   }
 
   Exit RunInJob(const Globals& /*globals*/) override {
-    local::Request request;
-    v1::ListOutcomesRequest& page = *request.mutable_results();
-    if (after_) page.set_wait(0);
-    while (true) {
-      Spool large;
-      WEIR_ASSIGN_OR_RETURN(const local::Response response, AskWorker(request, large));
-      if (!response.has_outcomes()) return kNothingYet;
-      if (!response.outcomes().signal().empty()) {
-        PrintSignal(response.outcomes());
-        return 0;
-      }
-      for (const v1::Outcome& outcome : response.outcomes().page()) {
-        const Spool small(outcome.result());
-        WEIR_RETURN_IF_ERROR(
-            PrintOutcome(outcome, outcome.has_result_blob() && large.file() ? large : small));
-      }
-      if (std::fflush(stdout) != 0 && errno != EPIPE) return SystemError("cannot write to stdout");
-      page.set_position(response.outcomes().next_position());
-      if (page.position() >= response.outcomes().size()) return 0;
+    WEIR_ASSIGN_OR_RETURN(const bool waited, ForEachOutcomePage(AskWorker, after_, PrintPage));
+    return waited ? 0 : kNothingYet;
+  }
+
+  // PrintPage looks for a failed write.
+  static absl::Status Put(std::string_view bytes) {
+    std::fwrite(bytes.data(), 1, bytes.size(), stdout);
+    return absl::OkStatus();
+  }
+
+  static absl::Status PrintSignal(const v1::Outcomes& wait) {
+    WEIR_RETURN_IF_ERROR(
+        Put(fmt::format(R"({{"signal":"{}","timed_out":{})", wait.signal(), wait.timed_out())));
+    if (!wait.timed_out() && !wait.page().empty())
+      WEIR_RETURN_IF_ERROR(WriteJsonField("result", Spool(wait.page(0).result()), Put));
+    return Put("}\n");
+  }
+
+  static absl::Status PrintPage(const v1::Outcomes& page, const Spool& large) {
+    if (!page.signal().empty()) return PrintSignal(page);
+    for (const v1::Outcome& outcome : page.page()) {
+      WEIR_RETURN_IF_ERROR(WriteOutcome(outcome, large, Put));
+      WEIR_RETURN_IF_ERROR(Put("\n"));
     }
+    if (std::fflush(stdout) == 0 || errno == EPIPE) return absl::OkStatus();
+    return SystemError("cannot write to stdout");
   }
 
   bool after_ = false;

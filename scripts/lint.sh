@@ -29,5 +29,8 @@ echo "tsc, eslint and prettier"
 npm ci --silent
 npm run --silent lint
 (cd tests/bench/drivers && npm ci --ignore-scripts --silent && npx tsc)
+echo "gofmt and go vet"
+test -z "$(gofmt -d examples/go | tee /dev/stderr)"
+go vet examples/go/main.go
 echo "clang-format"
 files '*.cc' '*.h' | xargs -0 clang-format-19 --dry-run --Werror

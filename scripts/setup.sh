@@ -23,7 +23,7 @@ case ${1:-build} in
     )
     ;;
   lint)
-    packages=(clang-format-19 git libnats-dev shellcheck)
+    packages=(clang-format-19 git golang-go libnats-dev shellcheck)
     pythons=(python-new)
     # From version 22, clang-tidy skips system headers, and takes a third of the time.
     tools=([buf]=buf [clang-tidy-22]='clang-22 clang-tools=22' [npm]=nodejs)
@@ -41,7 +41,7 @@ case ${1:-build} in
   cluster-tests) packages=(etcd-client etcd-server git iproute2 python3-{grpcio,h2,protobuf,pydantic}) ;;
   fuzz) packages=(clang-19 libclang-rt-19-dev) ;;
   integrations)
-    packages=(chromium etcd-server mypy prometheus python3-{grpcio,h2,protobuf,pydantic,yaml})
+    packages=(chromium etcd-server golang-go mypy prometheus python3-{grpcio,h2,jsonschema,protobuf,pydantic,yaml})
     tools=([docker-compose]=docker-compose [grpcurl]=grpcurl [helm]=kubernetes-helm [npm]=nodejs)
     ;;
   search) packages=() pythons=(python-spacy) ;;

@@ -1,5 +1,6 @@
 """Runs the commands of examples/README.md and of the docs' walks."""
 
+import http.server
 import json
 import os
 import re
@@ -10,7 +11,9 @@ import unittest
 from contextlib import closing
 from pathlib import Path
 
-from tests.harness.peers import Upstream
+import jsonschema
+
+from tests.harness.peers import Upstream, in_background
 from tests.harness.processes import ROOT, Process, commands_in, eventually, main, run
 
 BUILD = Path(os.environ["WEIR"]).parent
@@ -105,6 +108,65 @@ class Readme(Example):
 
     def test_types(self):
         run("/usr/bin/mypy", cwd=COPY / "examples/protocol")
+
+
+class Services(Example):
+    schema = json.loads((ROOT / "docs/service.schema.json").read_text())
+
+    def check(self, kind, value):
+        jsonschema.validate(value, {"$defs": self.schema["$defs"], "$ref": f"#/$defs/{kind}"})
+
+    def test_go(self):
+        self.key = "0123456789abcdef0123456789abcdef"
+        self.start_coordinator()
+        url = self.coordinator.expect(r"http=(\S+)")
+        build, serve, work, submit = commands_in(README, "Go")
+        self.sh(build)
+        service = self.start(serve.replace("serve &", "-listen 127.0.0.1:0 serve"))
+        address = service.expect(r"serving at (\S+)\n")
+        self.start(work.replace("127.0.0.1:8080", address).removesuffix("&"))
+        text = self.home / "text"
+        text.write_bytes("\ufeff\r\none two\r\nthree\r\n\r\n\r\nfour\r\n\r\nfour\r\n".encode())
+        submit = submit.replace("submit docs/events.md", f"-coordinator {url} submit {text}")
+        self.assertEqual(self.sh(submit), "counting 3 paragraphs\n5 words\n")
+
+    def test_the_schema_has_the_fields_of_the_proto(self):
+        fields = "import weir.v1.service_pb2 as s; print(*s.ServiceReply.DESCRIPTOR.fields_by_name)"
+        self.assertCountEqual(
+            run(*PYTHON.split(), "-c", fields, cwd=COPY / "examples/protocol").split(),
+            self.schema["$defs"]["reply"]["properties"],
+        )
+        for wrong in {"result": "a", "error": "b"}, {"sleep": "1h"}, {"timeout": "1s"}:
+            self.assertRaises(jsonschema.ValidationError, self.check, "reply", wrong)
+
+    def test_the_manual_and_the_worker_keep_to_the_schema(self):
+        blocks = re.findall(r"```json\n(.*?)```", (ROOT / "docs/services.md").read_text(), re.S)
+        spawn, resumed, streamed = blocks
+        self.check("request", json.loads(resumed))
+        answers = [spawn, '{"wait_for_signal": "go", "timeout": "0.001s"}', streamed]
+        for line in "\n".join(answers).split("\n"):
+            self.check("reply", json.loads(line or "{}"))
+        posted = []
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_POST(self):
+                posted.append(self.rfile.read(int(self.headers["Content-Length"])))
+                self.send_response(200)
+                self.send_header("Content-Type", "application/vnd.weir+ndjson")
+                self.end_headers()
+                self.wfile.write(answers.pop(0).encode())
+
+        service = self.enterContext(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+        in_background(service.serve_forever)
+        self.addCleanup(service.shutdown)
+        self.start_coordinator()
+        self.start(f"weir worker --type top --post http://127.0.0.1:{service.server_port}/")
+        self.start("weir worker --type embed -- cat")
+        self.assertEqual(self.sh("weir submit top 7 --wait"), "Once upon a time")
+        self.assertEqual(len(posted), 3)
+        for request in map(json.loads, posted[1:]):
+            self.check("request", request)
+            self.assertLessEqual(set(request), set(self.schema["$defs"]["request"]["properties"]))
 
 
 class Recipes(Example):

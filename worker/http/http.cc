@@ -203,8 +203,12 @@ class Transfer {
   }
 
   absl::Status Decode(std::string_view bytes) {
-    if (!std::exchange(has_body_, true) && Status() != 206) {
-      WEIR_ASSIGN_OR_RETURN(decoder_, Decoder::For(ValueOf(ReadHeaders(), "content-encoding")));
+    if (!std::exchange(has_body_, true)) {
+      const Headers headers = ReadHeaders();
+      if (request_.begin) request_.begin(headers);
+      if (Status() != 206) {
+        WEIR_ASSIGN_OR_RETURN(decoder_, Decoder::For(ValueOf(headers, "content-encoding")));
+      }
     }
     if (!decoder_) return Take(bytes);
     // A few bytes can stand for very many.

@@ -41,6 +41,8 @@ struct HttpRequest {
   int file = -1;
   // It does no harm if the server gets it twice, whatever its method.
   bool repeatable = false;
+  // If set, it is called before the first piece of the body is received.
+  std::function<void(const Headers&)> begin;
   // Takes the decompressed body of a 2xx response, piece by piece. An error ends the transfer.
   std::function<absl::Status(std::string_view)> receive;
 };

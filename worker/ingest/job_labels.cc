@@ -46,6 +46,11 @@ const v1::JobSpec& OwnerOf(const v1::Grant& grant) {
   return MixesTenants(grant) ? v1::JobSpec::default_instance() : FirstJobOf(grant).job();
 }
 
+std::string StartTimeOf(const v1::JobSpec& job) {
+  const absl::Time at = absl::FromUnixMicros(FromProto(job.at()).time_since_epoch().count());
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%E*SZ", at, absl::UTCTimeZone());
+}
+
 }  // namespace
 
 std::vector<std::string> VariablesFor(const v1::Grant& grant, const Ingestion* ingestion) {
@@ -61,10 +66,7 @@ std::vector<std::string> VariablesFor(const v1::Grant& grant, const Ingestion* i
       fmt::format("WEIR_ATTEMPT={}", first.attempt()),
       fmt::format("WEIR_FENCE={}", grant.token())};
   if (!owner.traceparent().empty()) variables.push_back("TRACEPARENT=" + owner.traceparent());
-  if (owner.has_at()) {
-    const absl::Time at = absl::FromUnixMicros(FromProto(owner.at()).time_since_epoch().count());
-    variables.push_back(absl::FormatTime("WEIR_AT=%Y-%m-%dT%H:%M:%E*SZ", at, absl::UTCTimeZone()));
-  }
+  if (owner.has_at()) variables.push_back("WEIR_AT=" + StartTimeOf(owner));
   if (ingestion == nullptr) return variables;
   const FileEvent& event = ingestion->event;
   variables.insert(variables.end(),
@@ -78,10 +80,12 @@ std::map<std::string, std::string> HeadersFor(const v1::Grant& grant, const Inge
   const v1::JobSpec& owner = OwnerOf(grant);
   std::map<std::string, std::string> headers = {{"weir-type", first.job().type()},
                                                 {"weir-job-id", std::to_string(first.job_id())},
+                                                {"weir-attempt", std::to_string(first.attempt())},
                                                 {"weir-fence", std::to_string(grant.token())}};
   if (!owner.tenant().empty()) headers["weir-tenant"] = PercentEncoded(owner.tenant());
   if (MixesTenants(grant)) headers["weir-tenants"] = TenantList(grant);
   if (!grant.resources().empty()) headers["weir-resources"] = ResourceList(grant);
+  if (owner.has_at()) headers["weir-at"] = StartTimeOf(owner);
   if (!owner.traceparent().empty()) headers["traceparent"] = owner.traceparent();
   if (ingestion == nullptr) return headers;
   headers.insert({{"weir-root", PercentEncoded(ingestion->event.root)},
