@@ -58,6 +58,13 @@ async def nightly(job: weir.Job) -> None:
     assert_type(await (await index.asubmit(Doc("a"))).result(), int)
 
 
+@app.task(sequence=lambda doc: doc.path)
+async def review(doc: Doc, job: weir.Job) -> None:
+    assert_type(await job.wait_for_signal("edited", Doc, timeout="1d"), Doc)
+    async for chunk in (await nightly.asubmit(sequence=doc.path)).stream():
+        job.emit(chunk)
+
+
 app.schedule(nightly, cron="30 2 * * *")
 assert_type(nightly.submit().result(), None)
 assert_type(split.submit(Doc("a"), key="a").result(), list[str])

@@ -16,6 +16,7 @@ from ._async_client import AsyncClient, AsyncHandle
 from ._client import Client, Handle
 from ._errors import (
     Invalid,
+    InvalidSignal,
     JobFailed,
     NoRoom,
     NotAllowed,
@@ -23,6 +24,7 @@ from ._errors import (
     Overloaded,
     PermitLost,
     Reject,
+    SignalTimeout,
     SomeRefused,
     Stopped,
     Unavailable,
@@ -34,11 +36,13 @@ from ._job import Job
 from ._options import Batch, Duration, Filter, JobOptions, PoolOptions, ScheduleOptions, TaskOptions
 from ._permit import Permit, permit
 from ._spec import Call, call
+from ._stream import AsyncStream, Restart, Stream
 
 __all__ = [
     "App",
     "AsyncClient",
     "AsyncHandle",
+    "AsyncStream",
     "Batch",
     "Call",
     "Client",
@@ -49,6 +53,7 @@ __all__ = [
     "Filter",
     "Handle",
     "Invalid",
+    "InvalidSignal",
     "Job",
     "JobFailed",
     "JobInfo",
@@ -62,10 +67,13 @@ __all__ = [
     "PoolOptions",
     "Progress",
     "Reject",
+    "Restart",
     "ScheduleInfo",
     "ScheduleOptions",
+    "SignalTimeout",
     "SomeRefused",
     "Stopped",
+    "Stream",
     "Task",
     "TaskOptions",
     "Unavailable",

@@ -25,7 +25,7 @@ from ._client import Handle, Path
 from ._codec import Codec, codec_for
 from ._connection import Connection
 from ._errors import Invalid, NotAllowed
-from ._features import require_resources
+from ._features import require_resources, require_sequences
 from ._files import File
 from ._functions import count_required, is_async, name_of, wraps_async
 from ._job import Job
@@ -46,6 +46,7 @@ R = TypeVar("R")
 
 Pools = Sequence[str] | Callable[[Any], Sequence[str]]
 Resources = Sequence[Listed] | Callable[[Any], Sequence[Listed]]
+SequenceName = str | Callable[[Any], str | None]
 
 log = logging.getLogger("weir")
 
@@ -62,10 +63,13 @@ class Task(Generic[P, R]):
         pools: Callable[[P], Sequence[str]] | None,
         resources: list[str] | Callable[[P], Sequence[Listed]],
         revision: str,
+        sequence: SequenceName,
+        skip_failed: bool,
     ) -> None:
         functools.update_wrapper(self, function, updated=["__dict__"] * inspect.isroutine(function))
         self.app, self.name, self.function, self.revision = app, name, function, revision
         self._is_batch, self._pools, self._resources = is_batch, pools, resources
+        self._sequence, self._skip_failed = sequence, skip_failed
         self._has_needs = bool(pools or resources)
         self._is_async, self._wraps_async = is_async(function), wraps_async(function)
         self._signature = Signature(name, function)
@@ -88,6 +92,11 @@ class Task(Generic[P, R]):
         spec, large = spec_of(self.name, data, options)
         spec.pools.extend(self._claims(given))
         declare = self.app._declare_with_resources if spec.resources else self.app._declare_if_new
+        if self._sequence and options.get("sequence") is None:
+            fill(spec, {"sequence": self._sequence_for(given)})
+        if spec.sequence:
+            declare = self.app._declare_with_sequences
+            spec.skip_failed = options.get("skip_failed", self._skip_failed)
         if callable(self._resources) and (computed := self._resources_for(given)):
             spec.resources_from_payload = not spec.resources
             spec.resources[:] = [*computed, *spec.resources]
@@ -125,6 +134,30 @@ class Task(Generic[P, R]):
     def handle(self, id: int) -> Handle[R]:
         """The job of this task that has this id."""
         return Handle(self.app.client, id, None, self._result)
+
+    def send_signal(
+        self, name: str, value: Any = None, *, key: str, tenant: str = "", request_id: str = ""
+    ) -> int:
+        """Signals this task's unfinished job that has the key, and returns that job's id."""
+        return self.app.client.send_signal(
+            name, value, type=self.name, key=key, tenant=tenant, request_id=request_id
+        )
+
+    async def asend_signal(
+        self, name: str, value: Any = None, *, key: str, tenant: str = "", request_id: str = ""
+    ) -> int:
+        """`send_signal`, for async code."""
+        return await self.app.async_client.send_signal(
+            name, value, type=self.name, key=key, tenant=tenant, request_id=request_id
+        )
+
+    def _sequence_for(self, payload: Any) -> str | None:
+        if not callable(self._sequence):
+            return self._sequence
+        name = self._sequence(self._or_default(payload))
+        if not isinstance(name, str | None):
+            raise TypeError(f"sequence: the function must return a str, not {type(name).__name__}")
+        return name
 
     def _claims(self, payload: Any) -> list[str]:
         return _claims.compute(self._pools, self._or_default(payload)) if self._pools else []
@@ -286,6 +319,8 @@ class App:
         revision: str = "",
         pools: Pools = (),
         resources: Resources = (),
+        sequence: SequenceName = "",
+        skip_failed: bool = False,
         **options: Unpack[TaskOptions],
     ) -> _Decorator: ...
     @overload
@@ -298,6 +333,8 @@ class App:
         revision: str = "",
         pools: Pools = (),
         resources: Resources = (),
+        sequence: SequenceName = "",
+        skip_failed: bool = False,
         **options: Unpack[TaskOptions],
     ) -> _BatchDecorator: ...
     def task(  # type: ignore[misc]  # mypy can't match Unpack beside further keywords.
@@ -309,6 +346,8 @@ class App:
         revision: str = "",
         pools: Pools = (),
         resources: Resources = (),
+        sequence: SequenceName = "",
+        skip_failed: bool = False,
         batch: int | Batch | None = None,
         batch_wait: Duration | None = None,
         **options: Unpack[TaskOptions],
@@ -327,6 +366,10 @@ class App:
             it holds however the job was submitted.
         resources: The sized resources that it uses, in the order in which to load them, or a
             function from the payload to those, as in `lambda ask: [base, lora.of(ask.customer)]`.
+        sequence: A name, or a function from the payload to one. Jobs with the same name run one at
+            a time, in order of submission. It applies to the jobs that are made from this task, so
+            one that is submitted by its type's name must give its own.
+        skip_failed: Its jobs are not held up by the failed ones before them in their sequence.
         batch: The function takes a list of up to this many payloads, and returns a list of results.
             An exception in that list fails just its job. A dict has further settings.
         batch_wait: How long a job may be held back for others to join its batch.
@@ -336,6 +379,8 @@ class App:
             raise TypeError(f'revision: must be text, such as "{revision}"')
         if len(revision.encode()) > 128 or not revision.isprintable():
             raise ValueError("revision: must be printable text of up to 128 bytes")
+        if not (isinstance(sequence, str) or callable(sequence)):
+            raise TypeError("sequence: must be a str, or a function from the payload to one")
         if not callable(pools):
             fill(config, {"pools": pools})
         needs = resources if callable(resources) else texts_of(resources, self._cache)
@@ -354,7 +399,15 @@ class App:
             _check_name("task", type, self.tasks)
             claims = pools if callable(pools) else None
             self.tasks[type] = Task(
-                self, type, function, batch is not None, claims, needs, revision
+                self,
+                type,
+                function,
+                batch is not None,
+                claims,
+                needs,
+                revision,
+                sequence,
+                skip_failed,
             )
             self._settings.types[type].CopyFrom(config)
             return self.tasks[type]
@@ -444,6 +497,10 @@ class App:
 
     def _declare_with_resources(self, connection: Connection) -> None:
         require_resources(connection)
+        self._declare_if_new(connection)
+
+    def _declare_with_sequences(self, connection: Connection) -> None:
+        require_sequences(connection)
         self._declare_if_new(connection)
 
     def _declare_if_new(self, connection: Connection) -> None:

@@ -2,7 +2,8 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Iterable
+import weakref
+from collections.abc import AsyncIterator, Callable, Hashable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
@@ -12,11 +13,22 @@ from ._codec import codec_for
 from ._errors import SomeRefused
 from ._inbox import AsyncInbox
 from ._info import Deletion, JobInfo, Progress, ScheduleInfo
-from ._link import Response, Submitted, submitted, too_late, value_of, values_at_hand, waiting
+from ._link import (
+    Response,
+    Submitted,
+    signal_of,
+    submitted,
+    too_late,
+    value_of,
+    values_at_hand,
+    waiting,
+)
 from ._options import Duration, Filter, ScheduleOptions, seconds
 from ._permit import Permit
 from ._spec import Call, R, R_co
+from ._stream import AsyncStream
 from ._waiter import Ending
+from .v1.jobs_pb2 import SendSignalRequest
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
@@ -48,6 +60,18 @@ class AsyncHandle(Submitted[R_co]):
     async def log(self) -> str:
         """The last 16 KiB that its handler has logged."""
         return await asyncio.to_thread(self._blocking().log)
+
+    def stream(self, cursor: str | None = None) -> AsyncStream:
+        """What the job emits, for `async for`. See `Handle.stream`."""
+        return AsyncStream(self._client._blocking._link, self, cursor)
+
+    async def stream_url(self, valid_for: Duration | None = None) -> str:
+        """A link to this job's output for a browser's EventSource. By default it lasts an hour."""
+        return await asyncio.to_thread(self._blocking().stream_url, valid_for)
+
+    async def send_signal(self, name: str, value: Any = None, *, request_id: str = "") -> int:
+        """Gives the job a value for `job.wait_for_signal(name)`. See `Handle.send_signal`."""
+        return await self._client._send_signal(signal_of(name, value, request_id, id=self.id))
 
     async def cancel(self) -> bool:
         """Stops it, and its children. Returns False if it has already succeeded or failed."""
@@ -87,6 +111,9 @@ class AsyncClient:
             tls_key=tls_key,
             patience=patience,
         )
+        self._turns: weakref.WeakValueDictionary[Hashable, asyncio.Lock] = (
+            weakref.WeakValueDictionary()
+        )
 
     async def submit(self, call: Call[R], *, request_id: str = "") -> AsyncHandle[R]:
         """Submits a job, and returns once it is on disk. `task.asubmit(payload)` is short for this."""
@@ -101,11 +128,13 @@ class AsyncClient:
         """Submits many jobs at little more than the cost of one. It may raise SomeRefused."""
         if not (calls := list(calls)):
             return []
-        if any(call._large for call in calls):
-            calls = list(await asyncio.to_thread(self._blocking._link.uploaded, calls))
         inbox: AsyncInbox[Response] = AsyncInbox()
         with _tracing.submitting(calls[0].spec.type, len(calls)):
-            count = self._blocking._link.send(calls, request_id, inbox.put)
+            if any(call.spec.sequence for call in calls):
+                async with self._turn("submit"):
+                    calls, count = await self._send(calls, request_id, inbox.put)
+            else:
+                calls, count = await self._send(calls, request_id, inbox.put)
             responses = [await inbox.get() for _ in range(count)]
             return submitted(calls, responses, partial(AsyncHandle, self))
 
@@ -148,6 +177,20 @@ class AsyncClient:
     def handle(self, id: int, returns: Any = Any) -> AsyncHandle[Any]:
         """The job with this id."""
         return AsyncHandle(self, id, None, codec_for(returns))
+
+    async def send_signal(
+        self,
+        name: str,
+        value: Any = None,
+        *,
+        type: str,
+        key: str,
+        tenant: str = "",
+        request_id: str = "",
+    ) -> int:
+        """As `Handle.send_signal`, to the unfinished job that has this type and key."""
+        request = signal_of(name, value, request_id, type=type, key=key, tenant=tenant)
+        return await self._send_signal(request)
 
     async def jobs(self, **filter: Unpack[Filter]) -> AsyncIterator[JobInfo]:
         """The jobs that match, newest first. Use it with `async for`."""
@@ -223,3 +266,21 @@ class AsyncClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    async def _send(
+        self, calls: Sequence[Call[R]], request_id: str, reply: Callable[[Response], None]
+    ) -> tuple[Sequence[Call[R]], int]:
+        link = self._blocking._link
+        if any(call._large for call in calls):
+            calls = await asyncio.to_thread(link.uploaded, calls)
+        return calls, link.send(calls, request_id, reply)
+
+    async def _send_signal(self, request: SendSignalRequest) -> int:
+        async with self._turn(
+            (request.id, request.type, request.key, request.tenant, request.name)
+        ):
+            return await asyncio.to_thread(self._blocking._link.send_signal, request)
+
+    def _turn(self, what: Hashable) -> asyncio.Lock:
+        """Keeps concurrent calls in the order in which they began, though they go through threads."""
+        return self._turns.setdefault((asyncio.get_running_loop(), what), asyncio.Lock())

@@ -72,7 +72,7 @@ class Attempt:
 
     def forget(self) -> None:
         """Once it has ended. A traceback keeps the handler's variables, and so its resources."""
-        self.error = self.job._made_steps = None
+        self.error = self.job._made_steps = self.job._made_output = None
         self.job._threads = []
 
     def stop(self) -> None:
@@ -307,13 +307,16 @@ class Attempt:
             ack.retry_after.seconds = 5 << (min(self.job.attempt, 4) - 1)
         else:
             # Another attempt would be handed the same outcome. `weir retry` runs the child again.
-            ack.no_retry = steps is not None and error is steps.failed_child
+            ack.no_retry = steps is not None and error is steps.lasting_error
             ack.error = traceback_of(error)
         return ack
 
     def _complete(self, ack: Ack) -> Ack:
         job = self.job
+        job._has_ended = True
         try:
+            if job._made_output:
+                job._made_output.close(self.error is not None or job._is_stopping)
             if job._made_steps and (wait := job._made_steps.wait(self.error is not None)):
                 ack = Ack(ending=Ending.WAITING, wait=wait)
             elif self._large:

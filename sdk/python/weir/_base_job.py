@@ -25,6 +25,18 @@ class Host(Protocol):
     def source(self) -> str:
         """A digest of the app's source files."""
 
+    @property
+    def public_url(self) -> str:
+        """Where outsiders reach the coordinator over HTTP, if they can."""
+
+    def require(self, what: str) -> None:
+        """Rejects the job if the coordinator is from before signals and output."""
+
+    def emit(self, job: BaseJob, chunk: job_pb2.Chunk) -> None: ...
+
+    def flush(self, job: BaseJob, count: int) -> None:
+        """Returns once that many of the job's chunks are stored."""
+
     def upload(self, job: BaseJob, data: Data) -> job_pb2.Blob:
         """It may raise TooLarge."""
 

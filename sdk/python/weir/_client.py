@@ -22,6 +22,7 @@ from ._link import (
     Response,
     Submitted,
     as_fresh,
+    signal_of,
     submitted,
     too_late,
     value_of,
@@ -32,6 +33,7 @@ from ._options import Duration, Filter, ScheduleOptions, fill, seconds
 from ._permit import Permit
 from ._process import PerProcess
 from ._spec import Call, R, R_co, for_schedule
+from ._stream import Stream
 from ._waiter import Ending
 from .v1 import admin_pb2 as admin
 from .v1 import jobs_pb2 as jobs
@@ -43,7 +45,7 @@ if TYPE_CHECKING:
 Path = str | os.PathLike[str]
 
 WHOLE_POOL: Any = ...
-_NEVER_EMPTY = ("type", "key", "text", "parent")
+_NEVER_EMPTY = ("type", "key", "text", "parent", "sequence")
 _clients: weakref.WeakSet[Client] = weakref.WeakSet()
 
 
@@ -82,6 +84,31 @@ class Handle(Submitted[R_co]):
     def log(self) -> str:
         """The last 16 KiB that its handler has logged."""
         return str(self._call("GetLog", jobs.GetLogRequest, jobs.GetLogResponse).log.text)
+
+    def stream(self, cursor: str | None = None) -> Stream:
+        """What the job emits, once and in order, through restarts of the coordinator.
+
+            for chunk in handle.stream():
+                text = "" if isinstance(chunk, weir.Restart) else text + chunk
+
+        It starts at the beginning, or after an earlier stream's `cursor`. It ends when the job
+        succeeds, and otherwise raises as `result` does.
+        """
+        return Stream(self._client._link, self, cursor)
+
+    def stream_url(self, valid_for: Duration | None = None) -> str:
+        """A link to this job's output for a browser's EventSource. By default it lasts an hour."""
+        request = fill(jobs.GetOutputUrlRequest(id=self.id), {"valid_for": valid_for})
+        connection = self._client._connection
+        return connection.call("Jobs/GetOutputUrl", request, jobs.GetOutputUrlResponse).url
+
+    def send_signal(self, name: str, value: Any = None, *, request_id: str = "") -> int:
+        """Gives the job a value for `job.wait_for_signal(name)`, even if it isn't waiting yet.
+
+        Bytes are sent as they are, and anything else as JSON. `request_id` is as in `submit`. It
+        returns the id of the job that has the signal, and raises Invalid if that has finished.
+        """
+        return self._client._link.send_signal(signal_of(name, value, request_id, id=self.id))
 
     def cancel(self) -> bool:
         """Stops it, and its children. Returns False if it has already succeeded or failed."""
@@ -187,6 +214,20 @@ class Client:
     def handle(self, id: int, returns: Any = Any) -> Handle[Any]:
         """The job with this id."""
         return Handle(self, id, None, codec_for(returns))
+
+    def send_signal(
+        self,
+        name: str,
+        value: Any = None,
+        *,
+        type: str,
+        key: str,
+        tenant: str = "",
+        request_id: str = "",
+    ) -> int:
+        """As `Handle.send_signal`, to the unfinished job that has this type and key."""
+        request = signal_of(name, value, request_id, type=type, key=key, tenant=tenant)
+        return self._link.send_signal(request)
 
     def jobs(self, **filter: Unpack[Filter]) -> Iterator[JobInfo]:
         """The jobs that match, newest first."""

@@ -41,7 +41,7 @@ class Codec:
         """A payload. Text is JSON. Raw bytes would share a key with the JSON that they spell."""
         try:
             raw = self._raw(value)
-            if raw is not None and (self.hint is bytes or not _is_json(raw[:])):
+            if raw is not None and (self.hint is bytes or not is_json(raw[:])):
                 return raw
             return self._write(value, is_payload=True)
         except Unsendable as error:
@@ -64,7 +64,7 @@ class Codec:
             return self._checked(self._adapter.from_python, raw)
         if raw and self.hint is str:
             return raw.decode()
-        if not _is_json(raw):
+        if not is_json(raw):
             raise ValueError("is bytes and not JSON, so it needs the type hint `bytes`")
         return self.decode(raw)
 
@@ -74,7 +74,7 @@ class Codec:
         if raw is None:
             text = self._write(value, is_payload=False)
             return b"" if value is None else text.encode()
-        is_unclear = _is_tagged(raw) if self.hint is bytes else _is_json(raw[:])
+        is_unclear = _is_tagged(raw) if self.hint is bytes else is_json(raw[:])
         return _json_of(Packer(raw[:]).tree).encode() if is_unclear else raw
 
     def to_text(self, value: Any) -> str:
@@ -91,7 +91,7 @@ class Codec:
         try:
             return self._checked(self._read, data or "null")
         except ValueError:
-            if isinstance(data, bytes) and self._takes_bytes and not _is_json(data):
+            if isinstance(data, bytes) and self._takes_bytes and not is_json(data):
                 return data
             raise
 
@@ -258,7 +258,7 @@ def _is_tagged(data: Data) -> bool:
     return data[:7] == b'{"$weir' and bool(_TAGGED_BYTES.fullmatch(data[:]))
 
 
-def _is_json(data: bytes) -> bool:
+def is_json(data: bytes) -> bool:
     if not _JSON_START.match(data):  # Parsing would first copy it.
         return False
     try:

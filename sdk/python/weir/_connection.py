@@ -69,8 +69,12 @@ class Endpoint:
         return context_of(self.tls_ca, self.tls_cert, self.tls_key) if uses_tls else None
 
 
+def _backoff(failures: int) -> float:
+    return random.uniform(0.5, 1) * min(0.05 * 2.0 ** min(failures, 5), 1)
+
+
 def pause(failures: int) -> None:
-    time.sleep(random.uniform(0.5, 1) * min(0.05 * 2 ** min(failures, 5), 1))
+    time.sleep(_backoff(failures))
 
 
 class _Transports:
@@ -170,8 +174,11 @@ class Connection:
         return waited < self._patience
 
     def pause(self, failures: int) -> None:
+        time.sleep(self.pause_length(failures))
+
+    def pause_length(self, failures: int) -> float:
         """It is short while another replica may be about to take over."""
-        pause(min(failures, 2) if self._has_choice else failures)
+        return _backoff(min(failures, 2) if self._has_choice else failures)
 
     def _on_connect(self, has_choice: bool) -> None:
         self.reached, self._has_choice = True, has_choice

@@ -17,12 +17,13 @@ from ._inbox import Inbox
 from ._process import spawn
 from ._session import Session
 from ._transport import Rpc
-from .v1.job_pb2 import Attempt
+from .v1.job_pb2 import Attempt, Chunk
 from .v1.workers_pb2 import (
     Ack,
     Hello,
     HoldRequest,
     HoldResponse,
+    Lease,
     LeaveRequest,
     LeaveResponse,
     PermitSpec,
@@ -48,6 +49,12 @@ class Listener(Protocol):
         """For a worker, `response` is the whole WorkResponse."""
 
     def on_stop(self, token: int) -> None: ...
+
+    def on_stream(self, first: Lease) -> None:
+        """Takes a stream's first lease."""
+
+    def on_stored(self, token: int, count: int) -> None:
+        """Answers `flush`."""
 
 
 class Engine:
@@ -104,6 +111,20 @@ class Engine:
             endings = [session.finish(ack, now) for ack in acks if ack.token in session.running]
             self._carry_out(now)
             return endings
+
+    def emit(self, token: int, chunk: Chunk, more_follows: bool) -> None:
+        """If more follows at once, the chunk goes out with that, or at the next tick."""
+        with self.lock:
+            if token in self.session.running:
+                self.session.output.add(token, chunk)
+            if not more_follows:
+                self._carry_out(time.monotonic())
+
+    def flush(self, token: int, count: int) -> None:
+        with self.lock:
+            if token in self.session.running:
+                self.session.output.flush(token, count)
+            self._carry_out(time.monotonic())
 
     def stop_all(self, reason: Attempt.Ending) -> None:
         with self.lock:
@@ -208,6 +229,8 @@ class Engine:
                 log.info("connected to the coordinator at %s", self._endpoint.address)
             self.connected = True
             self._listener.on_lease(session.kill_at)
+        elif response.HasField("lease"):
+            self._listener.on_stream(response.lease)
         if tokens:
             self._listener.on_grants(tokens, data)
         if session.draining and not session.unconfirmed:
@@ -220,6 +243,8 @@ class Engine:
                 log.warning("stopping all work, because the lease could not be renewed")
             for token in orders.stop:
                 self._listener.on_stop(token)
+        for token, count in self.session.output.take_flushed():
+            self._listener.on_stored(token, count)
         while self._stream and (request := self.session.take_request(now)):
             message = HoldRequest(work=request) if self._permit else request
             self._stream.send(message.SerializeToString())

@@ -57,6 +57,28 @@ class JobFailed(WeirError):
         return f"{job} {ending}" + (f": {self.error}" if self.error else "")
 
 
+class SignalTimeout(WeirError, TimeoutError):
+    """No signal called `name` came in time. If one comes later, it is kept for the next wait."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        self.name = name
+
+    def __str__(self) -> str:
+        return f"the signal {self.name!r} did not come in time"
+
+
+class InvalidSignal(WeirError):
+    """A signal's value does not fit the type that its wait asked for. `data` is what was sent."""
+
+    def __init__(self, name: str, data: bytes, why: str) -> None:
+        super().__init__(name, data, why)
+        self.name, self.data = name, data
+
+    def __str__(self) -> str:
+        return f"the signal {self.name!r} does not fit its type: {self.args[2]}"
+
+
 class SomeRefused(WeirError):
     """Some of many jobs were refused, and the others are in.
 

@@ -30,6 +30,7 @@ def digest_of(calls: list[Call[Any]]) -> str:
         # Stored checkpoints have this digest, so it must not change.
         items = sorted(re.split(r", ?|[][]", spec.json))
         digest.update(repr((spec.type, spec.key, items, spec.raw)).encode())
+        digest.update(spec.sequence.encode())
         for piece in pieces_of(call._large):
             digest.update(piece)
     return digest.hexdigest()[:32]
@@ -38,6 +39,7 @@ def digest_of(calls: list[Call[Any]]) -> str:
 def digest_of_child(call: Call[Any]) -> str:
     spec = call.spec
     digest = hashlib.sha256(repr((spec.type, spec.key, spec.tenant, bool(spec.raw))).encode())
+    digest.update(spec.sequence.encode())
     for piece in pieces_of(call._large or spec.raw or spec.json.encode()):
         digest.update(piece)
     return base64.b64encode(digest.digest())[:DIGEST_LENGTH].decode()

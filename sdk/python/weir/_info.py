@@ -39,6 +39,13 @@ class JobInfo:
     """That of the worker which finished it."""
     payload: Any = field(default=None, repr=False)
     """From `handle.info(payload=True)`: what its JSON has, or bytes."""
+    awaited_signal: str = ""
+    """The name of the signal that it is waiting for."""
+    sequence: str = ""
+    behind: int | None = None
+    """While it waits for its turn in its sequence: the job whose turn it is."""
+    blocks_sequence: bool = False
+    """It has failed, and holds up its sequence."""
 
 
 @dataclass(frozen=True)
@@ -113,6 +120,10 @@ def info_of(job: Job) -> JobInfo:
         submitted_at=time_of(job.submitted_at),
         finished_at=time_of(job.finished_at) if job.HasField("finished_at") else None,
         revision=job.revision,
+        awaited_signal=job.awaited_signal,
+        sequence=job.spec.sequence,
+        behind=job.behind or None,
+        blocks_sequence=job.blocks_sequence,
     )
 
 

@@ -4,9 +4,13 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from typing import Any, Literal, ParamSpec, TypeVar, overload
 
+from . import _signals
 from ._base_job import BaseJob
-from ._errors import JobFailed
+from ._chunks import chunk_of
+from ._codec import codec_for
+from ._errors import JobFailed, Reject, Stopped
 from ._options import Duration, seconds
+from ._output import Output
 from ._spec import Call
 from ._steps import Steps
 
@@ -23,6 +27,8 @@ class Job(BaseJob):
     """
 
     _made_steps: Steps | None = None
+    _made_output: Output | None = None
+    _has_ended = False
 
     @overload
     def step(
@@ -78,6 +84,65 @@ class Job(BaseJob):
         """Waits, for days if need be, with no slot and no permit. The handler then runs from the top."""
         return self._steps().sleep(seconds(duration))
 
+    @overload
+    def wait_for_signal(
+        self, name: str, returns: type[R], *, timeout: Duration | None = None
+    ) -> Awaitable[R]: ...
+    @overload
+    def wait_for_signal(
+        self, name: str, returns: Any = ..., *, timeout: Duration | None = None
+    ) -> Awaitable[Any]: ...
+    def wait_for_signal(
+        self, name: str, returns: Any = Any, *, timeout: Duration | None = None
+    ) -> Awaitable[Any]:
+        """Waits as `sleep` does for the next signal of this name, and returns its value.
+
+            review = await job.wait_for_signal("reviewed", Review, timeout="3d")
+
+        It raises SignalTimeout, or InvalidSignal if the value doesn't fit `returns`. With no type,
+        a value that is not JSON comes as bytes. With `bytes`, any value comes as it was sent.
+        """
+        _signals.check_name(name, Reject)
+        self._host.require("signals")
+        within = None if timeout is None else seconds(timeout)
+        return self._steps().signal(name, codec_for(returns), within)
+
+    def callback_url(self, name: str) -> str:
+        """A new URL that takes one POST with no API key, and sends its body to this job as a signal.
+
+        Make it in the step that hands it out. It works until the job ends.
+        """
+        _signals.check_name(name, Reject)
+        if self._is_batch:
+            raise Reject("a batch task can't have a callback URL")
+        self._host.require("callback URLs")
+        if not self._host.public_url:
+            raise Reject(
+                "a callback URL needs a coordinator that serves HTTP; see its --public-url"
+            )
+        return _signals.callback_url(self._host.public_url, self._grant.callback_key, name)
+
+    def emit(self, chunk: Any) -> None:
+        """Adds text, bytes or a JSON value to the job's output, for `handle.stream()`.
+
+        It never blocks, and any thread may call it. A run that is catching up after a wait or a
+        retry does not repeat what the job has already emitted.
+        """
+        if self._is_stopping or self._has_ended:
+            raise Stopped
+        if self._is_batch:
+            raise Reject("a batch task can't emit")
+        self._host.require("job.emit()")
+        steps = self._steps() if self._checkpoint else self._made_steps
+        step = steps.current(current_job.get(None) is self) if steps else ""
+        self._output().emit(chunk_of(chunk), step)
+
     def _steps(self) -> Steps:
-        self._made_steps = self._made_steps or Steps(self)
+        if not self._made_steps:
+            with (output := self._output()).lock:
+                self._made_steps = self._made_steps or Steps(self, output)
         return self._made_steps
+
+    def _output(self) -> Output:
+        """Threads may race to make it."""
+        return self._made_output or vars(self).setdefault("_made_output", Output(self))

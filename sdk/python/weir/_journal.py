@@ -52,6 +52,10 @@ class Journal:
                     "that differs from run to run, which belongs in job.step()"
                 )
 
+    def last_wait(self) -> str:
+        """Its key, if there has been one. Ask before the first `take`."""
+        return max(self._unasked, key=lambda key: self._unasked[key]["wait"], default="")
+
     def outdate_waits(self) -> None:
         self._facts["since"] = self._waits
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, Literal, cast
 
-from . import _tracing
+from . import _signals, _tracing
 from ._blobs import Blobs
 from ._codec import Codec
 from ._connection import Connection, Endpoint
@@ -22,7 +22,15 @@ from ._spec import Call, R, R_co, result_of
 from ._submitter import MAX_JOBS, Submitter
 from ._waiter import Waiter, Wish
 from .v1.job_pb2 import Blob, Job, JobSpec
-from .v1.jobs_pb2 import Answer, GetRequest, GetResponse, SubmitRequest, SubmitResponse
+from .v1.jobs_pb2 import (
+    Answer,
+    GetRequest,
+    GetResponse,
+    SendSignalRequest,
+    SendSignalResponse,
+    SubmitRequest,
+    SubmitResponse,
+)
 
 # The positions of a request's jobs among the calls, and what became of it.
 Response = tuple[range, SubmitResponse | Exception]
@@ -65,6 +73,9 @@ class Link:
         request = GetRequest(id=id, reads_blobs=True)
         return self.connection.call("Jobs/Get", request, GetResponse).job
 
+    def send_signal(self, request: SendSignalRequest) -> int:
+        return self.connection.call("Jobs/SendSignal", request, SendSignalResponse).job_id
+
     def result_in(self, job: Job, returns: Codec) -> Data:
         """It blocks if that is large."""
         if not job.HasField("result_blob"):
@@ -100,6 +111,11 @@ class Link:
             declares = {call._declare for call in own if call._declare}
             self.submitter.submit(request, declares, partial(reply_to, part))
         return len(parts)
+
+
+def signal_of(name: str, value: Any, request_id: str, **job: Any) -> SendSignalRequest:
+    _check_request_id(request_id)
+    return _signals.request_of(name, value, request_id, **job)
 
 
 def _check_request_id(request_id: object) -> None:

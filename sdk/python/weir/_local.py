@@ -3,25 +3,38 @@
 import asyncio
 import contextvars
 import itertools
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from . import _claims
+from . import _claims, _signals
 from ._app import Task
 from ._attempt import Attempt, Ending
 from ._base_job import BaseJob
+from ._chunks import value_in
 from ._connection import Endpoint
 from ._open_file import Data
 from .v1.config_pb2 import TypeConfig
-from .v1.job_pb2 import Blob, Job, JobSpec, Outcome, Outcomes, Progress
-from .v1.workers_pb2 import Ack, Grant, SaveRequest
+from .v1.job_pb2 import Blob, Chunk, Job, JobSpec, Outcome, Outcomes, Progress
+from .v1.workers_pb2 import Ack, Children, Grant, SaveRequest
 
 Result = tuple[Outcome, BaseException | None]
 
 
 class Local:
     source = "local"
+    public_url = "http://weir.invalid"
 
-    def __init__(self, tasks: dict[str, Task[Any, Any]], loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(
+        self,
+        tasks: dict[str, Task[Any, Any]],
+        loop: asyncio.AbstractEventLoop,
+        signals: Mapping[str, Iterable[Any]],
+        output: list[Any],
+    ) -> None:
+        self._signals = {name: iter(values) for name, values in signals.items()}
+        self._output = output
+        self._first_id = 0
         self.blobs: dict[str, bytes] = {}
         self._tasks, self._loop = tasks, loop
         self._numbers = itertools.count(1)
@@ -30,6 +43,7 @@ class Local:
 
     def run(self, specs: list[JobSpec]) -> list[Result]:
         grants = [Grant(job_id=next(self._numbers), attempt=1, job=spec) for spec in specs]
+        self._first_id = self._first_id or next((each.job_id for each in grants), 0)
         results = self._run_all(grants)
         return [results[grant.job_id] for grant in grants]
 
@@ -83,7 +97,7 @@ class Local:
         return results | self._run_all(again)
 
     def _attempt(self, task: Task[Any, Any], grant: Grant) -> tuple[Ack, BaseException | None]:
-        grant.token = next(self._numbers)
+        grant.token, grant.callback_key = next(self._numbers), os.urandom(32)
         attempt = Attempt(task, grant, self, {})
         with task.app._cache.holding_here(attempt.job._resources, self._loop):
             if task._is_async:
@@ -106,11 +120,25 @@ class Local:
             else:
                 outcomes.page.append(next(results)[0])
             outcomes.page[-1].position = position
+        if ack.wait.signal:
+            self._take_signal(ack.wait, outcomes)
         self._waits[grant.job_id, grant.waits] = outcomes
         grant.outcomes.CopyFrom(outcomes)
         grant.checkpoint = ack.wait.checkpoint
         del grant.checkpoint_blobs[:]
         grant.checkpoint_blobs.extend(ack.wait.checkpoint_blobs)
+
+    def _take_signal(self, wait: Children, outcomes: Outcomes) -> None:
+        outcomes.signal, outcomes.size, outcomes.next_position = wait.signal, 1, 1
+        for value in self._signals.get(wait.signal, ()):
+            request = _signals.request_of(wait.signal, value, "")
+            outcomes.page.add(state=Job.SUCCEEDED, result=request.raw or request.json.encode())
+            return
+        if not wait.HasField("timeout"):
+            raise LookupError(
+                f"the job would wait forever for {wait.signal!r}; give it in `signals`"
+            )
+        outcomes.timed_out = True
 
     def store(self, data: Data) -> Blob:
         self.blobs[id := str(next(self._numbers))] = data[:]
@@ -121,6 +149,16 @@ class Local:
     @property
     def endpoint(self) -> Endpoint:
         return Endpoint.of()
+
+    def require(self, what: str) -> None:
+        """It has every feature."""
+
+    def emit(self, job: BaseJob, chunk: Chunk) -> None:
+        if job.id == self._first_id:
+            self._output.append(value_in(chunk))
+
+    def flush(self, job: BaseJob, count: int) -> None:
+        """`emit` has stored them."""
 
     def upload(self, job: BaseJob, data: Data) -> Blob:
         return self.store(data)

@@ -53,6 +53,10 @@ class JobOptions(TypedDict, total=False):
     timeout: Duration
     """The longest that one attempt may run."""
     max_attempts: int
+    sequence: str
+    """A tenant's jobs with the same sequence run one at a time, in order of submission."""
+    skip_failed: bool
+    """Don't be held up by the failed jobs before it in its sequence."""
     cooldown_key: str
     """What the task's cooldown applies to. The default is `key`."""
     fresh: bool
@@ -192,6 +196,7 @@ class Filter(TypedDict, total=False):
     tenant: str
     text: str
     """Found anywhere in the key."""
+    sequence: str
     parent: int
     min_id: int
     max_id: int

@@ -19,7 +19,7 @@ from ._job import current_job
 from ._options import Duration, seconds
 from ._process import spawn
 from .v1.job_pb2 import Attempt
-from .v1.workers_pb2 import Ack, Hello, PermitSpec
+from .v1.workers_pb2 import Ack, Hello, Lease, PermitSpec
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -150,6 +150,12 @@ class _Holder:
 
     def on_lease(self, kill_at: float) -> None:
         """Code that is not a job can't be killed."""
+
+    def on_stream(self, first: Lease) -> None:
+        """It runs no jobs."""
+
+    def on_stored(self, token: int, count: int) -> None:
+        """It emits nothing."""
 
     def on_stop(self, token: int) -> None:
         self._permit.lost.set()

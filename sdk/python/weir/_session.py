@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from ._sendable import append_log, make_sendable
+from ._unstored import Unstored
 from .v1.job_pb2 import Attempt, JobLog
 from .v1.workers_pb2 import Ack, Hello, Lease, Loaded, WorkRequest, WorkResponse
 
@@ -40,6 +41,7 @@ class Session:
         hello.names_jobs = True
         self.hello = hello
         self.running: dict[int, Running] = {}
+        self.output = Unstored()
         self.draining = False  # Clearing it takes a new stream.
         self.lapsed = True
         self._orders: Orders | None = None
@@ -62,6 +64,7 @@ class Session:
         self.advance(now)
         self.hello.stream_number += 1
         self._sent, self._unsent = {}, self._sent | self._unsent
+        self.output.rewind()
         held = {token: self.running[token].job_id for token in sorted(self.running)}
         held |= {token: job_id for token, (_, job_id) in self._unsent.items()}
         request = WorkRequest(hello=self.hello, draining=self.draining)
@@ -79,6 +82,9 @@ class Session:
             self._renew(response.lease, now)
         for token in response.confirmed:
             self._sent.pop(token, None)
+            self.output.forget(token)
+        for token in response.stored:
+            self.output.on_stored(token, response.stored[token])
         start = []
         for grant in response.grants:
             token = grant.token
@@ -102,12 +108,19 @@ class Session:
 
     def take_request(self, now: float) -> WorkRequest | None:
         """The next message for the stream, if there is one."""
-        has_news = self._unsent or self._loaded_changed or self.draining != self._said_draining
-        if not has_news and now < self.send_at:
+        output = self.output
+        has_news = self._loaded_changed or self.draining != self._said_draining
+        has_acks = self._unsent and not self._unsent.keys() <= output.unsent.keys()
+        if not (has_news or has_acks or output.has_request) and now < self.send_at:
             return None
         self._said_draining = self.draining
+        request = WorkRequest(draining=self.draining)
+        if output.has_request:
+            output.fill(request)
         acks, size = [], 0
         for token in list(self._unsent):
+            if token in output.unsent:  # Its ack goes after its output.
+                continue
             ack, _ = self._sent[token] = self._unsent.pop(token)
             acks.append(ack)
             # These may have a field for every few bytes, and a request may have only so many.
@@ -116,7 +129,8 @@ class Session:
             size += own
             if size >= _REQUEST_BYTES:
                 break
-        request, size = WorkRequest(draining=self.draining, acks=acks), 0
+        request.acks.extend(acks)
+        size = 0
         for token in sorted(self._unreported) if self._report_at <= now else ():
             size += request.reports.add(token=token, log=self._unreported.pop(token)).ByteSize()
             if size >= _REQUEST_BYTES:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 from ._blobs import MAX_INLINE_BYTES
 from ._codec import Codec, codec_for
 from ._errors import WeirError
-from ._features import require_resources
+from ._features import require_resources, require_sequences
 from ._open_file import Data, OpenFile
 from ._options import JobOptions, fill
 from ._packer import is_bytes
@@ -94,4 +94,5 @@ def call(type: str, payload: Any = ..., *, returns: Any = Any, **options: Any) -
     elif payload is not ...:
         data = bytes(payload) if is_bytes(payload) else codec_for(Any).encode(payload)
     spec, large = spec_of(type, data, options)
-    return Call(spec, codec_for(returns), require_resources if spec.resources else None, large)
+    check = require_resources if spec.resources else require_sequences if spec.sequence else None
+    return Call(spec, codec_for(returns), check, large)

@@ -13,14 +13,15 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from . import _step_errors, _tracing
+from . import _signals, _step_errors, _tracing
 from ._base_job import BaseJob
 from ._checkpoint import Checkpoint, Entry
 from ._codec import Codec, codec_for
-from ._errors import JobFailed, Reject, Stopped
+from ._errors import InvalidSignal, JobFailed, Reject, SignalTimeout, Stopped
 from ._functions import result_hint, signature_of
 from ._gather import digest_of, digest_of_child, outcomes_of, results_of
 from ._journal import Journal
+from ._output import Output
 from ._revisions import Revisions
 from ._spec import Call
 from .v1.job_pb2 import JobSpec
@@ -28,8 +29,10 @@ from .v1.workers_pb2 import Children, SaveRequest
 
 _CHILDREN_IN_MESSAGE = 1_000
 _BYTES_IN_MESSAGE = 900_000  # With one more child of the largest size, it is under 2 MiB.
+_SMALL_SIGNAL_BYTES = 512
 
-_enclosing: ContextVar[str] = ContextVar("weir_step", default="")
+# The step's key and description.
+_enclosing: ContextVar[tuple[str, str]] = ContextVar("weir_step", default=("", ""))
 
 
 @dataclass
@@ -39,31 +42,42 @@ class _Wait:
     what: str
     calls: list[Call[Any]]
     timeout: float | None
+    signal: str = ""
 
 
 class Steps:
-    def __init__(self, job: BaseJob) -> None:
-        self.failed_child: JobFailed | None = None
-        self._job = job
+    def __init__(self, job: BaseJob, output: Output) -> None:
+        self.lasting_error: Exception | None = None  # The last that a wait's outcome has raised.
+        self._job, self._output = job, output
         self._checkpoint = Checkpoint(job._checkpoint, job._parts)
         job._parts = ()
         self._journal = Journal(self._checkpoint, job._grant, job._host.source)
         self._revisions = Revisions(self._checkpoint.facts, job._grant.waits)
+        output.resume(self._checkpoint.facts, self._journal.last_wait())
+        self._signals: dict[str, Entry] = {}  # Entries that now have their outcomes.
         self._gathers: list[_Wait] = []  # Those of earlier runs that this one has come to.
         self._failures: dict[str, Entry] = {}  # Of this run's steps.
+        self._calling: list[str] = []  # The steps whose functions are running.
         self._open = 0  # Asked for, and not yet done.
         self._unstarted: dict[str, tuple[str, Coroutine[Any, Any, Any]]] = {}
         self._running: dict[asyncio.Future[None], asyncio.Task[Any] | None] = {}
         self._saving = asyncio.Lock()
         self._writing = threading.Lock()  # A thread goes on when its task is cancelled.
         self._saves = 0
-        # With its entry, and the failures that may have led to it.
-        self._wait: tuple[Children, dict[str, Entry], dict[str, Entry]] | None = None
+        # With its key and entry, and the failures that may have led to it.
+        self._wait: tuple[Children, str, Entry, dict[str, Entry]] | None = None
         self._ended = False
 
     @property
     def is_waiting(self) -> bool:
         return self._wait is not None
+
+    def current(self, has_context: bool) -> str:
+        """The key of the step that the caller is in, if any.
+
+        A plain thread has no context, and is taken to work for the last step that has begun.
+        """
+        return _enclosing.get()[0] if has_context else "".join(self._calling[-1:])
 
     def step(
         self, name: str, function: Callable[..., Any], args: Any, kwargs: Any
@@ -72,7 +86,8 @@ class Steps:
 
         async def call(key: str, head: Entry) -> Any:
             self._job.raise_if_stopping()
-            outer = _enclosing.set(what)
+            outer = _enclosing.set((key, what))
+            self._calling.append(key)
             try:
                 if inspect.iscoroutinefunction(function):
                     result = function(*args, **kwargs)
@@ -83,6 +98,7 @@ class Steps:
                 self._failures[key] = head | {"error": _step_errors.describe(error)}
                 raise
             finally:
+                self._calling.remove(key)
                 _enclosing.reset(outer)
 
         async def run(key: str, entry: Entry | None) -> Any:
@@ -91,6 +107,7 @@ class Steps:
                 self._journal.outdate_waits()
                 entry = None
             if entry and "error" not in entry:
+                self._output.skip_step(key, entry)
                 try:
                     return _value_of(returns, entry["value"])
                 except ValueError as error:
@@ -104,8 +121,8 @@ class Steps:
             if entry:  # The waits that its failure led to may not come again.
                 self._journal.outdate_waits()
             async with self._saving:
-                entries = {key: head | {"value": value}}
-                await asyncio.to_thread(self._save, self._numbered(SaveRequest()), what, entries)
+                request = self._numbered(SaveRequest())
+                await asyncio.to_thread(self._save, request, key, head | {"value": value})
             return _value_of(returns, value)
 
         return self._take(what, None, run)
@@ -119,7 +136,7 @@ class Steps:
             results = await self._results(_Wait(key, entry, what, calls, timeout)) if calls else []
             failure = next((each for each in results if isinstance(each, JobFailed)), None)
             if failure and not lenient:
-                self.failed_child = failure
+                self.lasting_error = failure
                 raise failure
             return results
 
@@ -131,6 +148,22 @@ class Steps:
                 await self._suspend(_Wait(key, None, "a sleep", [], length))
 
         return self._take("a sleep", "", run)
+
+    def signal(self, name: str, returns: Codec, timeout: float | None) -> Awaitable[Any]:
+        what = f"a wait for the signal {name!r}"
+
+        async def run(key: str, entry: Entry | None) -> Any:
+            if entry is None:
+                await self._suspend(_Wait(key, None, what, [], timeout, name))
+            try:
+                if (data := await self._signal_of(key, entry)) is None:
+                    raise SignalTimeout(name)
+                return _signals.value_of(name, returns, data)
+            except (SignalTimeout, InvalidSignal) as error:
+                self.lasting_error = error
+                raise
+
+        return self._take(what, "", run)
 
     def check(self) -> None:
         """For a handler that has returned."""
@@ -154,11 +187,15 @@ class Steps:
         """The wait goes into the journal only with the ack, so that no step's checkpoint has it sooner.
 
         A step's failure that has ended the handler is not stored, so that the step is tried again.
+        If that step has emitted, no wait is made either, as it would keep those chunks.
         """
-        if not self._wait:
+        if not self._wait or (has_failed and self._output.has_unsaved_steps):
             return None
-        children, entries, failures = self._wait
-        self._write(children, "the wait", entries if has_failed else failures | entries)
+        children, key, entry, failures = self._wait
+        entries = self._signals | ({} if has_failed else failures) | {key: entry}
+        with self._writing:
+            self._output.save_wait(key)
+            self._write(children, "the wait", entries)
         return children
 
     def _take(
@@ -166,7 +203,7 @@ class Steps:
     ) -> Awaitable[Any]:
         if self._job._is_batch:
             raise Reject(f"a batch task can't have {what}")
-        if outer := _enclosing.get():
+        if outer := _enclosing.get()[1]:
             raise Reject(f"{what} can't be inside {outer}")
         try:
             loop = asyncio.get_running_loop()
@@ -184,6 +221,7 @@ class Steps:
             if self._ended:
                 raise Stopped
             self._running[done := loop.create_future()] = asyncio.current_task()
+            self._output.come_to(key)
             try:
                 return await run(key, entry)
             finally:
@@ -218,6 +256,19 @@ class Steps:
         self._revisions.give(children)
         return results
 
+    async def _signal_of(self, key: str, entry: Entry) -> bytes | None:
+        """None for a timeout. The next wait notes a small one, which spares later runs a call."""
+        if "signal" in entry:
+            return None if entry["signal"] is None else base64.b64decode(entry["signal"])
+        job, outcomes = self._job, self._job._grant.outcomes
+        if outcomes.wait != entry["wait"] or not outcomes.page:
+            outcomes = await asyncio.to_thread(job._host.outcomes, job, entry["wait"], 0)
+        data = None if outcomes.timed_out else outcomes.page[0].result
+        if len(data or b"") <= _SMALL_SIGNAL_BYTES:
+            text = None if data is None else base64.b64encode(data).decode()
+            self._signals[key] = entry | {"signal": text}
+        return data
+
     def _has_other_children(self, entry: Entry, calls: list[Call[Any]]) -> bool:
         """A wait's key is the same whatever the order within each payload."""
         if not (entry["value"] and self._journal.is_outdated(entry)):
@@ -240,6 +291,7 @@ class Steps:
             if wait.entry:  # What came after it may have depended on its results.
                 self._journal.outdate_waits()
             children, size, trace = Children(can_resend=True), 0, _tracing.traceparent()
+            children.signal = wait.signal
             if wait.timeout is not None:
                 children.timeout.FromMicroseconds(max(1, round(wait.timeout * 1e6)))
             for position, (call, place) in enumerate(zip(wait.calls, places, strict=True)):
@@ -258,7 +310,8 @@ class Steps:
                 elif place:
                     child.keeps.CopyFrom(place)
                 size += child.ByteSize()
-            self._wait = children, {wait.key: entry}, failures
+            self._wait = children, wait.key, entry, failures
+            self._output.suspend()
         raise Stopped
 
     async def _spec_of(self, call: Call[Any], position: int) -> JobSpec:
@@ -272,15 +325,17 @@ class Steps:
         request.token, request.number = self._job.fence, self._saves
         return request
 
-    def _save(self, request: SaveRequest, what: str, entries: dict[str, Entry]) -> None:
-        self._write(request, what, entries)
+    def _save(self, request: SaveRequest, key: str, entry: Entry) -> None:
+        with self._writing:
+            write = partial(self._write, request, entry["what"], {key: entry})
+            self._output.save_step(key, entry, write)
+            request.keep_output = self._output.kept
         self._job._host.save(self._job, request)
 
     def _write(self, into: SaveRequest | Children, what: str, entries: dict[str, Entry]) -> None:
-        with self._writing:
-            checkpoint, blobs = self._checkpoint.write(entries, partial(self._job._upload, what))
-            into.checkpoint = self._job._wrap(checkpoint)
-            into.checkpoint_blobs.extend(blobs)
+        checkpoint, blobs = self._checkpoint.write(entries, partial(self._job._upload, what))
+        into.checkpoint = self._job._wrap(checkpoint)
+        into.checkpoint_blobs.extend(blobs)
 
 
 def _codec_of_result(function: Callable[..., Any]) -> Codec:

@@ -20,9 +20,9 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 from unittest import mock
 
 from ._app import App, Task
@@ -50,6 +50,8 @@ def run(
     payload: P = NO_PAYLOAD,
     *,
     apps: Iterable[App] = (),
+    signals: Mapping[str, list[Any]] | None = None,
+    output: list[Any] | None = None,
     **options: Unpack[JobOptions],
 ) -> R:
     """Runs one attempt of a task here, and returns its result or raises its exception.
@@ -59,6 +61,9 @@ def run(
     Values pass through JSON, and the handler runs again after each wait, as they would on a worker.
     Children run one by one or in their batches, and sleeps are skipped. `apps` has any other apps
     that they belong to. Resources are loaded as by a worker with no `--capacity`, and outlast the run.
+
+    `signals` has the values for each name's waits, as in `{"approved": [True]}`. A further wait times
+    out at once. What the job emits is appended to `output`.
     """
     if isinstance(payload, File):
         event = IngestPayload.Event.Name(
@@ -70,7 +75,11 @@ def run(
     else:
         call = task.call(payload, **options)
     every = [task.app, *apps]
-    local = Local({name: each for app in every for name, each in app.tasks.items()}, _loop())
+    tasks = {name: each for app in every for name, each in app.tasks.items()}
+    for name, values in (signals or {}).items():
+        if not isinstance(values, list):
+            raise TypeError(f"signals: {name}: takes a list, such as [{values!r}]")
+    local = Local(tasks, _loop(), signals or {}, [] if output is None else output)
 
     def main() -> tuple[job_pb2.Outcome, BaseException | None]:
         for app in every:

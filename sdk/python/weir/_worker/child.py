@@ -1,6 +1,7 @@
 """A runner and its guardian, as the supervisor sees them."""
 
 import contextlib
+import functools
 import json
 import os
 import secrets
@@ -38,6 +39,7 @@ class Child:
         self.begun = Begun(begun, self.instance, worker.slots)
         self.leftovers = Leftovers(self._runner.pid, self._mark)
         self.messages = pipe.read(self._runner.stdout)
+        self.has_more = functools.partial(pipe.has_more, self._runner.stdout)
         self._writer = pipe.Writer(self._runner.stdin)
         self.tell = self._writer.send
         self.guard(pid=self._runner.pid, mark=self._mark)

@@ -4,6 +4,9 @@ To the runner: ("start", settings), ("grants", begin_by, WorkResponse), ("stop",
 From it: ("ready", what it serves), ("work", WorkRequest), ("pong",), ("spawned", pid, token), and
 ("returned", token) when a stopped handler has ended before something else of its job's.
 
+For output, from the runner: ("chunk", token, kind, data), and ("flush", token, count), which is answered
+with ("stored", token, count). Each stream to the coordinator begins with ("stream", Lease).
+
 For resources: ("waiting", token, names, load_timeout) and then ("started", tokens); ("loading", name)
 and then ("loaded", Loaded); ("unloading", name); and ("broken", name) if that has failed. With an
 empty name, a load or an unload is over. To the runner, ("give up",) hands back the jobs that wait.
@@ -13,6 +16,7 @@ import contextlib
 import os
 import pickle
 import queue
+import select
 import sys
 import threading
 from collections.abc import Iterator
@@ -25,6 +29,15 @@ def read(file: IO[bytes]) -> Iterator[Message]:
     with contextlib.suppress(EOFError, pickle.UnpicklingError):  # The writer has died.
         while True:
             yield pickle.load(file)
+
+
+def has_more(file: IO[bytes]) -> bool:
+    """Whether its writer is ahead. What the file has buffered doesn't count."""
+    if sys.platform == "win32":
+        return False
+    poll = select.poll()
+    poll.register(file, select.POLLIN)
+    return bool(poll.poll(0))
 
 
 class Writer:

@@ -26,7 +26,7 @@ from .._loading import await_on
 from .._loop import new_loop, run_in_thread, run_until
 from .._source import digest_of_source
 from ..v1 import job_pb2
-from ..v1.workers_pb2 import Ack, WorkRequest, WorkResponse
+from ..v1.workers_pb2 import Ack, Lease, WorkRequest, WorkResponse
 from . import pipe
 from .begun import Begun
 from .host import WorkerHost
@@ -54,7 +54,7 @@ class Runner:
     ) -> None:
         self._app, self._roots, self._begun, self._tell = app, settings["roots"], begun, writer.send
         source = digest_of_source(task._signature.module() for task in app.tasks.values())
-        self._host = WorkerHost(app.client._endpoint(), settings["instance"], source)
+        self._host = WorkerHost(app.client._endpoint(), settings["instance"], source, self._tell)
         self._loop = new_loop(settings["slots"])
         self._loop_is_main = all(task._is_async for task in app.tasks.values())
         self._attempts: dict[int, Attempt] = {}
@@ -117,6 +117,10 @@ class Runner:
             for kind, *values in messages:
                 if kind == "grants":
                     self._dispatch(values[0], WorkResponse.FromString(values[1]))
+                elif kind == "stream":
+                    self._host.on_stream(Lease.FromString(values[0]))
+                elif kind == "stored":
+                    self._host.on_stored(*values)
                 elif kind == "ping":
                     self._loop.call_soon_threadsafe(self._tell, "pong")
                 elif kind == "give up":

@@ -14,8 +14,8 @@ from .._connection import Connection, Endpoint
 from .._engine import TICK, Engine
 from .._features import require_resources
 from ..v1.admin_pb2 import DeclareRequest
-from ..v1.job_pb2 import Attempt
-from ..v1.workers_pb2 import Ack, Hello, Loaded, Report, WorkRequest
+from ..v1.job_pb2 import Attempt, Chunk
+from ..v1.workers_pb2 import Ack, Hello, Lease, Loaded, Report, WorkRequest
 from .child import Child
 from .leftovers import SHARED
 from .loads import Loads
@@ -94,6 +94,12 @@ class _Supervisor:
             self._stops.add(token, work.granted_at)
             self._child.tell("stop", token)
 
+    def on_stream(self, first: Lease) -> None:
+        self._child.tell("stream", first.SerializeToString())
+
+    def on_stored(self, token: int, count: int) -> None:
+        self._child.tell("stored", token, count)
+
     def _read(self) -> None:
         for kind, *values in self._child.messages:
             with (self._engine or self._serve(values[0])).lock:
@@ -132,7 +138,13 @@ class _Supervisor:
         self._worker.declared = True
 
     def _take(self, kind: str, values: list[Any]) -> None:
-        if kind == "work":
+        assert self._engine
+        if kind == "chunk":
+            chunk = Chunk(kind=values[1], data=values[2])
+            self._engine.emit(values[0], chunk, self._child.has_more())
+        elif kind == "flush":
+            self._engine.flush(*values)
+        elif kind == "work":
             request = WorkRequest.FromString(values[0])
             acks: Iterable[Ack] = request.acks
             if self._stops:
