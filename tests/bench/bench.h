@@ -86,6 +86,7 @@ void ClusterSoakLarge();
 // sdks.cc
 void PythonSdk();
 void TypeScriptSdk();
+void Emit();
 
 // gpus.cc
 void GpuSwaps();

@@ -69,6 +69,7 @@ constexpr Benchmark kBenchmarks[] = {
     {"cluster-soak-large", ClusterSoakLarge, true},
     {"python", PythonSdk},
     {"typescript", TypeScriptSdk},
+    {"emit", Emit},
     {"commands", Commands},
     {"large-values", BlobTransfers},
     {"gpu-swaps", GpuSwaps},

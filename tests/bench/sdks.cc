@@ -12,6 +12,18 @@ Load WithResults(size_t count) {
   return load;
 }
 
+void CompareEmits(const std::string& language, const Words& ours, const Words& theirs) {
+  Load load = OneByOne(800, 1, /*pause_ms=*/4);
+  load.warmup = Scaled(400);
+  Series weir{"Weir"};
+  Series redis{"Redis Streams"};
+  for (int round = 0; round < Rounds(); ++round) {
+    weir.Add(1e3 * Weir(PlainConfig(), {}, ours).Run(load).MedianAnswer());
+    if (WithPeers()) redis.Add(1e3 * OnRedis(theirs).Run(load).MedianAnswer());
+  }
+  Compare("From `emit` to a reader in " + language + ", p50", "ms", {weir, redis}, AtMost(1));
+}
+
 }  // namespace
 
 void PythonSdk() {
@@ -49,6 +61,12 @@ void TypeScriptSdk() {
   }
   Compare("Lifecycle in TypeScript", "jobs/s", {rate, bull_rate}, AtLeast(5));
   Compare("One job and its result in TypeScript, p50", "ms", {answer, bull_answer}, AtMost(0.5));
+}
+
+void Emit() {
+  CompareEmits("Python", PythonDriver("emit_weir.py"), PythonDriver("emit_redis.py"));
+  CompareEmits("TypeScript", {"node", WEIR_DRIVERS "/emit_weir.js"},
+               {"node", WEIR_DRIVERS "/emit_redis.js"});
 }
 
 }  // namespace weir::bench

@@ -1,11 +1,12 @@
 """The counterpart of driver.h, for loads with one caller. A driver's workers import it too."""
 
+import itertools
 import json
 import os
 import struct
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 Payload = dict[str, Any]
@@ -61,3 +62,17 @@ def produce(submit: Callable[[list[Payload]], object], drained: Callable[[], boo
         while not drained() or os.path.getsize(runs) < end * struct.calcsize("ddd"):
             time.sleep(0.005)
     _note(timed + load["jobs"], time.monotonic())
+
+
+def emit_all(send: Callable[[str], object]) -> None:
+    """A chunk has its number and the time at which it was sent."""
+    for n in range(load["warmup"] + load["jobs"]):
+        time.sleep(load["pause_ms"] / 1000)
+        _note(n, time.monotonic())
+        send(f"{n} {time.monotonic()} ".ljust(load["bytes"], "x"))
+
+
+def read_all(chunks: Iterable[str]) -> None:
+    for chunk in itertools.islice(chunks, load["warmup"] + load["jobs"]):
+        n, sent_at, _ = chunk.split()
+        _note(int(n), float(sent_at))
