@@ -4,6 +4,7 @@ services:
     build: {context: ., dockerfile: k8s/Dockerfile}
     # It has no API keys, so its ports are only for this computer.
     command: [coordinator, --data=/data, "--listen=0.0.0.0:7430", "--http=0.0.0.0:7431", --insecure]
+    environment: {WEIR_PUBLIC_URL: "http://localhost:7431"}
     ports: ["127.0.0.1:7430:7430", "127.0.0.1:7431:7431"]
     volumes: ["data:/data"]
     healthcheck:

@@ -86,9 +86,14 @@ service:
   type: ClusterIP
   annotations: {}
 
-# For the dashboard and the HTTP API.
+# Where webhooks and browsers reach the coordinator over HTTP, for callback URLs and links to output.
+# The default is the Ingress's host, or else the Service.
+publicUrl: ""
+
 ingress:
   enabled: false
+  # If false, only /callbacks/ and /output/ are exposed, and not the dashboard or the HTTP API.
+  dashboard: true
   className: ""
   host: ""
   annotations: {}

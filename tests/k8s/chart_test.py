@@ -200,6 +200,23 @@ class Chart(unittest.TestCase):
         service = rule["http"]["paths"][0]["backend"]["service"]
         self.assertEqual(service, {"name": "weir", "port": {"name": "http"}})
 
+    def test_the_ingress_can_expose_only_callbacks_and_output(self):
+        for value, paths in ("true", "/"), ("null", "/"), ("false", "/callbacks/ /output/"):
+            ingress = render(*EVERYTHING, f"--set=ingress.dashboard={value}")["Ingress", "weir"]
+            [rule] = ingress["spec"]["rules"]
+            self.assertEqual([each["path"] for each in rule["http"]["paths"]], paths.split())
+
+    def test_the_public_url_is_given_or_the_ingress_or_the_service(self):
+        for value, url in {
+            "publicUrl=https://example.com/weir": "https://example.com/weir",
+            "ingress.tls[0].secretName=s": "https://weir.example.com",
+            "ingress.enabled=true": "http://weir.example.com",
+            "ingress.enabled=false": "https://weir.jobs.svc:7431",
+        }.items():
+            objects = render(*EVERYTHING, "--namespace=jobs", "--set", value)
+            variables = container_of(objects["StatefulSet", "weir"])["env"]
+            self.assertIn({"name": "WEIR_PUBLIC_URL", "value": url}, variables)
+
     def test_the_ingress_speaks_https_only_to_a_backend_with_tls(self):
         for secret, protocol in ("s", "HTTPS"), ("", None):
             ingress = render(*EVERYTHING, f"--set=tls.secretName={secret}")["Ingress", "weir"]

@@ -16,6 +16,21 @@ tests:
               summary: Pool gpu has been full, with a queue, for 5 minutes.
               description: "`weir stats` says whether to raise its limit or to look at the upstream."
 
+  - name: a sequence that stays blocked, but not one whose job is retried at once
+    interval: 1m
+    input_series:
+      - {series: 'weir_type_blocked_sequences{type="bill"}', values: 0 2x60}
+      - {series: 'weir_type_blocked_sequences{type="mail"}', values: 0 0 1 0x58}
+    alert_rule_test:
+      - {alertname: WeirSequenceBlocked, eval_time: 1m}
+      - alertname: WeirSequenceBlocked
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, type: bill}
+            exp_annotations:
+              summary: A failed job of type bill holds up its sequence.
+              description: "`weir stats` names it. Retry, cancel or delete it, and the others go on."
+
   - name: large values that stay undeleted, but not those that come and go
     interval: 1m
     input_series:

@@ -24,6 +24,14 @@ groups:
           summary: Jobs of type {{ $labels.type }} have failed for good.
           description: "`weir list --state failed` shows them, and `weir retry` queues them again."
 
+      - alert: WeirSequenceBlocked
+        expr: weir_type_blocked_sequences > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A failed job of type {{ $labels.type }} holds up its sequence.
+          description: "`weir stats` names it. Retry, cancel or delete it, and the others go on."
+
       - alert: WeirLongWait
         expr: weir_type_oldest_wait_seconds > 600
         labels: {severity: warning}

@@ -2,6 +2,16 @@
 {{ .Release.Name }}.{{ .Release.Namespace }}.svc
 {{- end }}
 
+{{- define "weir.publicUrl" -}}
+{{ if .Values.publicUrl -}}
+{{ .Values.publicUrl }}
+{{- else if and .Values.ingress.enabled (not (hasPrefix "*" .Values.ingress.host)) -}}
+{{ empty .Values.ingress.tls | ternary "http" "https" }}://{{ .Values.ingress.host }}
+{{- else -}}
+{{ empty .Values.tls.secretName | ternary "http" "https" }}://{{ include "weir.host" . }}:7431
+{{- end }}
+{{- end }}
+
 {{- define "weir.keysSecret" -}}
 {{ .Values.auth.existingSecret | default (print .Release.Name "-keys") }}
 {{- end }}

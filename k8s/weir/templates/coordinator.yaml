@@ -32,6 +32,7 @@ command:
   - {{ toJson . }}
   {{- end }}
 env:
+  - {name: WEIR_PUBLIC_URL, value: {{ include "weir.publicUrl" . | quote }}}
   {{- with (.Values.blobs).region }}
   - {name: AWS_REGION, value: {{ quote . }}}
   {{- end }}

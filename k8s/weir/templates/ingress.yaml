@@ -16,11 +16,14 @@ spec:
   {{- end }}
   tls: {{ toJson .tls }}
   rules:
-    - host: {{ required "ingress.host: give the dashboard's host name" .host | quote }}
+    - host: {{ required "ingress.host: give the coordinator's host name" .host | quote }}
       http:
         paths:
-          - path: /
+          {{- /* An upgrade with --reuse-values may lack the value. */}}
+          {{- range dig "dashboard" true . | ternary (list "/") (list "/callbacks/" "/output/") }}
+          - path: {{ . }}
             pathType: Prefix
             backend: {service: {name: {{ $.Release.Name }}, port: {name: http}}}
+          {{- end }}
 {{- end }}
 {{- end }}
