@@ -17,7 +17,7 @@ python=$(realpath "$build/../python-new/bin")
 "$python/ruff" format --quiet --no-cache --check
 mypy=("$python/mypy" --strict --cache-dir "$(realpath "$build")/mypy")
 "${mypy[@]}" scripts/*.py
-(cd sdk/python && "${mypy[@]}" && "${mypy[@]}" ../../examples/search/search.py)
+(cd sdk/python && "${mypy[@]}" && "${mypy[@]}" ../../examples/{chat/chat,search/search}.py)
 (cd sdk/python && "${mypy[@]}" ../../tests/bench/drivers/gpu/*.py)
 echo "the Python SDK's messages"
 mkdir -p "$build/stubs"
