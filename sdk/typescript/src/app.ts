@@ -20,6 +20,7 @@ import {
 import { keyClaims } from './pool-keys.js';
 import { type KeyedResource, type Resource, textsOf } from './resource-list.js';
 import { type KeyedResourceOptions, type ResourceOptions, Resources } from './resources.js';
+import type { SendOptions } from './signals.js';
 import type { DeclareRequest } from './wire.js';
 
 const MAX_REVISION_BYTES = 128;
@@ -49,6 +50,8 @@ export interface Definition {
   pools?(payload: never): readonly string[];
   resources?(payload: never): readonly string[];
   revision?: string;
+  sequence?(payload: never): unknown;
+  skipFailed?: boolean;
   /** What the SDK needs of the settings that it declares. */
   settings: Pick<TaskOptions, 'poolKeys' | 'cacheFor'> & {
     batch?: BatchOptions;
@@ -74,8 +77,14 @@ export class Task<P = unknown, R = unknown> {
   /** A job for `job.gather` or `client.submitMany`. This submits nothing. */
   call(payload: P, options: JobOptions = {}): Call<R> {
     const { result, kind, payload: schema = null, revision, settings } = this.definition;
-    const { pools, resources } = this.definition;
+    const { pools, resources, sequence, skipFailed } = this.definition;
     let all = options;
+    if (sequence && all.sequence === undefined) {
+      all = { ...all, sequence: sequence(payload as never) as string };
+      if (typeof all.sequence !== 'string')
+        throw new TypeError('sequence: the function must return text');
+    }
+    if (skipFailed && all.sequence) all = { ...all, skipFailed: all.skipFailed ?? true };
     // Only a worker knows the path that it has a file at.
     if (pools && kind !== 'file')
       all = { ...all, pools: [...(all.pools ?? []), ...compute('pools', pools, payload)] };
@@ -90,7 +99,7 @@ export class Task<P = unknown, R = unknown> {
       const given = spec.pools ?? [];
       spec.pools = [...given, ...keyClaims(settings.poolKeys, payload, given)];
     }
-    call.isCached = settings.cacheFor !== undefined;
+    call.isCached = settings.cacheFor !== undefined && (!spec.sequence || Boolean(spec.key));
     call.declare = this.app.declareIfNew;
     return call;
   }
@@ -110,6 +119,21 @@ export class Task<P = unknown, R = unknown> {
   /** Submits a job for each payload, at little more than the cost of one. */
   async submitMany(payloads: Iterable<P>, options?: JobOptions): Promise<Handle<R>[]> {
     return this.app.client.submitMany(Array.from(payloads, (each) => this.call(each, options)));
+  }
+
+  /**
+   * As `handle.sendSignal`, to this task's unfinished job with this key.
+   *
+   * ```ts
+   * await order.sendSignal('paid', receipt, { key: 'order-17' });
+   * ```
+   */
+  async sendSignal(
+    name: string,
+    value: unknown,
+    options: SendOptions & { key: string; tenant?: string },
+  ): Promise<number> {
+    return this.app.client.sendSignal(name, value, { ...options, type: this.name });
   }
 
   /** The job of this task that has this id. */
@@ -253,7 +277,7 @@ export class App {
     if (!this.tasks.has(spec.type!)) throw new TypeError(`${spec.type} is not a task of this app`);
     if (!when.cron === !when.every)
       throw new TypeError('a schedule needs either `cron` or `every`');
-    this.needsResources ||= Boolean(spec.resources?.length);
+    this.needsResources ||= Boolean(spec.resources?.length || spec.sequence);
     add('schedule', this.#schedules, name ?? spec.type!, {
       ...messageFrom<object>('ScheduleConfig', when),
       job: { ...spec, revision: undefined }, // It outlasts deploys.
@@ -286,13 +310,18 @@ export class App {
     handler: Definition['handler'],
   ) {
     const { payload, result, revision = '', ...given } = options as Partial<Definition>;
-    const { pools, resources, ...rest } = given as TaskOptions;
+    const { pools, resources, sequence, skipFailed, ...rest } = given as TaskOptions;
     if (typeof handler !== 'function') throw new TypeError(`task ${name}: needs a handler`);
     if (typeof revision !== 'string' || !revision.isWellFormed())
       throw new TypeError("revision: takes text, such as '2'");
     if (Buffer.byteLength(revision) > MAX_REVISION_BYTES)
       throw new RangeError(`revision: takes at most ${MAX_REVISION_BYTES} bytes`);
     if (kind !== 'batch' && 'batch' in rest) throw new TypeError('batch: is for app.batchTask()');
+    if (kind === 'file' && sequence) throw new TypeError("sequence: a file task can't have one");
+    messageFrom('JobSpec', {
+      sequence: typeof sequence === 'function' ? '' : sequence,
+      skipFailed,
+    });
     const settings: Definition['settings'] = {
       ...rest,
       pools: typeof pools === 'function' ? undefined : pools,
@@ -300,6 +329,7 @@ export class App {
     };
     add('task', this.#types, name, messageFrom('TypeConfig', settings));
     this.needsResources ||= Boolean(
+      sequence ||
       typeof resources === 'function' ||
       settings.resources?.length ||
       settings.batch?.maxWeight ||
@@ -313,6 +343,8 @@ export class App {
       pools: typeof pools === 'function' ? pools : undefined,
       resources: typeof resources === 'function' ? (each) => textsOf(resources(each)) : undefined,
       revision,
+      sequence: typeof sequence === 'string' ? () => sequence : sequence,
+      skipFailed,
       settings,
     });
     this.tasks.set(name, task);

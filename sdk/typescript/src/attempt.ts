@@ -11,12 +11,12 @@ import { currentJob, Job } from './job.js';
 import { type Loaded, LoadFailed, UnloadFailed } from './loaded.js';
 import { type Data, isFileHandle, OpenFile } from './open-file.js';
 import { milliseconds } from './options.js';
-import { type Ending, MAX_BATCH_BYTES, MAX_INLINE_BYTES } from './sendable.js';
+import { MAX_BATCH_BYTES, MAX_INLINE_BYTES } from './sendable.js';
 import type { Finished } from './session.js';
 import { running } from './tracing.js';
-import { type Ack, type GrantRead, type JobSpecRead, timeFrom } from './wire.js';
+import { type GrantRead, type JobSpecRead, timeFrom } from './wire.js';
 
-type Ended = Ack & { ending: Ending };
+type Ended = Omit<Finished, 'token'>;
 /** Its result may be too large for an ack. */
 type Unsent = Omit<Ended, 'result'> & { result?: Data | Ended['result'] };
 type Encoded = Parameters<typeof decodePayload>[0];
@@ -72,6 +72,9 @@ export class Attempt {
     } catch (error) {
       ack = this.ackFor(error);
     }
+    const output = job.madeSteps?.madeOutput;
+    output?.close();
+    if (output?.sent) ack.chunks = output.sent;
     if (ack.ending !== 'SUCCEEDED') job.stop('the attempt has ended');
     for (const file of job.files) file.close().catch(() => {});
     const workMicros = Math.floor((performance.now() - this.began) * 1000) + 1;
@@ -274,8 +277,8 @@ export class Attempt {
     } catch {
       // Even `instanceof` throws, for a proxy that is revoked.
     }
-    // Another attempt would be handed the same outcome. `weir retry` runs the child again.
-    const noRetry = error !== undefined && error === this.job.madeSteps?.failedChild;
+    // Another attempt would be handed the same outcome. `weir retry` runs a failed child again.
+    const noRetry = error !== undefined && error === this.job.madeSteps?.failedWait;
     return { ending: 'FAILED', error: noRetry ? messageOf(error) : describe(error), noRetry };
   }
 }

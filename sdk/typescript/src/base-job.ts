@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { FileHandle } from 'node:fs/promises';
 
 import type { Blobs } from './blobs.js';
+import type { Chunk } from './chunks.js';
 import type { Endpoint } from './connection.js';
 import { Reject, TooLarge } from './errors.js';
 import { dateOf, type Progress } from './info.js';
@@ -15,15 +16,20 @@ export interface Host {
   readonly endpoint: Required<Endpoint>;
   /** A digest of the app's code. */
   readonly source: string;
+  /** Where callbacks reach the coordinator. */
+  readonly publicUrl: string;
   readonly blobs: Pick<Blobs, 'upload' | 'download'>;
   /** The job has its resources, so its timeout starts. */
   onLoaded(job: BaseJob): void;
   save(job: BaseJob, request: SaveRequest): Promise<void>;
   outcomes(job: BaseJob, wait: number, position: number): Promise<OutcomesRead>;
   report(job: BaseJob, text: string, progress?: Progress): void;
+  emit(job: BaseJob, chunk: Chunk): void;
+  /** Resolves once the job's chunks so far are on disk. */
+  flushOutput(job: BaseJob): Promise<void>;
 }
 
-/** A running job's grant, checkpoint and stop signal. `Job` adds steps and waits. */
+/** A running job's grant, checkpoint and AbortSignal. `Job` adds steps, waits and output. */
 export class BaseJob {
   readonly id: number;
   readonly type: string;
@@ -97,6 +103,8 @@ export class BaseJob {
   /**
    * Aborts when the job is cancelled or out of time, or the worker is shutting down. Pass it to
    * `fetch` and its like. A handler that goes on for long after that is killed, with its process.
+   *
+   * It has nothing to do with the signals of `waitForSignal`.
    */
   get signal(): AbortSignal {
     this.#abort ??= new AbortController();

@@ -35,6 +35,7 @@ export class Call<R = unknown> {
   ) {
     if (options.resources) options = { ...options, resources: textsOf(options.resources) };
     const spec = (this.spec = messageFrom<JobSpec>(SPEC, options));
+    if (spec.sequence === '') throw new TypeError('sequence: is empty; leave it out for no order');
     const data = encodePayload(payload, payloadSchema);
     spec.type = type.toWellFormed();
     const size = typeof data === 'string' ? Buffer.byteLength(data) : data.length;
@@ -42,7 +43,14 @@ export class Call<R = unknown> {
     if (data instanceof OpenFile && this.isLarge) this.file = data;
     else if (typeof data !== 'string') spec.raw = data.subarray();
     else if (data) spec.json = data;
-    const texts = [spec.key, spec.version, spec.cooldownKey, ...(spec.pools ?? []), spec.resources];
+    const texts = [
+      spec.key,
+      spec.version,
+      spec.cooldownKey,
+      spec.sequence,
+      spec.pools,
+      spec.resources,
+    ];
     // A request may have only so many fields, and each id in `after` is one.
     const rest =
       3 * (type.length + texts.join('').length + (spec.tenant?.length ?? 0)) +

@@ -44,12 +44,18 @@ export interface Entry {
   stale?: string[];
   /** The handler may have good reason not to ask for this wait again. */
   gone?: true;
+  /** A copy of a signal's value, in base64. It is null if the wait timed out. */
+  signal?: string | null;
+  /** What the handler emitted after it has been kept. */
+  passed?: true;
 }
 
 interface Stored {
   steps: Record<string, Entry>;
   errors?: Record<string, StepError & { after?: Given }>;
   overlaps?: true;
+  /** How many of the chunks that are kept came from outside steps, and from each step that failed. */
+  output?: { outside: number; failed?: Record<string, number> };
   /** That of the last run which waited. */
   source?: string;
   /** In a journal of an earlier release: the wait whose number only the grant has. */

@@ -1,6 +1,6 @@
 import type { Call } from './call.js';
 import type { Schema } from './codec.js';
-import { completed, type Endpoint } from './connection.js';
+import { completed, type Connection, type Endpoint } from './connection.js';
 import { deleteJobs, type Deletion } from './deletion.js';
 import { SomeRefused } from './errors.js';
 import { checkForResources } from './features.js';
@@ -16,6 +16,7 @@ import {
   type ScheduleOptions,
 } from './options.js';
 import { hold, type Permit, type PermitOptions } from './permit.js';
+import type { SendOptions } from './signals.js';
 import { submitting } from './tracing.js';
 import type { JobRead, ScheduleRead } from './wire.js';
 
@@ -78,6 +79,15 @@ export class Client {
     return new Handle(this, id, { result });
   }
 
+  /** As `handle.sendSignal`, to the unfinished job that has this type and key. */
+  async sendSignal(
+    name: string,
+    value: unknown,
+    options: SendOptions & { type: string; key: string; tenant?: string },
+  ): Promise<number> {
+    return this.link.sendSignal(name, value, options);
+  }
+
   /** The jobs that match, newest first. Use it with `for await`. */
   async *jobs(filter: Filter = {}): AsyncGenerator<JobInfo> {
     for await (const page of this.#pages<{ jobs: JobRead[] }>('List', filter))
@@ -113,7 +123,8 @@ export class Client {
   async delete(filter: Filter, { purge = false } = {}): Promise<Deletion> {
     if (Object.keys(filter).length === 0)
       throw new TypeError('delete() needs a filter; `{ minId: 1 }` selects all');
-    return deleteJobs(this.link.connection, { filter: filterFrom(filter) }, purge);
+    const { connection } = this.link;
+    return deleteJobs(connection, { filter: await filterFrom(filter, connection) }, purge);
   }
 
   /** As the function `permit`, on this client's coordinator. */
@@ -229,18 +240,24 @@ export class Client {
     return sum;
   }
 
-  #pages<T>(method: string, filter: Filter, more = {}) {
-    return this.link.connection.pages<T>(`Jobs/${method}`, { filter: filterFrom(filter), ...more });
+  async *#pages<T>(method: string, given: Filter, more = {}) {
+    const { connection } = this.link;
+    const filter = await filterFrom(given, connection);
+    yield* connection.pages<T>(`Jobs/${method}`, { filter, ...more });
   }
 }
 
-function filterFrom(filter: Filter) {
+async function filterFrom(filter: Filter, connection: Connection) {
   for (const [name, value] of Object.entries(filter)) {
     // A variable that is not set must not widen a cancel or a delete.
-    if (value === undefined || (!value && ['type', 'key', 'text', 'parent'].includes(name))) {
+    if (
+      value === undefined ||
+      (!value && ['type', 'key', 'sequence', 'text', 'parent'].includes(name))
+    ) {
       throw new TypeError(`${name}: is empty; leave it out to select all`);
     }
   }
+  if (filter.sequence) await connection.patiently(() => checkForResources(connection));
   return messageFrom('Filter', filter);
 }
 

@@ -55,7 +55,7 @@ export const pause = (failures: number) =>
 
 export interface Stream {
   /** Takes a message, or its bytes. */
-  send(message: object): void;
+  send(message: object, isLast?: boolean): void;
   /** Its listener is then told that it has ended. */
   cancel(): void;
   /** Whether it keeps Node from exiting, as it does at first. */
@@ -151,7 +151,7 @@ export class Connection {
       item instanceof Error ? onEnd(this.explain(item)) : onMessage(read(item)),
     );
     return {
-      send: (message) => rpc.send(write(message)),
+      send: (message, isLast) => rpc.send(write(message), isLast),
       cancel: () => rpc.end(new Unavailable('the stream was closed')),
       keepAlive: (keeps) => rpc.keepAlive(keeps),
       movedAt: () => rpc.movedAt,

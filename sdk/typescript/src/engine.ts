@@ -18,6 +18,7 @@ import {
   type PermitSpec,
   type WorkResponseRead,
 } from './wire.js';
+import type { Frame } from './worker/output-pipe.js';
 
 export const TICK = 50;
 const CONNECT = 10_000;
@@ -84,6 +85,16 @@ export class Engine {
       if (session.running.has(ack.token)) endings.push(session.finish(ack, time));
     this.carryOut(time);
     return endings;
+  }
+
+  /** Takes chunks, and requests to flush them. */
+  emit(frames: Frame[], onStored: (token: number) => void) {
+    const { session } = this;
+    for (const { token, chunk } of frames) {
+      if (chunk) session.emit(token, chunk);
+      else if (session.running.has(token)) session.output.flush(token, () => onStored(token));
+    }
+    this.carryOut(now());
   }
 
   /** Tells the coordinator what is loaded now. */

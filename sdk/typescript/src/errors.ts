@@ -28,6 +28,27 @@ export class TimedOut extends WeirError {}
 /** The permit was taken back, or its lease ended, while the work was running. */
 export class PermitLost extends WeirError {}
 
+/** No signal came within the `timeout` of `job.waitForSignal`. */
+export class SignalTimeout extends TimedOut {
+  /** @param signal Its name. */
+  constructor(readonly signal: string) {
+    super(`the signal "${signal}" did not come in time`);
+  }
+}
+
+/** A signal's value doesn't fit its schema. The next wait for that name takes the next signal. */
+export class InvalidSignal extends WeirError {
+  constructor(
+    /** Its name. */
+    readonly signal: string,
+    /** The value as it was sent. */
+    readonly data: Buffer,
+    why: string,
+  ) {
+    super(`the signal "${signal}": ${why}`);
+  }
+}
+
 /** A job has ended without a result. */
 export class JobFailed extends WeirError {
   constructor(

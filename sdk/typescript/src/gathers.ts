@@ -26,8 +26,9 @@ export interface Plan {
 
 function addTo(
   hash: ReturnType<typeof createHash>,
-  { spec: { type, key, json, raw }, file }: Call,
+  { spec: { type, key, sequence, json, raw }, file }: Call,
 ) {
+  if (sequence) hash.update(`\0${sequence}\0`);
   hash.update(`${type}\0${key}\0`).update(json ?? raw ?? '');
   if (file) for (const piece of piecesOf(file)) hash.update(piece);
   return hash;

@@ -7,7 +7,9 @@ import { infoOf, type JobInfo, type Progress } from './info.js';
 import { currentJob } from './job.js';
 import type { Answer, Link } from './link.js';
 import type { Data } from './open-file.js';
-import { type Duration, milliseconds, timerFor } from './options.js';
+import { type Duration, messageFrom, milliseconds, timerFor } from './options.js';
+import type { SendOptions } from './signals.js';
+import { OutputStream } from './stream.js';
 import { type JobRead, now } from './wire.js';
 
 type Outcome = 'created' | 'duplicate' | 'replaced' | 'unchanged' | 'cached' | 'cooldown';
@@ -101,6 +103,48 @@ export class Handle<R = unknown> {
     }
     const error = job.state === 'FAILED' ? job.errors.at(-1)?.error : '';
     throw new JobFailed(job.id, job.state.toLowerCase(), error ?? '');
+  }
+
+  /**
+   * Reads what the job emits: each chunk once and in order, through restarts of the coordinator. It
+   * ends when the job succeeds, and otherwise throws as `result` does.
+   *
+   * ```ts
+   * for await (const chunk of handle.stream<string>()) text = chunk instanceof Restart ? '' : text + chunk;
+   * ```
+   *
+   * It starts at the first chunk, or after an earlier stream's `cursor`. `signal` aborts the reading.
+   */
+  stream<C = unknown>({
+    cursor = '',
+    signal,
+  }: { cursor?: string; signal?: AbortSignal } = {}): OutputStream<C> {
+    const source = () => {
+      const { connection } = this.#client.link;
+      return { connection, id: this.id, isCached: this.#cached !== undefined, signal };
+    };
+    return new OutputStream(source, cursor);
+  }
+
+  /**
+   * A URL at which anybody can read this job's output, as a browser's `EventSource` does. It works for
+   * an hour, or for `validFor`, which is at most 7 days.
+   */
+  async streamUrl(options: { validFor?: Duration } = {}): Promise<string> {
+    const fields = messageFrom<object>('GetOutputUrlRequest', options);
+    return (await this.#call<{ url: string }>('GetOutputUrl', fields)).url;
+  }
+
+  /**
+   * Sends a value of up to 1 MiB to the job's `waitForSignal`, and returns the job's id once that is on
+   * disk. The job need not be waiting yet. It throws Invalid if the job has finished.
+   *
+   * ```ts
+   * await handle.sendSignal('approved', { by: 'ada' });
+   * ```
+   */
+  async sendSignal(name: string, value?: unknown, options: SendOptions = {}): Promise<number> {
+    return this.#client.link.sendSignal(name, value, { ...options, id: this.id });
   }
 
   /** Its state, progress and last error, and if asked, its payload. */

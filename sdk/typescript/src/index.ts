@@ -17,6 +17,7 @@ export { bytes, fileHandle, type Schema, type Stored } from './codec.js';
 export type { Deletion } from './deletion.js';
 export {
   Invalid,
+  InvalidSignal,
   JobFailed,
   NoRoom,
   NotAllowed,
@@ -24,6 +25,7 @@ export {
   Overloaded,
   PermitLost,
   Reject,
+  SignalTimeout,
   SomeRefused,
   TimedOut,
   Unavailable,
@@ -47,3 +49,5 @@ export type {
 export type { Permit, PermitOptions } from './permit.js';
 export type { KeyedResource, Resource, ResourceList } from './resource-list.js';
 export type { KeyedResourceOptions, ResourceOptions } from './resources.js';
+export type { SendOptions } from './signals.js';
+export { type OutputStream, Restart } from './stream.js';

@@ -16,6 +16,13 @@ export interface JobInfo {
   state: State;
   key: string;
   tenant: string;
+  sequence: string;
+  /** While it waits for its turn in its sequence: the job whose turn it is. */
+  behind?: number;
+  /** It has failed, and holds up its sequence. */
+  blocksSequence: boolean;
+  /** While it waits for a signal: that one's name. */
+  awaitedSignal?: string;
   attempts: number;
   progress?: Progress;
   /** That of the last attempt which did not succeed. */
@@ -44,13 +51,17 @@ export const dateOf = (time: { seconds: number; nanos: number }) => new Date(mil
 
 /** @internal */
 export function infoOf(job: JobRead): JobInfo {
-  const { type, key, tenant } = job.spec!;
+  const { type, key, tenant, sequence } = job.spec!;
   return {
     id: job.id,
     type,
     state: job.state.toLowerCase() as State,
     key,
     tenant,
+    sequence,
+    behind: job.behind || undefined,
+    blocksSequence: job.blocksSequence,
+    awaitedSignal: job.awaitedSignal || undefined,
     attempts: job.attempts,
     progress: job.progress ?? undefined,
     error: job.errors.at(-1)?.error ?? '',

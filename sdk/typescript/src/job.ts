@@ -2,9 +2,10 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 
 import { BaseJob } from './base-job.js';
 import type { Call } from './call.js';
-import type { Stored } from './codec.js';
-import type { JobFailed } from './errors.js';
+import type { Schema, Stored } from './codec.js';
+import { type JobFailed, Reject } from './errors.js';
 import { type Duration, milliseconds } from './options.js';
+import { callbackUrl } from './signals.js';
 import { Steps } from './steps.js';
 
 /** @internal */
@@ -54,6 +55,54 @@ export class Job extends BaseJob {
   /** Waits, for days if need be, with no slot and no permit. The handler then runs from the top. */
   sleep(duration: Duration): Promise<void> {
     return this.steps.sleep(milliseconds(duration));
+  }
+
+  /**
+   * Waits for the next signal of this name, as `sleep` waits, and returns its value. One that came
+   * earlier is not lost. `handle.sendSignal` sends one.
+   *
+   * ```ts
+   * const approved = await job.waitForSignal('approved', { value: z.boolean(), timeout: '3d' });
+   * ```
+   *
+   * It throws SignalTimeout after `timeout`, and InvalidSignal if the value doesn't fit the schema
+   * `value`. With no schema, a value that is not JSON is a Buffer. `bytes` gives any value as one.
+   */
+  waitForSignal<T = unknown>(
+    name: string,
+    { timeout, value }: { timeout?: Duration; value?: Schema<unknown, T> } = {},
+  ): Promise<T> {
+    return this.steps.waitForSignal(name, timeout, value) as Promise<T>;
+  }
+
+  /**
+   * Makes a URL that takes one POST, with no API key, and sends its body to this job as a signal.
+   * Each call makes another, so hand it out in a step.
+   *
+   * ```ts
+   * await job.step('order', () => provider.render(video, { webhook: job.callbackUrl('done') }));
+   * const report = await job.waitForSignal('done');
+   * ```
+   */
+  callbackUrl(name: string): string {
+    return callbackUrl(this, name);
+  }
+
+  /**
+   * Adds text, bytes or a JSON value to the job's output, which `handle.stream()` reads at once. It
+   * never waits for a reader or the network, and throws once the job is stopped.
+   *
+   * ```ts
+   * for await (const token of llm.stream(prompt)) job.emit(token);
+   * ```
+   *
+   * A chunk may have 1 MiB, and a job 64 MiB. When the handler runs again after a wait, what it has
+   * emitted before is not repeated.
+   */
+  emit(chunk: unknown): void {
+    if (this.stopped) throw this.stopped;
+    if (this.isBatch) throw new Reject("a batch task can't emit");
+    this.steps.emit(chunk, currentJob.getStore() === this);
   }
 
   /** @internal */

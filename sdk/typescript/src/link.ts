@@ -7,8 +7,11 @@ import { errorFor, Invalid } from './errors.js';
 import { checkForResources } from './features.js';
 import { currentJob } from './job.js';
 import type { Data } from './open-file.js';
+import { messageFrom } from './options.js';
+import { checkName, encodeSignal, type SendOptions } from './signals.js';
 import { MAX_JOBS, Submitter } from './submitter.js';
 import { traceparent } from './tracing.js';
+import { Turns } from './turns.js';
 import { Waiter } from './waiter.js';
 import { encode, type JobSpec, now, type SubmitResponseRead, typeOf } from './wire.js';
 
@@ -26,6 +29,8 @@ export class Link {
   readonly waiter: Waiter;
   private readonly submitter: Submitter;
   private readonly declared = new Map<unknown, Promise<void>>();
+  private readonly sequences = new Turns();
+  private readonly signals = new Turns();
 
   constructor(endpoint: Required<Endpoint>, patience: number) {
     this.connection = new Connection(endpoint, patience);
@@ -43,7 +48,8 @@ export class Link {
   async prepare(calls: Call[], began = now()) {
     const { connection, declared } = this;
     const steps = new Set(calls.map((call) => call.declare));
-    if (calls.some(({ spec }) => spec.resources?.length)) steps.add(checkForResources);
+    if (calls.some(({ spec }) => spec.resources?.length || spec.sequence))
+      steps.add(checkForResources);
     for (const declare of steps) {
       if (!declare) continue;
       await connection.patiently(() => {
@@ -64,11 +70,19 @@ export class Link {
     }
     let began = now();
     const [trace, within] = [traceparent(), enclosingTokens()];
-    await this.prepare(calls, began);
     let specs = calls.map(({ spec }) => spec);
-    if (calls.some((call) => call.isLarge)) {
-      specs = await specsOf(calls, (data) => this.upload(data));
-      began = now();
+    // The submitter keeps their order, but an upload or a declaration would let later ones overtake.
+    const sequences = specs.filter((spec) => spec.sequence).map((spec) => spec.sequence!);
+    const turn = sequences.length > 0 ? this.sequences.take(sequences) : undefined;
+    try {
+      await this.prepare(calls, began);
+      if (calls.some((call) => call.isLarge)) {
+        specs = await specsOf(calls, (data) => this.upload(data));
+        began = now();
+      }
+      if (turn) await turn.begun;
+    } finally {
+      turn?.end();
     }
     if (trace) specs = specs.map((spec) => ({ ...spec, traceparent: spec.traceparent || trace }));
     if (fresh) specs = specs.map((spec) => ({ ...spec, fresh }));
@@ -91,6 +105,26 @@ export class Link {
       }
     });
     return (await Promise.all(answers)).flat();
+  }
+
+  /** Returns the job's id. Those of one name for one job go in the order of the calls. */
+  async sendSignal(
+    name: string,
+    value: unknown,
+    options: SendOptions & { id?: number; type?: string; key?: string; tenant?: string },
+  ) {
+    checkName(name, Invalid);
+    const { requestId, ...job } = messageFrom<typeof options>('SendSignalRequest', options);
+    if (!job.id && !(job.type && job.key))
+      throw new TypeError("sendSignal() needs the job's `type` and `key`");
+    const request = { ...job, name, ...encodeSignal(value), requestId: requestId || randomUUID() };
+    const turn = this.signals.take([JSON.stringify([name, job.id, job.type, job.key, job.tenant])]);
+    try {
+      await turn.begun;
+      return (await this.connection.call<{ jobId: number }>('Jobs/SendSignal', request)).jobId;
+    } finally {
+      turn.end();
+    }
   }
 
   private upload(payload: Data) {

@@ -2,7 +2,9 @@
 import type { App, Task } from './app.js';
 import { Attempt } from './attempt.js';
 import type { BaseJob, Host } from './base-job.js';
+import { type Chunk, valueOf } from './chunks.js';
 import { parse } from './claims.js';
+import { encodeResult } from './codec.js';
 import { completed } from './connection.js';
 import { Loaded, LoadFailed, UnloadFailed } from './loaded.js';
 import type { Data } from './open-file.js';
@@ -30,6 +32,7 @@ const loaded = new WeakMap<App, Loaded>();
 export class Local implements Host {
   readonly endpoint = completed({});
   readonly source = 'local';
+  readonly publicUrl = 'http://weir.invalid';
   readonly blobs = {
     upload: async (data: Data) => {
       const id = String(this.values.push(Buffer.from(data.subarray())) - 1);
@@ -42,7 +45,16 @@ export class Local implements Host {
   private readonly staged = new Map<number, JobSpec[]>();
   private readonly waits = new Map<string, Ended[]>();
 
-  constructor(private readonly apps: App[]) {}
+  private readonly signals;
+
+  /** Any job may take the `signals`. The first job's chunks go into `output`. */
+  constructor(
+    private readonly apps: App[],
+    signals: Record<string, readonly unknown[]>,
+    private readonly output: unknown[],
+  ) {
+    this.signals = new Map(Object.entries(signals).map(([name, values]) => [name, [...values]]));
+  }
 
   async run(jobs: JobSpec[]): Promise<Ended[]> {
     const ended: Ended[] = [];
@@ -76,8 +88,15 @@ export class Local implements Host {
   }
 
   async outcomes(job: BaseJob, wait: number) {
-    return { page: this.waits.get(`${job.id}/${wait}`) } as unknown as OutcomesRead;
+    const page = this.waits.get(`${job.id}/${wait}`)!;
+    return { page, timedOut: page.length === 0 } as unknown as OutcomesRead;
   }
+
+  emit({ id }: BaseJob, chunk: Chunk) {
+    if (id === 1) this.output.push(valueOf(chunk));
+  }
+
+  async flushOutput() {}
 
   report() {}
 
@@ -101,6 +120,7 @@ export class Local implements Host {
         token: ++this.last,
         waits,
         resources,
+        callbackKey: Buffer.alloc(32),
         ...saved,
         ...(batch[1] ? { batch } : batch[0]),
       };
@@ -126,7 +146,12 @@ export class Local implements Host {
     }
   }
 
-  private async wait({ id, fence, tenant }: BaseJob, number: number, { jobs = [] }: Children) {
+  private async wait(
+    { id, fence, tenant }: BaseJob,
+    number: number,
+    { jobs = [], signal, timeout }: Children,
+  ) {
+    if (signal) return void this.waits.set(`${id}/${number}`, this.takeSignal(signal, !timeout));
     const children = [...(this.staged.get(fence) ?? []), ...jobs];
     const fresh = children.filter(({ keeps }) => !keeps).map((child) => ({ tenant, ...child }));
     const ended = (await this.run(fresh)).reverse();
@@ -134,6 +159,14 @@ export class Local implements Host {
       keeps ? this.waits.get(`${id}/${keeps.wait}`)![keeps.position!]! : ended.pop()!,
     );
     this.waits.set(`${id}/${number}`, outcomes);
+  }
+
+  /** With none left, the wait times out. */
+  private takeSignal(name: string, isEndless: boolean) {
+    const values = this.signals.get(name)?.splice(0, 1) ?? [];
+    if (values.length === 0 && isEndless)
+      throw new Error(`the job would wait for ever for "${name}"; give its values in \`signals\``);
+    return values.map((value) => ({ result: encodeResult(value) }) as Ended);
   }
 }
 
@@ -143,9 +176,12 @@ function batchOf({ definition: { settings } }: Task<never>, jobs: JobSpec[], lef
   const kindOf = ({ type, tenant, resources }: JobSpec) =>
     JSON.stringify([type, (!acrossTenants && tenant) || '', resources ?? []]);
   const positions: number[] = [];
+  const sequences = new Set<string | undefined>();
   let room = Object.entries(maxWeight);
   for (const position of left) {
     const job = jobs[position]!;
+    if (job.sequence && sequences.has(job.sequence)) continue;
+    sequences.add(job.sequence);
     if (positions.length > 0 && kindOf(job) !== kindOf(jobs[positions[0]!]!)) continue;
     const claims = [...(settings.pools ?? []), ...(job.pools ?? [])].map(parse);
     const weightOf = (pool: string) =>

@@ -31,6 +31,13 @@ export interface JobOptions {
   priority?: number;
   /** Whose job it is. Within a priority, tenants take turns. */
   tenant?: string;
+  /**
+   * A tenant's jobs with one sequence run one at a time, in order of submission. One that fails holds up
+   * the rest until it is retried, cancelled or deleted. Without a `key`, equal jobs are not joined or cached.
+   */
+  sequence?: string;
+  /** Don't be held up by failed jobs of the sequence. */
+  skipFailed?: boolean;
   /** Pools beyond the task's, each like "gpu", "tokens=500" or "host:example.com". */
   pools?: readonly string[];
   /** What its worker must have loaded, beyond the task's. */
@@ -73,6 +80,13 @@ export interface TaskOptions<P = never> {
    * it too, so it holds however the job was submitted. At most 8.
    */
   resources?: ResourceList | ((payload: P) => ResourceList);
+  /**
+   * Each job's sequence, or a function from the payload to that. It applies to jobs that are submitted
+   * through this task, and not by name or from another language.
+   */
+  sequence?: string | ((payload: P) => string);
+  /** Don't let failed jobs of a sequence hold up this task's. It applies as `sequence` does. */
+  skipFailed?: boolean;
   /**
    * How long a worker keeps these resources while it has jobs for them and other jobs wait. The
    * default is ten times their load time, and at least 10 s.
@@ -170,6 +184,7 @@ export interface Filter {
   unfinished?: boolean;
   key?: string;
   tenant?: string;
+  sequence?: string;
   /** Found anywhere in the key. */
   text?: string;
   parent?: number;

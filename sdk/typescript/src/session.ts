@@ -1,7 +1,10 @@
 // A worker's or a holder's side of the protocol in workers.proto.
+import type { Chunk } from './chunks.js';
+import { PendingOutput } from './pending-output.js';
 import { appendLog, type Ending, type Log, makeSendable, sizeOf } from './sendable.js';
 import {
   type Ack,
+  entriesOf,
   type Hello,
   millisecondsOf,
   timeFrom,
@@ -12,7 +15,8 @@ import {
 const REQUEST_BYTES = 2 << 20;
 const REPORT_EVERY = 200;
 
-export type Finished = Ack & { token: number; ending: Ending };
+/** `chunks` is how many its work has emitted. The ack goes after them. */
+export type Finished = Ack & { token: number; ending: Ending; chunks?: number };
 
 interface Running {
   jobId: number;
@@ -44,6 +48,8 @@ export class Session {
   /** Clearing it takes a new stream. */
   draining = false;
   lapsed = true;
+  publicUrl = '';
+  readonly output = new PendingOutput();
   private orders?: Orders;
   /** No work times out sooner. */
   private nextTimeout = Infinity;
@@ -72,6 +78,7 @@ export class Session {
     this.advance(now);
     this.unsent = [...this.sent.values(), ...this.unsent];
     this.sent.clear();
+    this.output.rewind();
     const running = sorted(this.running);
     const hello = {
       ...this.hello,
@@ -89,10 +96,15 @@ export class Session {
   }
 
   /** Returns the grants that the owner must start, before it takes the orders. */
-  receive({ lease, confirmed, grants, stops }: WorkResponseRead, now: number) {
+  receive({ lease, confirmed, stored, grants, stops }: WorkResponseRead, now: number) {
     this.advance(now);
     if (lease) this.renew(lease, now);
-    for (const token of confirmed) this.sent.delete(token);
+    if (lease && !lease.length) this.publicUrl = lease.publicUrl;
+    for (const token of confirmed) {
+      this.sent.delete(token);
+      this.output.onConfirmed(token);
+    }
+    for (const [token, count] of entriesOf(stored)) this.output.onStored(token, count);
     const refuses = this.lapsed || this.draining;
     for (const { token, jobId, timeout: length, resources } of grants) {
       if (refuses) {
@@ -116,10 +128,13 @@ export class Session {
 
   /** The next message for the stream, if there is one. */
   takeRequest(now: number): WorkRequest | undefined {
-    const { draining, unsent, unreported } = this;
-    const loaded = this.loads && this.takeLoaded();
-    if (unsent.length === 0 && now < this.sendAt && draining === this.saidDraining && !loaded)
-      return;
+    const { draining, unreported, output } = this;
+    const [loaded, emitted] = [this.loads && this.takeLoaded(), output.take()];
+    const unsent = output.isEmpty
+      ? this.unsent
+      : this.unsent.filter(({ ack }) => output.isSent(ack.token));
+    const hasNews = unsent.length > 0 || loaded || emitted || draining !== this.saidDraining;
+    if (!hasNews && now < this.sendAt) return;
     this.saidDraining = draining;
     const [acks, reports]: [Ack[], { token: number; log: Log }[]] = [[], []];
     for (let size = 0; acks.length < unsent.length && size < REQUEST_BYTES;) {
@@ -129,7 +144,7 @@ export class Session {
       // These may have a field for every few bytes, and a request may have only so many.
       size += sizeOf(next.ack) * (next.ack.wait || next.ack.batch ? 32 : 1);
     }
-    unsent.splice(0, acks.length);
+    this.unsent = this.unsent.filter(({ ack }) => !this.sent.has(ack.token));
     let size = 0;
     for (const token of this.reportAt <= now ? sorted(unreported) : []) {
       const log = unreported.get(token)!;
@@ -138,10 +153,11 @@ export class Session {
       if ((size += sizeOf({ log })) >= REQUEST_BYTES) break;
     }
     if (unreported.size === 0) this.reportAt = Infinity;
-    if (now < this.heartbeatAt) return { draining, acks, reports, loaded };
+    const request = { draining, acks, reports, loaded, ...emitted } as WorkRequest;
+    if (now < this.heartbeatAt) return request;
     [this.heartbeatAt, this.askedAt] = [Infinity, now];
     const heartbeat = { heard: this.leaseNumber, sentAt: Math.round(now * 1000) };
-    return { draining, acks, reports, loaded, heartbeat };
+    return { ...request, heartbeat };
   }
 
   /** `resources` is as in the message Loaded. It goes out no later than the next ack. */
@@ -166,6 +182,11 @@ export class Session {
     this.reportAt = Math.min(this.reportAt, now + REPORT_EVERY);
   }
 
+  /** It may come after `finish`, if that has counted it. */
+  emit(token: number, chunk: Chunk) {
+    if (this.running.has(token) || this.output.expectsMore(token)) this.output.add(token, chunk);
+  }
+
   /** The work of a started grant has ended. Returns the ending that will be reported. */
   finish(claimed: Finished, now: number): Ending {
     this.advance(now);
@@ -178,6 +199,7 @@ export class Session {
     if (this.unreported.has(token)) ack.log = this.unreported.get(token);
     this.unreported.delete(token);
     makeSendable(ack);
+    this.output.end(token, ack.chunks);
     this.unsent.push({ ack, jobId });
     return ack.ending;
   }

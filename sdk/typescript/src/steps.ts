@@ -4,16 +4,19 @@ import { setImmediate } from 'node:timers/promises';
 import type { BaseJob } from './base-job.js';
 import { type Call, specsOf } from './call.js';
 import type { Entry } from './checkpoint.js';
-import { decode, encode } from './codec.js';
-import { JobFailed, messageOf, Reject } from './errors.js';
+import { decode, encode, type Schema } from './codec.js';
+import { InvalidSignal, JobFailed, messageOf, Reject, SignalTimeout } from './errors.js';
 import { digestOf, Gathers, type Plan } from './gathers.js';
 import { Journal } from './journal.js';
 import { type Duration, milliseconds } from './options.js';
+import { Output, type StepOutput } from './output.js';
+import { checkName, readSignal } from './signals.js';
 import { traceparent } from './tracing.js';
 import { type Children, type JobSpec, type SaveRequest, timeFrom } from './wire.js';
 
 const CHILDREN_IN_MESSAGE = 1000;
 const BYTES_IN_MESSAGE = 900_000; // With one more child of the largest size, it is under 2 MiB.
+const RACE = /^.*\n.*\n(.*\n)?.*\.(race|any) \(<anonymous>\)/;
 
 /** The step and the permits that the running code is inside of. */
 export const enclosing = new AsyncLocalStorage<{
@@ -27,12 +30,18 @@ function park() {
   return new Promise<never>(() => {});
 }
 
-/** A promise whose work begins when it is first awaited. */
-function onDemand<T>(work: () => Promise<T>): Promise<T> {
+/**
+ * A promise whose work begins when it is first awaited. `onRace` is called if it is given to
+ * Promise.race or Promise.any, which only the stack can tell.
+ */
+function onDemand<T>(work: () => Promise<T>, onRace?: () => void): Promise<T> {
   let begun: Promise<T> | undefined;
   const begin = () => (begun ??= work());
   return {
-    then: (...callbacks) => begin().then(...callbacks),
+    get then(): Promise<T>['then'] {
+      if (onRace && RACE.test(String(new Error().stack))) onRace();
+      return (...callbacks) => begin().then(...callbacks);
+    },
     catch: (callback) => begin().catch(callback),
     finally: (callback) => begin().finally(callback),
     [Symbol.toStringTag]: 'Promise',
@@ -47,9 +56,18 @@ function textOf(what: string, value: unknown) {
   }
 }
 
+/** What a wait is for, unless it is a sleep. */
+interface WaitFor {
+  calls?: Call[];
+  plan?: () => Plan | Promise<Plan>;
+  signal?: string;
+}
+
 /** The steps and waits of one attempt. */
 export class Steps {
-  failedChild?: JobFailed;
+  /** What a wait has thrown. Another attempt would be handed the same. */
+  failedWait?: Error;
+  madeOutput?: Output;
   /** What the handler has thrown, even after it had come to a wait. */
   uncaught?: unknown;
   private madeJournal?: Journal;
@@ -57,6 +75,9 @@ export class Steps {
   /** Asked for, and not yet done. */
   private open = 0;
   private readonly unawaited = new Map<string, string>();
+  /** The steps whose work is running, by what they are. */
+  private readonly working = new Map<string, StepOutput>();
+  private misuse?: Reject;
   private readonly running = new Set<Promise<unknown>>();
   private saving: Promise<unknown> = Promise.resolve();
   private saves = 0;
@@ -75,6 +96,8 @@ export class Steps {
       if (this.job.stopped) throw this.job.stopped;
       const earlier = this.journal.errorOf(key);
       if (earlier) throw earlier;
+      const output = this.output.beginStep(key);
+      this.working.set(what, output);
       let returned;
       try {
         returned = await enclosing.run({ permits: [], ...enclosing.getStore(), step: what }, work);
@@ -83,14 +106,29 @@ export class Steps {
         if (this.ending) return '';
         this.journal.noteFailure(key, error, after);
         throw error;
+      } finally {
+        this.working.delete(what);
       }
       const value = textOf(what, returned);
-      await this.save(() => this.journal.checkpoint.put(key, { what, value, after }));
+      await this.save(() => this.output.putStep(output, { what, value, after }));
       return value;
     };
-    const stored = entry ? this.journal.checkpoint.valueOf(entry) : this.track(run());
+    const stored = entry
+      ? this.output.replay(key, entry, this.journal.checkpoint.valueOf(entry))
+      : this.track(run());
     const value = await stored.finally(() => this.open--);
-    return this.ending ? park() : decode(value);
+    if (this.ending) return park();
+    this.output.pass(key);
+    return decode(value);
+  }
+
+  /** A callback that has lost its context, as of a shared socket, counts as the latest step's. */
+  emit(chunk: unknown, hasContext: boolean) {
+    const { working } = this;
+    const step = hasContext
+      ? working.get(enclosing.getStore()?.step ?? '')
+      : [...working.values()].at(-1);
+    this.output.emit(chunk, step);
   }
 
   gather(calls: Call[], timeout: Duration | undefined, lenient: boolean) {
@@ -98,11 +136,13 @@ export class Steps {
     const what = `a gather of ${calls.length}`;
     return this.awaited(what, digestOf(calls), async (key, entry) => {
       const gathers = (this.madeGathers ??= new Gathers(this.job, this.journal));
-      if (!entry) return this.suspend(key, what, timeout, calls, () => gathers.plan(calls));
+      const suspend = (plan: () => Plan | Promise<Plan>) =>
+        this.suspend(key, what, timeout, { calls, plan });
+      if (!entry) return suspend(() => gathers.plan(calls));
       const results = await gathers.read(entry, calls);
-      if (!Array.isArray(results)) return this.suspend(key, what, timeout, calls, () => results);
+      if (!Array.isArray(results)) return suspend(() => results);
       const failure = results.find((each) => each instanceof JobFailed);
-      if (failure && !lenient) throw (this.failedChild = failure);
+      if (failure && !lenient) throw (this.failedWait = failure);
       return results;
     });
   }
@@ -110,6 +150,25 @@ export class Steps {
   sleep(length: number) {
     return this.awaited('a sleep', '', async (key, entry) => {
       if (!entry) await this.suspend(key, 'a sleep', length);
+    });
+  }
+
+  waitForSignal(name: string, timeout?: Duration, schema?: Schema) {
+    checkName(name);
+    const what = `a wait for the signal "${name}"`;
+    const run = async (key: string, entry?: Entry) => {
+      if (!entry) return this.suspend(key, what, timeout, { signal: name });
+      return readSignal(this.job, name, entry, schema).catch((error) => {
+        if (error instanceof SignalTimeout || error instanceof InvalidSignal)
+          this.failedWait = error;
+        throw error;
+      });
+    };
+    return this.awaited(what, '', run, () => {
+      throw (this.misuse = new Reject(
+        `${what} can't be in a race, as a job's waits happen one after another; give it a ` +
+          '`timeout`, or send one signal whose value says what happened',
+      ));
     });
   }
 
@@ -124,7 +183,9 @@ export class Steps {
   /** For a handler that has returned. */
   check() {
     for (const what of this.unawaited.values()) throw new Reject(`${what} was never awaited`);
+    if (this.misuse) throw this.misuse;
     this.madeJournal?.check();
+    this.madeOutput?.leaveReplay();
   }
 
   /** Lets the steps end that were running beside the handler, and starts no more. */
@@ -136,14 +197,20 @@ export class Steps {
   /** It enters the journal only with the ack, so that no step's checkpoint has it sooner. */
   async wait(): Promise<Children | undefined> {
     if (!this.pending) return undefined;
+    if (this.misuse) throw this.misuse;
     const { children, key, entry } = this.pending;
     // A step's error may still be on its way out of the handler, as through Promise.all.
     if (this.journal.hasFailures) await setImmediate();
+    this.output.endWithWait(key, entry);
     return { ...children, ...(await this.journal.putWait(key, entry, this.uncaught)) };
   }
 
   private get journal() {
     return (this.madeJournal ??= new Journal(this.job));
+  }
+
+  private get output() {
+    return (this.madeOutput ??= new Output(this.job, this.journal.checkpoint));
   }
 
   private take(what: string, digest?: string) {
@@ -160,14 +227,22 @@ export class Steps {
     what: string,
     digest: string,
     run: (key: string, entry?: Entry) => Promise<T>,
+    onRace?: () => void,
   ) {
     const [key, entry] = this.take(what, digest);
     const outer = enclosing.getStore() ?? { permits: [] };
     this.unawaited.set(key, what);
-    return onDemand(() => {
+    const begin = async () => {
       this.unawaited.delete(key);
-      return enclosing.run(outer, run, key, entry).finally(() => this.open--);
-    });
+      try {
+        return await (entry ? this.output.replay(key, entry, run(key, entry)) : run(key));
+      } finally {
+        this.open--;
+        if (this.ending) await park();
+        if (entry) this.output.pass(key);
+      }
+    };
+    return onDemand(() => enclosing.run(outer, begin), entry ? undefined : onRace);
   }
 
   /** One at a time, as a request with a lower number than the last is dropped. */
@@ -183,8 +258,7 @@ export class Steps {
     key: string,
     what: string,
     timeout: Duration | undefined,
-    calls: Call[] = [],
-    makePlan?: () => Plan | Promise<Plan>,
+    { calls = [], plan: makePlan, signal }: WaitFor = {},
   ) {
     if (this.ending) return park();
     const length = timeout === undefined ? null : timeFrom(Math.max(milliseconds(timeout), 0.001));
@@ -208,7 +282,7 @@ export class Steps {
       throw error;
     }
     this.pending = {
-      children: { jobs, staged, timeout: length, canResend: true },
+      children: { jobs, staged, timeout: length, canResend: true, signal },
       key,
       entry: { what, ...plan?.entry },
     };

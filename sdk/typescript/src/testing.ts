@@ -16,6 +16,16 @@ import type { WatchedFile } from './files.js';
 import { Local } from './local.js';
 import type { JobOptions } from './options.js';
 
+/** Settings for `run`. */
+export interface RunOptions extends JobOptions {
+  /** Any other apps that its children belong to. */
+  apps?: App[];
+  /** By name, the values of the signals that it is sent. With none left, a wait times out at once. */
+  signals?: Record<string, readonly unknown[]>;
+  /** Its chunks are added to this. */
+  output?: unknown[];
+}
+
 /**
  * Runs one attempt of a task here, and returns its result or throws its error.
  *
@@ -24,13 +34,13 @@ import type { JobOptions } from './options.js';
  * ```
  *
  * Values pass through JSON, and the handler runs again after each wait, as they would on a worker.
- * Children run one by one, or in full batches if their task takes batches. `apps` has any other apps
- * that they belong to. Sleeps are skipped. Resources stay loaded until a job needs others.
+ * Children run one by one, or in full batches if their task takes batches. Sleeps
+ * are skipped. Resources stay loaded until a job needs others.
  */
 export async function run<P, R>(
   task: Task<P, R>,
   payload: P,
-  { apps = [], ...options }: JobOptions & { apps?: App[] } = {},
+  { apps = [], signals = {}, output = [], ...options }: RunOptions = {},
 ): Promise<R> {
   if (task.definition.kind === 'file') {
     const { path, name, deleted } = payload as WatchedFile;
@@ -42,7 +52,7 @@ export async function run<P, R>(
   }
   const call = task.call(payload, options);
   for (const app of [task.app, ...apps]) await app.resources.loadUnsized();
-  const local = new Local([task.app, ...apps]);
+  const local = new Local([task.app, ...apps], signals, output);
   const [ended] = await local.run(await specsOf([call], local.blobs.upload));
   if (ended!.state !== 'SUCCEEDED') throw ended!.thrown;
   return resultOf(ended!.jobId, await resultIn(ended!, ended!.jobId, local.blobs), call.result);

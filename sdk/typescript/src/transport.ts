@@ -39,6 +39,7 @@ export class Rpc {
   private stream?: ClientHttp2Stream;
   private readonly outbox: Uint8Array[] = [];
   private isWriting = false;
+  private hasLast = false;
   private received: Buffer[] = [];
   private size = 0;
   private needed = 5;
@@ -55,8 +56,9 @@ export class Rpc {
     if (onPart) this.response = Buffer.alloc(0);
   }
 
-  send(message: Uint8Array) {
+  send(message: Uint8Array, isLast = false) {
     if (this.hasEnded) return;
+    this.hasLast = isLast;
     this.enqueue(message);
     this.write();
   }
@@ -134,7 +136,7 @@ export class Rpc {
     const piece = Buffer.concat(parts, Math.min(size, most));
     this.takeRequest();
     if (this.hasEnded) return;
-    if (this.requests && outbox.length === 0) return void stream.end(piece);
+    if ((this.requests || this.hasLast) && outbox.length === 0) return void stream.end(piece);
     this.isWriting = true;
     stream.write(piece, () => {
       this.isWriting = false;

@@ -43,6 +43,13 @@ export function methodOf(name: string) {
   };
 }
 
+/** Of a map with 64-bit keys, which protobufjs may give as their 8 bytes. */
+export const entriesOf = <T>(map: Record<string, T>) =>
+  Object.entries(map).map(([key, value]): [number, T] => [
+    /^\d+$/.test(key) ? Number(key) : protobuf.util.LongBits.fromHash(key).toNumber(true),
+    value,
+  ]);
+
 /** For a Duration or a Timestamp. */
 export function timeFrom(milliseconds: number) {
   const seconds = Math.floor(milliseconds / 1000);

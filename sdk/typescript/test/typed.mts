@@ -1,5 +1,5 @@
 // For tsc alone: what an app's types come to, through the package's own declarations.
-import { App, bytes, call, Reject } from 'weir-sdk';
+import { App, bytes, call, Reject, Restart } from 'weir-sdk';
 import { run } from 'weir-sdk/testing';
 import { z } from 'zod';
 
@@ -51,6 +51,14 @@ app.schedule(nightly, { cron: '30 2 * * *' });
 (await run(shout, 'a')) satisfies string;
 (await (await app.client.submit(call('other', 1, { result: bytes }))).result()) satisfies Buffer;
 await nightly.submit();
+const draft = app.task(
+  'draft',
+  { payload: Doc, sequence: (doc) => doc.path },
+  async (_, job) => await job.waitForSignal('approved', { value: z.boolean() }),
+);
+(await run(draft, { path: 'a' }, { signals: { approved: [true] } })) satisfies boolean;
+for await (const chunk of draft.handle(1).stream<{ text: string }>())
+  if (!(chunk instanceof Restart)) chunk.text satisfies string;
 // @ts-expect-error -- The payload is wrong.
 await index.submit('a');
 // @ts-expect-error -- So is this one.

@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 
 /**
  * @typedef {object} Load As in load.h.
@@ -69,9 +70,9 @@ async function produce(producer, first, end) {
   while (load.workers > 0 && !(await producer.drained())) await sleep(5);
 }
 
-export const saveLedger = () => writeFileSync(load.ledger, Float64Array.from(spans));
+const saveLedger = () => writeFileSync(load.ledger, Float64Array.from(spans));
 
-function finish() {
+export function finish() {
   saveLedger();
   process.exit(0);
 }
@@ -93,4 +94,41 @@ export async function drive(connect, work) {
   await produce(producer, timed, timed + load.jobs);
   spans.push(timed + load.jobs, now(), now());
   finish();
+}
+
+/**
+ * In the role "work", this process becomes `weir-worker`, whose runner imports the app's module.
+ * @param {{resource(load: () => void): unknown}} app
+ * @param {string} url Of that module.
+ */
+export async function becomeWorker(app, url) {
+  app.resource(() => {
+    process.on("exit", saveLedger);
+    console.error("ready");
+  });
+  if (process.argv[2] !== "work") return;
+  process.env.BENCH_LOAD = process.argv[3];
+  process.argv.splice(2, 2, fileURLToPath(url), "--slots", String(load.limit));
+  await import("../../../sdk/typescript/dist/worker/cli.js");
+}
+
+/**
+ * A chunk has its number and the time at which it was sent.
+ * @param {(text: string) => unknown} send
+ */
+export async function emitAll(send) {
+  for (let n = 0; n < load.warmup + load.jobs; n++) {
+    await sleep(load.pause_ms);
+    spans.push(n, now(), now());
+    await send(`${n} ${now()} `.padEnd(load.bytes, "x"));
+  }
+}
+
+/** @param {AsyncIterable<unknown>} chunks */
+export async function readAll(chunks) {
+  for await (const chunk of chunks) {
+    const [n, sentAt] = String(chunk).split(" ", 2).map(Number);
+    spans.push(n, sentAt, now());
+    if (n + 1 === load.warmup + load.jobs) finish();
+  }
 }

@@ -8,6 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Begun, newFile } from './begun.js';
 import { Leftovers } from './leftovers.js';
 import type { FromRunner, ToGuardian, ToRunner } from './messages.js';
+import { type Frame, frameReader } from './output-pipe.js';
 import { killFamily, marking } from './processes.js';
 import { environmentForShell, hasShell, SHELL } from './shell.js';
 import type { Settings } from './worker.js';
@@ -36,7 +37,11 @@ export class Child {
   private readonly runner;
   private readonly guardian = start('guardian.js', { execArgv: [] });
 
-  constructor(settings: Settings, onMessage: (message: FromRunner) => void) {
+  constructor(
+    settings: Settings,
+    onMessage: (message: FromRunner) => void,
+    onFrames: (frames: Frame[]) => void,
+  ) {
     const { app, roots, slots, capacity, grace, hidesKey, imports } = settings;
     const { instance, mark } = this;
     const execArgv = [
@@ -49,8 +54,10 @@ export class Child {
       execArgv: ['-c', marking(mark), 'weir-runner', process.execPath, ...execArgv],
       env: environmentForShell(),
     };
-    this.runner = start('runner.js', { execArgv, stdio: [...STDIO, this.file], ...marked });
+    this.runner = start('runner.js', { execArgv, stdio: [...STDIO, this.file, 'pipe'], ...marked });
     this.runner.child.on('message', onMessage);
+    const pipe = this.runner.child.stdio.at(-1)!;
+    pipe.on('data', frameReader(onFrames)).on('error', () => {});
     this.begun = new Begun(this.file, slots);
     this.leftovers = new Leftovers(this.runner.child.pid!, mark);
     this.guard({ pid: this.runner.child.pid, mark });

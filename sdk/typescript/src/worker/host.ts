@@ -3,15 +3,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import type { BaseJob, Host } from '../base-job.js';
 import { Blobs } from '../blobs.js';
+import type { Chunk } from '../chunks.js';
 import { Connection, type Endpoint, pause } from '../connection.js';
 import { Invalid, isPassing } from '../errors.js';
 import type { Progress } from '../info.js';
 import type { OutcomesRead, SaveRequest } from '../wire.js';
+import { writeFrame } from './output-pipe.js';
 import { Reports } from './reports.js';
 
 export class WorkerHost implements Host {
   readonly reports = new Reports();
   readonly blobs;
+  publicUrl = '';
+  /** By token: what to call once its output is stored. */
+  readonly flushes = new Map<number, () => void>();
   private readonly connection;
 
   constructor(
@@ -42,6 +47,23 @@ export class WorkerHost implements Host {
 
   report(job: BaseJob, text: string, progress?: Progress) {
     this.reports.add(job.fence, text, progress);
+  }
+
+  emit(job: BaseJob, chunk: Chunk) {
+    writeFrame({ token: job.fence, chunk });
+  }
+
+  async flushOutput({ fence: token, signal }: BaseJob) {
+    signal.throwIfAborted();
+    let end!: () => void;
+    await new Promise<void>((resolve) => {
+      this.flushes.set(token, (end = resolve));
+      signal.addEventListener('abort', end);
+      writeFrame({ token });
+    });
+    signal.removeEventListener('abort', end);
+    this.flushes.delete(token);
+    signal.throwIfAborted();
   }
 
   private async call<T>(job: BaseJob, method: string, request: object): Promise<T> {

@@ -21,6 +21,10 @@ export interface ToRunner {
   };
   /** `response` is a WorkResponse. */
   grants?: { beginBy: number; response: Buffer };
+  /** Before the first grants, and when it changes. */
+  publicUrl?: string;
+  /** This grant's output has been flushed. */
+  stored?: number;
   stop?: { token: number; reason: Ending };
   ping?: true;
 }

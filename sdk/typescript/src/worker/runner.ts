@@ -71,7 +71,9 @@ class Runner {
     await this.app.resources.unloadUnsized();
   }
 
-  private take({ grants, stop, ping }: ToRunner) {
+  private take({ grants, publicUrl, stored, stop, ping }: ToRunner) {
+    if (publicUrl !== undefined) this.host.publicUrl = publicUrl;
+    if (stored) this.host.flushes.get(stored)?.();
     if (grants) {
       // Each in a turn of its own, so that none counts as begun while an earlier handler blocks.
       for (const grant of decode<WorkResponseRead>(RESPONSE, grants.response).grants)

@@ -37,6 +37,8 @@ class Supervisor implements Listener {
   private readonly stops;
   private engine?: Engine;
   private ready?: Ready;
+  /** As the runner has it. */
+  private publicUrl = '';
   /** The load or unload that the runner is in the middle of. */
   private change?: Change & { since: number };
   /** Why the runner must be replaced once its jobs have ended. */
@@ -50,7 +52,11 @@ class Supervisor implements Listener {
   private mayBeBroken = false;
 
   constructor(private readonly worker: Worker) {
-    this.child = new Child(worker.settings, (message) => this.take(message));
+    this.child = new Child(
+      worker.settings,
+      (message) => this.take(message),
+      (frames) => this.engine?.emit(frames, (stored) => this.child.tell({ stored })),
+    );
     this.stops = new Stops(this.child.leftovers, worker.settings.grace);
   }
 
@@ -78,10 +84,14 @@ class Supervisor implements Listener {
   }
 
   onGrants(grants: { token: number }[], response: Buffer) {
-    const [tokens, { running }] = [grants.map(({ token }) => token), this.engine!.session];
+    const [tokens, { running, publicUrl }] = [
+      grants.map(({ token }) => token),
+      this.engine!.session,
+    ];
     const patience = Math.min(MOST_PATIENCE, ...tokens.map((x) => running.get(x)!.timeout / 10));
     const beginBy = now() + Math.max(patience, LEAST_PATIENCE);
     this.toBegin.push({ beginBy, tokens });
+    if (publicUrl !== this.publicUrl) this.child.tell({ publicUrl: (this.publicUrl = publicUrl) });
     this.child.tell({ grants: { beginBy, response } });
   }
 
