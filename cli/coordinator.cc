@@ -18,6 +18,9 @@ class CoordinatorCommand : public Command {
         .Add("--http", options_.http,
              "The address for the dashboard, probes, metrics and JSON; the default is "
              "127.0.0.1:7431")
+        .Add("--public-url", options_.public_url,
+             "Where webhooks and browsers reach --http, such as https://weir.example.com; also "
+             "WEIR_PUBLIC_URL")
         .Add("--scaler", options_.scaler,
              "An address for KEDA's external scaler, which has no TLS and needs no key")
         .Add("--api-keys", keys_file_,

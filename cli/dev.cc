@@ -45,6 +45,8 @@ class DevCommand : public Command {
         .Add("--listen", coordinator_.listen, "The address for gRPC")
         .Add("--http", coordinator_.http,
              "The address for the dashboard; the default is 127.0.0.1:7431")
+        .Add("--public-url", coordinator_.public_url,
+             "Where webhooks and browsers reach --http, such as a tunnel; also WEIR_PUBLIC_URL")
         .Add("--insecure", coordinator_.insecure, "Listen beyond loopback with no keys")
         .Add("--replicas", replicas_, "Start etcd and a cluster of this many coordinators, up to 5")
         .Add("--type", type_, "The job type that the command runs, and that --watch submits");

@@ -96,6 +96,8 @@ absl::Status LocalCluster::Start(const Coordinator::Options& options, uint32_t r
         address, "--http",      http,     "--data", data / fmt::format("replica-{}", i)};
     if (!options.config_file.empty())
       command.insert(command.end(), {"--config", options.config_file});
+    if (!options.public_url.empty())
+      command.insert(command.end(), {"--public-url", options.public_url});
     Keep(fmt::format("the replica at {}, with its dashboard at http://{},", address, http),
          std::move(command));
     addresses_ += (i == 0 ? "" : ",") + address;

@@ -1,16 +1,24 @@
 #include "coordinator/coordinator.h"
 
+#include <unistd.h>
+
+#include <array>
 #include <atomic>
+#include <climits>
+#include <future>
 #include <mutex>
 #include <optional>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "common/config.h"
 #include "common/limits.h"
 #include "common/log.h"
 #include "common/net/tls.h"
 #include "common/open_files.h"
 #include "common/status.h"
+#include "common/text.h"
+#include "common/url.h"
 #include "coordinator/api/current_term.h"
 #include "coordinator/cluster/self_check.h"
 #include "coordinator/followed_file.h"
@@ -56,6 +64,30 @@ absl::StatusOr<ListenAddress> CheckedAddress(const char* flag, const std::string
                  flag, text, missing_flags);
 }
 
+// Empty if none is given.
+absl::StatusOr<std::string> GivenPublicUrl(const Coordinator::Options& options) {
+  std::string url = options.public_url;
+  if (url.empty()) url = ProcessEnvironment("WEIR_PUBLIC_URL").value_or("");
+  if (url.empty()) return url;
+  if ((!url.starts_with("http://") && !url.starts_with("https://")) || !OriginOf(url).ok() ||
+      url.find_first_of("?#@") != std::string::npos ||
+      !std::ranges::all_of(url, absl::ascii_isgraph)) {
+    return Invalid("{}: {} is not like https://weir.example.com, with at most a port and a path",
+                   options.public_url.empty() ? "WEIR_PUBLIC_URL" : "--public-url", Quote(url));
+  }
+  while (url.ends_with('/')) url.pop_back();
+  return url;
+}
+
+// Nobody else can connect to 0.0.0.0, so a name takes its place.
+std::string ReachableUrl(std::string url, const ListenAddress& web, const std::string& advertise) {
+  if (!web.IsAny()) return url;
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return url.replace(url.find(web.host), web.host.size(),
+                     advertise.empty() ? name.data() : advertise.substr(0, advertise.rfind(':')));
+}
+
 }  // namespace
 
 struct Coordinator::Parts {
@@ -83,7 +115,17 @@ struct Coordinator::Parts {
     }
     current.keys.Set(std::move(keys));
 
-    WEIR_RETURN_IF_ERROR(options.etcd.urls.empty() ? OpenAlone(listen) : Join(listen));
+    WEIR_ASSIGN_OR_RETURN(const std::string given_url, GivenPublicUrl(options));
+    absl::Status status = options.etcd.urls.empty() ? OpenAlone(listen) : Join(listen);
+    if (status.ok()) status = ServeHttp(web);
+    // Even after a failure, because a worker's stream may be waiting for it.
+    url_promise.set_value(given_url.empty() && status.ok()
+                              ? ReachableUrl(http->url(), web, options.advertise)
+                              : given_url);
+    return status;
+  }
+
+  absl::Status ServeHttp(const ListenAddress& web) {
     auto served = http::Serve(web, options.tls, current);
     if (!served.ok() && options.http.empty())
       served = http::Serve(*ListenAddress::Resolve("127.0.0.1:0"), options.tls, current);
@@ -144,6 +186,7 @@ struct Coordinator::Parts {
     WEIR_RETURN_IF_ERROR(At("cannot use the data folder " + options.data_folder, opened.status()));
     service.term = *std::move(opened);
     api::Api& api = service.term->api();
+    api.vitals.SetPublicUrl(public_url);
     WEIR_ASSIGN_OR_RETURN(service.rpc, rpc::Server::Start(listen, options.tls, api));
     service.term->Start();
     current.Set(&api);
@@ -213,6 +256,8 @@ struct Coordinator::Parts {
   const Options options;
   std::optional<ListenAddress> keda;
   std::string address;
+  std::promise<std::string> url_promise;
+  const std::shared_future<std::string> public_url = url_promise.get_future().share();
   std::mutex mutex;
   ConfigPtr own_config;
   std::atomic<bool> refused = false;  // The config file, as it is now.

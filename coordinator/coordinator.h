@@ -19,6 +19,8 @@ class Coordinator {
     std::string listen = "127.0.0.1:7430";
     // By default 127.0.0.1:7431, or a free port if that is taken.
     std::string http;
+    // The base of callback URLs and links to output. By default WEIR_PUBLIC_URL, or else `http`.
+    std::string public_url;
     // Where to serve KEDA's scaler. May be empty.
     std::string scaler;
     // API keys, beside any in WEIR_API_KEYS. May be empty.

@@ -58,7 +58,8 @@ void Metrics::Add(std::span<const double> bounds, std::span<const uint64_t> coun
   }
 }
 
-WebResponse Metrics::Response() const {
+WebResponse Metrics::Response() {
+  std::erase_if(families_->all, [](const auto& family) { return family.metric.empty(); });
   return {.body = prometheus::TextSerializer().Serialize(families_->all),
           .type = "text/plain; version=0.0.4; charset=utf-8"};
 }

@@ -27,7 +27,8 @@ class Metrics {
   void Add(std::span<const double> bounds, std::span<const uint64_t> counts, double sum,
            const Labels& labels = {});
 
-  WebResponse Response() const;
+  // It leaves out the metrics that have no series.
+  WebResponse Response();
 
  private:
   struct Families;

@@ -12,12 +12,14 @@
 #include "common/config.h"
 #include "common/host_memory.h"
 #include "common/limits.h"
+#include "common/net/quota.h"
 #include "common/net/tls.h"
 #include "common/status.h"
 
 namespace weir {
 namespace {
 
+using Pieces = decltype(WebResponse::more);
 using Certificate = std::shared_ptr<gnutls_certificate_credentials_st>;
 
 // Null if the files are not a pair, as in the middle of a renewal.
@@ -30,6 +32,16 @@ Certificate LoadCertificate(const TlsFiles& files) {
   return loaded < 0 ? nullptr : certificate;
 }
 
+struct WebConnection {
+  Quota::Place place;  // Null once it is lasting.
+  Certificate certificate;
+};
+
+WebConnection& StateOf(MHD_Connection* connection) {
+  return *static_cast<WebConnection*>(
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context);
+}
+
 std::string Lookup(MHD_Connection* connection, MHD_ValueKind kind, const char* name) {
   const char* value = MHD_lookup_connection_value(connection, kind, name);
   return value == nullptr ? "" : value;
@@ -37,15 +49,16 @@ std::string Lookup(MHD_Connection* connection, MHD_ValueKind kind, const char* n
 
 // Takes the response's `body` and `more`.
 MHD_Response* Streamed(WebResponse& response) {
-  constexpr size_t kBlockBytes = kMiB / 8;
+  const size_t block_bytes = response.length ? kMiB / 8 : 16 * kKiB;
   struct Stream {
     std::string piece;
-    decltype(WebResponse::more) more;
+    Pieces more;
     size_t sent = 0;
   };
   const auto read = [](void* state, uint64_t /*position*/, char* buffer, size_t most) -> ssize_t {
     Stream& stream = *static_cast<Stream*>(state);
     if (stream.sent == stream.piece.size()) {
+      std::string().swap(stream.piece);  // The next may be long in coming.
       absl::StatusOr<std::string> next = stream.more();
       if (!next.ok()) return MHD_CONTENT_READER_END_WITH_ERROR;
       if (next->empty()) return MHD_CONTENT_READER_END_OF_STREAM;
@@ -57,7 +70,7 @@ MHD_Response* Streamed(WebResponse& response) {
     return static_cast<ssize_t>(count);
   };
   return MHD_create_response_from_callback(
-      response.length.value_or(MHD_SIZE_UNKNOWN), kBlockBytes, read,
+      response.length.value_or(MHD_SIZE_UNKNOWN), block_bytes, read,
       new Stream{std::move(response.body), std::move(response.more)},
       [](void* state) { delete static_cast<Stream*>(state); });
 }
@@ -78,6 +91,13 @@ MHD_Result Send(MHD_Connection* connection, WebResponse response) {
   return result;
 }
 
+std::string TextOf(const sockaddr* address) {
+  std::array<char, NI_MAXHOST> host{};
+  getnameinfo(address, sizeof(sockaddr_storage), host.data(), host.size(), nullptr, 0,
+              NI_NUMERICHOST);
+  return std::string(absl::StripPrefix(host.data(), "::ffff:"));
+}
+
 WebResponse TooLarge() {
   return {413, fmt::format("the body is over the limit of {} bytes\n", kMaxHttpBodyBytes)};
 }
@@ -89,13 +109,15 @@ std::string WebRequest::Header(const char* name) const {
 }
 
 std::string WebRequest::Address() const {
-  const sockaddr* address =
-      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
-  std::array<char, NI_MAXHOST> host{};
-  getnameinfo(address, sizeof(sockaddr_storage), host.data(), host.size(), nullptr, 0,
-              NI_NUMERICHOST);
-  return std::string(absl::StripPrefix(host.data(), "::ffff:"));
+  return TextOf(
+      MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
 }
+
+int WebRequest::Socket() const {
+  return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+}
+
+void WebRequest::MakeLasting() const { StateOf(connection).place.reset(); }
 
 std::string WebRequest::Parameter(const char* name) const {
   return Lookup(connection, MHD_GET_ARGUMENT_KIND, name);
@@ -118,8 +140,8 @@ class WebServer::Daemon {
     std::string priorities = "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1";
     std::vector<MHD_OptionItem> items = {
         {MHD_OPTION_SOCK_ADDR, 0, &options_.address.socket},
-        {MHD_OPTION_CONNECTION_LIMIT, kMaxHttpConnections},
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, kMaxHttpConnectionsPerAddress},
+        {MHD_OPTION_CONNECTION_LIMIT, kMaxHttpConnections + kMaxHttpStreams},
+        {MHD_OPTION_NOTIFY_CONNECTION, reinterpret_cast<intptr_t>(&OnConnection), this},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxHttpHeaderBytes},
         {MHD_OPTION_CONNECTION_TIMEOUT, kHttpIdle.count()},
         {MHD_OPTION_NOTIFY_COMPLETED, reinterpret_cast<intptr_t>(&OnCompleted), this}};
@@ -128,11 +150,9 @@ class WebServer::Daemon {
       items.push_back({MHD_OPTION_HTTPS_MEM_CERT, 0, cert.data()});
       items.push_back({MHD_OPTION_HTTPS_MEM_KEY, 0, key.data()});
       items.push_back({MHD_OPTION_HTTPS_PRIORITIES, 0, priorities.data()});
-      items.push_back(
-          {MHD_OPTION_NOTIFY_CONNECTION, reinterpret_cast<intptr_t>(&OnTlsConnection), this});
     }
     items.push_back({MHD_OPTION_END});
-    daemon_ = MHD_start_daemon(flags, address.port, nullptr, nullptr, &OnRequest, this,
+    daemon_ = MHD_start_daemon(flags, address.port, &OnAccept, this, &OnRequest, this,
                                MHD_OPTION_ARRAY, items.data(), MHD_OPTION_END);
     if (daemon_ == nullptr) return SystemError("cannot listen on " + address.Text());
     const uint16_t port = MHD_get_daemon_info(daemon_, MHD_DAEMON_INFO_BIND_PORT)->port;
@@ -167,14 +187,35 @@ class WebServer::Daemon {
 
   WebResponse Handle(Exchange& exchange) {
     WebResponse response = options_.handle(exchange.request);
-    if (response.more || response.body.size() <= kSmallHttpBodyBytes) return response;
-    if (unread_ > ScaledToHost(kMaxUnreadBytes, kLeastUnreadBytes)) {
-      return {503,
-              "the answer was dropped, because earlier ones that have not been read fill their "
-              "memory\n"};
+    const bool lasting = !StateOf(exchange.request.connection).place;
+    if (lasting && response.more) {
+      response.more = Bounded(exchange, std::move(response.body), std::move(response.more));
+      response.body.clear();
+    } else if (!response.more && !HoldUnread(exchange, response.body.size())) {
+      response = {503,
+                  "the answer was dropped, because earlier ones that have not been read fill their "
+                  "memory\n"};
     }
-    unread_ += exchange.unread = response.body.size();
+    if (lasting) response.headers.emplace_back("Connection", "close");
     return response;
+  }
+
+  // Ends a stream in place of giving it a piece that there is no memory for.
+  Pieces Bounded(Exchange& exchange, std::string first, Pieces more) {
+    return [this, &exchange, first = std::move(first), more = std::move(more)]() mutable {
+      unread_ -= std::exchange(exchange.unread, 0);
+      absl::StatusOr<std::string> piece = first.empty() ? more() : std::exchange(first, {});
+      if (piece.ok() && !HoldUnread(exchange, piece->size())) piece = "";
+      return piece;
+    };
+  }
+
+  // False if there is no memory for what the client has yet to read.
+  bool HoldUnread(Exchange& exchange, size_t bytes) {
+    if (bytes <= kSmallHttpBodyBytes) return true;
+    if (unread_ > ScaledToHost(kMaxUnreadBytes, kLeastUnreadBytes)) return false;
+    unread_ += exchange.unread = bytes;
+    return true;
   }
 
   std::optional<WebResponse> Screen(const WebRequest& request) const {
@@ -208,25 +249,36 @@ class WebServer::Daemon {
     static_cast<Daemon*>(daemon)->unread_ -= exchange->unread;
   }
 
-  // Gives each new connection the newest good certificate. Only the listening thread calls it.
-  static void OnTlsConnection(void* daemon, MHD_Connection* connection, void** state,
-                              MHD_ConnectionNotificationCode code) {
-    if (code == MHD_CONNECTION_NOTIFY_CLOSED) return delete static_cast<Certificate*>(*state);
+  // Only the listening thread takes places, so this one is still free in OnConnection.
+  static MHD_Result OnAccept(void* daemon, const sockaddr* address, socklen_t /*size*/) {
+    return static_cast<Daemon*>(daemon)->connections_.Take(TextOf(address)) ? MHD_YES : MHD_NO;
+  }
+
+  static void OnConnection(void* daemon, MHD_Connection* connection, void** state,
+                           MHD_ConnectionNotificationCode code) {
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) return delete static_cast<WebConnection*>(*state);
     Daemon& self = *static_cast<Daemon*>(daemon);
-    if (const Time now = SteadyNow(); now >= self.reload_at_) {
-      if (Certificate renewed = LoadCertificate(self.options_.tls))
-        self.certificate_ = std::move(renewed);
-      self.reload_at_ = now + std::chrono::seconds(kTlsRefreshSeconds);
+    *state = new WebConnection{self.connections_.Take(WebRequest{connection}.Address()),
+                               self.GiveCertificate(connection)};
+  }
+
+  // Gives a new connection the newest good certificate. Only the listening thread calls it.
+  Certificate GiveCertificate(MHD_Connection* connection) {
+    if (options_.tls.cert.empty()) return nullptr;
+    if (const Time now = SteadyNow(); now >= reload_at_) {
+      if (Certificate renewed = LoadCertificate(options_.tls)) certificate_ = std::move(renewed);
+      reload_at_ = now + std::chrono::seconds(kTlsRefreshSeconds);
     }
-    if (!self.certificate_) return;
-    *state = new Certificate(self.certificate_);
+    if (!certificate_) return nullptr;
     void* session =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
     gnutls_credentials_set(static_cast<gnutls_session_t>(session), GNUTLS_CRD_CERTIFICATE,
-                           self.certificate_.get());
+                           certificate_.get());
+    return certificate_;
   }
 
   Options options_;
+  Quota connections_{kMaxHttpConnections, kMaxHttpConnectionsPerAddress};
   std::atomic<size_t> buffered_ = 0;
   std::atomic<size_t> unread_ = 0;
   Certificate certificate_;

@@ -22,6 +22,11 @@ struct WebRequest {
   std::string Parameter(const char* name) const;
   // The IP address that it comes from.
   std::string Address() const;
+  // Only to poll. It hangs up when the client leaves, and when the server stops.
+  int Socket() const;
+  // For a response that may go on for hours. The connection ends with it, and no longer counts
+  // against the server's limits, so the handler must keep these under kMaxHttpStreams.
+  void MakeLasting() const;
 
   MHD_Connection* connection = nullptr;
   std::string method;  // HEAD is given as GET.

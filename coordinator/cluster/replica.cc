@@ -104,7 +104,9 @@ absl::Status Replica::SeedStore() {
     return seeded;
   }
   seed_pause_ = Duration();
-  WEIR_ASSIGN_OR_RETURN(store_, OpenReplicaStore(options_.folder));
+  WEIR_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, OpenReplicaStore(options_.folder));
+  const std::lock_guard lock(store_mutex_);
+  store_ = std::move(store);
   if (store_) Log(Level::kInfo, "the store is seeded");
   return absl::OkStatus();
 }
@@ -120,6 +122,7 @@ absl::Status Replica::StandBy() {
       WEIR_RETURN_IF_ERROR(KeepIfDiverged(*store_, options_.folder, *journal_));
       Log(Level::kWarn, "this replica is too far behind for the journal");
       purger_.reset();
+      const std::lock_guard lock(store_mutex_);
       store_.reset();
       break;
     }
@@ -239,6 +242,11 @@ void Replica::Housekeep(const std::stop_token& stop) {
     Meet(overview);
     if (const auto term = leadership(); term && overview.head) term->ExitIfStuck(*overview.head);
   }
+}
+
+std::optional<std::string> Replica::ReadMeta(std::string_view row) const {
+  const std::lock_guard lock(store_mutex_);
+  return store_ ? store_->Get(core::Table::kMeta, row) : std::nullopt;
 }
 
 absl::StatusOr<Endpoint> Replica::LeaderEndpoint() const {

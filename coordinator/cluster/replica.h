@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <thread>
 
 #include "common/settings.h"
@@ -55,6 +56,8 @@ class Replica {
   bool IsPeerKey(const std::string& key) const { return !key.empty() && key == peer_key(); }
   // For a standby that knows one.
   absl::StatusOr<Endpoint> LeaderEndpoint() const;
+  // From its own store, which may be behind, or not yet seeded.
+  std::optional<std::string> ReadMeta(std::string_view row) const;
 
   // The rest are for `serve`.
 
@@ -100,6 +103,7 @@ class Replica {
   std::atomic<bool> stopping_ = false;
   std::atomic<bool> in_outage_ = false;
 
+  mutable std::mutex store_mutex_;  // To replace `store_`, or to use it from another thread.
   mutable std::mutex mutex_;
   std::shared_ptr<Leadership> leadership_;  // Null unless it leads.
 

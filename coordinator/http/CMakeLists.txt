@@ -14,7 +14,8 @@ file(CONFIGURE OUTPUT assets.inc CONTENT "${embeds}")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
 set_source_files_properties(assets.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_library(weir_routes assets.cc download.cc metrics.cc reports.cc routes.cc standby.cc)
+add_library(weir_routes assets.cc callbacks.cc download.cc events.cc metrics.cc output_feed.cc
+                        output_streams.cc public.cc reports.cc routes.cc standby.cc)
 target_include_directories(weir_routes PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(weir_routes PUBLIC weir_api weir_net PRIVATE weir_client weir_grpc nlohmann_json::nlohmann_json)
 weir_optimize_less(weir_routes)

@@ -8,6 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "common/clock.h"
+#include "common/resources.h"
 #include "common/spec.h"
 #include "common/stall.h"
 #include "common/status.h"
@@ -36,14 +37,19 @@ template <typename Stats>
 struct ForEach {
   void Gauge(const char* name, const char* help, auto field) const {
     metrics.Gauge(name, help);
-    for (const Stats& each : all)
-      metrics.Add(ValueOf(std::invoke(field, each)), {{label, each.name()}});
+    AddSeries(field);
   }
 
   void Counter(const char* name, const char* help, auto field) const {
     metrics.Counter(name, help);
-    for (const Stats& each : all)
-      metrics.Add(ValueOf(std::invoke(field, each)), {{label, each.name()}});
+    AddSeries(field);
+  }
+
+  void AddSeries(auto field) const {
+    for (const Stats& each : all) {
+      const double value = ValueOf(std::invoke(field, each));
+      if (value != 0 || zeros) metrics.Add(value, {{label, each.name()}});
+    }
   }
 
   // Zeros are included, or a rate would miss the first of each.
@@ -71,6 +77,7 @@ struct ForEach {
   Metrics& metrics;
   const char* label;
   const RepeatedPtrField<Stats>& all;
+  bool zeros = true;
 };
 
 void AddPools(const ForEach<PoolStats>& pools) {
@@ -101,7 +108,11 @@ void AddTypes(const ForEach<TypeStats>& types) {
   types.Gauge("weir_type_scheduled", "Jobs that wait for a time.", &TypeStats::scheduled);
   types.Gauge("weir_type_queued", "Jobs that wait for permits, a worker or their key.",
               &TypeStats::queued);
-  types.Gauge("weir_type_waiting", "Jobs that wait for other jobs, or sleep.", &TypeStats::waiting);
+  types.Gauge("weir_type_waiting",
+              "Jobs that wait for other jobs, a signal or their turn, or sleep.",
+              &TypeStats::waiting);
+  types.Gauge("weir_type_blocked_sequences", "Sequences that a failed job of the type holds up.",
+              &TypeStats::blocked_sequences);
   types.Gauge("weir_type_running", "Jobs that are running.", &TypeStats::running);
   types.Gauge("weir_type_oldest_wait_seconds", "How long the oldest queued job has waited.",
               &TypeStats::oldest_wait);
@@ -143,6 +154,22 @@ void AddTypes(const ForEach<TypeStats>& types) {
                   &TypeStats::run_times);
 }
 
+// Most types use none of these, and then have no series.
+void AddSignalsAndOutput(Metrics& metrics, const v1::StatsResponse& stats) {
+  const ForEach<TypeStats> types{metrics, "type", stats.types(), /*zeros=*/false};
+  types.Gauge("weir_type_waiting_for_signal", "Waiting jobs that wait for a signal.",
+              &TypeStats::waiting_for_signal);
+  types.Gauge("weir_type_waiting_in_sequence", "Waiting jobs that wait for their turn.",
+              &TypeStats::waiting_in_sequence);
+  types.Counter("weir_signals_total", "Signals that jobs have been sent.", &TypeStats::signals);
+  types.Counter("weir_output_chunks_total", "Chunks that jobs have emitted.",
+                &TypeStats::output_chunks);
+  types.Counter("weir_output_bytes_total", "The size of those.", &TypeStats::output_bytes);
+  if (stats.output_readers() == 0) return;
+  metrics.Gauge("weir_output_readers", "Open streams that read a job's output.")
+      .Add(stats.output_readers());
+}
+
 void AddRevisions(Metrics& metrics, const RepeatedPtrField<TypeStats>& types) {
   metrics.Gauge("weir_type_newest_revision", "1 for the revision that the type's new jobs get.");
   for (const TypeStats& type : types) {
@@ -174,7 +201,7 @@ void AddResources(Metrics& metrics, const v1::StatsResponse& stats) {
   for (const v1::WorkerStats& worker : stats.workers()) {
     for (const Resource& each : worker.resources()) {
       if (each.state() != Resource::IN_USE && each.state() != Resource::IDLE) continue;
-      placed.emplace(each.name().substr(0, each.name().find(':')), worker.name());
+      placed.emplace(NameWithoutKey(each.name()), worker.name());
     }
   }
   metrics.Gauge("weir_resource_on_worker", "1 while the worker has it loaded, with any key.");
@@ -275,6 +302,7 @@ WebResponse MetricsOf(const Snapshot& snapshot) {
     AddTypes({metrics, "type", snapshot.stats->types()});
     AddTenants(metrics, *snapshot.stats, snapshot.coordinator.config());
     AddMemory(metrics, snapshot.stats->memory());
+    AddSignalsAndOutput(metrics, *snapshot.stats);
     AddRevisions(metrics, snapshot.stats->types());
     AddResources(metrics, *snapshot.stats);
     AddBlobs(metrics, snapshot.stats->blobs());

@@ -18,7 +18,10 @@
 #include "coordinator/cluster/replica.h"
 #include "coordinator/core/state/confinement.h"
 #include "coordinator/http/assets.h"
+#include "coordinator/http/callbacks.h"
 #include "coordinator/http/download.h"
+#include "coordinator/http/output_streams.h"
+#include "coordinator/http/public.h"
 #include "coordinator/http/reports.h"
 #include "coordinator/http/standby.h"
 
@@ -150,6 +153,7 @@ WebResponse Blob(api::CurrentTerm& current, const WebRequest& request) {
 }
 
 constexpr std::string_view kBlobRoute = "/blobs/JOB_ID/BLOB_ID";
+constexpr std::string_view kOutputRoute = "/jobs/ID/output";
 
 struct Route {
   std::string_view method;
@@ -169,12 +173,14 @@ constexpr auto kRoutes = std::to_array<Route>({
     {"GET", "/admin/health-detailed", api::kRead, Health},
     {"GET", "/api/v1/admin/health-detailed", api::kRead, Health},
     {"GET", kBlobRoute, api::kSubmit | api::kWork | api::kRead, Blob},
+    {"GET", kOutputRoute, OutputStreams::kRoles, nullptr},
 });
 
 absl::StatusOr<Route> Find(const std::string& path) {
   std::string_view listed = path;
   if (path.starts_with("/assets/")) listed = "/";
   if (path.starts_with("/blobs/")) listed = kBlobRoute;
+  if (path.starts_with("/jobs/") && path.ends_with("/output")) listed = kOutputRoute;
   const auto* route = std::ranges::find(kRoutes, listed, &Route::path);
   if (route != kRoutes.end()) return *route;
   const api::Method* method = api::FindMethod(path);
@@ -223,7 +229,8 @@ absl::Status Screen(const api::CurrentTerm& current, const ListenAddress& addres
   }
   WEIR_ASSIGN_OR_RETURN(const api::Access access,
                         current.keys.Authorize(KeyOf(request), route.roles));
-  if (route.handle == Rpc || route.handle == Blob) return absl::OkStatus();
+  if (route.handle == Rpc || route.path == kBlobRoute || route.path == kOutputRoute)
+    return absl::OkStatus();
   return core::CheckNotConfined(core::Caller{access.key}.confinement(), route.path);
 }
 
@@ -232,12 +239,20 @@ absl::Status Screen(const api::CurrentTerm& current, const ListenAddress& addres
 absl::StatusOr<std::unique_ptr<WebServer>> Serve(const ListenAddress& address, const TlsFiles& tls,
                                                  api::CurrentTerm& current) {
   const auto screen = [&current, address](const WebRequest& request) -> std::optional<WebResponse> {
+    if (request.path.starts_with(kCallbackPrefix)) return ScreenCallback(current, request);
+    if (request.path.starts_with(kOutputPrefix)) return ScreenMethod(request, "GET");
     const absl::Status status = Screen(current, address, request);
     if (status.ok()) return std::nullopt;
     return JsonResponse(status);
   };
-  const auto handle = [&current](const WebRequest& request) {
-    return Find(request.path)->handle(current, request);
+  const auto streams = std::make_shared<OutputStreams>(current);
+  const auto handle = [&current, streams](const WebRequest& request) {
+    if (request.path.starts_with(kCallbackPrefix)) return TakeCallback(current, request);
+    if (request.path.starts_with(kOutputPrefix)) return streams->OfLink(request);
+    const Route route = *Find(request.path);
+    if (route.path != kOutputRoute) return route.handle(current, request);
+    absl::StatusOr<WebResponse> response = streams->OfJob(request, KeyOf(request));
+    return response.ok() ? *std::move(response) : JsonResponse(response.status());
   };
   return WebServer::Start({address, tls, screen, handle});
 }

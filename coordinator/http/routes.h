@@ -8,7 +8,8 @@
 
 namespace weir::http {
 
-// Serves the probes, the metrics, the reports, the dashboard, and the RPCs that don't wait.
+// Serves the probes, the metrics, the reports, the dashboard, callbacks, jobs' output, and the RPCs
+// that don't wait.
 absl::StatusOr<std::unique_ptr<WebServer>> Serve(const ListenAddress& address, const TlsFiles& tls,
                                                  api::CurrentTerm& current);
 
