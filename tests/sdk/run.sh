@@ -14,9 +14,10 @@ npm test --silent | grep -v '^20'
 
 # These mostly wait for leases and slow links, so they run side by side.
 pids=()
-for suite in conformance_test\ {"Cpp ProtocolExample",Python,TypeScript} {connections,handlers}_test\ {Python,TypeScript}; do
+for suite in conformance_test\ {"Cpp ProtocolExample",Python,TypeScript} {connections,handlers}_test\ {Python,TypeScript} \
+  streams_test; do
   # shellcheck disable=SC2086 # It is a list.
-  /usr/bin/python3 -m tests.sdk.$suite >"$build/sdk-${#pids[@]}.log" 2>&1 &
+  PYTHONPATH=$PWD/sdk/python /usr/bin/python3 -m tests.sdk.$suite >"$build/sdk-${#pids[@]}.log" 2>&1 &
   pids+=($!)
 done
 failed=0

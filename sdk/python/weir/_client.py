@@ -13,7 +13,7 @@ from . import _tracing
 from ._codec import codec_for
 from ._connection import Connection, Endpoint, M
 from ._errors import Reject, SomeRefused
-from ._features import require_resources
+from ._features import require_resources, require_sequences
 from ._inbox import Inbox
 from ._info import Deletion, JobInfo, Progress, ScheduleInfo, info_of, schedule_info_of
 from ._job import current_job
@@ -403,6 +403,8 @@ class Client:
         for name, value in filter.items():
             if value is None or (name in _NEVER_EMPTY and not value):
                 raise ValueError(f"{name}: is {value!r}; leave it out to select all")
+        if "sequence" in filter:  # Nor must an older coordinator.
+            self._connection.patiently(lambda: require_sequences(self._connection))
         return fill(jobs.Filter(), filter, Filter)
 
 

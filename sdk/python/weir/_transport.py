@@ -34,6 +34,7 @@ logging.getLogger("hpack").setLevel(logging.INFO)
 Listener = Callable[["Rpc", bytes | WeirError], None]
 _News = list[tuple["Rpc", bytes | WeirError]]
 
+_UNIMPLEMENTED = 12
 _WINDOW = 1 << 30
 _CHUNK = 1 << 16
 # After so many seconds of silence it pings, and after so many more it gives up. A ping waits behind
@@ -105,6 +106,8 @@ class Rpc:
             return kind(f"{self.method} was answered with HTTP {http.decode()}, and not with gRPC")
         if code := int(status):
             message = unquote(trailers.get(b"grpc-message", b"").decode(errors="replace"))
+            if code == _UNIMPLEMENTED and not message:
+                message = f"the coordinator has no {self.method}, so it may need an upgrade"
             return error_for(code, message or f"{self.method} failed with gRPC status {code}")
         return StreamEnded("it has ended the stream") if self._response is None else self._response
 
