@@ -9,6 +9,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "coordinator/api/parse.h"
+#include "coordinator/api/signals.h"
 #include "coordinator/api/submissions.h"
 #include "coordinator/core/jobs/answer.h"
 #include "coordinator/core/jobs/view.h"
@@ -156,6 +157,8 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Jobs/Cancel", kSubmit, kQuick, To<core::CancelJobs, CheckCancel>},
     {"/weir.v1.Jobs/Retry", kSubmit, kQuick, To<core::RetryJobs>},
     {"/weir.v1.Jobs/Delete", kSubmit, kQuick, To<core::DeleteJobs, CheckDelete>},
+    {"/weir.v1.Jobs/SendSignal", kSubmit, kQuick, SendSignal},
+    {"/weir.v1.Jobs/GetOutputUrl", kSubmit | kRead, kQuick, GetOutputUrl},
     {"/weir.v1.Jobs/Wait", kSubmit | kRead, kWaits, To<core::WaitForJob>},
     {"/weir.v1.Jobs/Explain", kSubmit | kRead, kQuick, Explain},
     {"/weir.v1.Jobs/ListKeys", kSubmit | kRead, kQuick, To<core::ListKeys>},
@@ -168,6 +171,7 @@ constexpr auto kMethods = std::to_array<Method>({
     {"/weir.v1.Jobs/Count", kSubmit | kRead, kQuick, To<core::CountJobs>},
     // With a filter it needs what List does.
     {"/weir.v1.Jobs/Watch", kSubmit | kRead, kWatch},
+    {"/weir.v1.Jobs/ReadOutput", kSubmit | kWork | kRead, kReadOutput},
     {"/weir.v1.Workers/Work", kWork, kWorkStream},
     {"/weir.v1.Workers/Leave", kWork, kQuick, To<core::Leave>},
     {"/weir.v1.Workers/Save", kWork, kQuick, To<core::SaveProgress>},

@@ -5,13 +5,16 @@
 
 #include "coordinator/core/jobs/answer.h"
 #include "coordinator/core/jobs/place.h"
+#include "coordinator/core/jobs/turns.h"
 #include "coordinator/core/operating/cancel.h"
 #include "coordinator/core/operating/delete.h"
+#include "coordinator/core/operating/read_output.h"
 #include "coordinator/core/operating/start.h"
 #include "coordinator/core/operating/transfers.h"
 #include "coordinator/core/operating/watch.h"
 #include "coordinator/core/pipelines/children.h"
 #include "coordinator/core/pipelines/resume.h"
+#include "coordinator/core/pipelines/signals.h"
 #include "coordinator/core/remedies.h"
 #include "coordinator/core/report/confined_stats.h"
 #include "coordinator/core/report/stats.h"
@@ -19,6 +22,7 @@
 #include "coordinator/core/running/hold.h"
 #include "coordinator/core/running/lease.h"
 #include "coordinator/core/running/release.h"
+#include "coordinator/core/running/store_output.h"
 #include "coordinator/core/state/confinement.h"
 #include "coordinator/core/submitting/schedule.h"
 #include "coordinator/core/submitting/submit.h"
@@ -46,6 +50,7 @@ void SweepFinished(Context& c) {
     const Duration lifetime = Retention::Lifetime(settings, kind);
     for (const uint64_t id : due.job_ids()) {
       if (!c.deletions.Has(id)) c.jobs.Sweep(id, kind, lifetime);
+      if (c.outputs.Has(id) && !c.jobs.Exists(id)) c.outputs.Delete(id);
     }
     for (const uint64_t id : due.pipeline_ids()) {
       if (!c.jobs.Exists(id)) c.waits.Sweep(id);
@@ -105,6 +110,11 @@ bool MayCheckAbandoned(const Context& c) {
   return c.waits.HasUnchecked() && !c.waits.IsLettingGo() && NextUnwanted(c) > c.now();
 }
 
+// Or a job could start in the place of one that has just been cancelled with it.
+bool MayPassTurns(const Context& c) {
+  return c.jobs.sequences.HasDue() && NextUnwanted(c) > c.now();
+}
+
 struct Task {
   void (*run)(Context&);
   Time (*due)(const Context&) = nullptr;  // Without this, it runs in every round.
@@ -116,19 +126,22 @@ constexpr auto kTasks = std::to_array<Task>({
     {EndLeases, [](auto& c) { return c.workers.NextLeaseEnd(); }},
     {FireGrantTimers, [](auto& c) { return c.grants.timers.Next(); }},
     {FireJobTimers, [](auto& c) { return c.jobs.timers.Next(); }},
+    {StoreOutput, NextOutputToStore},
     {RunTicks, [](auto& c) { return c.stopping ? kNever : c.schedules.NextDeadline(); }},
 
     {ReleaseChildren, [](auto& c) { return NowIf(CanReleaseChildren(c)); }},
+    {EmptyMailboxes, [](auto& c) { return NowIf(c.signals.HasClosed()); }},
     {SpawnChildren, [](auto& c) { return NowIf(c.waits.HasUnlinked()); }},
     {BreakCycles, [](auto& c) { return NowIf(c.waits.cycles.HasWork()); }},
     {PassOnOutcomes, [](auto& c) { return NowIf(c.waits.HasFinished()); }},
-    {TimeOutWaits, [](auto& c) { return AfterOutcomes(c, c.waits.timers.Next()); }},
+    {TimeOutWaits, [](auto& c) { return c.signals.IsMoving() ? kNever : AfterOutcomes(c, c.waits.timers.Next()); }},
     {LetGoOfChildren, [](auto& c) { return AfterOutcomes(c, NowIf(c.waits.IsLettingGo())); }},
     {FollowSuperseded, [](auto& c) { return NowIf(!c.waiting_calls.to_follow.empty()); }},
     {CancelUnwanted, [](auto& c) { return AfterOutcomes(c, NextUnwanted(c)); }},
     {CheckAbandoned, [](auto& c) { return AfterOutcomes(c, NowIf(MayCheckAbandoned(c))); }},
     {RemoveDeleted, [](auto& c) { return AfterOutcomes(c, c.deletions.NextDeadline()); }},
     {PlaceJobsOfFreedKeys, [](auto& c) { return NowIf(c.waits.HasFreedKeys()); }},
+    {PassTurns, [](auto& c) { return NowIf(MayPassTurns(c)); }},
 
     {MoveToNewLanes, [](auto& c) { return NowIf(c.lanes.moved_up_to.has_value()); }},
     {[](auto& c) { c.pools.Advance(c.budget); }, [](auto& c) { return c.pools.NextDeadline(); }},
@@ -141,12 +154,14 @@ constexpr auto kTasks = std::to_array<Task>({
     {SubmitFailures, [](auto& c) { return NowIf(!c.failures.empty()); }},
     {WakeWatchers},
     {TellWatchers, [](auto& c) { return NowIf(c.watchers.woken() > 0); }},
+    {DropOutput, [](auto& c) { return NowIf(c.outputs.IsDropping()); }},
+    {AnswerReaders, [](auto& c) { return NowIf(c.readers.woken() > 0); }},
 
     {[](auto& c) { c.key_records.ListSome(); }, [](auto& c) { return NowIf(c.key_records.IsListing()); }},
     {[](auto& c) { c.audit_log.Sweep(); }, [](auto& c) { return c.audit_log.NextDeadline(); }},
     {[](auto& c) { c.requests.Sweep(); }, [](auto& c) { return c.requests.NextDeadline(); }},
     {[](auto& c) { c.waits.SweepSome(); }, [](auto& c) { return NowIf(c.waits.HasSwept()); }},
-    {SweepFinished, [](auto& c) { return AfterOutcomes(c, c.retention.NextDeadline()); }},
+    {SweepFinished, [](auto& c) { return c.outputs.IsDropping() ? kNever : AfterOutcomes(c, c.retention.NextDeadline()); }},
     {[](auto& c) { c.blobs.Sweep(); }, [](auto& c) { return c.blobs.NextDeadline(); }},
     {AnswerSweeper, [](auto& c) { return NowIf(c.blob_sweeper != 0 && c.blobs.HasDead()); }},
     {StepLongCalls, [](auto& c) { return NextLongCall(c); }},

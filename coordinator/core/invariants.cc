@@ -19,6 +19,8 @@ class Inspection {
     for (const auto& [id, job] : c_.jobs.all()) Check(*job);
     for (const auto& [token, grant] : c_.grants.all()) Check(*grant);
     for (const auto& [id, wait] : c_.waits.live()) Check(*wait);
+    for (const auto& [id, size] : c_.signals.mailboxes()) CheckMailbox(id, size);
+    for (const auto& [name, sequence] : c_.jobs.sequences.all()) Check(*sequence);
     for (const auto& [instance, worker] : c_.workers.all()) Check(*worker);
     for (const auto& [name, type] : c_.types.all()) Check(*type);
     for (const auto& [name, pool] : c_.pools.all()) Check(*pool);
@@ -34,6 +36,7 @@ class Inspection {
       for (const Route::Part& part : route->Parts()) scheduled += part.tickets;
     }
     Expect(scheduled == tickets_, "the scheduler", "", "has only ready jobs' and holders' tickets");
+    Expect(c_.jobs.sequences.jobs() == in_sequences_, "Sequences", "", "has only unfinished jobs");
     Expect(c_.keys.size() == keys_, "Keys", "", "has only the keys that are in use");
     Expect(c_.permits.size() == holding_, "Permits", "", "has only those of grants");
     Expect(c_.slots.retries() == retries_, "Slots", "", "remembers only unfinished jobs");
@@ -84,7 +87,13 @@ class Inspection {
     retries_ += c_.slots.IsRetry(job.id()) ? 1 : 0;
     keys_ += key.grant == nullptr ? 1 : 0;
     if (job.State() == v1::Job::QUEUED) CountQueued(lane);
-    expect((stage == Stage::kWaiting) == (c_.waits.OpenOf(job.id()) != nullptr),
+    const Wait* wait = c_.waits.OpenOf(job.id());
+    const bool in_line = job.progress().in_sequence && !c_.jobs.sequences.HasTurn(job.id());
+    in_sequences_ += job.progress().in_sequence ? 1 : 0;
+    expect((stage == Stage::kInLine) == in_line, "is in line exactly until its turn");
+    expect(in_line ? wait == nullptr || wait->number() == 0 : !job.progress().reopens,
+           "has children only in its turn");
+    expect(in_line || (stage == Stage::kWaiting) == (wait != nullptr),
            "is waiting exactly while it has an open wait");
     const BatchGroup* group = Lanes::BatchGroupOf(job.needs());
     expect(
@@ -131,12 +140,29 @@ class Inspection {
     }
     expect(key.waiting == &job, "is its key's waiting job");
     if (stage == Stage::kGathering) return expect(job.timer.due() != kNever, "will stop gathering");
-    expect(stage == Stage::kScheduled || stage == Stage::kWaiting ||
+    expect(stage == Stage::kScheduled || job.State() == v1::Job::WAITING ||
                (key.grant != nullptr || JobAheadOf(c_, job) != 0) == (stage == Stage::kBehindKey),
            "is behind its key exactly while a grant or another job holds that");
     const Time start_at = stage == Stage::kScheduled ? job.progress().StartAt() : kNever;
     expect(job.timer.due() == std::min(start_at, job.progress().ExpiresAt()),
            "has a timer for its start or its expiry");
+  }
+
+  void Check(const Sequence& sequence) {
+    const auto expect = [&](bool holds, const char* rule) {
+      Expect(holds, "the sequence of job", sequence.HeldBy(), rule);
+    };
+    const uint64_t stopping = sequence.stopping();
+    const bool held = stopping != 0 || sequence.Blocker() != 0;
+    expect(sequence.Turn() == 0 || !held, "gives the turn only to a job with nothing ahead of it");
+    if (c_.jobs.sequences.HasDue()) return;
+    expect(sequence.Turn() != 0 || held, "is in memory only while some job has it");
+    expect(stopping == 0 || c_.grants.IsStopping(stopping) || c_.waits.HasLive(stopping),
+           "waits only for work that may go on");
+    if (sequence.Blocker() == 0) return;
+    const std::optional<FinishedJob> blocker = c_.jobs.Finished(sequence.Blocker());
+    expect(blocker && blocker->state() == v1::Job::FAILED && blocker->progress.in_sequence,
+           "is blocked only by a failed job that has kept its place");
   }
 
   void Check(const Grant& grant) {
@@ -197,16 +223,36 @@ class Inspection {
       Expect(holds, "the wait of job", wait.job_id(), rule);
     };
     expect(!wait.IsOpen() || c_.jobs.Find(wait.job_id()) != nullptr, "ends with its job");
+    if (const Job* job = c_.jobs.Find(wait.job_id()); job && wait.IsOpen() && wait.IsForSignal())
+      ++waiting_for_signal_[&job->type()];
     if (c_.waits.HasWork()) return;
     const bool held = c_.waits.held.TypeAwaitedBy(wait.job_id()) != nullptr;
-    expect(!wait.IsOpen() || wait.IsLinked() != held, "is either linked or held");
+    expect(!wait.IsOpen() || wait.IsForSignal() || wait.IsLinked() != held,
+           "is either linked or held");
+    if (wait.IsOpen() && wait.IsForSignal() && !c_.signals.IsMovingTo(wait.job_id())) {
+      const auto queued = c_.signals.QueuedFor(wait.job_id(), SIZE_MAX);
+      expect(std::ranges::count(queued, wait.record().signal(), &Signals::Queued::name) == 0,
+             "has taken any signal that is queued for it");
+    }
     expect(!wait.IsOpen() || wait.left() > 0 || wait.timer.due() != kNever, "is for something");
     for (const uint64_t child : wait.pending()) {
       expect(child == 0 || c_.jobs.Find(child) != nullptr, "has had every outcome that there is");
     }
   }
 
+  void CheckMailbox(uint64_t id, const Signals::Size& size) {
+    if (c_.signals.IsClosed(id) || c_.signals.IsMovingTo(id)) return;
+    const std::optional<FinishedJob> job = c_.jobs.Finished(id);
+    Expect(job ? KindOfJob(job->state()) != Retention::Kind::kSucceeded : c_.jobs.Exists(id),
+           "the mailbox of job", id, "goes once that can never run again");
+    uint64_t signals = 0;
+    for (const Signals::Queued& each : c_.signals.QueuedFor(id, SIZE_MAX)) signals += each.count;
+    Expect(signals == size.signals, "the mailbox of job", id, "counts its signals");
+  }
+
   void Check(const Type& type) {
+    Expect(type.waiting_for_signal == waiting_for_signal_[&type], "type", type.name(),
+           "counts its jobs that wait for signals");
     Expect(type.sharing == sharing_[&type], "type", type.name(), "counts who shares a slot");
     Expect(type.with_shared_keys == with_shared_keys_[&type], "type", type.name(),
            "counts its tenants' jobs with shared keys");
@@ -244,11 +290,13 @@ class Inspection {
   absl::Status broken_;
   // What the parts' own totals should be. The last two are by pool and by bucket.
   size_t tickets_ = 0;
+  size_t in_sequences_ = 0;
   size_t keys_ = 0;
   size_t holding_ = 0;
   size_t retries_ = 0;
   size_t logs_ = 0;
   std::map<const Type*, uint64_t> sharing_;
+  std::map<const Type*, uint64_t> waiting_for_signal_;
   std::map<const Type*, uint64_t> with_shared_keys_;
   std::map<std::pair<const Type*, Stage>, uint64_t> stages_;
   std::map<const Tenant*, uint64_t> unfinished_;

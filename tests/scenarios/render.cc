@@ -122,6 +122,9 @@ std::string Render(const v1::Job& job) {
          Option("payload", job.spec().json() + job.spec().raw() + Reference(job.spec().blob())) +
          Option("priority", job.spec().priority()) + Option("attempts", job.attempts()) +
          Option("worker", job.worker()) + ResultIn(job) + (job.run_alone() ? " alone" : "") +
+         Option("signal", job.awaited_signal()) +
+         Option("behind", static_cast<int64_t>(job.behind())) +
+         (job.blocks_sequence() ? " blocks" : "") +
          Option("by", static_cast<int64_t>(job.superseded_by())) +
          (errors.empty() ? "" : fmt::format(" errors=[{}]", fmt::join(errors, ", ")));
 }
@@ -133,8 +136,8 @@ std::string Render(const v1::Outcomes& outcomes) {
     each.push_back(fmt::format("{} {}{}{}", outcome.job_id(), Name(outcome.state()),
                                ResultIn(outcome), Option("error", outcome.error())));
   }
-  return fmt::format("outcomes=[{}]{}", fmt::join(each, ", "),
-                     outcomes.timed_out() ? " timed out" : "");
+  return fmt::format("{}=[{}]{}", outcomes.signal().empty() ? "outcomes" : outcomes.signal(),
+                     fmt::join(each, ", "), outcomes.timed_out() ? " timed out" : "");
 }
 
 std::string Render(const v1::Schedule& schedule) {
@@ -157,6 +160,10 @@ std::string Render(const v1::PoolStats& pool) {
 std::string Render(const v1::TypeStats& type) {
   return type.name() + Option("scheduled", static_cast<int64_t>(type.scheduled())) +
          Option("waiting", static_cast<int64_t>(type.waiting())) +
+         Option("in_sequence", static_cast<int64_t>(type.waiting_in_sequence())) +
+         Option("blocks", static_cast<int64_t>(type.blocked_sequences())) +
+         Option("for_signal", static_cast<int64_t>(type.waiting_for_signal())) +
+         Option("signals", static_cast<int64_t>(type.signals())) +
          Option("queued", static_cast<int64_t>(type.queued())) +
          Option("running", static_cast<int64_t>(type.running())) +
          Option("oversized", static_cast<int64_t>(type.oversized())) +
@@ -207,8 +214,9 @@ std::string Render(const v1::ResourceStats& resource) {
 
 std::string Render(const v1::Suggestion& suggestion) {
   return fmt::format(
-      "{} pools={} types={} waiting={}{}", v1::Suggestion::Cause_Name(suggestion.cause()),
+      "{} pools={} types={} waiting={}{}{}", v1::Suggestion::Cause_Name(suggestion.cause()),
       fmt::join(suggestion.pools(), ","), fmt::join(suggestion.types(), ","), suggestion.waiting(),
+      Option("job", static_cast<int64_t>(suggestion.job_id())),
       suggestion.has_backlog_time() ? " for " + FormatDuration(FromProto(suggestion.backlog_time()))
                                     : "");
 }

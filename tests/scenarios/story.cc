@@ -35,7 +35,7 @@ std::string Story::Run(std::string_view command) {
   } else if (RunConfig(verb, words) || RunMachine(verb, words) || RunClient(verb, words) ||
              RunWorker(verb, words) || RunAck(verb, words) || RunAdmin(verb, words) ||
              RunPipeline(verb, words) || RunSchedule(verb, words) || RunTeams(verb, words) ||
-             RunBlobs(verb, words)) {
+             RunBlobs(verb, words) || RunSignals(verb, words)) {
     words.CheckAllUsed();
   } else {
     throw std::runtime_error("unknown command " + verb);

@@ -53,6 +53,9 @@ class Story {
   bool RunPipeline(const std::string& verb, Words& words);
   bool RunSchedule(const std::string& verb, Words& words);
 
+  // In story_signals.cc.
+  bool RunSignals(const std::string& verb, Words& words);
+
   // In story_blobs.cc.
   bool RunBlobs(const std::string& verb, Words& words);
   // As `upload NAME` gives it.
@@ -78,6 +81,7 @@ class Story {
   std::map<core::CallId, std::string> callers_;
   std::string start_token_;  // Of the last count.
   std::map<std::string, std::string> cursors_;
+  std::map<std::string, std::string> url_tokens_;
   std::string delete_token_;       // Of the last page of a deletion.
   store::BlobRecords dead_blobs_;  // As the sweeper last heard.
   Events reply_;

@@ -21,6 +21,7 @@ bool Story::RunPipeline(const std::string& verb, Words& words) {
     ack.set_token(token);
     ack.set_ending(v1::Attempt::WAITING);
     v1::Children& wait = *ack.mutable_wait();
+    wait.set_signal(words.Text("signal"));
     wait.set_staged(words.Number("staged"));
     if (const auto checkpoint = words.Take("checkpoint")) wait.set_checkpoint(*checkpoint);
     if (const auto within = words.Length("within")) *wait.mutable_timeout() = ToProto(*within);

@@ -22,8 +22,14 @@ void DescribeUnfinished(const Context& c, const Job& job, v1::Job& out) {
   DescribeProgress(c, job.progress(), out);
   out.set_state(job.State());
   out.set_run_alone(job.progress().alone);
+  if (const Wait* wait = c.waits.OpenOf(job.id()); wait != nullptr && wait->IsForSignal())
+    out.set_awaited_signal(wait->record().signal());
   if (job.stage() == Stage::kScheduled) {
     *out.mutable_start_at() = ToProto(c.meta.ToWall(job.progress().StartAt()));
+  }
+  if (job.stage() == Stage::kInLine) {
+    const uint64_t ahead = c.jobs.sequences.Of(job.id()).HeldBy();
+    out.set_behind(ahead == job.id() ? 0 : ahead);
   }
   if (!job.IsRunning()) return;
   out.set_attempts(job.progress().attempts + 1);
@@ -40,13 +46,15 @@ void DescribeFinished(const Context& c, const FinishedJob& job, const store::His
   if (!job.record.revision().empty()) out.set_revision(job.record.revision());
   if (job.record.has_result_blob()) *out.mutable_result_blob() = job.record.result_blob();
   if (out.state() != v1::Job::FAILED && out.state() != v1::Job::CANCELLED) return;
+  out.set_blocks_sequence(job.progress.in_sequence);
   const TypeSettings settings = SettingsOfType(*c.config, out.spec().type());
-  if (settings.on_duplicate != v1::TypeConfig::REPLACE) return;
+  if (settings.on_duplicate != v1::TypeConfig::REPLACE || job.progress.keyless) return;
   const std::string name = KeyNameUnder(*c.config, out.spec());
   uint64_t newer = c.key_records.NewestJobOf(settings, name);
   if (newer == out.id()) return;
   if (newer == 0 && c.key_records.NewestJobOf(settings, SharedKeyName(name)) == out.id()) return;
   if (newer == 0) newer = history.replaced_by();
+  if (newer == 0 && out.blocks_sequence()) return;  // It has outlasted its key's record.
   out.set_replaced_by(c.jobs.Exists(newer) ? newer : 0);
 }
 

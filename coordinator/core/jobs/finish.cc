@@ -6,6 +6,7 @@
 #include "coordinator/core/jobs/demand.h"
 #include "coordinator/core/jobs/failure.h"
 #include "coordinator/core/jobs/place.h"
+#include "coordinator/core/jobs/turns.h"
 
 namespace weir::core {
 namespace {
@@ -27,6 +28,7 @@ void Finish(Context& c, Job& job, const Progress& progress, Verdict verdict) {
   const bool failed = verdict.state == v1::Job::FAILED;
   Type& type = job.type();
   c.budget.Visit(failed ? kVisitsForLogLine : 1);
+  if (progress.in_sequence) KeepTurnWhileStopping(c, job, verdict.state);
   if (!job.IsRunning()) c.keys.ClearWaiting(job.key());
   SetStage(c, job, Stage::kUnplaced);
   if (progress.remembered) {
@@ -48,6 +50,7 @@ void Finish(Context& c, Job& job, const Progress& progress, Verdict verdict) {
   Job* follow_up = progress.has_follow_up ? c.keys.Of(FollowUpKey(id)).waiting : nullptr;
   const Digest key = job.key();
   const bool by_tenant = progress.by_tenant;
+  c.waits.BeforeFinish(job);
   c.waits.OnFinish(id, key, c.jobs.Finish(job, progress, std::move(verdict)));
   if (follow_up != nullptr) TakeOverKey(c, *follow_up, key, by_tenant, superseded_by);
   if (reported) NoteFailure(c, id);

@@ -39,7 +39,7 @@ void DeleteUnfinished(Context& c, Job& job, Batches batches) {
   ForgetKey(c, id, type.name(), type.settings().cooldown > Duration::zero());
   ++type.tally.deleted;
   if (job.IsRunning() || job.progress().InPipeline() || IsAtWork(c, id)) {
-    CancelByHand(c, {}, job);
+    CancelByHand(c, {}, id);
     return c.deletions.Add(id, batches);
   }
   Finish(c, job, job.progress(),
@@ -55,6 +55,7 @@ void DeleteFinished(Context& c, uint64_t id, const FinishedJob& job, Batches bat
     ++type->second->tally.deleted;
   if (job.progress.InPipeline() || IsAtWork(c, id)) return c.deletions.Add(id, batches);
   c.jobs.Delete(id, job.state());
+  c.outputs.Delete(id);
 }
 
 void Delete(Context& c, uint64_t id, Batches batches) {
@@ -134,7 +135,8 @@ class LastPage {
       return c.now();
     }
     response_.set_stopping(c.deletions.LeftOf(batch_));
-    if (response_.stopping() > 0 || c.waits.HasSwept() || c.blobs.IsReleasing()) {
+    if (response_.stopping() > 0 || c.waits.HasSwept() || c.outputs.IsDropping() ||
+        c.signals.HasClosed() || c.blobs.IsReleasing()) {
       if (c.now() < answer_by_) return c.now() + kLookAgainAfter / 5;
       response_.set_next_page_token(fmt::format("0.{}", batch_));
     }
@@ -219,6 +221,7 @@ absl::StatusOr<uint64_t> DeletePage(Context& c, const Caller& caller,
   // The audit log must not keep what was to be erased.
   v1::Filter shown = request.filter();
   if (!shown.key().empty()) shown.set_key("***");
+  if (!shown.sequence().empty()) shown.set_sequence("***");
   if (!shown.text().empty()) shown.set_text("***");
   AuditPage(c, caller, "delete", shown, count, carries_on);
   return count;
@@ -268,6 +271,7 @@ void RemoveDeleted(Context& c) {
     const FinishedJob job = c.jobs.Finished(id).value();
     if (!DeleteChildren(c, id, job.progress.waits)) return;
     c.jobs.Delete(id, job.state());
+    c.outputs.Delete(id);
     if (job.progress.InPipeline()) c.waits.Sweep(id);
     c.deletions.Done();
   }

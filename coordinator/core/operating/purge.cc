@@ -29,7 +29,9 @@ class Purge {
         give_up_at_ = c.now() + kWaitForDeadBlobs;
         return GoOn(c, c.blobs.PurgeSome(row_, blobs_));
       default:
-        if (c.blobs.HasDead() && c.now() < give_up_at_) return c.now() + kPurgePollsEvery;
+        if (c.outputs.IsDropping()) return c.now() + kPurgePollsEvery;
+        if ((c.blobs.HasDead() || c.signals.HasClosed()) && c.now() < give_up_at_)
+          return c.now() + kPurgePollsEvery;
         c.meta.AskForPurge();
         c.out.Reply(call_, Remains(c));
         return kNever;

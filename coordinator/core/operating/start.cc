@@ -81,6 +81,8 @@ absl::Status Load(Context& c, Now now, const JournalTime& journal) {
   c.revisions.Load();
   c.blobs.Load();
   c.deletions.Load();
+  c.outputs.Load();
+  c.signals.Load();
   c.overrides.VisitKeys([&](const std::string& pool, const std::string& key, const auto& own) {
     c.pools.Set(pool, key, SettingsOfKey(own));
   });

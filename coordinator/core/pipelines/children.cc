@@ -8,6 +8,7 @@
 #include "coordinator/core/jobs/place.h"
 #include "coordinator/core/jobs/view.h"
 #include "coordinator/core/pipelines/resume.h"
+#include "coordinator/core/pipelines/signals.h"
 #include "coordinator/core/submitting/intake.h"
 #include "coordinator/core/submitting/submit.h"
 
@@ -296,6 +297,9 @@ absl::StatusOr<v1::SaveResponse> SaveProgress(Context& c, const Caller& caller,
   if (!TakeRoom(c, request.checkpoint().size() + part.ByteSizeLong())) {
     return absl::ResourceExhaustedError("the coordinator's disk has no room; retry later");
   }
+  if (request.has_checkpoint())
+    WEIR_RETURN_IF_ERROR(
+        c.outputs.Keep(grant->FirstJobId(), {grant->token(), request.keep_output()}));
   HoldPayloads(c, grant->FirstJobId(), part);
   if (request.has_checkpoint()) {
     Job& job = *c.jobs.Find(grant->FirstJobId());
@@ -321,6 +325,10 @@ absl::StatusOr<v1::SaveResponse> SaveProgress(Context& c, const Caller& caller,
 void AwaitChildren(Context& c, const Grant& grant, WaitId id, v1::Children& children) {
   store::WaitRecord terms;
   terms.set_size(grant.saves().children + children.jobs_size());
+  if (!children.signal().empty()) {
+    terms.set_size(1);
+    terms.set_signal(children.signal());
+  }
   terms.set_token(grant.token());
   if (const v1::Confinement& key = grant.worker()->connection().caller.confinement();
       IsConfined(key))
@@ -340,7 +348,7 @@ void SpawnChildren(Context& c) {
   while (c.budget.Step()) {
     Wait* wait = c.waits.NextToLink();
     if (wait == nullptr) return;
-    Linker(c, *wait).Run();
+    wait->IsForSignal() ? void(TakeSignal(c, *wait)) : Linker(c, *wait).Run();
   }
 }
 

@@ -7,6 +7,7 @@ v1::Outcomes HeadOf(uint32_t number, const store::WaitRecord& wait) {
   outcomes.set_wait(number);
   outcomes.set_size(wait.size());
   outcomes.set_timed_out(wait.timed_out());
+  if (!wait.signal().empty()) outcomes.set_signal(wait.signal());
   return outcomes;
 }
 
@@ -15,7 +16,7 @@ v1::Outcome OutcomeAt(const Context& c, const store::WaitRecord& wait, bool open
   store::Link link = c.waits.ReadLink(wait, position);
   v1::Outcome outcome;
   outcome.set_position(position);
-  outcome.set_job_id(link.job_id());
+  if (wait.signal().empty()) outcome.set_job_id(link.job_id());
   if (IsFinished(link.state())) {
     outcome.set_state(link.state());
     outcome.set_resend(link.state() == v1::Job::CANCELLED && link.job_id() == 0);
@@ -28,7 +29,8 @@ v1::Outcome OutcomeAt(const Context& c, const store::WaitRecord& wait, bool open
     outcome.set_state(child == nullptr ? v1::Job::QUEUED : child->State());
   } else {
     outcome.set_state(v1::Job::CANCELLED);
-    outcome.set_error("it had not finished when the wait ended");
+    outcome.set_error(wait.signal().empty() ? "it had not finished when the wait ended"
+                                            : "no signal had come when the wait ended");
   }
   return outcome;
 }

@@ -7,6 +7,7 @@
 #include "coordinator/core/jobs/demand.h"
 #include "coordinator/core/jobs/finish.h"
 #include "coordinator/core/jobs/place.h"
+#include "coordinator/core/pipelines/signals.h"
 
 namespace weir::core {
 namespace {
@@ -90,7 +91,9 @@ void BreakCycles(Context& c) {
 
 void TimeOutWaits(Context& c) {
   while (c.waits.timers.Next() <= c.now() && c.budget.Step()) {
-    Resume(c, *c.waits.timers.PopDue(c.now()), /*timed_out=*/true);
+    Wait& wait = *c.waits.timers.PopDue(c.now());
+    // A short wait may be due before it has looked for a signal that came earlier.
+    if (!wait.IsForSignal() || !TakeSignal(c, wait)) Resume(c, wait, /*timed_out=*/true);
   }
 }
 

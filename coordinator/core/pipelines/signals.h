@@ -1,8 +1,6 @@
 // Signals reach the waits that are for them, or queue until there is one.
 #pragma once
 
-#include <string>
-
 #include "coordinator/core/state/context.h"
 
 namespace weir::core {

@@ -96,7 +96,9 @@ void AddPoolsForTenants(const Context& c, const v1::Confinement& key,
 void Add(const Account& account, v1::TypeStats& type) {
   type.set_scheduled(type.scheduled() + account.Count(Stage::kScheduled));
   type.set_queued(type.queued() + account.Queued());
-  type.set_waiting(type.waiting() + account.Count(Stage::kWaiting));
+  type.set_waiting(type.waiting() + account.Waiting());
+  type.set_waiting_in_sequence(type.waiting_in_sequence() + account.Count(Stage::kInLine));
+  type.set_waiting_for_signal(type.waiting_for_signal() + account.waiting_for_signal);
   type.set_running(type.running() + account.Count(Stage::kRunning));
   AddCounts(account.submissions, *v1::Answer::Outcome_descriptor(), *type.mutable_submissions());
   AddCounts(account.finished, *v1::Job::State_descriptor(), *type.mutable_finished());

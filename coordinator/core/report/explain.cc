@@ -11,6 +11,7 @@
 #include "coordinator/core/jobs/view.h"
 #include "coordinator/core/report/backlog.h"
 #include "coordinator/core/report/explain_resources.h"
+#include "coordinator/core/report/explain_sequence.h"
 #include "coordinator/core/report/holdings.h"
 #include "coordinator/core/report/when.h"
 #include "coordinator/core/running/early.h"
@@ -249,6 +250,11 @@ std::string ExplainRunning(const Context& c, const Job& job, const Grant& grant)
 
 std::string ExplainWait(const Context& c, const Wait& wait) {
   const store::WaitRecord& record = wait.record();
+  if (wait.IsForSignal()) {
+    return fmt::format(
+        "waiting for the signal \"{0}\"{1}; send it with `weir signal {2} {0}`", record.signal(),
+        record.has_timeout() ? ", until " + When(c, wait.timer.due()) : "", wait.job_id());
+  }
   if (record.size() == 0 && record.has_timeout())
     return "asleep until " + When(c, wait.timer.due());
   if (wait.number() == 0)
@@ -258,6 +264,18 @@ std::string ExplainWait(const Context& c, const Wait& wait) {
                          ? "its child"
                          : fmt::format("{} of its {} children", wait.left(), record.size()),
                      record.has_timeout() ? ", until " + When(c, wait.timer.due()) : "");
+}
+
+// A signal with a misspelt name stays here.
+void ExplainQueuedSignals(const Context& c, uint64_t id, Reasons& reasons) {
+  std::vector<std::string> names;
+  for (const auto& [name, count] : c.signals.QueuedFor(id, kMaxShown + 1)) {
+    names.push_back(count == 1 ? Quote(name) : fmt::format("{} ({} times)", Quote(name), count));
+  }
+  if (names.empty()) return;
+  if (names.size() > kMaxShown) names.back() = "and more";
+  reasons.push_back(fmt::format("it has been sent signals that it has not waited for: {}",
+                                fmt::join(names, ", ")));
 }
 
 // The child that best shows what holds a wait up: one that is not running, if any is near the
@@ -284,6 +302,7 @@ Reasons ExplainUnfinished(const Context& c, const v1::Confinement& key, const Jo
     if (grant.terms().loading) reasons.push_back(ExplainLoading(c, grant));
     return reasons;
   }
+  if (job.stage() == Stage::kInLine) return {ExplainTurn(c, key, job)};
   if (const Wait* wait = c.waits.OpenOf(job.id())) {
     reasons.push_back(ExplainWait(c, *wait));
     if (const std::string* type = c.waits.held.TypeAwaitedBy(job.id())) {
@@ -301,21 +320,26 @@ Reasons ExplainUnfinished(const Context& c, const v1::Confinement& key, const Jo
   return reasons;
 }
 
-// Follows waits down to a job that has none.
+// Follows waits down to a job that has none, and from there to the job whose turn it is.
 void ExplainBelow(const Context& c, const v1::Confinement& key, const Job& top, Reasons& reasons) {
   const Job* job = &top;
   size_t levels = 0;
-  for (const Wait* wait = nullptr; (wait = c.waits.OpenOf(job->id())) != nullptr; ++levels) {
+  for (const Wait* wait = nullptr;
+       job->stage() == Stage::kWaiting && (wait = c.waits.OpenOf(job->id())) != nullptr; ++levels) {
     const Job* child = Laggard(c, key, *wait);
     if (child == nullptr) break;
     job = child;
   }
-  if (levels == 0) return;
-  for (const std::string& reason : ExplainUnfinished(c, key, *job)) {
-    reasons.push_back(fmt::format("job {} ({}{}): {}", job->id(), job->type().name(),
-                                  levels > 1 ? fmt::format(", {} levels down", levels) : "",
-                                  reason));
-  }
+  const auto add = [&](const Job& other, const std::string& note) {
+    for (const std::string& reason : ExplainUnfinished(c, key, other)) {
+      reasons.push_back(
+          fmt::format("job {} ({}{}): {}", other.id(), other.type().name(), note, reason));
+    }
+  };
+  if (levels > 0) add(*job, levels > 1 ? fmt::format(", {} levels down", levels) : "");
+  if (job->stage() != Stage::kInLine) return;
+  const Job* first = c.jobs.Find(c.jobs.sequences.Of(job->id()).Turn());
+  if (first != nullptr && Owns(key, *first)) add(*first, "");
 }
 
 std::string ExplainFinished(const v1::Job& job) {
@@ -345,6 +369,7 @@ absl::StatusOr<v1::ExplainResponse> Explain(const Context& c, const v1::Confinem
   const Job* job = c.jobs.Find(request.id());
   if (job == nullptr) {
     reasons.push_back(ExplainFinished(described));
+    if (described.blocks_sequence()) reasons.push_back(ExplainBlocker(described));
     if (c.deletions.Has(request.id())) {
       reasons.emplace_back(
           "it is being deleted, and goes when its work and its children's has ended");
@@ -380,6 +405,10 @@ absl::StatusOr<v1::ExplainResponse> Explain(const Context& c, const v1::Confinem
     if (progress.deadline_at != kNever) {
       reasons.push_back("expires unless it finishes by " + When(c, progress.deadline_at));
     }
+  }
+  if (owned) ExplainQueuedSignals(c, request.id(), reasons);
+  if (owned && c.outputs.Has(request.id())) {
+    reasons.push_back(fmt::format("it has output; read that with `weir output {}`", request.id()));
   }
   if (const std::optional<Redirect> redirect = c.jobs.RedirectOf(request.id()); redirect && owned) {
     reasons.push_back("it was redirected to " + Escape(redirect->to.host()));

@@ -93,7 +93,9 @@ v1::TypeStats StatsOf(const Context& c, const Type& type, const Queue& queue,
   stats.set_name(type.name());
   stats.set_scheduled(type.Count(Stage::kScheduled));
   stats.set_queued(type.Queued());
-  stats.set_waiting(type.Count(Stage::kWaiting));
+  stats.set_waiting(type.Waiting());
+  stats.set_waiting_in_sequence(type.Count(Stage::kInLine));
+  stats.set_blocked_sequences(c.jobs.sequences.BlockedBy(type).size());
   stats.set_running(type.Count(Stage::kRunning));
   stats.set_workers(staffing.workers);
   stats.set_benched_workers(staffing.benched);
@@ -109,6 +111,10 @@ v1::TypeStats StatsOf(const Context& c, const Type& type, const Queue& queue,
   stats.set_alone_grants(tally.alone_grants);
   stats.set_claims_added(tally.claims_added);
   stats.set_deleted(tally.deleted);
+  stats.set_output_chunks(tally.output_chunks);
+  stats.set_output_bytes(tally.output_bytes);
+  stats.set_signals(tally.signals);
+  stats.set_waiting_for_signal(type.waiting_for_signal);
   stats.set_revision(c.revisions.Newest({type.name(), ""}));
   for (const auto& [revision, workers] : c.revisions.WorkersOf({type.name(), ""}))
     (*stats.mutable_revision_workers())[revision] = workers;
@@ -236,6 +242,7 @@ v1::StatsResponse StatsOf(const Context& c, const std::vector<Backlog>& backlogs
   AddStuck(c, response);
   *response.mutable_blobs() = c.blobs.Stats();
   response.set_deleting(c.deletions.size());
+  response.set_output_readers(c.readers.size());
   v1::MemoryStats& memory = *response.mutable_memory();
   memory.set_used_bytes(c.memory.used);
   memory.set_limit_bytes(c.MemoryLimit());

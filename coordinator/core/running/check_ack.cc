@@ -1,6 +1,7 @@
 #include "coordinator/core/running/check_ack.h"
 
 #include "common/ack.h"
+#include "common/spec.h"
 #include "common/text.h"
 #include "coordinator/core/pipelines/children.h"
 
@@ -19,9 +20,17 @@ bool IsForWorkers(Ending ending) {
          ending != Attempt::EXPIRED && ending != Attempt::BLOCKED;
 }
 
+absl::Status CheckAwaitedSignal(const Grant& grant, const v1::Children& wait) {
+  if (wait.signal().empty()) return absl::OkStatus();
+  if (!wait.jobs().empty() || grant.saves().children > 0)
+    return Invalid("wait.signal: a wait is for a signal or for children, and not both");
+  return At("wait.signal", CheckName(wait.signal()));
+}
+
 void CheckWait(const Context& c, const Grant& grant, v1::Ack& ack) {
   const v1::Children& wait = ack.wait();
   absl::Status status = CheckPart(grant, wait);
+  status.Update(CheckAwaitedSignal(grant, wait));
   if (status.ok())
     status =
         CheckBlobs(c, grant.worker()->connection().caller, grant, wait, wait.checkpoint_blobs());

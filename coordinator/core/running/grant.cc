@@ -1,10 +1,12 @@
 #include "coordinator/core/running/grant.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "common/limits.h"
 #include "coordinator/core/jobs/finish.h"
 #include "coordinator/core/jobs/place.h"
+#include "coordinator/core/jobs/urls.h"
 #include "coordinator/core/pipelines/outcomes.h"
 #include "coordinator/core/running/batch.h"
 #include "coordinator/core/running/early.h"
@@ -55,6 +57,8 @@ Granted StartJob(Context& c, Grant& grant, Job& job) {
   }
   granted.redirectable = type.settings().redirectable;
   if (job.progress().redirected) granted.redirect = c.jobs.RedirectOf(job.id()).value().to;
+  if (!grant.IsBatch() && std::ranges::count(grant.worker()->connection().waiting_types, &type) > 0)
+    granted.callback_key = c.meta.url_tokens().CallbackKey(UrlOwnerOf(c, job));
   granted.spec = c.jobs.specs.Serialized(job.id());
   return granted;
 }
@@ -64,6 +68,7 @@ v1::Grant StartResumed(Context& c, Grant& grant, Job& job) {
   if (auto checkpoint = c.saved.CheckpointOf(job.id()))
     message.set_checkpoint(*std::move(checkpoint));
   *message.mutable_checkpoint_blobs() = c.blobs.OfCheckpoint(job.id());
+  message.set_output_bytes(c.outputs.RecordOf(job.id()).end().bytes());
   const WaitId last(job.id(), job.progress().waits);
   message.set_waits(last.second);
   if (last.second == 0 || c.waits.Read(last).value_or(store::WaitRecord()).restart())

@@ -21,7 +21,9 @@
 #include "coordinator/core/tables/live_logs.h"
 #include "coordinator/core/tables/memory.h"
 #include "coordinator/core/tables/migration.h"
+#include "coordinator/core/tables/outputs.h"
 #include "coordinator/core/tables/overrides.h"
+#include "coordinator/core/tables/readers.h"
 #include "coordinator/core/tables/recent_changes.h"
 #include "coordinator/core/tables/requests.h"
 #include "coordinator/core/tables/schedules.h"
@@ -110,7 +112,7 @@ class Context {
   Permits permits{now()};
   Lanes lanes{config, types, tenants, pools, slots, revisions, budget, memory};
 
-  Jobs jobs{records_, retention, tenant_index, blobs, now()};
+  Jobs jobs{records_, retention, tenant_index, blobs, signals, now()};
   Workers workers{meta, now()};
   Grants grants{records_, now()};
   Candidates candidates{records_, meta};
@@ -123,6 +125,8 @@ class Context {
   Saved saved{records_, blobs};
   Waits waits{records_, meta, jobs, saved, blobs};
   LiveLogs logs;
+  Outputs outputs{records_};
+  Readers readers;
   Schedules schedules{records_, meta};
 
   Scheduler scheduler{slots};

@@ -27,7 +27,6 @@ void FillAllButSpec(const Granted& granted, v1::Grant& grant) {
   for (const Resource& each : granted.resources) grant.add_resources(each.Text());
   grant.clear_callback_key();
   if (const auto& key = granted.callback_key) grant.set_callback_key(key->data(), key->size());
-  grant.set_output_bytes(granted.output_bytes);
   if (granted.timeout) {
     *grant.mutable_timeout() = ToProto(*granted.timeout);
   } else {
@@ -50,6 +49,12 @@ void Outgoing::Confirm(const google::protobuf::RepeatedPtrField<v1::Ack>& acks) 
   part.AppendToString(&bytes_);
   confirmed_ += acks.size();
   confirming_bytes_ += part.GetCachedSize();
+}
+
+void Outgoing::ConfirmStored(uint64_t token, uint32_t chunks) {
+  v1::WorkResponse& part = EmptyPart();
+  (*part.mutable_stored())[token] = chunks;
+  part.AppendToString(&bytes_);
 }
 
 void Outgoing::Add(const Granted& granted) {

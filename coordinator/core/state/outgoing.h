@@ -25,7 +25,6 @@ struct Granted {
   std::optional<v1::Redirect> redirect;
   std::span<const Resource> resources;
   std::optional<std::array<char, 32>> callback_key;
-  uint64_t output_bytes = 0;
   std::string_view spec;  // Serialized. It goes out unparsed.
 };
 
@@ -36,6 +35,7 @@ v1::Grant GrantOf(const Granted& granted);
 class Outgoing {
  public:
   void Confirm(const google::protobuf::RepeatedPtrField<v1::Ack>& acks);
+  void ConfirmStored(uint64_t token, uint32_t chunks);
   void Add(const Granted& granted);
   void Add(v1::Grant grant);
   void Add(const v1::Stop& stop);

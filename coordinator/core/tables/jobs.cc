@@ -22,6 +22,7 @@ void StartRecord(const Progress& progress, store::JobRecord& record) {
   record.set_resumed(progress.resumed);
   record.set_spawned(progress.spawned);
   record.set_on_demand(progress.on_demand);
+  record.set_keyless(progress.keyless);
 }
 
 Progress ProgressOf(const store::JobRecord& record) {
@@ -47,7 +48,11 @@ Progress ProgressOf(const store::JobRecord& record) {
           .by_tenant = record.by_tenant(),
           .retried = record.retried(),
           .alone = record.alone(),
-          .has_follow_up = record.has_follow_up()};
+          .has_follow_up = record.has_follow_up(),
+          .in_sequence = !record.sequence().empty(),
+          .keyless = record.keyless(),
+          .skip_failed = record.skip_failed(),
+          .reopens = record.reopens()};
 }
 
 Table TableOf(Retention::Kind kind) {
@@ -63,6 +68,7 @@ Retention::Kind KindOfJob(v1::Job::State state) {
 
 v1::Job::State Job::State() const {
   switch (stage_) {
+    case Stage::kInLine:
     case Stage::kWaiting:
       return v1::Job::WAITING;
     case Stage::kScheduled:
@@ -83,6 +89,7 @@ absl::Status Jobs::Load(
   absl::Status status;
   store::JobRecord record;
   Handle<Needs> needs;  // Neighbours mostly have the same.
+  sequences.Load();
   records_.Scan(Table::kUnfinished, {}, [&](std::string_view row, std::string_view value) {
     const uint64_t id = NumberOf(row);
     WEIR_CHECK(record.ParseFromArray(value.data(), static_cast<int>(value.size())));
@@ -95,13 +102,17 @@ absl::Status Jobs::Load(
     jobs_.emplace_hint(
         jobs_.end(), id,
         std::make_unique<Job>(id, LoadDigest(record.key_digest()), needs, ProgressOf(record)));
+    if (const std::optional<Spot> spot = LoadSpot(id, record))
+      sequences.Add(id, *spot, record.has_after(), /*may_begin=*/false);
     return true;
   });
+  sequences.Resume([&](uint64_t id) { return !Find(id)->progress_.reopens; });
   return status;
 }
 
 Job& Jobs::Add(uint64_t id, const Digest& key, Handle<Needs> needs, const Progress& progress,
-               const StoredSpec& spec) {
+               const StoredSpec& spec, const Spot& spot) {
+  if (progress.in_sequence) sequences.Add(id, spot, progress.has_after, /*may_begin=*/true);
   auto added = std::make_unique<Job>(id, key, std::move(needs), progress);
   Job& job = *jobs_.emplace_hint(jobs_.end(), id, std::move(added))->second;
   specs.Add(id, spec);
@@ -118,6 +129,7 @@ void Jobs::DropVerdict(uint64_t id) {
     history.set_first_submitted_at(ToMicros(Finished(id).value().progress.submitted_at));
   history.set_retries(history.retries() + 1);
   records_.Write(Table::kHistory, NumberRow(id), history);
+  DropPlaceOfFailed(id);
   records_.Delete(Table::kFailed, NumberRow(id));
   records_.Delete(Table::kFinished, NumberRow(id));
 }
@@ -221,18 +233,49 @@ const store::JobRecord& Jobs::Finish(Job& job, const Progress& progress, Verdict
   }
   if (!verdict.revision.empty()) record_.set_revision(std::string(verdict.revision));
   record_.set_superseded_by(verdict.superseded_by);
+  if (KindOfJob(verdict.state) == Retention::Kind::kSucceeded)
+    signals_.Close(id, verdict.superseded_by);
   records_.Delete(Table::kUnfinished, NumberRow(id));
-  if (verdict.stored) {
-    const Retention::Kind kind = KindOfJob(verdict.state);
-    records_.Write(TableOf(kind), NumberRow(id), record_);
-    store::Expiry& listed = retention_.List(job.type().name(), kind);
-    listed.add_job_ids(id);
-    if (progress.InPipeline()) listed.add_pipeline_ids(id);
+  if (progress.in_sequence) {
+    const Spot spot = sequences.Remove(id, progress.has_after);
+    if (verdict.state == v1::Job::FAILED) {
+      sequences.AddFailure(id, spot);
+      StoreSpot(id, spot, record_);
+    }
   }
+  if (verdict.stored) StoreFinished(id, job.type().name(), record_);
   timers.Clear(job);
   if (!resubmitted_at_.empty()) resubmitted_at_.erase(id);
   EraseFromFront(jobs_, id);
   return record_;
+}
+
+void Jobs::StoreFinished(uint64_t id, const std::string& type, const store::JobRecord& record) {
+  const Retention::Kind kind = KindOfJob(record.state());
+  records_.Write(TableOf(kind), NumberRow(id), record);
+  store::Expiry& listed = retention_.List(type, kind);
+  listed.add_job_ids(id);
+  if (record.has_after() || record.resumed()) listed.add_pipeline_ids(id);
+}
+
+void Jobs::GiveUpPlace(uint64_t id, const std::string& type, v1::Job::State state) {
+  auto record = records_.Read<store::JobRecord>(Table::kFailed, NumberRow(id)).value();
+  sequences.DropFailure(LoadSpot(id, record).value());
+  record.clear_sequence();
+  record.clear_place();
+  if (state != v1::Job::FAILED) {
+    records_.Delete(Table::kFailed, NumberRow(id));
+    record.set_state(state);
+    record.set_finished_at(ToMicros(now_));
+  }
+  StoreFinished(id, type, record);
+}
+
+void Jobs::DropPlaceOfFailed(uint64_t id) {
+  if (!sequences.MayHaveFailures()) return;
+  const auto record = records_.Read<store::JobRecord>(Table::kFailed, NumberRow(id));
+  if (const std::optional<Spot> spot = record ? LoadSpot(id, *record) : std::nullopt)
+    sequences.DropFailure(*spot);
 }
 
 void Jobs::SetCancelledBy(uint64_t id, const std::string& name) {
@@ -245,11 +288,13 @@ void Jobs::Sweep(uint64_t id, Retention::Kind kind, Duration lifetime) {
   if (kind != Retention::Kind::kSucceeded) {
     const auto record = records_.Read<store::JobRecord>(TableOf(kind), NumberRow(id));
     if (!record || TimeFromMicros(record->finished_at()) + lifetime > now_) return;
+    if (!record->sequence().empty()) return;  // GiveUpPlace lists it again.
   }
   Remove(id, kind, /*by_hand=*/false);
 }
 
 void Jobs::Remove(uint64_t id, Retention::Kind kind, bool by_hand) {
+  if (by_hand && kind == Retention::Kind::kFailed) DropPlaceOfFailed(id);
   if (results.IsUsed(id) && Exists(id) && Finished(id)->record.result_apart())
     results.DropUse(id, by_hand);
   specs.Delete(id);
@@ -258,6 +303,7 @@ void Jobs::Remove(uint64_t id, Retention::Kind kind, bool by_hand) {
   }
   index_.Set(id, "");
   blobs_.Release(id, by_hand);
+  signals_.Close(id);
 }
 
 bool Jobs::WasSubmittedAfter(const Job& job, Time time) const {
@@ -321,6 +367,11 @@ void Jobs::Save(const Job& job) {
   record_.set_retried(progress.retried);
   record_.set_alone(progress.alone);
   record_.set_has_follow_up(progress.has_follow_up);
+  if (progress.in_sequence) {
+    StoreSpot(job.id(), sequences.SpotOf(job.id()), record_);
+    record_.set_skip_failed(progress.skip_failed);
+    record_.set_reopens(progress.reopens);
+  }
   records_.Write(Table::kUnfinished, NumberRow(job.id()), record_);
 }
 

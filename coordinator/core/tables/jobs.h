@@ -14,6 +14,8 @@
 #include "coordinator/core/tables/records.h"
 #include "coordinator/core/tables/results.h"
 #include "coordinator/core/tables/retention.h"
+#include "coordinator/core/tables/sequences.h"
+#include "coordinator/core/tables/signals.h"
 #include "coordinator/core/tables/stored_spec.h"
 #include "coordinator/core/tables/tenant_index.h"
 #include "coordinator/core/tables/timers.h"
@@ -56,6 +58,10 @@ struct Progress {
   bool retried : 1 = false;        // By hand, at `submitted_at`.
   bool alone : 1 = false;          // It shared a process that died, so it gets a worker to itself.
   bool has_follow_up : 1 = false;  // A job may be waiting under its FollowUpKey.
+  bool in_sequence : 1 = false;    // It has a place in one. Only a FAILED job keeps that.
+  bool keyless : 1 = false;        // It was given a sequence and no key.
+  bool skip_failed : 1 = false;
+  bool reopens : 1 = false;  // It was retried by hand, and its last wait opens with its turn.
 };
 
 // A job that was submitted with the key of its own sender has this key until that has finished, so
@@ -130,22 +136,25 @@ class Jobs {
  public:
   using Attempts = google::protobuf::RepeatedPtrField<v1::Attempt>;
 
-  Jobs(Records& records, Retention& retention, TenantIndex& index, Blobs& blobs, const Time& now)
+  Jobs(Records& records, Retention& retention, TenantIndex& index, Blobs& blobs, Signals& signals,
+       const Time& now)
       : specs(records),
         results(records),
+        sequences(records),
         records_(records),
         retention_(retention),
         index_(index),
         blobs_(blobs),
+        signals_(signals),
         now_(now) {}
 
   // Leaves every job unplaced. `resolve` is given a job's id and the bytes of its Needs.
   absl::Status Load(
       absl::FunctionRef<absl::StatusOr<Handle<Needs>>(uint64_t, const std::string&)> resolve);
 
-  // The job is unplaced.
+  // The job is unplaced. It has a spot if it is `in_sequence`.
   Job& Add(uint64_t id, const Digest& key, Handle<Needs> needs, const Progress& progress,
-           const StoredSpec& spec);
+           const StoredSpec& spec, const Spot& spot = {});
   // Makes way for a finished job to be added again under its own id, and counts that as a retry.
   void DropVerdict(uint64_t id);
   // Starts a job afresh with another spec, and without its errors or its redirect.
@@ -167,7 +176,9 @@ class Jobs {
   const store::JobRecord& Finish(Job& job, const Progress& progress, Verdict verdict);
   // Of a job that has just been cancelled.
   void SetCancelledBy(uint64_t id, const std::string& name);
-  // Deletes a listed job, unless it has been retried since it was listed.
+  // Takes a FAILED job out of its sequence, and leaves it in `state`, which may be CANCELLED.
+  void GiveUpPlace(uint64_t id, const std::string& type, v1::Job::State state);
+  // Deletes a listed job, unless it has been retried since it was listed, or holds up a sequence.
   void Sweep(uint64_t id, Retention::Kind kind, Duration lifetime);
   // Deletes a finished job now.
   void Delete(uint64_t id, v1::Job::State state) { Remove(id, KindOfJob(state), /*by_hand=*/true); }
@@ -199,16 +210,20 @@ class Jobs {
   Timers<Job> timers;
   Specs specs;
   Results results;
+  Sequences sequences;
 
  private:
   void Save(const Job& job);
   void DropRedirect(uint64_t id);
+  void StoreFinished(uint64_t id, const std::string& type, const store::JobRecord& record);
+  void DropPlaceOfFailed(uint64_t id);
   void Remove(uint64_t id, Retention::Kind kind, bool by_hand);
 
   Records& records_;
   Retention& retention_;
   TenantIndex& index_;
   Blobs& blobs_;
+  Signals& signals_;
   const Time& now_;
   absl::btree_map<uint64_t, std::unique_ptr<Job>> jobs_;
   absl::btree_map<uint64_t, Time> resubmitted_at_;

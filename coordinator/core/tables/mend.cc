@@ -8,6 +8,7 @@
 #include "coordinator/core/tables/jobs.h"
 #include "coordinator/core/tables/key_records.h"
 #include "coordinator/core/tables/migration.h"
+#include "coordinator/core/tables/outputs.h"
 
 namespace weir::core {
 namespace {
@@ -45,6 +46,8 @@ class Mender {
     }
     meta_.SetUnindexedBelow(UINT64_MAX);
     MendPipelines();
+    MendSignals();
+    MendOutput();
     CountUsesOfResults();
     CountUsesOfBlobs();
     ChooseRecords();
@@ -124,6 +127,28 @@ class Mender {
       return wait == links.end() || wait->second > NumberOf(row);
     });
     if (!links.empty()) meta_.NewLinks(1);  // So that the next start moves past them all.
+  }
+
+  // The next start empties the mailboxes of the jobs that are gone.
+  void MendSignals() {
+    Signals signals(records_);
+    signals.Load();
+    for (const auto& [id, size] : signals.mailboxes()) {
+      if (!records_.Has(Table::kSpecs, id)) signals.Close(id);
+    }
+    if (!signals.mailboxes().empty()) meta_.NewLinks(1);  // Signals are numbered as links are.
+    Commit();
+  }
+
+  // What is left of a job's output goes no further than its record says.
+  void MendOutput() {
+    DeleteIf(Table::kOutputEnds,
+             [&](Text row, Text /*value*/) { return !records_.Get(Table::kSpecs, row); });
+    DeleteIf(Table::kOutput, [&](Text row, Text /*value*/) {
+      const uint64_t id = NumberOf(row);
+      const store::OutputRecord::Mark end = Outputs(records_).RecordOf(id).end();
+      return id != 0 && row > NumberRow(id, end.token()) + NumberRow(end.count());
+    });
   }
 
   // A job whose result is gone has not succeeded.

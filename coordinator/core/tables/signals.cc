@@ -103,7 +103,7 @@ void Signals::Close(uint64_t job_id, uint64_t successor) {
   if (successor != 0) ++moving_to_[successor];
 }
 
-uint64_t Signals::EmptySome() {
+void Signals::EmptySome(bool pass_on) {
   const store::ClosedMailbox closed = closed_.front();
   const std::string prefix = MailPrefix(closed.job_id());
   bool whole = true;
@@ -111,31 +111,31 @@ uint64_t Signals::EmptySome() {
                 [&](std::string_view row, std::string_view value) {
                   const std::string_view rest = row.substr(prefix.size());
                   if (rest.starts_with('q')) {
-                    whole = EmptyQueue(closed, rest.substr(1), Parse<store::SignalQueue>(value));
+                    whole = EmptyQueue(closed.job_id(), pass_on ? closed.successor() : 0,
+                                       rest.substr(1), Parse<store::SignalQueue>(value));
                   } else {
                     records_.Delete(Table::kSignals, row);
                   }
                   whole = whole && records_.budget().Step();
                   return whole;
                 });
-  if (!whole) return 0;
+  if (!whole) return;
   mailboxes_.erase(closed.job_id());
   records_.Delete(Table::kSignals, MailboxRow(closed.job_id()));
   records_.Delete(Table::kSignals, ClosedRow(closed.serial()));
   closed_.pop_front();
   const uint64_t successor = closed.successor();
   if (successor != 0 && --moving_to_[successor] == 0) moving_to_.erase(successor);
-  return successor;
 }
 
 // Returns whether it has come to the last signal.
-bool Signals::EmptyQueue(const store::ClosedMailbox& closed, std::string_view name,
+bool Signals::EmptyQueue(uint64_t from, uint64_t to, std::string_view name,
                          store::SignalQueue queue) {
-  store::SignalQueue joined = QueueOf(closed.successor(), name);
+  store::SignalQueue joined = QueueOf(to, name);
   Size moved;
   do {
     const QueuedSignal& last = *queue.signals().rbegin();
-    if (closed.successor() != 0 && !last.by_callback()) {
+    if (to != 0 && !last.by_callback()) {
       *joined.add_signals() = last;
       ++moved.signals;
       moved.bytes += last.bytes();
@@ -144,19 +144,15 @@ bool Signals::EmptyQueue(const store::ClosedMailbox& closed, std::string_view na
     }
     queue.mutable_signals()->RemoveLast();
   } while (!queue.signals().empty() && records_.budget().Step());
-  WriteQueue(closed.job_id(), name, queue);
+  WriteQueue(from, name, queue);
   if (moved.signals > 0) {
     auto& signals = *joined.mutable_signals();
     std::sort(signals.pointer_begin(), signals.pointer_end(),
               [](const auto* a, const auto* b) { return a->serial() < b->serial(); });
-    WriteQueue(closed.successor(), name, joined);
-    Resize(closed.successor(), moved.signals, static_cast<int64_t>(moved.bytes));
+    WriteQueue(to, name, joined);
+    Resize(to, moved.signals, static_cast<int64_t>(moved.bytes));
   }
   return queue.signals().empty();
-}
-
-bool Signals::Has(uint64_t job_id, std::string_view name) const {
-  return !QueueOf(job_id, name).signals().empty();
 }
 
 std::vector<Signals::Queued> Signals::QueuedFor(uint64_t job_id, size_t most) const {

@@ -49,13 +49,13 @@ class Signals {
   // its callbacks don't, as they answer what this job asked.
   void Close(uint64_t job_id, uint64_t successor = 0);
   bool HasClosed() const { return !closed_.empty(); }
-  // Goes on with the first closed mailbox. Returns its successor once it is empty, and else 0.
-  uint64_t EmptySome();
+  const store::ClosedMailbox& FirstClosed() const { return closed_.front(); }
+  // Goes on with that one. Without `pass_on` its signals are dropped, even if it has a successor.
+  void EmptySome(bool pass_on);
   // Whether signals are still on their way to the job, or to any. They may be older than its own.
   bool IsMovingTo(uint64_t job_id) const { return moving_to_.contains(job_id); }
   bool IsMoving() const { return !moving_to_.empty(); }
 
-  bool Has(uint64_t job_id, std::string_view name) const;
   // In order of name.
   std::vector<Queued> QueuedFor(uint64_t job_id, size_t most) const;
 
@@ -70,8 +70,7 @@ class Signals {
   store::SignalQueue QueueOf(uint64_t job_id, std::string_view name) const;
   void WriteQueue(uint64_t job_id, std::string_view name, const store::SignalQueue& queue);
   void Resize(uint64_t job_id, int64_t signals, int64_t bytes);
-  bool EmptyQueue(const store::ClosedMailbox& closed, std::string_view name,
-                  store::SignalQueue queue);
+  bool EmptyQueue(uint64_t from, uint64_t to, std::string_view name, store::SignalQueue queue);
 
   Records& records_;
   absl::btree_map<uint64_t, Size> mailboxes_;

@@ -2,10 +2,7 @@
 
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
-#include <openssl/hmac.h>
 #include <openssl/rand.h>
-
-#include <utility>
 
 #include "absl/strings/escaping.h"
 #include "common/sha256.h"
@@ -15,9 +12,10 @@
 namespace weir::core {
 namespace {
 
+constexpr size_t kUrlSecretBytes = 32;
 constexpr size_t kAesBlockBytes = 16;
 constexpr size_t kTokenMacBytes = 16;
-constexpr size_t kTokenHeadBytes = kAesBlockBytes + UrlTokens::kNonceBytes + kTokenMacBytes;
+constexpr size_t kTokenHeadBytes = kAesBlockBytes + kCallbackNonceBytes + kTokenMacBytes;
 
 const unsigned char* AsUnsigned(const char* bytes) {
   return reinterpret_cast<const unsigned char*>(bytes);
@@ -41,17 +39,10 @@ void CipherBlock(EVP_CIPHER_CTX* cipher, const char* in, char* out) {
                               kAesBlockBytes) == 1);
 }
 
-std::string TokenMac(std::string_view key, const std::string& text) {
-  std::array<unsigned char, EVP_MAX_MD_SIZE> mac{};
-  WEIR_CHECK(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), AsUnsigned(text.data()),
-                  text.size(), mac.data(), nullptr) != nullptr);
-  return {mac.begin(), mac.begin() + kTokenMacBytes};
-}
-
 }  // namespace
 
 std::string UrlTokens::NewSecret() {
-  std::array<unsigned char, kSecretBytes> bytes{};
+  std::array<unsigned char, kUrlSecretBytes> bytes{};
   WEIR_CHECK(RAND_bytes(bytes.data(), bytes.size()) == 1);
   return {bytes.begin(), bytes.end()};
 }
@@ -62,22 +53,15 @@ UrlTokens::UrlTokens(std::string_view secret)
       callback_keys_(NewBlockCipher(secret, "callback", /*encrypts=*/true)),
       output_keys_(NewBlockCipher(secret, "output", /*encrypts=*/true)) {}
 
-std::array<char, UrlTokens::kKeyBytes> UrlTokens::CallbackKey(const Owner& owner) const {
+std::array<char, kCallbackKeyBytes> UrlTokens::CallbackKey(const Owner& owner) const {
   return KeyOf(owner, callback_keys_);
-}
-
-std::string UrlTokens::CallbackToken(std::string_view key, std::string_view nonce,
-                                     std::string_view name) {
-  const std::string mac = TokenMac(key.substr(kAesBlockBytes), std::string(nonce).append(name));
-  return absl::WebSafeBase64Escape(
-      std::string(key.substr(0, kAesBlockBytes)).append(nonce).append(mac).append(name));
 }
 
 // It has the layout of a callback's, with the time as its nonce and no name.
 std::string UrlTokens::OutputToken(const Output& output) const {
   const auto key = KeyOf(output.owner, output_keys_);
   std::string nonce = NumberRow(output.expires_at.time_since_epoch().count());
-  nonce.resize(kNonceBytes);
+  nonce.resize(kCallbackNonceBytes);
   return CallbackToken({key.data(), key.size()}, nonce, "");
 }
 
@@ -91,12 +75,12 @@ std::optional<UrlTokens::Output> UrlTokens::ReadOutput(std::string_view token) c
   return Output{read->owner, WallTime(Duration(NumberOf(read->nonce)))};
 }
 
-std::array<char, UrlTokens::kKeyBytes> UrlTokens::KeyOf(const Owner& owner,
-                                                        const Cipher& for_use) const {
+std::array<char, kCallbackKeyBytes> UrlTokens::KeyOf(const Owner& owner,
+                                                     const Cipher& for_use) const {
   const std::array<uint64_t, 2> block = {htobe64(owner.job_id),
                                          htobe64(ToMicros(owner.first_submitted_at))};
   const auto* plain = reinterpret_cast<const char*>(block.data());
-  std::array<char, kKeyBytes> key{};
+  std::array<char, kCallbackKeyBytes> key{};
   CipherBlock(hide_.get(), plain, key.data());
   CipherBlock(for_use.get(), plain, &key[kAesBlockBytes]);
   return key;
@@ -112,7 +96,7 @@ std::optional<UrlTokens::Callback> UrlTokens::Read(std::string_view token,
   const auto micros = static_cast<int64_t>(NumberOf(plain.substr(sizeof(uint64_t))));
   Callback callback{.owner = {NumberOf(plain), TimeFromMicros(micros)},
                     .name = bytes.substr(kTokenHeadBytes),
-                    .nonce = bytes.substr(kAesBlockBytes, kNonceBytes)};
+                    .nonce = bytes.substr(kAesBlockBytes, kCallbackNonceBytes)};
   const auto key = KeyOf(callback.owner, for_use);
   const std::string right = CallbackToken({key.data(), key.size()}, callback.nonce, callback.name);
   if (right.size() != token.size() || CRYPTO_memcmp(right.data(), token.data(), right.size()) != 0)

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/callback_token.h"
 #include "common/clock.h"
 
 struct evp_cipher_ctx_st;
@@ -18,10 +19,6 @@ namespace weir::core {
 // the layout. It is cheap to make one of these, and only one thread may use it at a time.
 class UrlTokens {
  public:
-  static constexpr size_t kSecretBytes = 32;
-  static constexpr size_t kKeyBytes = 32;
-  static constexpr size_t kNonceBytes = 12;
-
   // A data folder that is rolled back by hand uses ids again, so an id alone names no job.
   struct Owner {
     bool operator==(const Owner&) const = default;
@@ -43,10 +40,7 @@ class UrlTokens {
   explicit UrlTokens(std::string_view secret);
 
   // For Grant.callback_key.
-  std::array<char, kKeyBytes> CallbackKey(const Owner& owner) const;
-  // What a worker makes of that.
-  static std::string CallbackToken(std::string_view key, std::string_view nonce,
-                                   std::string_view name);
+  std::array<char, kCallbackKeyBytes> CallbackKey(const Owner& owner) const;
   std::string OutputToken(const Output& output) const;
 
   // Nothing if the token is not this store's. They don't check that it is unused or unexpired.
@@ -56,7 +50,7 @@ class UrlTokens {
  private:
   using Cipher = std::unique_ptr<evp_cipher_ctx_st, void (*)(evp_cipher_ctx_st*)>;
 
-  std::array<char, kKeyBytes> KeyOf(const Owner& owner, const Cipher& for_use) const;
+  std::array<char, kCallbackKeyBytes> KeyOf(const Owner& owner, const Cipher& for_use) const;
   std::optional<Callback> Read(std::string_view token, const Cipher& for_use) const;
 
   Cipher hide_;
