@@ -123,6 +123,7 @@ absl::Status CheckSpec(const v1::JobSpec& spec) {
   WEIR_RETURN_IF_ERROR(At("key", CheckText(spec.key(), kMaxKeyBytes)));
   WEIR_RETURN_IF_ERROR(At("version", CheckText(spec.version(), kMaxKeyBytes)));
   WEIR_RETURN_IF_ERROR(At("cooldown_key", CheckText(spec.cooldown_key(), kMaxKeyBytes)));
+  WEIR_RETURN_IF_ERROR(At("sequence", CheckText(spec.sequence(), kMaxSequenceBytes)));
   WEIR_RETURN_IF_ERROR(At("tenant", CheckText(spec.tenant(), kMaxNameBytes)));
   WEIR_RETURN_IF_ERROR(At("revision", CheckText(spec.revision(), kMaxNameBytes)));
   if (spec.has_blob() &&

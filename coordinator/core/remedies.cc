@@ -43,6 +43,16 @@ std::string RemedyFor(const Finding& finding) {
       return fmt::format(
           "Kill that worker, or if the work has ended, run `weir release {} --force`.",
           finding.grant->token());
+    case Suggestion::SEQUENCE_BLOCKED:
+      return fmt::format(
+          "See why with `weir get {0}`. Then `weir retry {0}`, or to go on without it, `weir "
+          "cancel {0}`.",
+          finding.job_id);
+    case Suggestion::SEQUENCE_BUSY:
+      return fmt::format(
+          "More workers would not help; `weir explain {}` says what it is doing. Keep in one "
+          "sequence only the jobs that must be in order.",
+          finding.job_id);
     case Suggestion::STALE_WORK:
       return "If it has hung, restart that worker.";
     case Suggestion::NO_WORKER:

@@ -40,6 +40,8 @@ std::vector<v1::JobSpec> Story::ReadJobs(Words& words) {
   for (const std::string& n : words.List("after_positions"))
     spec.add_after_positions(Words::ToNumber(n));
   spec.set_even_if_failed(words.Flag("--even-if-failed"));
+  spec.set_sequence(Words::Expand(words.Text("sequence")));
+  spec.set_skip_failed(words.Flag("--skip-failed"));
   spec.set_file(words.Flag("--file"));
   spec.set_revision(words.Text("revision"));
   spec.set_fresh(words.Flag("--fresh"));

@@ -13,6 +13,7 @@ v1::Filter Story::ReadFilter(Words& words) {
   filter.set_type(words.Text("type"));
   filter.set_key(words.Text("key"));
   filter.set_text(words.Text("text"));
+  filter.set_sequence(words.Text("sequence"));
   filter.set_parent(words.Number("parent"));
   filter.set_min_id(words.Number("min_id"));
   filter.set_unfinished(words.Flag("--unfinished"));

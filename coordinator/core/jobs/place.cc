@@ -88,6 +88,7 @@ void Place(Context& c, Job& job) {
   Stage stage = key.grant == nullptr && JobAheadOf(c, job) == 0 ? Stage::kReady : Stage::kBehindKey;
   if (start_at > c.now()) stage = Stage::kScheduled;
   if (job.progress().InPipeline() && c.waits.OpenOf(job.id()) != nullptr) stage = Stage::kWaiting;
+  if (job.progress().in_sequence && !c.jobs.sequences.HasTurn(job.id())) stage = Stage::kInLine;
   const bool gathers = job.type().settings().batch_wait > Duration::zero();
   if (gathers && stage == Stage::kReady && job.stage() != stage) {
     if (const BatchGroup* group = Lanes::BatchGroupOf(job.needs())) return Gather(c, job, *group);

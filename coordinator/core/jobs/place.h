@@ -1,5 +1,5 @@
-// A job finds its place: it waits for other jobs, for a time, for its key, for others to share a
-// batch with, or with a ticket for its permits.
+// A job finds its place: it waits for its turn, for other jobs, for a time, for its key, for others
+// to share a batch with, or with a ticket for its permits.
 #pragma once
 
 #include "coordinator/core/state/context.h"
@@ -21,6 +21,7 @@ inline uint32_t MaxBatchOf(const Type& type, const Lane& lane) {
 inline void NoteChange(Context& c, const Job& job, const Progress& progress, v1::Job::State state,
                        uint64_t superseded_by = 0) {
   if (c.watchers.ids() > 0) c.watchers.OnChange(job.id(), IsFinished(state), superseded_by);
+  c.readers.WakeOf(job.id());
   if (c.changes.series() == 0) return;
   c.changes.Add({job.id(), c.now(), Handle(&job.type()), Handle(job.needs().tenant()),
                  progress.attempts + (state == v1::Job::RUNNING ? 1 : 0), state});

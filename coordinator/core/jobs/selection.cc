@@ -48,6 +48,7 @@ std::string Bookmark::Token() const {
 absl::Status CheckFilter(const v1::Filter& filter) {
   WEIR_RETURN_IF_ERROR(At("filter.tenant", CheckText(filter.tenant(), kMaxNameBytes)));
   WEIR_RETURN_IF_ERROR(At("filter.text", CheckText(filter.text(), kMaxKeyBytes)));
+  WEIR_RETURN_IF_ERROR(At("filter.sequence", CheckText(filter.sequence(), kMaxSequenceBytes)));
   WEIR_RETURN_IF_ERROR(At("filter.since", CheckTime(filter.since())));
   return At("filter.until", CheckTime(filter.until()));
 }
@@ -122,6 +123,7 @@ std::optional<v1::Job::State> Selection::Match(uint64_t id, const Job* job) cons
         !WantsTime(job->progress().submitted_at)) {
       return std::nullopt;
     }
+    if (!filter_.sequence().empty() && !job->progress().in_sequence) return std::nullopt;
     if (!NeedsSpec()) return state;
   } else {
     if (only_unfinished_) return std::nullopt;
@@ -168,7 +170,8 @@ bool Selection::WantsTime(Time submitted_at) const {
 }
 
 bool Selection::NeedsSpec() const {
-  return !filter_.key().empty() || filter_.parent() != 0 || !filter_.text().empty();
+  return !filter_.key().empty() || filter_.parent() != 0 || !filter_.text().empty() ||
+         !filter_.sequence().empty();
 }
 
 bool Selection::WantsSpec(uint64_t id) const {
@@ -180,6 +183,7 @@ bool Selection::WantsSpec(uint64_t id) const {
   return WantsOwner(spec.type(), spec.tenant()) &&
          (filter_.key().empty() || filter_.key() == spec.key()) &&
          (filter_.parent() == 0 || filter_.parent() == spec.parent()) &&
+         (filter_.sequence().empty() || filter_.sequence() == spec.sequence()) &&
          (text.empty() || Mentions(spec, text));
 }
 

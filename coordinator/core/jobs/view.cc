@@ -76,7 +76,12 @@ absl::StatusOr<v1::Job> Show(const Context& c, const v1::Confinement& key, uint6
   if (IsConfined(key) && !Sees(c, key, id)) return NoSuchJob(id);
   WEIR_ASSIGN_OR_RETURN(v1::Job job, Describe(c, id, detail));
   HideIfOthers(key, job);
+  HideOthersTurn(c, key, job);
   return job;
+}
+
+void HideOthersTurn(const Context& c, const v1::Confinement& key, v1::Job& job) {
+  if (job.behind() != 0 && !Owns(c, key, job.behind())) job.clear_behind();
 }
 
 void HideIfOthers(const v1::Confinement& key, v1::Job& job) {

@@ -27,6 +27,8 @@ bool Sees(const Context& c, const v1::Confinement& key, uint64_t id);
 // Describes such a job, as HideIfOthers leaves it.
 absl::StatusOr<v1::Job> Show(const Context& c, const v1::Confinement& key, uint64_t id,
                              Detail detail);
+// Leaves out the job that it is behind, unless the key owns that too.
+void HideOthersTurn(const Context& c, const v1::Confinement& key, v1::Job& job);
 // Of a job that the key does not own, leaves only how it has ended.
 void HideIfOthers(const v1::Confinement& key, v1::Job& job);
 

@@ -139,20 +139,22 @@ absl::StatusOr<v1::CancelResponse> CancelMany(Context& c, const Caller& caller,
                                               const v1::CancelRequest& request) {
   if (request.id() != 0 || request.force())
     return Invalid("filter: goes with neither id nor force");
-  if (IsFinished(request.filter().state())) {
+  // With a sequence, it also takes the failed jobs that hold that up.
+  const bool takes_failed = !request.filter().sequence().empty();
+  const v1::Job::State state = request.filter().state();
+  if (IsFinished(state) && (state != v1::Job::FAILED || !takes_failed)) {
     return Invalid("filter.state: only unfinished jobs can be cancelled");
   }
   WEIR_RETURN_IF_ERROR(CheckFilter(request.filter()));
   WEIR_ASSIGN_OR_RETURN(Bookmark mark, Bookmark::Of(c, request.page_token()));
   const uint64_t first_below = mark.below;
   v1::Filter filter = request.filter();
-  filter.set_unfinished(true);
+  if (!takes_failed) filter.set_unfinished(true);
   const Selection selection(c, caller.confinement(), filter);
   v1::CancelResponse response;
-  ActOnPageWithParents(c, selection, mark, [&](uint64_t /*id*/, Job* unfinished) {
-    if (unfinished == nullptr) return;
-    CancelByHand(c, caller, *unfinished);
-    response.set_count(response.count() + 1);
+  ActOnPageWithParents(c, selection, mark, [&](uint64_t id, Job* unfinished) {
+    if ((unfinished != nullptr || takes_failed) && CancelByHand(c, caller, id))
+      response.set_count(response.count() + 1);
   });
   AuditPage(c, caller, "cancel", request.filter(), response.count(), first_below != UINT64_MAX);
   response.set_next_page_token(mark.Token());

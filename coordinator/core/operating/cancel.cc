@@ -1,6 +1,7 @@
 #include "coordinator/core/operating/cancel.h"
 
 #include "coordinator/core/jobs/finish.h"
+#include "coordinator/core/jobs/turns.h"
 #include "coordinator/core/jobs/view.h"
 #include "coordinator/core/operating/bulk.h"
 #include "coordinator/core/running/release.h"
@@ -28,10 +29,15 @@ void CancelUnwanted(Context& c) {
   }
 }
 
-void CancelByHand(Context& c, const Caller& caller, Job& job) {
-  const uint64_t id = job.id();
-  Cancel(c, job, "");
+bool CancelByHand(Context& c, const Caller& caller, uint64_t id) {
+  Job* job = c.jobs.Find(id);
+  if (job != nullptr) {
+    Cancel(c, *job, "");
+  } else if (!CancelBlocker(c, id)) {
+    return false;
+  }
   if (caller.key) c.jobs.SetCancelledBy(id, caller.key->name());
+  return true;
 }
 
 absl::StatusOr<v1::CancelResponse> CancelJobs(Context& c, const Caller& caller,
@@ -40,12 +46,11 @@ absl::StatusOr<v1::CancelResponse> CancelJobs(Context& c, const Caller& caller,
   const uint64_t id = request.id();
   WEIR_RETURN_IF_ERROR(request.force() ? CheckNotConfined(caller.confinement(), "force")
                                        : CheckOwns(c, caller.confinement(), id));
-  Job* job = c.jobs.Find(id);
-  if (job != nullptr) CancelByHand(c, caller, *job);
+  const bool cancelled = CancelByHand(c, caller, id);
   Grant* left = request.force() ? c.grants.LeftBy(id) : nullptr;
-  if (job != nullptr || left != nullptr) {
+  if (cancelled || left != nullptr) {
     AuditEvent event = EventOnJob(c, left != nullptr ? "cancel --force" : "cancel", id);
-    event.jobs = job != nullptr ? 1 : 0;
+    event.jobs = cancelled ? 1 : 0;
     Audit(c, caller, std::move(event));
   }
   if (left != nullptr) ReleaseByForce(c, *left);

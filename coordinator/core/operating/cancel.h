@@ -10,7 +10,8 @@ absl::StatusOr<v1::CancelResponse> CancelJobs(Context& c, const Caller& caller,
 absl::StatusOr<v1::ReleaseResponse> ReleaseGrant(Context& c, const Caller& caller,
                                                  const v1::ReleaseRequest& request);
 // It is for the caller to audit.
-void CancelByHand(Context& c, const Caller& caller, Job& job);
+// Returns false if the job has finished, unless it held up a sequence.
+bool CancelByHand(Context& c, const Caller& caller, uint64_t id);
 
 // Cancels the jobs in `c.maybe_unwanted` that nothing waits for.
 void CancelUnwanted(Context& c);

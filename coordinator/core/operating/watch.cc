@@ -147,6 +147,7 @@ class EventWriter {
       if (job.ok()) refusal_ = CheckReadable(watcher_.caller, *job);
       if (!refusal_.ok()) return true;
       if (job.ok()) HideIfOthers(key_, *job);
+      if (job.ok()) HideOthersTurn(c_, key_, *job);
       const Time at = job.ok() ? LastChangeOf(*job) : c_.now();
       Add(due->id, at, std::move(job));
     }
@@ -173,7 +174,7 @@ class EventWriter {
         selection.Walk(watcher_.catch_up_below, [&](uint64_t id, v1::Job::State state) {
           if (IsFinished(state) && c_.jobs.Finished(id)->finished_at < watcher_.cursor.since)
             return true;
-          v1::Job job = Describe(c_, id, Detail::kSummary).value();
+          v1::Job job = Show(c_, key_, id, Detail::kSummary).value();
           const Time at = LastChangeOf(job);
           Add(id, at, std::move(job));
           return bytes_ < kWatchWindowBytes;
@@ -189,7 +190,7 @@ class EventWriter {
     for (; cursor.next < c_.changes.end() && HasRoom(); ++cursor.next) {
       const StateChange& change = c_.changes[cursor.next];
       if (!selection.MayMatch(change) || !selection.MatchesRest(change.job_id)) continue;
-      absl::StatusOr<v1::Job> job = Describe(c_, change.job_id, Detail::kSummary);
+      absl::StatusOr<v1::Job> job = Show(c_, key_, change.job_id, Detail::kSummary);
       Add(change.job_id, change.at, AsItWas(std::move(job).value_or(v1::Job()), change));
     }
     const bool done = cursor.next == c_.changes.end();

@@ -52,7 +52,7 @@ absl::StatusOr<v1::ListResponse> ListJobs(const Context& c, const v1::Confinemen
   v1::ListResponse response;
   size_t written = 0;
   const auto add = [&](uint64_t id, v1::Job::State /*state*/) {
-    const v1::Job& job = *response.add_jobs() = Describe(c, id, Detail::kSummary).value();
+    const v1::Job& job = *response.add_jobs() = Show(c, key, id, Detail::kSummary).value();
     written += job.ByteSizeLong();
     return std::cmp_less(response.jobs_size(), size) && written <= kResponseBytes;
   };

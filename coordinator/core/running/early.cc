@@ -126,7 +126,8 @@ void WithholdCandidates(Context& c, std::span<const uint64_t> jobs) {
   for (const uint64_t id : jobs) {
     Job* job = c.jobs.Find(id);
     // Format 1's release knows nothing of candidates, and may have been the last to write.
-    if (job == nullptr || job->stage() == Stage::kWaiting || c.keys.Of(job->key()).grant != nullptr)
+    if (job == nullptr || job->State() == v1::Job::WAITING ||
+        c.keys.Of(job->key()).grant != nullptr)
       continue;
     Grant& grant = c.grants.Add(c.meta.NewToken(), c.workers.AddStored("", "unknown", 0),
                                 {.jobs = {{id, job->key()}},

@@ -137,9 +137,15 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
       !spec.confinement().tenants().empty() && (spec.failure_of() == 0 || spec.depth() > 0);
   if (!spec.cooldown_key().empty())
     submission.cooldown_name = NameOf(type, spec, spec.cooldown_key());
+  if (!spec.sequence().empty()) {
+    // No UTF-8 has the byte 0xff.
+    submission.sequence = DigestOfKey(spec.tenant() + '\xff' + spec.sequence());
+    submission.keyless = spec.key().empty();
+    submission.skip_failed = spec.skip_failed();
+  }
   if (spec.has_expires()) submission.expires = FromProto(spec.expires());
   // The result of a job with `after` depends on more than its payload.
-  const bool cached = type.has_cache_for() && !HasAfter(spec);
+  const bool cached = type.has_cache_for() && !HasAfter(spec) && !submission.keyless;
   if (spec.key().empty() || cached) {
     if (spec.has_json()) canonical = NormalPayload(spec.type(), *std::move(canonical));
     Sha256::Sum sum = Hash(spec.has_json() ? *canonical : spec.raw());
@@ -154,7 +160,7 @@ absl::StatusOr<Submission> Prepare(v1::JobSpec& spec, const v1::Config& config) 
     }
   }
   submission.key_name = NameOf(type, spec, spec.key());
-  submission.key = DigestOfKey(submission.key_name);
+  if (!submission.keyless) submission.key = DigestOfKey(submission.key_name);
   spec.clear_claims_added();
   if (spec.has_keeps()) spec.clear_keeps();
   DropUnknownFields(spec);

@@ -20,8 +20,9 @@ struct Submission {
   std::string key_name;  // Its type and key, as KeyRecords names them.
   Digest key{};
   std::string version;
-  std::string cooldown_name;   // The same for its cooldown key, if it has one.
-  std::string payload_digest;  // Only if the type has a cache.
+  std::string cooldown_name;       // The same for its cooldown key, if it has one.
+  std::string payload_digest;      // Only if the type has a cache.
+  std::optional<Digest> sequence;  // Of its tenant and its name.
   int32_t priority = 0;
   Duration delay{};
   std::optional<Duration> expires;
@@ -29,6 +30,8 @@ struct Submission {
   bool uses_pipelines = false;  // So the rest of `spec` must be looked at too.
   bool by_tenant = false;       // Those names are its tenant's own.
   bool confined_to_tenant = false;
+  bool keyless = false;  // It has a sequence and gave no key, so it meets no other job.
+  bool skip_failed = false;
 };
 
 // Gives `spec` its derived key. An error names the field at fault.

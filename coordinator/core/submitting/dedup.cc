@@ -8,6 +8,7 @@
 #include "coordinator/core/jobs/describe.h"
 #include "coordinator/core/jobs/finish.h"
 #include "coordinator/core/jobs/place.h"
+#include "coordinator/core/jobs/turns.h"
 #include "coordinator/core/state/confinement.h"
 #include "coordinator/core/submitting/sharing.h"
 
@@ -30,15 +31,6 @@ void AwaitAfter(Context& c, uint64_t id, const v1::JobSpec& spec) {
   Wait& wait = c.waits.Open({id, 0}, std::move(terms));
   for (const uint64_t earlier : spec.after()) c.waits.Link(wait, earlier);
   c.memory.used += Memory::kLinkBytes * spec.after_size();
-}
-
-// For a job that is retried by hand. Returns whether its wait is still stored.
-bool Reopen(Context& c, WaitId id) {
-  // It may not have let go of all its children yet, and may end again before it has linked them.
-  if (const auto old = c.waits.live().find(id); old != c.waits.live().end()) {
-    for (const uint64_t child : old->second->pending()) CancelIfUnwanted(c, child);
-  }
-  return c.waits.Reopen(id) != nullptr;
 }
 
 // One submission on its way in.
@@ -71,6 +63,8 @@ class Arrival {
                    "key: job {} would wait for its own follow-up; submit it without waiting",
                    follows_->id());
     }
+    WEIR_RETURN_IF_ERROR(CheckSameSequence());
+    WEIR_RETURN_IF_ERROR(CheckSenderLacksTurn());
     if (memory_ && !new_.version.empty() && memory_->version == new_.version && IsFreshEnough() &&
         (follows_ == nullptr || follows_->id() != memory_->job_id) &&
         (!sender_.parent || c_.jobs.Exists(memory_->job_id))) {
@@ -86,7 +80,8 @@ class Arrival {
                                       : Supersede(*unfinished_, c_.meta.NewJobId());
     }
     if (IsCached()) return SetAnswer(Answer::CACHED, memory_->job_id, v1::Job::SUCCEEDED);
-    if (settings_.cooldown > Duration::zero()) return CreateAfterCooldown(accepted);
+    if (settings_.cooldown > Duration::zero() && (!new_.keyless || !new_.cooldown_name.empty()))
+      return CreateAfterCooldown(accepted);
     WEIR_RETURN_IF_ERROR(CheckRoom());
     return SetAnswer(Answer::CREATED, Create(c_.meta.NewJobId(), {}));
   }
@@ -97,21 +92,34 @@ class Arrival {
   }
 
   absl::Status Retry(uint64_t id, bool from_start) {
-    const bool newest = memory_ && memory_->job_id == id;
-    if (Replaces() && !newest) {
+    const FinishedJob finished = c_.jobs.Finished(id).value();
+    const std::optional<Spot> kept = LoadSpot(id, finished.record);
+    const uint64_t newest = memory_ ? memory_->job_id : 0;
+    // A job that holds up a sequence may outlast its key's record.
+    if (Replaces() && newest != id &&
+        (newest != 0 || !kept || c_.jobs.HistoryOf(id).replaced_by() != 0)) {
       return Error(Code::kFailedPrecondition,
                    "job {} is not the newest job of its key; submit it again if it should run", id);
     }
+    if (kept && unfinished_ != nullptr) {
+      return Error(Code::kFailedPrecondition,
+                   "job {} holds up its sequence, and {} has the same key; cancel one of them", id,
+                   NameOf(*unfinished_));
+    }
+    WEIR_RETURN_IF_ERROR(CheckSameSequence());
     if (unfinished_ != nullptr && !Replaces()) return Join(*unfinished_);
-    earlier_ = c_.jobs.Finished(id).value().progress;
+    earlier_ = finished.progress;
+    place_ = kept ? kept->place : 0;
     const bool takes_over = unfinished_ != nullptr && !unfinished_->IsRunning();
-    WEIR_RETURN_IF_ERROR(takes_over ? CheckTakeOver(*unfinished_) : CheckRoom());
+    // The queue may be full of the jobs that it holds up.
+    if (!kept) WEIR_RETURN_IF_ERROR(takes_over ? CheckTakeOver(*unfinished_) : CheckRoom());
     if (takes_over && CanReplace(*unfinished_)) return Replace(*unfinished_);
     if (from_start && earlier_.resumed) {
       if (earlier_.waits >= kMaxWaits) return Invalid("from_start: the job has waited too often");
       c_.waits.Restart({id, ++earlier_.waits});
     }
     c_.jobs.DropVerdict(id);
+    from_start ? c_.outputs.Delete(id) : c_.outputs.Rewind(id);
     retried_ = true;
     if (takes_over) return Supersede(*unfinished_, id);
     return SetAnswer(Answer::CREATED, Create(id, {}));
@@ -138,6 +146,48 @@ class Arrival {
     return tenant && *tenant != needs_->TenantName();
   }
 
+  std::string NameOf(const Job& job) const {
+    return IsOfOtherTenant(job.id()) ? "a job" : fmt::format("job {}", job.id());
+  }
+
+  // One key's jobs wait for each other and take each other's place, which two orders can't allow.
+  absl::Status CheckSameSequence() const {
+    for (const Job* job : {unfinished_, follows_}) {
+      if (job == nullptr) continue;
+      const bool same = job->progress().in_sequence
+                            ? new_.sequence == c_.jobs.sequences.Of(job->id()).name()
+                            : !new_.sequence;
+      if (same) continue;
+      return Error(
+          Code::kFailedPrecondition,
+          "sequence: {} has the same key and another sequence; give this one a key of its own",
+          NameOf(*job));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckSenderLacksTurn() const {
+    if (!new_.sequence || (!sender_.parent && !sender_.calls)) return absl::OkStatus();
+    const Sequence* sequence = c_.jobs.sequences.Find(*new_.sequence);
+    if (sequence == nullptr || sequence->Turn() == 0) return absl::OkStatus();
+    if (sender_.parent && c_.waits.OpenOf(sequence->Turn()) != nullptr &&
+        IsWithinTurn(c_, *sequence, SpecIn(new_.spec.row).parent())) {
+      return Invalid(
+          "sequence: a child can't use the sequence of a job above it, which waits for it");
+    }
+    for (const uint64_t token : sender_.within) {
+      const Grant* grant = c_.grants.Find(token);
+      if (grant == nullptr) continue;
+      for (const Covered& covered : grant->jobs()) {
+        if (!IsWithinTurn(c_, *sequence, covered.job_id)) continue;
+        return Error(Code::kFailedPrecondition,
+                     "sequence: the job could not start until its caller has finished; submit it "
+                     "without waiting");
+      }
+    }
+    return absl::OkStatus();
+  }
+
   bool IsSender(const Job& job) const {
     const Grant* grant = sender_.within.empty() ? nullptr : c_.keys.Of(job.key()).grant;
     if (grant == nullptr || grant->Covering(job.key()).job_id != job.id()) return false;
@@ -153,8 +203,10 @@ class Arrival {
             (!new_.payload_digest.empty() && memory_->payload_digest == new_.payload_digest));
   }
 
-  bool HasKeys() const { return settings_.on_duplicate != v1::TypeConfig::ALLOW; }
-  bool Replaces() const { return settings_.on_duplicate == v1::TypeConfig::REPLACE; }
+  bool HasKeys() const { return !new_.keyless && settings_.on_duplicate != v1::TypeConfig::ALLOW; }
+  bool Replaces() const {
+    return !new_.keyless && settings_.on_duplicate == v1::TypeConfig::REPLACE;
+  }
 
   bool HasAfter() const { return spec_ && !spec_->after().empty(); }
 
@@ -227,7 +279,7 @@ class Arrival {
         (HasAfter() && !HasSameAfter(*spec_, c_.jobs.specs.Fields(job.id()).value()))) {
       return Error(Code::kFailedPrecondition,
                    "after: {} has the same key and another `after`; give this one a key of its own",
-                   IsOfOtherTenant(job.id()) ? "a job" : fmt::format("job {}", job.id()));
+                   NameOf(job));
     }
     if (spec_ || &job.needs() != needs_.get()) Refresh(job);
     Progress merged = job.progress();
@@ -280,6 +332,14 @@ class Arrival {
   // keys, a job also stays its tenant's, who could otherwise no longer see it.
   bool CanReplace(const Job& job) const {
     if (job.needs().tenant() != needs_->tenant()) return false;
+    // The new payload must not pass what was submitted before it.
+    if (job.progress().in_sequence) {
+      const Sequence& sequence = c_.jobs.sequences.Of(job.id());
+      if (!sequence.EndsWith(job.id()) || sequence.HasFailure() ||
+          job.progress().skip_failed != new_.skip_failed) {
+        return false;
+      }
+    }
     return !job.progress().InPipeline() && !HasAfter() && !earlier_.InPipeline();
   }
 
@@ -320,7 +380,8 @@ class Arrival {
       const Time at = last->accepted_at;
       start = at > now ? at : std::max(now, at + settings_.cooldown);
     }
-    const bool skipped = start > now && !Replaces() && !sender_.parent && follows_ == nullptr;
+    const bool skipped = start > now && settings_.on_duplicate != v1::TypeConfig::REPLACE &&
+                         !sender_.parent && follows_ == nullptr;
     WEIR_RETURN_IF_ERROR(skipped ? absl::OkStatus() : CheckRoom());
     if (start > now) *answer_.mutable_time_left() = ToProto(start - now);
     if (skipped) return SetAnswer(Answer::COOLDOWN, last->job_id, StateOf(c_, last->job_id));
@@ -339,13 +400,29 @@ class Arrival {
       progress.has_follow_up = true;
       c_.jobs.Update(*follows_, progress);
     }
-    Job& job = c_.jobs.Add(id, key, needs_, Begin(id, c_.now(), cool_at), new_.spec);
+    if (new_.sequence && place_ == 0) place_ = retried_ ? c_.meta.NewJobId() : id;
+    Job& job = c_.jobs.Add(id, key, needs_, Begin(id, c_.now(), cool_at), new_.spec,
+                           {new_.sequence.value_or(Digest()), place_});
     c_.memory.used += Memory::kJobBytes;
-    const bool reopened = earlier_.InPipeline() && Reopen(c_, {id, earlier_.waits});
+    if (new_.sequence && retried_) RejoinSequence(job);
+    const bool reopened =
+        earlier_.InPipeline() && !job.progress().reopens && ReopenWait(c_, {id, earlier_.waits});
     if (!reopened && HasAfter() && !earlier_.resumed) AwaitAfter(c_, id, *spec_);
     if (earlier_.resumed) UpdateLane(c_, job);
     Place(c_, job);
     return job;
+  }
+
+  void RejoinSequence(Job& job) {
+    // Some waits may not have had its last outcome yet, and so are still for it.
+    c_.waits.VisitWaiting(job.id(), [&](uint64_t above) {
+      c_.waits.cycles.OnLink(*c_.waits.OpenOf(above), job);
+      return true;
+    });
+    // Its children must not run before its turn.
+    Progress progress = job.progress();
+    progress.reopens = progress.waits > 0 && !c_.jobs.sequences.HasTurn(job.id());
+    c_.jobs.Update(job, progress);
   }
 
   // Makes job `id` its key's newest, and returns its progress before any attempt.
@@ -382,7 +459,10 @@ class Arrival {
             .spawned = sender_.parent || earlier_.spawned,
             .on_demand = sender_.on_demand,
             .by_tenant = new_.by_tenant,
-            .retried = retried_};
+            .retried = retried_,
+            .in_sequence = new_.sequence.has_value(),
+            .keyless = new_.keyless,
+            .skip_failed = new_.skip_failed};
   }
 
   Context& c_;
@@ -397,6 +477,7 @@ class Arrival {
   std::optional<KeyMemory> memory_;
   std::unique_ptr<v1::JobSpec> spec_;  // Only if it uses pipelines.
   Progress earlier_;                   // Of a job that is retried.
+  uint64_t place_ = 0;                 // In its sequence.
   bool retried_ = false;
 };
 

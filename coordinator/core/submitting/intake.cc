@@ -12,6 +12,7 @@ absl::Status Intake::Take(absl::StatusOr<Submission>& job, Earlier earlier, v1::
   WEIR_RETURN_IF_ERROR(job.ok() && job->uses_pipelines ? Resolve(*job, earlier) : absl::OkStatus());
   if (job.ok() && config_ != c_.config) {
     v1::JobSpec spec = job->spec.Whole();
+    if (job->keyless) spec.clear_key();
     job = Prepare(spec, *c_.config);
   }
   WEIR_RETURN_IF_ERROR(job.status());

@@ -120,6 +120,7 @@ absl::Status RetryJob(Context& c, uint64_t id, v1::Answer& answer, Sender sender
   }
   if (c.deletions.Has(id)) return Error(Code::kFailedPrecondition, "job {} is being deleted", id);
   job.mutable_spec()->clear_delay();
+  if (c.jobs.Finished(id).value().progress.keyless) job.mutable_spec()->clear_key();
   WEIR_ASSIGN_OR_RETURN(const Submission submission, Prepare(*job.mutable_spec(), *c.config));
   WEIR_ASSIGN_OR_RETURN(const Handle<Needs> needs, c.lanes.Admit(submission.needs));
   WEIR_RETURN_IF_ERROR(Requeue(c, submission, needs, sender, id, from_start, answer));

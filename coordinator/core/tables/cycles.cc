@@ -6,6 +6,38 @@
 
 namespace weir::core {
 
+void Cycles::OnLink(Wait& wait, const Job& child) {
+  if (!wait.IsOpen()) return;
+  if (child.progress().in_sequence) waits_.jobs_.sequences.NoteAwaited(child.id());
+  if (!MayLeadToWait(child)) return;
+  const Job* own = waits_.jobs_.Find(wait.job_id());
+  if (own != nullptr && IsWaitedFor(*own)) Suspect(wait);
+}
+
+bool Cycles::MayLeadToWait(const Job& job) const {
+  if (waits_.OpenOf(job.id()) != nullptr || JobFollowedUnder(job.key()) != 0) return true;
+  if (!job.progress().in_sequence) return false;
+  const Sequence& sequence = waits_.jobs_.sequences.Of(job.id());
+  return sequence.HasAfter() || waits_.OpenOf(sequence.First()) != nullptr;
+}
+
+bool Cycles::IsWaitedFor(const Job& job) const {
+  return waits_.IsAwaited(job.id()) || job.progress().has_follow_up ||
+         (job.progress().in_sequence && waits_.jobs_.sequences.NextAwaited(job.id()).job_id != 0);
+}
+
+// Its `child` is 0 if no job is left.
+Cycles::Level Cycles::NextBehind(const Level& level,
+                                 absl::FunctionRef<uint64_t(uint64_t)> follow_up_of) const {
+  const Job& own = *waits_.jobs_.Find(level.wait->job_id());
+  if (!own.progress().in_sequence) return {level.wait, follow_up_of(level.child)};
+  const auto [place, next] = waits_.jobs_.sequences.NextAwaited(own.id(), level.place);
+  // The search has then been through all the rest of the sequence.
+  if (const Wait* wait = waits_.OpenOf(next); wait != nullptr && wait->marks.cleared_in == pass_)
+    return {};
+  return {.wait = level.wait, .child = next, .place = place};
+}
+
 void Cycles::Suspect(Wait& wait) {
   wait.marks.suspected = ++suspicions_;
   if (std::exchange(wait.marks.listed_for, pass_ + 1) <= pass_) suspects_.push_back(wait.job_id());
@@ -41,8 +73,8 @@ std::vector<uint64_t> Cycles::Search(Budget& budget,
     Level& level = path_.back();
     const std::optional<Waits::Edge> edge = waits_.FirstEdgeTo(level.child, level.next_link);
     if (!edge) {
-      if (const uint64_t follow_up = follow_up_of(level.child)) {
-        level = {level.wait, follow_up};
+      if (const Level next = NextBehind(level, follow_up_of); next.child != 0) {
+        level = next;
         continue;
       }
       level.wait->marks.cleared_in = pass_;

@@ -10,6 +10,7 @@
 namespace weir::core {
 
 class Budget;
+class Job;
 class Wait;
 class Waits;
 
@@ -30,6 +31,8 @@ class Cycles {
 
   explicit Cycles(const Waits& waits) : waits_(waits) {}
 
+  // Call it for each link to an unfinished job.
+  void OnLink(Wait& wait, const Job& child);
   void Suspect(Wait& wait);
   // Call it for each open wait that ends.
   void OnEnd(const Wait& wait);
@@ -37,16 +40,21 @@ class Cycles {
   bool HasWork() const { return !path_.empty() || !suspects_.empty(); }
   // Returns the jobs of a cycle, each of which waits for the next, or none if the budget or the
   // work has run out. The first closed the cycle, and the caller must end its wait. A job's
-  // follow-up waits for it too, and `follow_up_of` gives that, or 0.
+  // follow-up waits for it too, and `follow_up_of` gives that, or 0. So do those behind it in its
+  // sequence, which its follow-up is one of.
   std::vector<uint64_t> Search(Budget& budget, absl::FunctionRef<uint64_t(uint64_t)> follow_up_of);
 
  private:
   struct Level {
     Wait* wait = nullptr;
-    uint64_t child = 0;      // Its job, and then that job's follow-up.
+    uint64_t child = 0;      // Its job, and then each that is behind that job.
     uint64_t next_link = 0;  // Among those that lead to `child`.
+    uint64_t place = 0;      // Of `child`, if that is behind it in a sequence.
   };
 
+  bool MayLeadToWait(const Job& job) const;
+  bool IsWaitedFor(const Job& job) const;
+  Level NextBehind(const Level& level, absl::FunctionRef<uint64_t(uint64_t)> follow_up_of) const;
   bool IsOnPath(const Wait& wait) const;
   void Enter(Wait* wait);
   std::vector<uint64_t> CycleFrom(size_t depth) const;

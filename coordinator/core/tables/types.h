@@ -20,6 +20,7 @@ namespace weir::core {
 // jobs/place.h, chooses it; report/explain.cc puts it into words; invariants.cc has its rules.
 enum class Stage : uint8_t {
   kUnplaced,   // Only within one command, while the job changes.
+  kInLine,     // It waits for its turn in a sequence.
   kWaiting,    // It waits for other jobs, or sleeps.
   kScheduled,  // It waits for a time.
   kBehindKey,  // It waits for the grant that holds its key.
@@ -36,6 +37,7 @@ class StageCounts {
   uint64_t Queued() const {
     return Count(Stage::kBehindKey) + Count(Stage::kGathering) + Count(Stage::kReady);
   }
+  uint64_t Waiting() const { return Count(Stage::kInLine) + Count(Stage::kWaiting); }
   uint64_t Unfinished() const { return std::reduce(by_stage_.begin(), by_stage_.end()); }
 
   uint64_t waiting_for_signal = 0;  // Of those at kWaiting.
@@ -70,6 +72,8 @@ struct Tally : Turnover {
   uint64_t alone_grants = 0;
   uint64_t claims_added = 0;
   uint64_t deleted = 0;
+  uint64_t output_chunks = 0;
+  uint64_t output_bytes = 0;
   uint64_t signals = 0;
 };
 

@@ -436,6 +436,7 @@ void Waits::Erase(Wait& wait) {
   const Digest key = LoadDigest(wait.live_.key_digest());
   if (holds_.erase({key, id}) > 0) freed_keys_.push_back(key);
   live_.erase(id);
+  jobs_.sequences.OnStopped(id.first);
 }
 
 void Waits::CountIfForSignal(const Wait* wait, int change) {
@@ -472,10 +473,7 @@ void Waits::AddEdge(const Edge& edge, uint64_t child) {
   edges_.emplace_hint(edges_.end(), std::pair(child, edge.link()), &wait);
   const Job* below = jobs_.Find(child);
   if (below == nullptr) return finished_.push_back(child);
-  if (!wait.IsOpen() || (OpenOf(child) == nullptr && JobFollowedUnder(below->key()) == 0)) return;
-  const Job* own = jobs_.Find(wait.job_id());
-  if (IsAwaited(wait.job_id()) || (own != nullptr && own->progress().has_follow_up))
-    cycles.Suspect(wait);
+  cycles.OnLink(wait, *below);
 }
 
 uint64_t Waits::RemoveEdge(const Edge& edge) {

@@ -174,6 +174,8 @@ class Waits {
   HeldWaits held;
 
  private:
+  friend class Cycles;
+
   Wait& Insert(WaitId id, store::WaitRecord record);
   void Start(Wait& wait);
   void End(Wait& wait, const Digest& key);
