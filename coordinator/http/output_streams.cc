@@ -132,7 +132,6 @@ absl::StatusOr<WebResponse> OutputStreams::Start(const WebRequest& request, Read
   if (cursor == kIdOfEnd) return WebResponse{204};  // Or a browser would reconnect for ever.
   v1::ReadOutputRequest read;
   reading.token.empty() ? read.set_id(reading.job_id) : read.set_url_token(reading.token);
-  read.set_own_tenant(!reading.token.empty());
   if (cursor != kIdOfStart) read.set_cursor(ToUtf8(cursor));
   read.set_follow(true);
 
