@@ -75,6 +75,9 @@ inline constexpr size_t kMaxOutputBytes = 64 * kMiB;
 inline constexpr size_t kChunkOverheadBytes = 16;       // So that empty chunks count too.
 inline constexpr size_t kOutputWindowBytes = 4 * kMiB;  // Sent by a worker, and not yet stored.
 inline constexpr size_t kMaxOutputReaders = 10'000;
+inline constexpr size_t kMaxUnstoredOutputBytes = 256 * kMiB;  // Of all workers.
+inline constexpr size_t kOutputRowBytes = 64 * kKiB;
+inline constexpr size_t kOutputResponseBytes = 256 * kKiB;  // And one chunk.
 inline constexpr std::chrono::hours kDefaultOutputUrlFor{1};
 inline constexpr std::chrono::days kMaxOutputUrlFor{7};
 inline constexpr size_t kMaxSequenceBytes = kKiB;

@@ -57,6 +57,7 @@ struct Method {
     kWaits,
     kSubmitStream,
     kWatch,
+    kReadOutput,
     kWorkStream,
     kBackup,
     kUpload,

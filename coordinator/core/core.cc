@@ -3,12 +3,14 @@
 #include "coordinator/core/background.h"
 #include "coordinator/core/jobs/demand.h"
 #include "coordinator/core/operating/control.h"
+#include "coordinator/core/operating/read_output.h"
 #include "coordinator/core/operating/start.h"
 #include "coordinator/core/operating/watch.h"
 #include "coordinator/core/remedies.h"
 #include "coordinator/core/report/stats.h"
 #include "coordinator/core/running/early.h"
 #include "coordinator/core/running/lease.h"
+#include "coordinator/core/running/store_output.h"
 #include "coordinator/core/running/worker.h"
 #include "coordinator/core/state/audit.h"
 #include "coordinator/core/submitting/submit.h"
@@ -26,6 +28,7 @@ constexpr size_t kVisitsForCommand = 8;
 void HangUp(Context& c, CallId from) {
   CancelIfUnwanted(c, c.waiting_calls.Remove(from));
   StopWatching(c, from);
+  c.readers.Remove(from);
   EndWorkersStream(c, from);
 }
 
@@ -69,6 +72,8 @@ void Core::Apply(Command&& command, Now now) {
                  [&](const Reports& request) { TakeReports(c, from, request); },
                  [&](const Watch& request) { WatchJobs(c, from, caller, request); },
                  [&](const Written& request) { NoteWritten(c, from, request); },
+                 [&](const Emitting& request) { NoteEmitting(c, from, request); },
+                 [&](const ReadOutput& request) { AskForOutput(c, from, caller, request); },
                  [&](Hangup) { HangUp(c, from); },
                  [&](const Reload& request) { ReloadConfig(c, request); },
                  [&](AuditEvent& event) { Audit(c, caller, std::move(event)); },

@@ -38,7 +38,8 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
   bool open = true;
   if (request.has_hello()) {
     open = inbox_.Push(
-        {id_, core::Connect{std::move(*request.mutable_hello()), holder_, std::move(permit)},
+        {id_,
+         core::Connect{std::move(*request.mutable_hello()), holder_, std::move(permit), feeds_},
          caller_});
   }
   if (!request.reports().empty()) {
@@ -46,6 +47,7 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
     for (const v1::Report& report : request.reports()) bytes += kKiB / 4 + report.ByteSizeLong();
     inbox_.PushOrDrop({id_, core::Reports{std::move(*request.mutable_reports())}}, bytes);
   }
+  TakeOutput(request);
   if (request.has_loaded()) {
     open = inbox_.Push({id_, core::Acknowledge{.loaded = std::move(*request.mutable_loaded())}});
   }
@@ -67,6 +69,16 @@ void Conversation::Receive(v1::WorkRequest request, std::optional<v1::PermitSpec
   if (unconfirmed_ + queue_.size() > 4 * kMaxSlots) {
     End(absl::ResourceExhaustedError("the worker sends without reading the responses"));
   }
+}
+
+void Conversation::TakeOutput(v1::WorkRequest& request) {
+  using enum core::Feeds::Urgency;
+  if (!request.output().empty() || request.flush_output()) {
+    if (const auto urgency = feeds_->Add(request); urgency != kNone)
+      inbox_.Push({id_, core::Emitting{.urgent = urgency == kNow}});
+  }
+  // An Ack must not pass its chunks. The core will end the stream, and both come again on the next.
+  if (feeds_->overflowed()) request.clear_acks();
 }
 
 bool Conversation::PushAcks(google::protobuf::RepeatedPtrField<v1::Ack>& acks) {
@@ -96,7 +108,10 @@ void Conversation::Confirm(core::Renewed renewed) {
 void Conversation::SendLease(Duration length) {
   v1::Lease lease;
   lease.set_number(++lease_number_);
-  if (lease_number_ == 1) lease.mutable_features()->Add(kFeatures.begin(), kFeatures.end());
+  if (lease_number_ == 1) {
+    lease.mutable_features()->Add(kFeatures.begin(), kFeatures.end());
+    lease.set_public_url(public_url_);
+  }
   if (sent_at_) {
     sent_length_ = length;
     lease.set_sent_at(*sent_at_);

@@ -2,7 +2,9 @@
 
 #include <array>
 #include <deque>
+#include <memory>
 #include <optional>
+#include <string>
 
 #include "coordinator/loop/inbox.h"
 
@@ -13,14 +15,19 @@ inline constexpr std::array kFeatures = {v1::PIPELINES, v1::TEAMS, v1::APPS, v1:
                                          v1::RESOURCES};
 
 // The coordinator's side of one worker's or holder's stream, apart from how it is carried. It
-// answers heartbeats itself, so that a stalled disk stops no job, and passes everything else to the
-// core. In a `cluster` a heartbeat waits for a Confirm, so that no lease is promised after a
-// takeover. It is not thread-safe.
+// answers heartbeats and passes chunks to readers itself, so that a stalled disk stops neither. All
+// else goes to the core. In a `cluster` a heartbeat waits for a Confirm, so that no lease is
+// promised after a takeover. It is not thread-safe.
 class Conversation {
  public:
   Conversation(Inbox& inbox, core::CallId id, bool holder, core::Caller caller = {},
-               bool cluster = false)
-      : inbox_(inbox), id_(id), holder_(holder), caller_(std::move(caller)), cluster_(cluster) {}
+               bool cluster = false, std::string public_url = "")
+      : inbox_(inbox),
+        id_(id),
+        holder_(holder),
+        caller_(std::move(caller)),
+        cluster_(cluster),
+        public_url_(std::move(public_url)) {}
 
   // From the worker. Only a holder has a `permit`.
   void Receive(v1::WorkRequest request, std::optional<v1::PermitSpec> permit = {});
@@ -40,6 +47,7 @@ class Conversation {
   const std::optional<core::Renewed>& unanswered() const { return unanswered_; }
 
  private:
+  void TakeOutput(v1::WorkRequest& request);
   // Returns false if the inbox is closed.
   bool PushAcks(google::protobuf::RepeatedPtrField<v1::Ack>& acks);
   void SendLease(Duration length);
@@ -49,6 +57,8 @@ class Conversation {
   const bool holder_;
   const core::Caller caller_;
   const bool cluster_;
+  const std::string public_url_;
+  const std::shared_ptr<core::Feeds> feeds_ = inbox_.NewFeeds();
 
   bool greeted_ = false;
   bool draining_ = false;

@@ -9,6 +9,10 @@ namespace weir::loop {
 
 absl::Status StoppingError() { return absl::UnavailableError("the coordinator is stopping"); }
 
+Inbox::Inbox()
+    : output_memory_(std::make_shared<core::Feeds::Memory>(
+          ScaledToHost(kMaxUnstoredOutputBytes, kLeastUnreadBytes))) {}
+
 void Inbox::Entries::Add(core::Command command, size_t bytes) {
   waiting_bytes += bytes;
   entries.push_back({std::move(command), bytes});

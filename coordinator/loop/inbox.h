@@ -3,6 +3,7 @@
 #include <array>
 #include <condition_variable>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <vector>
 
@@ -11,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "coordinator/core/state/commands.h"
+#include "coordinator/core/tables/feeds.h"
 
 namespace weir::loop {
 
@@ -31,6 +33,8 @@ class Inbox {
     std::vector<core::Command> renewals;
     std::array<size_t, kQueues.size()> waiting{};  // How many this step may Pop.
   };
+
+  Inbox();
 
   // For what is never refused. Returns false once the inbox is closed.
   bool Push(core::Command command);
@@ -54,6 +58,11 @@ class Inbox {
   Arrivals Look(absl::FunctionRef<core::Now()> clocks, bool in_flight);
   core::Command Pop(Queue queue);
 
+  // For a worker's stream. Chunks wait there, and not in a queue.
+  std::shared_ptr<core::Feeds> NewFeeds() const {
+    return std::make_shared<core::Feeds>(output_memory_);
+  }
+
   // The config in force, for work that is done before a command is pushed.
   ConfigPtr config() const;
   void set_config(ConfigPtr config);
@@ -72,6 +81,7 @@ class Inbox {
     size_t popped_bytes = 0;  // And not yet committed.
   };
 
+  const std::shared_ptr<core::Feeds::Memory> output_memory_;
   mutable std::mutex mutex_;
   std::condition_variable arrived_;
   Wanted wanted_ = Wanted::kNothing;  // By an Await.

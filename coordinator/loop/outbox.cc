@@ -39,6 +39,8 @@ void Outbox::Deliver(std::vector<core::Message> messages) {
         recipient->Allow(*allowed);
       } else if (const auto* renewed = std::get_if<core::Renewed>(&body)) {
         recipient->Confirm(*renewed);
+      } else if (auto* page = std::get_if<core::OutputPage>(&body)) {
+        recipient->Show(std::move(*page));
       } else {
         recipient->Send(std::get<core::Outgoing>(std::move(body)));
       }

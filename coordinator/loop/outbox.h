@@ -22,6 +22,8 @@ class Recipient {
   virtual void Allow(core::AllowLease /*allowed*/) {}
   virtual void Confirm(core::Renewed /*renewed*/) {}
   virtual std::optional<core::Renewed> Unanswered() { return std::nullopt; }
+  // For a reader of output.
+  virtual void Show(core::OutputPage&& /*page*/) {}
   virtual void End(const absl::Status& status) = 0;
   // No commit can be made for now. A call whose client expects a quick answer ends with this.
   virtual void GiveUp(const absl::Status& /*status*/) {}

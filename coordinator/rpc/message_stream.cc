@@ -43,10 +43,14 @@ void MessageStream::OnReadDone(bool ok) {
 
 void MessageStream::Respond(core::Response&& response) {
   const std::lock_guard lock(mutex_);
+  Write(*response);
+}
+
+void MessageStream::Write(const google::protobuf::Message& response) {
   if (ending_) return;
   if (const absl::Status status = Reauthorize(); !status.ok()) return Close(status);
   const std::optional<grpc::Slice> slice =
-      unread_->Serialize(peer_, *response, response->ByteSizeLong());
+      unread_->Serialize(peer_, response, response.ByteSizeLong());
   if (!slice) {
     return Close(absl::UnavailableError("too many responses have not been read; connect again"));
   }

@@ -10,6 +10,7 @@
 
 #include "coordinator/api/api.h"
 #include "coordinator/rpc/capacity.h"
+#include "coordinator/rpc/pacer.h"
 #include "coordinator/rpc/unread.h"
 
 namespace weir::rpc {
@@ -32,6 +33,7 @@ class MessageStream : public Reactor, public loop::Recipient {
   virtual void OnWritten(size_t bytes) = 0;
 
   void ReadNext() { StartRead(&in_); }
+  void Write(const google::protobuf::Message& response);
   void Close(const absl::Status& status);
   // The same without the lock.
   void End(const absl::Status& status) override;
@@ -42,6 +44,7 @@ class MessageStream : public Reactor, public loop::Recipient {
   api::Roles roles_;
   const absl::StatusOr<api::Access> access_;
   core::CallId id_ = 0;
+  std::mutex mutex_;
 
  private:
   void OnReadDone(bool ok) override;
@@ -55,7 +58,6 @@ class MessageStream : public Reactor, public loop::Recipient {
   const std::shared_ptr<Unread> unread_;
   const std::string peer_;
   Capacity::Place place_;
-  std::mutex mutex_;
   grpc::ByteBuffer in_;
   std::deque<grpc::ByteBuffer> queue_;
   size_t writing_ = 0;
@@ -67,6 +69,10 @@ class MessageStream : public Reactor, public loop::Recipient {
 std::shared_ptr<MessageStream> NewWatchStream(api::Api& api, const api::Method& method,
                                               std::shared_ptr<Unread> unread,
                                               const grpc::CallbackServerContext& context);
+// Jobs.ReadOutput reads more once it has written the last response.
+std::shared_ptr<MessageStream> NewOutputStream(api::Api& api, const api::Method& method,
+                                               std::shared_ptr<Unread> unread, Pacer& pacer,
+                                               const grpc::CallbackServerContext& context);
 // Jobs.SubmitStream reads a message once it has answered the one before.
 std::shared_ptr<MessageStream> NewSubmitStream(api::Api& api, const api::Method& method,
                                                std::shared_ptr<Unread> unread,

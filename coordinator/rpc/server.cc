@@ -60,8 +60,9 @@ class Calls {
 
   Reactor* Stream(const api::Method& method, const grpc::CallbackServerContext& context) {
     if (method.kind == Kind::kWorkStream) return StartStream(api_, method, context);
-    const auto stream = method.kind == Kind::kWatch
-                            ? NewWatchStream(api_, method, unread_, context)
+    const auto stream = method.kind == Kind::kWatch ? NewWatchStream(api_, method, unread_, context)
+                        : method.kind == Kind::kReadOutput
+                            ? NewOutputStream(api_, method, unread_, pacer_, context)
                             : NewSubmitStream(api_, method, unread_, context);
     return MessageStream::Start(stream, capacity_.TakePlace());
   }
@@ -111,6 +112,7 @@ class Calls {
   const Capacity& capacity_;
   const std::shared_ptr<Unread> unread_ = std::make_shared<Unread>();
   UnaryCalls unary_;
+  Pacer pacer_;
   Watchdog watchdog_;
   std::counting_semaphore<kMaxBackups> backups_{kMaxBackups};
 };

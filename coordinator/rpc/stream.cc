@@ -39,7 +39,8 @@ class Stream final : public Reactor, public loop::Recipient {
     stream->id_ = stream->api_.outbox.Add(stream);
     stream->conversation_.emplace(stream->api_.inbox, stream->id_, stream->holder_,
                                   core::Caller{stream->access_.value_or(api::Access()).key},
-                                  stream->api_.replica != nullptr);
+                                  stream->api_.replica != nullptr,
+                                  stream->api_.vitals.public_url());
     stream->Continue(stream->access_.status());
     return stream.get();
   }

@@ -32,6 +32,7 @@ inline Load OneByOne(size_t count, size_t callers, size_t pause_ms = 0) {
 // throughput.cc
 void Lifecycle();
 void Keyed();
+void Sequences();
 void Calls();
 void Duplicates();
 void Workers();
@@ -62,11 +63,17 @@ void Models();
 double LongestStallMs(Weir& weir, const std::function<void()>& act);
 void Stalls();
 
+// output.cc
+void ManyOutputs();
+
 // pipelines.cc
 void Flows();
 void FanOut();
 void Batches();
 void IdleSchedules();
+
+// signals.cc
+void WaitingForSignals();
 
 // teams.cc
 void TenantPage();

@@ -34,6 +34,7 @@ struct Benchmark {
 constexpr Benchmark kBenchmarks[] = {
     {"lifecycle", Lifecycle},
     {"keyed", Keyed},
+    {"sequences", Sequences},
     {"soak", Soak},
     {"calls", Calls},
     {"duplicates", Duplicates},
@@ -56,6 +57,7 @@ constexpr Benchmark kBenchmarks[] = {
     {"fan-out", FanOut},
     {"batches", Batches},
     {"schedules", IdleSchedules},
+    {"signals", WaitingForSignals},
     {"tenant-page", TenantPage},
     {"bulk-cancel", BulkCancel},
     {"delete", BulkDelete},
@@ -70,6 +72,7 @@ constexpr Benchmark kBenchmarks[] = {
     {"python", PythonSdk},
     {"typescript", TypeScriptSdk},
     {"emit", Emit},
+    {"output", ManyOutputs},
     {"commands", Commands},
     {"large-values", BlobTransfers},
     {"gpu-swaps", GpuSwaps},

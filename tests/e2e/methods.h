@@ -32,7 +32,8 @@ inline std::string PathOf(const Method& method) {
   return fmt::format("/{}/{}", method.service()->full_name(), method.name());
 }
 
-inline const std::set<std::string> kOnlyGrpc = {
-    "SubmitStream", "Call", "Wait", "Watch", "Work", "Hold", "Backup", "Upload", "Download"};
+inline const std::set<std::string> kOnlyGrpc = {"SubmitStream", "Call",    "Wait", "Watch",
+                                                "ReadOutput",   "Work",    "Hold", "Backup",
+                                                "Upload",       "Download"};
 
 }  // namespace weir::test

@@ -132,7 +132,8 @@ std::optional<Duration> SpendAttempt(Context& c, const Grant& grant, const Job& 
 }
 
 void SetMemo(Context& c, const Job& job, const std::string& memo, bool forget, Progress& progress) {
-  const bool keyless = job.type().settings().on_duplicate == v1::TypeConfig::ALLOW;
+  const bool keyless =
+      progress.keyless || job.type().settings().on_duplicate == v1::TypeConfig::ALLOW;
   if (keyless || (!progress.remembered && memo.empty())) return;
   progress.remembered = true;
   c.key_records.SetMemo(job, KeyNameOf(c, job), memo, forget);
@@ -169,6 +170,7 @@ void RunAgain(Context& c, Job& job, const Progress& progress) {
   }
   c.jobs.Update(job, progress);
   UpdateLane(c, job, redirect_changed);
+  c.outputs.Rewind(job.id());
   Place(c, job);
 }
 
@@ -197,6 +199,7 @@ void BeginWait(Context& c, const Grant& grant, Job& job, v1::Ack& ack) {
   // With a follow-up it is about to be superseded, so its children would be for nothing.
   if (c.keys.Of(job.key()).waiting == nullptr) {
     progress.resumed = true;
+    c.outputs.KeepAll(job.id());
     AwaitChildren(c, grant, {job.id(), ++progress.waits}, *ack.mutable_wait());
   }
   RunAgain(c, job, progress);

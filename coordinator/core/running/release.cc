@@ -10,6 +10,7 @@
 #include "coordinator/core/running/end_attempt.h"
 #include "coordinator/core/running/grant.h"
 #include "coordinator/core/running/loading.h"
+#include "coordinator/core/running/store_output.h"
 #include "coordinator/core/state/offer.h"
 
 namespace weir::core {
@@ -93,6 +94,7 @@ void RemoveGrant(Context& c, Grant& grant) {
   for (const Covered& covered : grant.jobs()) {
     if (Job* waiting = c.keys.ClearGrant(covered.key).waiting) Place(c, *waiting);
     c.waits.OnStopped(covered.job_id);
+    c.jobs.sequences.OnStopped(covered.job_id);
   }
   c.grants.Remove(grant);
 }
@@ -105,18 +107,19 @@ void Linger(Context& c, Grant& grant, Time released_at) {
   c.grants.timers.Set(grant, next);
 }
 
+}  // namespace
+
 void Stop(Context& c, Grant& grant, v1::Ack ack) {
   HoldPermitsIfUnknown(c, grant);
+  EndOutputOf(c, grant);
   const Ending ending = ack.ending();
   EndAttempt(c, grant, ack);
-  const Ending reason = ending == v1::Attempt::EXPIRED ? v1::Attempt::CANCELLED : ending;
+  const Ending reason = ending == v1::Attempt::TIMED_OUT ? ending : v1::Attempt::CANCELLED;
   c.grants.Stop(grant, reason);
   c.grants.timers.Set(grant, c.now() + kStuckAfter);
   DropRequest(c, *grant.worker());  // Or a holder would be granted again.
   SendStop(c, *grant.worker(), grant.token(), reason);
 }
-
-}  // namespace
 
 void Stop(Context& c, Grant& grant, Ending ending, const std::string& error) {
   Stop(c, grant, AckOf(ending, error));
@@ -145,6 +148,7 @@ void Release(Context& c, Grant& grant, v1::Ack& ack) {
   PayRealCost(c, grant, ack);
   if (grant.IsRunning()) {
     if (ack.has_log() && !grant.terms().mixed) c.logs.Add(grant.token(), ack.log());
+    if (std::optional<v1::Ack> refusal = EndOutputOf(c, grant)) ack = *std::move(refusal);
     CheckAck(c, grant, ack);
     RefundRates(c, grant, ack);
   } else {

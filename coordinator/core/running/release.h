@@ -7,6 +7,7 @@ namespace weir::core {
 
 // Ends a running grant's attempt now, and tells its worker to stop. It keeps all that it holds.
 void Stop(Context& c, Grant& grant, Ending ending, const std::string& error);
+void Stop(Context& c, Grant& grant, v1::Ack ack);
 // The same for one running job. The rest of its batch goes on, and its own outcome is discarded.
 void CutShort(Context& c, Job& job, Ending ending, const std::string& error);
 // Fails a job that has not started in time, or has not finished by its deadline.

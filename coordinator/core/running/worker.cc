@@ -11,6 +11,7 @@
 #include "coordinator/core/running/hold.h"
 #include "coordinator/core/running/loading.h"
 #include "coordinator/core/running/release.h"
+#include "coordinator/core/running/store_output.h"
 #include "coordinator/core/state/configure.h"
 #include "coordinator/core/state/offer.h"
 
@@ -42,6 +43,7 @@ void SetServing(Context& c, const Worker& worker, const v1::Hello* hello) {
 
 // Undoes everything that the worker's Hello did, except for its grants and its lease.
 void Disconnect(Context& c, Worker& worker) {
+  EndOutputOf(c, worker);
   DropRequest(c, worker);
   if (!worker.connection().draining) SetServing(c, worker, nullptr);
   c.slots.caches().Disconnect(worker.id());
@@ -123,8 +125,10 @@ absl::Status CheckHello(Context& c, const v1::Confinement& key, const Connect& r
 
 absl::StatusOr<Connection> ConnectionOf(Context& c, CallId stream, const Caller& caller,
                                         const Connect& request) {
-  Connection connection{
-      .stream = stream, .caller = caller, .allowed_lease = c.workers.usual_lease()};
+  Connection connection{.stream = stream,
+                        .caller = caller,
+                        .feeds = request.feeds,
+                        .allowed_lease = c.workers.usual_lease()};
   if (request.permit) {
     WEIR_ASSIGN_OR_RETURN(connection.request, RequestOf(c, caller.confinement(), *request.permit));
   }
@@ -167,6 +171,8 @@ void Reconcile(Context& c, Worker& worker, const v1::Hello& hello) {
       Release(c, grant, v1::Attempt::HANDED_BACK, "never delivered");
     } else if (!grant.IsRunning()) {
       SendStop(c, worker, token, grant.stop_reason());
+    } else {
+      c.readers.WakeOf(grant.FirstJobId());
     }
   }
   for (const uint64_t token : hello.held()) {

@@ -44,6 +44,7 @@ struct Submit {
 };
 
 class Context;
+class Feeds;
 
 // Any other call. api/methods.cc says which handler each has.
 struct Call {
@@ -56,6 +57,7 @@ struct Connect {
   v1::Hello hello;
   bool holder = false;
   std::optional<v1::PermitSpec> permit;
+  std::shared_ptr<Feeds> feeds;
 };
 
 // From a stream: work that has ended, what its worker has loaded, and whether it wants more.
@@ -68,6 +70,11 @@ struct Acknowledge {
 // From a stream: what running work has to say.
 struct Reports {
   google::protobuf::RepeatedPtrField<v1::Report> reports;
+};
+
+// From a stream: its Feeds have chunks to store.
+struct Emitting {
+  bool urgent = false;
 };
 
 // The stream has answered a heartbeat with a Lease of `length`. The Lease that the heartbeat had
@@ -89,6 +96,13 @@ struct Watch {
 // A Watch stream has passed on this many more bytes of its responses.
 struct Written {
   size_t bytes = 0;
+};
+
+// From a reader of output: what comes after its cursor. Answered by one OutputPage, once there is
+// anything to say, or by a status that ends it.
+struct ReadOutput {
+  v1::ReadOutputRequest request;  // After the first, only its cursor counts.
+  bool first = false;
 };
 
 // What an AuditEntry says was done. As a command, it is for what happens outside the core.
@@ -115,7 +129,7 @@ struct PrepareStop {};
 struct Command {
   CallId from = 0;
   std::variant<Submit, Call, Connect, Acknowledge, Renew, Reports, Watch, Written, Hangup, Reload,
-               AuditEvent, PrepareStop>
+               AuditEvent, PrepareStop, Emitting, ReadOutput>
       request;
   Caller caller;
 };
@@ -131,13 +145,20 @@ struct Renewed {
   int64_t sent_at = 0;
 };
 
+struct OutputPage {
+  v1::ReadOutputResponse response;
+  // If what follows is still to be stored: where to read it, and its grant.
+  std::shared_ptr<Feeds> feeds;
+  uint64_t token = 0;
+};
+
 // A call's response, which those who wait for one job share; or one of a Watch stream's.
 using Response = std::shared_ptr<google::protobuf::Message>;
 
 struct Message {
   CallId to = 0;
   // A status ends the call or stream.
-  std::variant<absl::Status, Response, Outgoing, AllowLease, Renewed> body;
+  std::variant<absl::Status, Response, Outgoing, AllowLease, Renewed, OutputPage> body;
 };
 
 struct LogLine {

@@ -58,6 +58,7 @@ enum class Table : uint8_t {
   kSignals,      // see signals.h
   kOutput,       // see outputs.h
   kSequences,    // see sequences.h
+  kOutputEnds,   // job id: OutputRecord
 };
 
 inline constexpr std::array kTableNames = {
@@ -66,7 +67,7 @@ inline constexpr std::array kTableNames = {
     "waits",   "live-waits",   "staged",     "checkpoints", "schedules", "guests",
     "tenants", "tenant-pages", "audit",      "requests",    "history",   "payloads",
     "results", "result-uses",  "revisions",  "blobs",       "blob-uses", "deleting",
-    "signals", "output",       "sequences"};
+    "signals", "output",       "sequences",  "output-ends"};
 inline constexpr size_t kTables = kTableNames.size();
 // Every store has these. One that an earlier release wrote may lack the rest.
 inline constexpr size_t kFirstTables = static_cast<size_t>(Table::kLinks);
@@ -75,7 +76,7 @@ inline constexpr size_t kFirstTables = static_cast<size_t>(Table::kLinks);
 constexpr bool IsNumbered(Table table) {
   return (table >= Table::kSpecs && table <= Table::kGrants) || table == Table::kLinks ||
          table == Table::kTenants || table == Table::kRequests || table == Table::kHistory ||
-         table == Table::kResultUses || table == Table::kDeleting;
+         table == Table::kResultUses || table == Table::kOutputEnds || table == Table::kDeleting;
 }
 
 inline constexpr const char* kFormatRow = "format";          // The version, in decimal.

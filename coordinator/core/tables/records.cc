@@ -13,7 +13,7 @@ size_t PlacesIn(Table table) {
   if (table == Table::kLinks) return Page::kPlaces / 2;
   const bool small = table == Table::kUnfinished || table == Table::kGrants ||
                      table == Table::kTenants || table == Table::kResultUses ||
-                     table == Table::kDeleting;
+                     table == Table::kOutputEnds || table == Table::kDeleting;
   return small ? Page::kPlaces : Page::kPlaces / 4;
 }
 size_t LargestIn(Table table) { return Page::kLargest / (table == Table::kLinks ? 2 : 1); }

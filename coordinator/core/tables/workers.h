@@ -25,6 +25,8 @@ struct PermitRequest {
   std::vector<uint64_t> within;  // The grants whose work is waiting for this holder.
 };
 
+class Feeds;
+
 // What a worker's current stream has said.
 struct Connection {
   const std::string& RevisionOf(const Type& type) const {
@@ -43,7 +45,8 @@ struct Connection {
   bool reads_blobs = false;
   std::vector<std::pair<const Type*, std::string>> revisions;  // Those that are not empty.
   std::optional<PermitRequest> request;
-  bool heard = false;  // It has sent a heartbeat.
+  std::shared_ptr<Feeds> feeds;  // Null if it can't emit.
+  bool heard = false;            // It has sent a heartbeat.
   bool draining = false;
   Duration allowed_lease{};  // The length of the leases that the stream may give.
 };
