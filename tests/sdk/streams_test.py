@@ -81,7 +81,7 @@ class Rig(unittest.TestCase):
 class Calm(Rig):
     def test_a_loop_takes_signals_in_order_and_outlasts_one_that_does_not_fit(self):
         async def send():
-            values = tasks.Review(1), {"stars": "many"}, {"stars": 3}
+            values = tasks.Review(1), "many", {"stars": 3}
             await asyncio.gather(
                 *(tasks.reviews.asend_signal("review", x, key="k") for x in values)
             )
@@ -90,7 +90,7 @@ class Calm(Rig):
         asyncio.run(send())
         for _ in range(2):
             self.assertEqual(handle.send_signal("review", {"stars": 4}, request_id="r"), handle.id)
-        expected = [1, '{"stars": "many"}', 3, 4]
+        expected = [1, '"many"', 3, 4]
         self.assertEqual((list(handle.stream()), handle.result()), (expected, expected))
         self.assertRaises(weir.Invalid, handle.send_signal, "review")
 
@@ -132,7 +132,7 @@ class Calm(Rig):
             self.assertIn(why, next(stream))
         self.assertRaisesRegex(weir.JobFailed, "failed: enough", next, stream)
         with fetch(handle.stream_url("1m")) as events:
-            self.assertIn('data: {"a": [1]}\n', events.read().decode())
+            self.assertIn("data: null\n", events.read().decode())
 
     def test_threads_keep_their_own_order(self):
         chunks = list(tasks.threads.submit().stream())
