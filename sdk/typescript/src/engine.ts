@@ -16,6 +16,7 @@ import {
   type Hello,
   now,
   type PermitSpec,
+  typeOf,
   type WorkResponseRead,
 } from './wire.js';
 import type { Frame } from './worker/output-pipe.js';
@@ -24,6 +25,7 @@ export const TICK = 50;
 const CONNECT = 10_000;
 const QUIET = 1000;
 const PARTING = 2000;
+const REQUEST = typeOf('WorkRequest');
 
 export interface Listener {
   /** For a worker, `response` is the whole WorkResponse. */
@@ -94,7 +96,10 @@ export class Engine {
       if (chunk) session.emit(token, chunk);
       else if (session.running.has(token)) session.output.flush(token, () => onStored(token));
     }
-    this.carryOut(now());
+    // A reader is waiting, and these need none of the conversions of a whole request.
+    for (let emitted; this.stream && (emitted = session.output.take());)
+      this.stream.send(REQUEST.encode(emitted).finish());
+    if (session.unconfirmed > 0) this.carryOut(now());
   }
 
   /** Tells the coordinator what is loaded now. */

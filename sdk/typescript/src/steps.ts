@@ -183,7 +183,6 @@ export class Steps {
   /** For a handler that has returned. */
   check() {
     for (const what of this.unawaited.values()) throw new Reject(`${what} was never awaited`);
-    if (this.misuse) throw this.misuse;
     this.madeJournal?.check();
     this.madeOutput?.leaveReplay();
   }
@@ -196,8 +195,8 @@ export class Steps {
 
   /** It enters the journal only with the ack, so that no step's checkpoint has it sooner. */
   async wait(): Promise<Children | undefined> {
-    if (!this.pending) return undefined;
     if (this.misuse) throw this.misuse;
+    if (!this.pending) return undefined;
     const { children, key, entry } = this.pending;
     // A step's error may still be on its way out of the handler, as through Promise.all.
     if (this.journal.hasFailures) await setImmediate();

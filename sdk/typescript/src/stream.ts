@@ -1,4 +1,6 @@
 // Reading a job's output.
+import protobuf from 'protobufjs';
+
 import { type Chunk, valueOf, weightOf } from './chunks.js';
 import type { Connection, Stream } from './connection.js';
 import { isPassing, JobFailed, NotFound } from './errors.js';
@@ -17,7 +19,7 @@ export class Restart {
 
 interface Response {
   restarted: boolean;
-  output: { token: number; first: number; chunks: Chunk[] }[];
+  output: { token: protobuf.Long; first: number; chunks: Chunk[] }[];
   state: number;
 }
 
@@ -48,8 +50,8 @@ export class OutputStream<C = unknown> implements AsyncIterable<C | Restart> {
 
 /** It is no generator, as that could not be closed while it waits for a chunk. */
 class Reader implements AsyncIterator<unknown, undefined> {
-  /** Each with the cursor that follows it. Null is a restart. */
-  private received: [Chunk | null, string][] = [];
+  /** Each with the cursor that follows it. One with no chunk is a restart. */
+  private received: { chunk?: Chunk; cursor: string }[] = [];
   private position = 0;
   private size = 0;
   private stream?: Stream;
@@ -87,9 +89,9 @@ class Reader implements AsyncIterator<unknown, undefined> {
   }
 
   private take() {
-    const [chunk, cursor] = this.received[this.position++]!;
+    const { chunk, cursor } = this.received[this.position++]!;
     if (this.position === this.received.length)
-      [this.received, this.position, this.size] = [[], 0, 0];
+      this.received.length = this.position = this.size = 0;
     this.output.cursor = cursor;
     return chunk ? valueOf(chunk) : new Restart();
   }
@@ -129,10 +131,12 @@ class Reader implements AsyncIterator<unknown, undefined> {
   }
 
   private receive({ restarted, output, state }: Response) {
-    if (restarted) this.received.push([null, '']);
-    for (const { token, first, chunks } of output) {
-      for (const [position, chunk] of chunks.entries()) {
-        this.received.push([chunk, `${token}-${first + position + 1}`]);
+    if (restarted) this.received.push({ cursor: '' });
+    for (const emitted of output) {
+      const token = protobuf.util.LongBits.from(emitted.token).toNumber(true);
+      let count = emitted.first;
+      for (const chunk of emitted.chunks) {
+        this.received.push({ chunk, cursor: `${token}-${++count}` });
         this.size += weightOf(chunk);
       }
     }

@@ -227,7 +227,9 @@ export class Transport {
   keepAlive(rpc: Rpc, keeps: boolean) {
     this.usedAt = now();
     this.keepers[keeps ? 'add' : 'delete'](rpc);
-    this.line?.socket[this.keepers.size > 0 ? 'ref' : 'unref']();
+    const socket = this.line?.socket;
+    // A closed socket would add a listener for each call, and warn of a leak.
+    if (socket && !socket.destroyed) socket[this.keepers.size > 0 ? 'ref' : 'unref']();
   }
 
   wrote(rpc: Rpc, size: number) {

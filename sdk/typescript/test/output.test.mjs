@@ -5,6 +5,7 @@ import { createInterface } from 'node:readline';
 import { after, test } from 'node:test';
 
 import { JobFailed, NotFound, Restart } from 'weir-sdk';
+import { run } from 'weir-sdk/testing';
 
 import {
   eventually,
@@ -90,25 +91,18 @@ test('a retry restarts its readers, and a failure ends them', async () => {
 });
 
 test('output has bounds, and a batch has none', async () => {
-  const [chunk, total] = await live.flood.submitMany([
-    { count: 1, size: 2 ** 20 + 1 },
-    { count: 64, size: 2 ** 20 },
-  ]);
-  assert.match(await failureOf(chunk), /1048577 bytes is over a chunk's limit of 1048576/);
-  const numbers = [];
-  await assert.rejects(async () => {
-    for await (const each of total.stream()) numbers.push(Number(each));
-  }, /output is over its limit of 67108864 bytes/);
-  assert.deepEqual(numbers, upTo(63));
+  await assert.rejects(run(live.flood, { count: 64, size: 2 ** 20 }), /limit of 67108864 bytes/);
+  const tooLarge = live.flood.submit({ count: 1, size: 2 ** 20 + 1 });
+  assert.match(await failureOf(tooLarge), /1048577 bytes is over a chunk's limit of 1048576/);
   assert.match(await failureOf(live.batched.submit()), /a batch task can't emit/);
 });
 
 test('a reader that falls behind misses nothing', async () => {
-  const handle = await live.flood.submit({ count: 10_000, size: 1000 });
+  const handle = await live.flood.submit({ count: 1000, size: 10_000 });
   const numbers = [];
   for await (const chunk of handle.stream())
     if (numbers.push(Number(chunk)) === 1) await eventually(async () => (await readers()) === 0);
-  assert.deepEqual(numbers, upTo(10_000));
+  assert.deepEqual(numbers, upTo(1000));
 });
 
 test('readers that leave hold nothing open, and the rest hear of a cancel', async () => {

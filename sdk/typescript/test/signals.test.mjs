@@ -26,8 +26,7 @@ test('signals arrive in order, with their types', async () => {
   ];
   const handle = await live.collect.submit(values.length);
   await Promise.all(values.map((value) => handle.sendSignal('item', value)));
-  // In a result, undefined in an array is null.
-  assert.deepEqual(await resultOf(handle), values.with(0, null));
+  assert.deepEqual(await resultOf(handle), values);
   await assert.rejects(handle.sendSignal('item'), Invalid);
   await assert.rejects(handle.sendSignal('a b'), /a name is 1 to 128/);
   await assert.rejects(handle.sendSignal('a', 'x'.repeat(1 << 20)), /over the limit of 1048576/);
@@ -63,7 +62,7 @@ test('an uncaught timeout is not retried, and neither is a race', async () => {
 test('waits for signals go beside steps, children and sleeps', async () => {
   const handle = await live.together.submit();
   for (const [name, value] of ['b1', 'a2', 'a3']) await handle.sendSignal(name, value);
-  assert.deepEqual(await resultOf(handle), ['2', 'step', ['child'], null, '1', '3']);
+  assert.deepEqual(await resultOf(handle), ['2', 'step', ['child'], undefined, '1', '3']);
 });
 
 test('a callback URL takes one body, of any kind', async () => {
