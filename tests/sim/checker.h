@@ -1,4 +1,4 @@
-// Holds the coordinator to its six promises. It keeps books of its own from the commands and
+// Holds the coordinator to the first six promises. It keeps books of its own from the commands and
 // messages, and compares them with the public API and with the work that is really running.
 #pragma once
 

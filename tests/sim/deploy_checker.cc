@@ -148,6 +148,7 @@ void DeployChecker::CheckGrant(const v1::Hello& worker, const v1::Grant& grant,
   if (spec.has_blob()) blobs.push_back(spec.blob());
   for (const v1::Outcome& outcome : grant.outcomes().page()) {
     if (outcome.has_result_blob()) blobs.push_back(outcome.result_blob());
+    if (!grant.outcomes().signal().empty()) continue;
     if (outcome.state() != v1::Job::SUCCEEDED || !fresh_since_.contains(waited_in)) continue;
     Require(jobs_.at(outcome.job_id()).finished_at >= fresh_since_.at(waited_in),
             Rule::kNothingLost, "the fresh job {} gets the old result of job {}", id,

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -17,8 +18,8 @@
 
 namespace weir::sim {
 
-// The core's own invariants, the six promises by number, what confined keys promise, and who
-// pays for a crash.
+// The core's own invariants, the promises of docs/guarantees.md by number, what confined keys
+// promise, and who pays for a crash.
 enum class Rule : uint8_t {
   kInvariant,
   kNothingLost,
@@ -27,6 +28,9 @@ enum class Rule : uint8_t {
   kOneJobPerKey,
   kOneOutcome,
   kBounded,
+  kSignalsArrive,
+  kOutputWhole,
+  kInOrder,
   kTenantsApart,
   kOnlyGuiltyPays,
 };
@@ -47,6 +51,8 @@ using testing::RequestIn;
 
 // What a stream is sent is parsed into a Response.
 using Said = std::variant<absl::Status, core::Response, core::AllowLease>;
+
+inline bool IsRefusal(const Said& said) { return std::holds_alternative<absl::Status>(said); }
 
 // Null if `said` is anything else.
 template <typename Response>
@@ -101,6 +107,21 @@ struct Round {
   std::map<core::CallId, std::vector<v1::JobSpec>> submitted;  // As the clients sent them.
   std::multimap<core::CallId, Said> said;
   std::vector<Said> answers;  // To the checker's questions, which come before the commands.
+};
+
+// Sums the wall clock's steps forward. Across a restart, such a step counts as time that has
+// passed, even if it is then undone.
+class WallSteps {
+ public:
+  void Add(const Round& round) {
+    const Duration ahead = round.wall.time_since_epoch() - round.now.time_since_epoch();
+    sum_ += std::max(Duration(), ahead - std::exchange(ahead_, ahead));
+  }
+  Duration sum() const { return sum_; }
+
+ private:
+  Duration ahead_{};
+  Duration sum_{};
 };
 
 }  // namespace weir::sim

@@ -39,11 +39,12 @@ void Host::Call(Request request, std::optional<Duration> patience, core::Caller 
   });
 }
 
-void Host::Ask(Request request, std::function<void(bool)> answered) {
+void Host::Ask(Request request, std::function<void(const Said&)> answered) {
   if (!IsUp()) return;
-  latest_->Offer(std::move(request), 0, {}, [this, answered = std::move(answered)](bool ok) {
-    world_.After(Latency(world_), [answered, ok] { answered(ok); });
-  });
+  latest_->Offer(std::move(request), 0, {},
+                 [this, answered = std::move(answered)](const Said& said) {
+                   world_.After(Latency(world_), [answered, said] { answered(said); });
+                 });
 }
 
 void Host::CallAndGiveUp(v1::JobSpec job, Duration patience) {
@@ -67,9 +68,12 @@ void Host::Submit(std::vector<v1::JobSpec> jobs, size_t bytes, core::Caller from
 }
 
 void Host::Upload(const v1::Blob& blob, std::function<void()> done) {
-  Ask(core::CallTo<core::BeginUpload>(blob), [this, blob, done = std::move(done)](bool begun) {
-    if (begun) Ask(core::CallTo<core::EndUpload>(blob), [done](bool ok) { ok ? done() : void(); });
-  });
+  Ask(core::CallTo<core::BeginUpload>(blob),
+      [this, blob, done = std::move(done)](const Said& begun) {
+        if (IsRefusal(begun)) return;
+        Ask(core::CallTo<core::EndUpload>(blob),
+            [done](const Said& ended) { IsRefusal(ended) ? void() : done(); });
+      });
 }
 
 void Host::StartSweeping() {

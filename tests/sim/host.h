@@ -21,8 +21,8 @@ class Host {
   // A client's call, as it arrives. It is lost if the coordinator is down. The caller hangs up
   // after `patience`.
   void Call(Request request, std::optional<Duration> patience = {}, core::Caller from = {});
-  // The same. `answered` is told whether it succeeded, if an answer comes.
-  void Ask(Request request, std::function<void(bool)> answered);
+  // The same, for a caller who acts on the answer, if one comes.
+  void Ask(Request request, std::function<void(const Said&)> answered);
   // A Call that wants its job only for as long as it waits.
   void CallAndGiveUp(v1::JobSpec job, Duration patience);
   // `bytes` is what the request counts as against the inbox's bound.
@@ -46,6 +46,7 @@ class Host {
   void OnEarlyGrant(std::function<void()> call) { setting_.on_early_grant = std::move(call); }
 
   bool IsUp() const { return latest_ != nullptr && latest_->alive(); }
+  Process* Answering() const { return IsUp() ? latest_ : nullptr; }
   uint64_t last_id() const { return setting_.last_id; }
   // For long after the last job and worker: no row and no timer may be left.
   void CheckAtRest() const;

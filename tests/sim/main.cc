@@ -20,8 +20,9 @@ namespace weir::sim {
 namespace {
 
 constexpr const char* kUsage =
-    "usage: weir_sim [--seeds N] [--from SEED] [--for DURATION] [--trace] [--checker-only] "
-    "[--quick | --deploys | --cluster | --resources | --batches]\n"
+    "usage: weir_sim [--seeds N] [--from SEED] [--for DURATION] [--trace] [--checker-only]\n"
+    "                [--quick | --deploys | --cluster | --resources | --batches |\n"
+    "                 --signals | --output | --sequences]\n"
     "       weir_sim --seed SEED [--trace]\n";
 
 struct Options {
@@ -34,11 +35,11 @@ struct Options {
 };
 
 std::optional<Options> ParseOptions(const std::vector<std::string>& words) {
-  const std::map<std::string, Only> kinds = {{"--quick", Only::kQuick},
-                                             {"--deploys", Only::kDeploys},
-                                             {"--cluster", Only::kCluster},
-                                             {"--resources", Only::kResources},
-                                             {"--batches", Only::kBatches}};
+  const std::map<std::string, Only> kinds = {
+      {"--quick", Only::kQuick},     {"--deploys", Only::kDeploys},
+      {"--cluster", Only::kCluster}, {"--resources", Only::kResources},
+      {"--batches", Only::kBatches}, {"--signals", Only::kSignals},
+      {"--output", Only::kOutput},   {"--sequences", Only::kSequences}};
   Options options;
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::string& flag = *word;

@@ -76,7 +76,22 @@ v1::JobSpec Menu::NewQuickJob() {
   if (Sometimes() && world_.OneIn(2)) job.add_pools(world_.Pick(std::array{"own", "keyed:a"}));
   if (world_.OneIn(20)) job.set_max_attempts(1 + world_.Below(3));
   if (resources_ && world_.OneIn(10)) AddResources(job);
+  if (sequences_ && world_.OneIn(3)) {
+    job.set_key("only" + job.json());
+    job.set_sequence(fmt::format("s{}", world_.Below(2 * keys_)));
+    job.set_skip_failed(true);
+  }
   return job;
+}
+
+// Jobs with one key mostly agree on their sequence, as they are otherwise refused.
+void Menu::AddSequence(v1::JobSpec& job) {
+  if (world_.OneIn(2)) job.clear_key();
+  const uint32_t which =
+      job.key().empty() || world_.OneIn(8) ? world_.Below(4) : job.key().back() % 4;
+  if (which == 3) return;
+  job.set_sequence(fmt::format("s{}", which % keys_));
+  job.set_skip_failed(Sometimes());
 }
 
 void Menu::AddTeams(v1::Config& config) {
@@ -213,6 +228,7 @@ v1::JobSpec Menu::NewJob() {
   if (pipelines_ && world_.OneIn(10)) *job.mutable_deadline() = ToProto(world_.Between(4s, 15s));
   if (deploys_ && world_.OneIn(2)) job.set_revision(world_.Pick(kRevisions));
   if (deploys_ && world_.OneIn(4)) job.set_fresh(true);
+  if (sequences_) AddSequence(job);
   return job;
 }
 
@@ -228,6 +244,8 @@ v1::JobSpec Menu::NewChild(uint64_t token, int position) {
     job.set_type("allow");
     job.set_max_attempts(1);
   }
+  if (sequences_ && world_.OneIn(2)) job.clear_sequence();  // Or most would wait for themselves.
+  if (job.sequence().empty()) job.clear_skip_failed();
   if (position > 0 && world_.OneIn(6)) job.add_after_positions(world_.Below(position));
   return job;
 }

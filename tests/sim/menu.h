@@ -60,6 +60,11 @@ class Menu {
   bool resources() const { return resources_; }
   // Those with pipelines, and half of those that have neither pipelines nor quick jobs.
   bool batches() const { return batches_; }
+  // Each of these is in a third of the runs with pipelines. The last two are also in a third of
+  // those with quick jobs.
+  bool signals() const { return signals_; }
+  bool output() const { return output_; }
+  bool sequences() const { return sequences_; }
   // Mostly with a confined key, if there are any.
   core::Caller NewCaller();
 
@@ -82,6 +87,7 @@ class Menu {
   void AddResources(v1::JobSpec& job);
   void AddTeams(v1::Config& config);
   void MakeQuick(v1::Config& config);
+  void AddSequence(v1::JobSpec& job);
   v1::JobSpec NewQuickJob();
   bool Sometimes() { return world_.OneIn(odds_); }
 
@@ -96,6 +102,9 @@ class Menu {
   uint64_t payloads_ = 0;
   const bool teams_ = pipelines_ && world_.OneIn(2);
   const bool deploys_ = pipelines_ && world_.OneIn(2);
+  const bool signals_ = pipelines_ && world_.OneIn(3);
+  const bool output_ = (pipelines_ || quick_) && world_.OneIn(3);
+  const bool sequences_ = (pipelines_ || quick_) && world_.OneIn(3);
   const bool by_tenant_ = teams_ && !world_.OneIn(3);
   const uint32_t most_of_tenant_ = teams_ ? 3 + world_.Below(20) : 0;
   const bool per_tenant_ = world_.OneIn(2);

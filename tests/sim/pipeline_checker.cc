@@ -1,6 +1,8 @@
 #include "tests/sim/pipeline_checker.h"
 
 #include <algorithm>
+#include <iterator>
+#include <span>
 
 #include "common/spec.h"
 #include "common/status.h"
@@ -47,6 +49,7 @@ std::vector<Request> PipelineChecker::Questions(bool starting) {
   for (uint64_t id = highest_id_ + 1; id <= highest_id_ + ahead; ++id) asked_.push_back(id);
   std::vector<Request> questions = {v1::StatsRequest(), v1::ListSchedulesRequest()};
   for (const uint64_t id : asked_) questions.push_back(About<v1::GetRequest>(id));
+  if (signals_) std::ranges::move(signals_->Questions(round_), std::back_inserter(questions));
   return questions;
 }
 
@@ -62,6 +65,10 @@ void PipelineChecker::Committed(Round round) {
     }
     for (size_t i = 0; i < asked_.size(); ++i) See(asked_[i], round.answers.at(2 + i));
     if (!round.started_with) CheckSchedules(*As<v1::ListSchedulesResponse>(round.answers[1]));
+    const bool has_restarted = round.started_with != nullptr;
+    if (signals_)
+      signals_->Check(round_, std::span(round.answers).subspan(2 + asked_.size()), has_restarted);
+    if (sequences_) sequences_->Check(round_, has_restarted);
   }
   for (const uint64_t id : std::exchange(replaced_, {})) NoteReplaced(jobs_.at(id));
   if (teams_) teams_->Check(round_, terms_.config, round.started_with != nullptr);
@@ -169,7 +176,7 @@ void PipelineChecker::See(uint64_t id, const Said& answer) {
     Require(wait && now.waits() == job.seen.waits() + 1 && complete_.contains(job.token),
             Rule::kOneOutcome, "job {} has begun a wait that it did not ask for", id);
     if (wait->has_checkpoint()) job.checkpoint = CheckpointIn(*wait);
-    world_.Count("waits for children");
+    world_.Count(wait->signal().empty() ? "waits for children" : "waits for signals");
   }
   Require(now.state() != v1::Job::SUCCEEDED ||
               (now.result() == ResultOf(job.token) && complete_.contains(job.token)),
@@ -188,6 +195,8 @@ void PipelineChecker::See(uint64_t id, const Said& answer) {
   job.seen = now;
   if (teams_) teams_->See(now);
   if (deploys_) deploys_->See(now);
+  if (signals_) signals_->See(now);
+  if (sequences_) sequences_->See(now, round_);
   if (is_new) SeeNew(now);
 }
 
@@ -196,6 +205,8 @@ void PipelineChecker::SeeGone(uint64_t id) {
   job.gone = true;
   if (teams_) teams_->SeeGone(id);
   if (deploys_) deploys_->SeeGone(id);
+  if (signals_) signals_->SeeGone(id);
+  if (sequences_) sequences_->SeeGone(id);
   if (IsFinished(job.seen.state())) return;
   // The DeployChecker knows which may have been deleted.
   Require(deploys_.has_value(), Rule::kNothingLost, "job {} is gone", id);
@@ -209,7 +220,7 @@ bool PipelineChecker::IsAwaited(const v1::Job& child) const {
   const v1::JobSpec& spec = child.spec();
   if (IsFinished(child.state()) || spec.parent() == 0 || spec.type() != "allow") return false;
   const Job& parent = jobs_.at(spec.parent());
-  return parent.seen.state() == v1::Job::WAITING &&
+  return parent.seen.state() == v1::Job::WAITING && parent.seen.behind() == 0 &&
          TagOf(spec).starts_with(fmt::format("{}.", parent.waited_in));
 }
 
@@ -279,9 +290,12 @@ void PipelineChecker::CheckGrant(core::CallId stream, const v1::Grant& granted) 
   for (const v1::Grant* one : each) {
     CheckJob(worker, *one);
     if (deploys_) deploys_->CheckGrant(worker, *one, jobs_.at(one->job_id()).waited_in);
+    if (signals_) signals_->CheckGrant(*one);
+    if (sequences_) sequences_->CheckGrant(*one);
     jobs_.at(one->job_id()).token = token;
     grant.jobs.push_back(one->job_id());
-    if (first.type() != "allow") grant.keys.push_back(KeyOf(one->job()));
+    if (first.type() != "allow" && !IsKeyless(one->job())) grant.keys.push_back(KeyOf(one->job()));
+    if (!one->job().sequence().empty()) grant.keys.push_back(SequenceOf(one->job()));
   }
   CheckRoom(worker, token, grant);
   if (each.size() > 1) world_.Count("batches");
@@ -331,10 +345,13 @@ void PipelineChecker::CheckJob(const v1::Hello& worker, const v1::Grant& granted
 void PipelineChecker::CheckOutcomes(const Job& parent, const v1::Outcomes& outcomes) const {
   const uint64_t id = parent.seen.id();
   const v1::Children& wait = grants_.at(parent.waited_in).wait.value();
-  Require(std::cmp_equal(outcomes.page_size(), wait.staged() + wait.jobs_size()),
-          Rule::kNothingLost, "job {} lacks an outcome for each child", id);
   Require(!outcomes.timed_out() || wait.has_timeout(), Rule::kOneOutcome,
           "the wait of job {} had no timeout", id);
+  Require(outcomes.signal() == wait.signal(), Rule::kSignalsArrive,
+          "job {} resumes from another signal's wait", id);
+  if (!wait.signal().empty()) return;
+  Require(std::cmp_equal(outcomes.page_size(), wait.staged() + wait.jobs_size()),
+          Rule::kNothingLost, "job {} lacks an outcome for each child", id);
   for (const v1::Outcome& outcome : outcomes.page()) {
     if (outcome.job_id() == 0) {
       Require(outcome.state() == v1::Job::FAILED || outcomes.timed_out(), Rule::kNothingLost,
@@ -356,6 +373,7 @@ void PipelineChecker::CheckOutcomes(const Job& parent, const v1::Outcomes& outco
 }
 
 std::string PipelineChecker::KeyOf(const v1::JobSpec& spec) const {
+  if (IsKeyless(spec)) return "";
   return fmt::format("{}/{}/{}", spec.type(), terms_.ScopeOf(spec), spec.key());
 }
 
@@ -368,8 +386,8 @@ void PipelineChecker::CheckRoom(const v1::Hello& worker, uint64_t token, const G
     for (const Claim& claim : other.claims) used[{claim.pool, claim.key}] += claim.weight;
     if (other.instance == grant.instance) beside.push_back(other.resources);
     Require(std::ranges::find_first_of(grant.keys, other.keys) == grant.keys.end(),
-            Rule::kOneJobPerKey, "token {} takes a key whose work runs under {}", token,
-            other_token);
+            Rule::kOneJobPerKey, "token {} takes a key or a sequence whose work runs under {}",
+            token, other_token);
   }
   // With no capacity, a job may have fitted only because of work that has since ended.
   if (worker.capacity() > 0) CheckCapacity(worker, token, grant.resources, beside);

@@ -10,7 +10,10 @@
 #include <vector>
 
 #include "tests/sim/deploy_checker.h"
+#include "tests/sim/menu.h"
 #include "tests/sim/observer.h"
+#include "tests/sim/sequence_checker.h"
+#include "tests/sim/signal_checker.h"
 #include "tests/sim/team_checker.h"
 #include "tests/sim/terms.h"
 #include "tests/sim/world.h"
@@ -19,9 +22,11 @@ namespace weir::sim {
 
 class PipelineChecker final : public Observer {
  public:
-  PipelineChecker(World& world, bool teams, bool deploys) : world_(world) {
-    if (teams) teams_.emplace(world);
-    if (deploys) deploys_.emplace(world);
+  PipelineChecker(World& world, const Menu& menu) : world_(world) {
+    if (menu.teams()) teams_.emplace(world);
+    if (menu.deploys()) deploys_.emplace(world);
+    if (menu.signals()) signals_.emplace(world);
+    if (menu.sequences()) sequences_.emplace(world, menu.deploys());
   }
 
   std::optional<core::Command> Watch() const override {
@@ -49,7 +54,7 @@ class PipelineChecker final : public Observer {
   };
   struct Grant {
     std::vector<uint64_t> jobs;
-    std::vector<std::string> keys;
+    std::vector<std::string> keys;  // And sequences.
     Claims claims;
     Resources resources;
     std::string instance;
@@ -78,6 +83,8 @@ class PipelineChecker final : public Observer {
   Terms terms_;
   std::optional<TeamChecker> teams_;
   std::optional<DeployChecker> deploys_;
+  std::optional<SignalChecker> signals_;
+  std::optional<SequenceChecker> sequences_;
   std::map<uint64_t, Job> jobs_;
   std::map<uint64_t, Grant> grants_;
   std::set<uint64_t> running_;

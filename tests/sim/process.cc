@@ -54,16 +54,16 @@ class Process::Caller : public loop::Recipient {
     if (response->GetDescriptor() == v1::WatchResponse::descriptor()) {
       process_.inbox_.Push({id, core::Written{response->ByteSizeLong()}});
     }
-    if (answered) answered(true);
+    if (answered) answered(response);
   }
-  void End(const absl::Status& /*status*/) override {
+  void End(const absl::Status& status) override {
     process_.CheckSaidEarly(nullptr);
-    if (answered) answered(false);
+    if (answered) answered(status);
   }
   void Dismiss() override {}
 
   core::CallId id = 0;
-  std::function<void(bool)> answered;
+  std::function<void(const Said&)> answered;
 
  private:
   Process& process_;
@@ -166,7 +166,8 @@ Process::Process(Setting& setting, Site& site, const core::JournalTime& time)
 Process::~Process() = default;
 
 core::CallId Process::Offer(Request request, size_t bytes, core::Caller from,
-                            std::function<void(bool)> answered, std::vector<v1::JobSpec> jobs) {
+                            std::function<void(const Said&)> answered,
+                            std::vector<v1::JobSpec> jobs) {
   const auto caller = std::make_shared<Caller>(*this);
   caller->answered = std::move(answered);
   caller->id = outbox_.Add(caller);
@@ -261,7 +262,10 @@ void Process::OnCommand(const core::Command& command) {
   budget_->AllowCommand(command);
   if (deposed_) return;
   Round& shown = *open_;
-  shown.commands.push_back(command);
+  core::Command& copy = shown.commands.emplace_back(command);
+  // Its handler takes the value away.
+  if (const auto* signal = RequestIn<v1::SendSignalRequest>(command.request))
+    std::get<core::Call>(copy.request).request = std::make_shared<v1::SendSignalRequest>(*signal);
   shown.submitted.insert(submitted_.extract(command.from));
   const auto jobs = shown.submitted.find(command.from);
   checker_.Asked(command,
@@ -362,7 +366,7 @@ void Process::ShowChecker(bool heard) {
 void Process::CheckSaidEarly(const v1::WorkResponse* work) {
   if (announcing_) return;
   Require(work != nullptr && work->confirmed().empty() && work->stops().empty() &&
-              checker_.AllowsEarlyGrants(),
+              work->stored().empty() && checker_.AllowsEarlyGrants(),
           Rule::kNothingLost, "something is said before it is on the disk");
   for (const v1::Grant& grant : work->grants()) {
     world_.Trace("token {} of job {} leaves early", grant.token(), grant.job_id());

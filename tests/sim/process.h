@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "coordinator/loop/loop.h"
+#include "coordinator/loop/output_reader.h"
 #include "tests/scenarios/budget_check.h"
 #include "tests/scenarios/memory_disk.h"
 #include "tests/sim/evidence.h"
@@ -57,9 +58,14 @@ class Process final : loop::Machine {
   ~Process() override;
 
   void Wake() { alarm_.Set(world_.now()); }
-  // `answered` is told whether the call succeeded. `jobs` are a submission's, as they were sent.
+  // `jobs` are a submission's, as they were sent.
   core::CallId Offer(Request request, size_t bytes, core::Caller from,
-                     std::function<void(bool)> answered = {}, std::vector<v1::JobSpec> jobs = {});
+                     std::function<void(const Said&)> answered = {},
+                     std::vector<v1::JobSpec> jobs = {});
+  std::shared_ptr<loop::OutputReader> OpenReader(const v1::ReadOutputRequest& request,
+                                                 std::function<void()> on_ready) {
+    return loop::OutputReader::Open(inbox_, outbox_, request, {}, std::move(on_ready));
+  }
   void Sweep(store::BlobRecords deleted);
   void Accept(Connection& connection, bool holder, std::optional<v1::PermitSpec> permit);
 

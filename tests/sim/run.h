@@ -6,9 +6,18 @@
 
 namespace weir::sim {
 
-// The runs with quick jobs, those with revisions, blobs and deletions, those with a cluster, or
-// those of plain jobs with resources or batches.
-enum class Only : uint8_t { kAny, kQuick, kDeploys, kCluster, kResources, kBatches };
+// The runs that have that. For resources and batches, it means only those of plain jobs.
+enum class Only : uint8_t {
+  kAny,
+  kQuick,
+  kDeploys,
+  kCluster,
+  kResources,
+  kBatches,
+  kSignals,
+  kOutput,
+  kSequences
+};
 
 // Puts a fleet through load and faults, heals it, and lets it drain. Throws a Violation at the
 // first broken promise. It does nothing for a seed whose run is not of that kind.

@@ -52,9 +52,7 @@ void TeamChecker::SeeGone(uint64_t id) {
 
 void TeamChecker::Check(const Round& round, const ConfigPtr& config, bool has_restarted) {
   if (config) config_ = config;
-  // Across a restart, a step forward counts as time that has passed, even if it is then undone.
-  const Duration ahead = round.wall.time_since_epoch() - round.now.time_since_epoch();
-  stepped_ += std::max(Duration(), ahead - std::exchange(ahead_, ahead));
+  steps_.Add(round);
   for (const uint64_t id : failed_) {
     Require(reported_.contains(id), Rule::kNothingLost, "job {} has failed with no report", id);
   }
@@ -119,11 +117,11 @@ void TeamChecker::CheckRepeat(const Round& round, const core::Command& command) 
     created |= answer.outcome() == v1::Answer::CREATED;
   }
   const auto first = answered_.find(*submit->parts[0].id);
-  if (first != answered_.end() && stepped_ < first->second.second + kKeepRequestIdsFor / 2) {
+  if (first != answered_.end() && steps_.sum() < first->second.second + kKeepRequestIdsFor / 2) {
     world_.Count("requests sent again");
     Require(first->second.first == ids, Rule::kOneOutcome, "a request is taken twice");
   }
-  if (created) answered_[*submit->parts[0].id] = {ids, stepped_};
+  if (created) answered_[*submit->parts[0].id] = {ids, steps_.sum()};
 }
 
 void TeamChecker::CheckOwn(const std::string& tenant, uint64_t id, const char* how) const {
@@ -133,13 +131,14 @@ void TeamChecker::CheckOwn(const std::string& tenant, uint64_t id, const char* h
 }
 
 // Children and reports have an allowance, and under `replace` a job may take the place of one of
-// those.
+// those. A job that has kept its place in a sequence can always be retried.
 void TeamChecker::CheckLimits() const {
   std::map<std::string, uint64_t> unfinished;
   for (const auto& [id, job] : jobs_) {
     const v1::JobSpec& spec = job.spec();
     if (IsFinished(job.state()) || spec.tenant().empty() || spec.parent() != 0 ||
-        spec.failure_of() != 0 || spec.type() == "replace") {
+        spec.failure_of() != 0 || spec.type() == "replace" ||
+        (!spec.sequence().empty() && job.retries() > 0)) {
       continue;
     }
     Require(++unfinished[spec.tenant()] <= config_->each_tenant().max_queued(), Rule::kBounded,

@@ -41,8 +41,7 @@ class TeamChecker {
 
   // By request id: the jobs in its first answers, and how far ahead the wall clock then was.
   std::map<core::Digest, std::pair<std::vector<uint64_t>, Duration>> answered_;
-  Duration ahead_{};    // Of the wall clock.
-  Duration stepped_{};  // The sum of its steps forward.
+  WallSteps steps_;
 
   std::string cursor_ = "0.0.0";  // From before any job.
   bool catching_up_ = false;

@@ -24,6 +24,8 @@ std::string Text(const core::Renew& request) {
          FormatDuration(request.heard_length);
 }
 std::string Text(const core::Reports& /*request*/) { return "Reports"; }
+std::string Text(const core::Emitting& /*request*/) { return "Emitting"; }
+std::string Text(const core::ReadOutput& read) { return Text(read.request); }
 std::string Text(const core::Watch& request) { return Text(request.message); }
 std::string Text(const core::Call& call) { return Text(*call.request); }
 std::string Text(const core::Written& /*request*/) { return "Written"; }
@@ -61,6 +63,15 @@ void TraceWorkers(const World& world, const v1::StatsResponse& stats) {
     for (const std::string& name : worker.swapping_to()) text += " " + name + "/NEXT";
     if (!text.empty()) world.Trace("the round before left {} with{}", worker.name(), text);
   }
+}
+
+void TraceReader(const World& world, uint64_t job_id, const v1::ReadOutputResponse& response) {
+  std::string text = response.restarted() ? " a restart" : "";
+  for (const v1::Emitted& each : response.output())
+    text += fmt::format(" {}-{}+{}", each.token(), each.first(), each.chunks_size());
+  if (response.state() != v1::Job::STATE_UNSPECIFIED)
+    text += " " + v1::Job::State_Name(response.state());
+  world.Trace("a reader of job {} gets{}", job_id, text.empty() ? " nothing" : text);
 }
 
 void TraceMessages(const World& world, const Round& round) {

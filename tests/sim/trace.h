@@ -8,6 +8,7 @@ namespace weir::sim {
 
 void TraceCommand(const World& world, const Round& round, const core::Command& command);
 void TraceWorkers(const World& world, const v1::StatsResponse& stats);
+void TraceReader(const World& world, uint64_t job_id, const v1::ReadOutputResponse& response);
 void TraceMessages(const World& world, const Round& round);
 
 }  // namespace weir::sim

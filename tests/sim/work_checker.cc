@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tests/sim/capacity.h"
+#include "tests/sim/sequence_checker.h"
 
 namespace weir::sim {
 namespace {
@@ -119,6 +120,7 @@ void WorkChecker::WorkStarted(uint64_t token) {
     Require(NameOfKey(grants_.at(other).job()) != NameOfKey(grant.job()), Rule::kOneJobPerKey,
             "tokens {} and {} run one key at once", other, token);
   }
+  if (!grant.job().sequence().empty()) CheckSequence(grant);
   running_.insert(token);
   for (const uint64_t each : running_) {
     for (const Claim& claim : terms_.ClaimsOf(grants_.at(each).job(), {})) {
@@ -129,11 +131,22 @@ void WorkChecker::WorkStarted(uint64_t token) {
   }
 }
 
+// Nothing is retried by hand in these runs, so ids give the order.
+void WorkChecker::CheckSequence(const v1::Grant& grant) {
+  const uint64_t last = std::exchange(token_of_sequence_[SequenceOf(grant.job())], grant.token());
+  world_.Count("quick turns in sequences");
+  if (last == 0) return;
+  Require(!running_.contains(last), Rule::kInOrder, "tokens {} and {} run one sequence at once",
+          last, grant.token());
+  Require(grants_.at(last).job_id() <= grant.job_id(), Rule::kInOrder,
+          "job {} starts after job {} of its sequence", grant.job_id(), grants_.at(last).job_id());
+}
+
 void WorkChecker::WorkEnded(uint64_t token, bool /*complete*/) { running_.erase(token); }
 
 bool WorkChecker::IsDrained() const {
   return running_.empty() && std::ranges::all_of(stats_.types(), [](const v1::TypeStats& type) {
-           return type.scheduled() + type.queued() + type.running() == 0;
+           return type.scheduled() + type.queued() + type.running() + type.waiting() == 0;
          });
 }
 

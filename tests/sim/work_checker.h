@@ -31,6 +31,7 @@ class WorkChecker final : public Observer {
   void CheckNothingIsLeft() const override;
 
  private:
+  void CheckSequence(const v1::Grant& grant);
   void Pay(const v1::JobSpec& spec);
   void Granted(const v1::Grant& grant, bool deposed = false);
   void Answered(const Request::Body& request, core::CallId call, const Said& said);
@@ -54,6 +55,7 @@ class WorkChecker final : public Observer {
   std::map<std::string, std::pair<uint64_t, uint64_t>> owed_;  // With its job.
   std::map<std::string, uint64_t> granted_;
   std::map<std::string, uint64_t> started_;
+  std::map<std::string, uint64_t> token_of_sequence_;  // The last to start.
 };
 
 }  // namespace weir::sim

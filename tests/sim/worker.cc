@@ -11,12 +11,15 @@ namespace weir::sim {
 
 using v1::Attempt;
 
-Worker::Worker(World& world, Host& host, Observer& checker, Menu& menu, const v1::Hello& hello,
-               std::optional<v1::PermitSpec> permit, Duration pace)
+Worker::Worker(World& world, Host& host, Observer& checker, Menu& menu, Senders& senders,
+               Readers& readers, const v1::Hello& hello, std::optional<v1::PermitSpec> permit,
+               Duration pace)
     : world_(world),
       host_(host),
       checker_(checker),
       menu_(menu),
+      senders_(senders),
+      readers_(readers),
       session_(hello),
       permit_(std::move(permit)),
       pace_(pace),
@@ -49,6 +52,10 @@ void Worker::StepSession() {
     CarryOutOrders();
   }
 
+  for (auto& [token, work] : work_) {
+    if (work.chunks_left > 0 && (work.ended || work.emit_at <= world_.now())) Emit(token, work);
+    SaveIfStored(work);
+  }
   for (auto next = work_.begin(); next != work_.end();) {
     const auto [token, work] = *next++;
     if (!work.ended) continue;
@@ -75,6 +82,7 @@ Time Worker::NextStep() const {
     if (!work.ended) next = std::min({next, work.ends_at, kill_at_});
   }
   if (world_.now() < frozen_until_) return std::min(next, frozen_until_);
+  for (const auto& [token, work] : work_) next = std::min(next, work.emit_at);
   if (cache_) next = std::min(next, cache_->NextLoadEnds());
   for (const Time time : {drain_until_, flush_until_, kill_at_}) {
     if (drain_until_ != kNever && time > world_.now()) next = std::min(next, time);
@@ -112,6 +120,7 @@ void Worker::Start(const v1::Grant& grant) {
     session_.Report(grant.token(), line, Clock());
   world_.Trace("{} starts token {}", name(), grant.token());
   checker_.WorkStarted(grant.token());
+  if (menu_.output() && !permit_) StartOutput(grant, work);
   if (menu_.pipelines() && !permit_) StartPipeline(grant, work);
 }
 
@@ -130,59 +139,6 @@ void Worker::Load() {
     }
   }
   if (const std::optional<v1::Loaded> report = cache_->TakeReport()) session_.ReportLoaded(*report);
-}
-
-void Worker::StartPipeline(const v1::Grant& grant, Work& work) {
-  const uint64_t token = grant.token();
-  if (work.jobs == 0 && !world_.healed && world_.OneIn(12)) SubmitOwnKey(grant);
-  // Fewer than one child for each job, so that pipelines end.
-  if (!waits_ || work.jobs > 0 || world_.healed || !world_.OneIn(3 + 2 * grant.job().depth()))
-    return Upload(token, 0);
-  v1::Children& wait = work.wait.emplace();
-  const uint32_t children = world_.Below(5);
-  const uint32_t to_stage = world_.OneIn(2) ? world_.Below(children + 1) : 0;
-  v1::SaveRequest save;
-  for (uint32_t i = 0; i < children; ++i) {
-    *(i < to_stage ? save.add_children() : wait.add_jobs()) =
-        menu_.NewChild(token, static_cast<int>(i));
-  }
-  wait.set_staged(to_stage);
-  if (children > 0) Upload(token, children - 1);
-  if (world_.OneIn(3)) *wait.mutable_timeout() = ToProto(world_.Between(0s, 5s));
-  if (world_.OneIn(2)) wait.set_checkpoint(fmt::format("waited in {}", token));
-  if (world_.OneIn(2)) save.set_checkpoint(fmt::format("saved in {}", token));
-  save.set_instance(name());
-  save.set_token(token);
-  save.set_number(1);
-  // Twice, as after a lost answer.
-  for (uint32_t times = 1 + world_.Below(2); times > 0; --times) {
-    world_.At(std::max(world_.now(), mute_until_) + Latency(world_), [this, save, token] {
-      host_.Ask(save, [this, token, staged = save.children_size()](bool ok) {
-        if (ok && work_.contains(token)) work_.at(token).staged = staged;
-      });
-    });
-  }
-}
-
-// It becomes the result, or else the payload of the child at that position, whose tag is its id,
-// and a part of the checkpoint.
-void Worker::Upload(uint64_t token, uint32_t position) {
-  if (!menu_.deploys() || !world_.OneIn(3)) return;
-  const v1::Blob blob = BlobNamed(fmt::format("{}.{}", token, position));
-  host_.Upload(blob, [this, token, blob] {
-    if (work_.contains(token)) work_.at(token).blob = blob;
-  });
-}
-
-void Worker::SubmitOwnKey(const v1::Grant& grant) {
-  v1::JobSpec job = menu_.NewJob();
-  job.set_type(grant.job().type());
-  job.set_key(grant.job().key());
-  job.set_tenant(grant.job().tenant());
-  *job.mutable_delay() = ToProto(world_.Between(1ms, 1s));
-  if (job.type() == "allow" || job.type() == kReportType) return;
-  world_.After(Latency(world_),
-               [this, job, token = grant.token()] { host_.Submit({job}, 0, {}, {}, {token}); });
 }
 
 v1::Ack Worker::OutcomeOfAll(uint64_t token, const Work& work) {

@@ -13,6 +13,8 @@
 #include "tests/sim/menu.h"
 #include "tests/sim/network.h"
 #include "tests/sim/observer.h"
+#include "tests/sim/readers.h"
+#include "tests/sim/senders.h"
 #include "tests/sim/world.h"
 #include "worker/session.h"
 
@@ -21,8 +23,9 @@ namespace weir::sim {
 class Worker {
  public:
   // With a `permit` it is a holder. Its work takes about `pace`.
-  Worker(World& world, Host& host, Observer& checker, Menu& menu, const v1::Hello& hello,
-         std::optional<v1::PermitSpec> permit, Duration pace);
+  Worker(World& world, Host& host, Observer& checker, Menu& menu, Senders& senders,
+         Readers& readers, const v1::Hello& hello, std::optional<v1::PermitSpec> permit,
+         Duration pace);
 
   // Ends the process and its work. The guardian may live to tell the coordinator.
   void Kill(bool reported);
@@ -61,6 +64,9 @@ class Worker {
     std::optional<v1::Children> wait;  // What it means to end with.
     uint32_t staged = 0;               // Set once the coordinator has said so.
     std::optional<v1::Blob> blob;      // Once it is uploaded.
+    uint32_t chunks_left = 0;
+    Time emit_at = kNever;
+    std::optional<v1::SaveRequest> save;  // Until the output that it keeps is stored.
   };
 
   // Does all that is due, and sets the alarm.
@@ -70,14 +76,20 @@ class Worker {
   void EndDueWork();
   void Start(const v1::Grant& grant);
   void Load();
-  void StartPipeline(const v1::Grant& grant, Work& work);
-  void Upload(uint64_t token, uint32_t position);
-  void SubmitOwnKey(const v1::Grant& grant);
   v1::Ack OutcomeOfAll(uint64_t token, const Work& work);
-  void CarryOutOrders();
   v1::Ack Outcome(uint64_t token, const Work& work);
+  void CarryOutOrders();
   bool IsDone() const;
   void Exit(bool reported, bool crashed);
+
+  // What a job's own code does, in handler.cc.
+  void StartOutput(const v1::Grant& grant, Work& work);
+  void Emit(uint64_t token, Work& work);
+  void StartPipeline(const v1::Grant& grant, Work& work);
+  void PlanChildren(uint64_t token, v1::Children& wait, v1::SaveRequest& save);
+  void SaveIfStored(Work& work);
+  void Upload(uint64_t token, uint32_t position);
+  void SubmitOwnKey(const v1::Grant& grant);
 
   void Connect();
   void Disconnect();
@@ -91,6 +103,8 @@ class Worker {
   Host& host_;
   Observer& checker_;
   Menu& menu_;
+  Senders& senders_;
+  Readers& readers_;
   Session session_;
   const std::optional<v1::PermitSpec> permit_;
   const Duration pace_;

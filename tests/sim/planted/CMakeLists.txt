@@ -27,7 +27,9 @@ function(plant name file right wrong)
   elseif(file MATCHES "/core/(state|jobs|submitting|pipelines|running|operating)/")
     get_target_property(others weir_core_handlers SOURCES)
     list(FILTER others INCLUDE REGEX "\\.cc$")
-  elseif(NOT file MATCHES "^worker/")
+  elseif(file MATCHES "^worker/")
+    get_target_property(others weir_sim_session SOURCES)
+  else()
     file(GLOB others ${folder}/*.cc)
   endif()
   list(REMOVE_ITEM others ${source})
@@ -109,7 +111,7 @@ plant(key_freed_before_work_ends ${core}/jobs/place.cc
   "key.grant == nullptr &&"
   "(key.grant == nullptr || !key.grant->IsRunning()) &&")
 plant(old_payload_retried ${core}/submitting/dedup.cc
-  "Replaces() && !newest"
+  "Replaces() && newest != id"
   "false")
 
 # 5. At least once, with one accepted outcome.
@@ -150,8 +152,8 @@ plant(failed_after_ignored ${core}/pipelines/resume.cc
 plant(child_spawned_twice ${core}/pipelines/children.cc
   "status.ok() ? Link("
   "if (status.ok()) intake.Take(child, earlier, answer).IgnoreError(); status.ok() ? Link(")
-plant(cycle_not_noticed ${core}/tables/waits.cc
-  "IsAwaited(wait.job_id())"
+plant(cycle_not_noticed ${core}/tables/cycles.cc
+  "IsWaitedFor(*own)"
   "false")
 plant(wait_forgotten_on_restart ${core}/operating/start.cc
   "c.waits.Load();"
@@ -268,6 +270,45 @@ plant(deleted_before_work_ends ${core}/operating/delete.cc
   "")
 plant(outcome_blob_not_held ${core}/tables/waits.cc
   "if (outcome.has_result_blob())"
+  "if (false)")
+
+# Signals.
+set(flags --signals)
+plant(signal_sent_twice ${core}/pipelines/signals.cc
+  "c.requests.Add(id, std::move(sent));"
+  "")
+plant(signals_forgotten_on_restart ${core}/tables/signals.cc
+  "mailboxes_[NumberOf(row.substr(1))] ="
+  "Size() =")
+plant(callback_works_twice ${core}/tables/signals.cc
+  "return mailboxes_.contains(job_id) &&"
+  "return false &&")
+
+# Output.
+set(flags --output)
+plant(reader_not_restarted ${core}/tables/outputs.cc
+  "bool found = false;"
+  "bool found = true;")
+plant(saved_output_dropped ${core}/tables/outputs.cc
+  "if (cursor.count == 0) return"
+  "return")
+plant(chunks_not_sent_again worker/pending_output.cc
+  "queue.sent = 0;"
+  "")
+
+# Sequences.
+set(flags --sequences)
+plant(turn_passed_before_work_ends ${core}/jobs/turns.cc
+  "c.jobs.sequences.AwaitStop(job.id());"
+  "")
+plant(failure_forgotten ${core}/tables/sequences.cc
+  "if (may_have_failures_) ReadFailure(*sequence, 0);"
+  "")
+plant(turn_not_passed_after_failure ${core}/tables/sequences.cc
+  "spot.place + 1);\n  MakeDue(*found->second);"
+  "spot.place + 1);")
+plant(cycle_through_sequence_not_noticed ${core}/tables/cycles.cc
+  "if (child.progress().in_sequence)"
   "if (false)")
 
 # Early grants.
