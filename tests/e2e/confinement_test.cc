@@ -177,7 +177,7 @@ class World {
     const std::string json = absl::StrReplaceAll(probe, {{"BLOB", blob_.id()}});
     const std::string answer = http ? OverHttp(who, method, json) : OverGrpc(who, method, json);
     static const std::regex varying(
-        R"re("(\w+_at|at|start|start_token|cursor|piece|size_bytes|free_bytes|held_for|oldest_wait)": ?"[^"]*")re");
+        R"re("(\w+_at|at|start|start_token|cursor|piece|size_bytes|free_bytes|held_for|oldest_wait|public_url)": ?"[^"]*")re");
     return std::regex_replace(answer, varying, "\"$1\"");
   }
 
