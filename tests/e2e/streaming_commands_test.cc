@@ -76,7 +76,7 @@ TEST_F(StreamingCommands, NoControlSequenceReachesATerminal) {
 }
 
 TEST_F(StreamingCommands, AMistakeFailsTheAttemptAndTooMuchOutputRejectsTheJob) {
-  Serve(R"(eval "$(cat)" || true) ");
+  Serve(R"sh(eval "$(cat)" || true)sh");
       const auto error_of = [&](const std::string& script, const char* attempts = "1") {
         return fleet.Weir({"submit", "t", "--raw", script, "--max-attempts", attempts, "--wait"});
       };

@@ -13,7 +13,7 @@ namespace weir::test {
 namespace {
 
 // A session that runs the grants 1 and 2.
-class SessionOutput : public testing::Test {
+class SessionOutput : public ::testing::Test {
  protected:
   SessionOutput() {
     session.Open(now);
