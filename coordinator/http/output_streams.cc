@@ -37,12 +37,13 @@ size_t MostHttpStreams() {
   return std::min<uint64_t>({kMaxHttpStreams, HostMemory() / kMiB, MostOpenFiles() / 8});
 }
 
-// The delay varies, so that the readers of a lost leader don't all come back at once.
+// The delay varies, so that the readers of a lost leader don't all come back at once. Meanwhile
+// they must hold no idle connections, which other requests need.
 WebResponse EventStream(unsigned reconnect_ms) {
   return {
       .body = fmt::format("retry: {}\n\n", reconnect_ms + std::random_device()() % reconnect_ms),
       .type = "text/event-stream",
-      .headers = {{"X-Accel-Buffering", "no"}}};
+      .headers = {{"X-Accel-Buffering", "no"}, {"Connection", "close"}}};
 }
 
 WebResponse ComeBack(const char* why, unsigned reconnect_ms = kReconnectMs) {
@@ -129,7 +130,8 @@ absl::StatusOr<WebResponse> OutputStreams::OfJob(const WebRequest& request,
 absl::StatusOr<WebResponse> OutputStreams::Start(const WebRequest& request, Reading reading) {
   std::string cursor = request.Header("Last-Event-ID");
   if (cursor.empty()) cursor = request.Parameter("cursor");
-  if (cursor == kIdOfEnd) return WebResponse{204};  // Or a browser would reconnect for ever.
+  // Or a browser would reconnect for ever.
+  if (cursor == kIdOfEnd) return WebResponse{.status = 204, .headers = {{"Connection", "close"}}};
   v1::ReadOutputRequest read;
   reading.token.empty() ? read.set_id(reading.job_id) : read.set_url_token(reading.token);
   if (cursor != kIdOfStart) read.set_cursor(ToUtf8(cursor));

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { after } from 'node:test';
 import { chromium, firefox } from 'playwright-core';
-import { PATIENCE_MS } from './fleet.js';
+import { PATIENCE_MS, serve } from './fleet.js';
 
 const browser = await (process.env.FIREFOX
   ? firefox.launch({ channel: 'moz-firefox', executablePath: process.env.FIREFOX })
@@ -39,6 +39,23 @@ export async function open(t, fleet, hash = '', options = {}) {
   t.after(() => assert.deepEqual(faults, []));
   await page.goto(`${fleet.url}/${hash}`);
   return page;
+}
+
+/** Opens an EventSource on another site. The result waits until it has had just these events. */
+export async function listen(t, url) {
+  const page = await newTab(t);
+  await page.goto(`http://localhost:${await serve(t, (_, response) => response.end())}`);
+  await page.evaluate((url) => {
+    const [source, seen] = [new EventSource(url), (window.seen = [])];
+    source.onmessage = ({ data }) => seen.push(JSON.parse(data));
+    source.onerror = () => source.readyState === EventSource.CLOSED && seen.push('closed');
+    for (const name of ['bytes', 'restart', 'end'])
+      source.addEventListener(name, ({ data }) => seen.push(`${name} ${data}`));
+  }, url);
+  return async (...events) => {
+    await page.waitForFunction((count) => window.seen.length >= count, events.length);
+    assert.deepEqual(await page.evaluate(() => window.seen), events);
+  };
 }
 
 export const sees = (scope, text) => scope.getByText(text).first().waitFor();

@@ -78,12 +78,14 @@ export function stepDownButton() {
   );
 }
 
-/** @param {Uint64} id */
-function cancel(id) {
+/** @param {Job} job */
+function cancel({ id, blocks_sequence }) {
   const content = h(
     'p',
     {},
-    'If it is running, its worker is told to stop. Children that nobody else wants are cancelled too. You can retry it later.',
+    blocks_sequence
+      ? 'The rest of its sequence then goes on without it.'
+      : 'If it is running, its worker is told to stop. Children that nobody else wants are cancelled too. You can retry it later.',
   );
   ask({ title: `Cancel job ${id}?`, content, verb: 'Cancel job', danger: true }, async () => {
     const { job } = await call('Jobs/Cancel', { id });
@@ -177,13 +179,42 @@ function askToRetry({ id, spec }) {
 }
 
 /**
- * Whichever of cancelling and retrying the job's state allows.
+ * Cancelling and retrying, as the job's state allows.
  * @param {Job} job
  */
 export function jobButton(job) {
-  const { id, finished_at } = job;
-  if (!finished_at) return button('Cancel', () => cancel(id), `job ${id}`);
-  return mayRetry(job) && button('Retry', () => askToRetry(job), `job ${id}`);
+  const { id, finished_at, blocks_sequence } = job;
+  return [
+    mayRetry(job) && button('Retry', () => askToRetry(job), `job ${id}`),
+    blocks_sequence && ' ',
+    (!finished_at || blocks_sequence) && button('Cancel', () => cancel(job), `job ${id}`),
+  ];
+}
+
+/** @param {Job} job */
+export function signalButton({ id, finished_at, awaited_signal }) {
+  /** @param {{target: HTMLInputElement}} event */
+  const oninput = ({ target }) => {
+    try {
+      JSON.parse(target.value || 'null');
+      target.setCustomValidity('');
+    } catch {
+      target.setCustomValidity('This is not JSON. Text goes in double quotes.');
+    }
+  };
+  const askForSignal = () => {
+    const name = { name: 'name', required: true, pattern: '[\\w.\\-]+', value: awaited_signal };
+    const value = { name: 'json', placeholder: 'Such as true, "yes" or {"by": "ann"}', oninput };
+    const content = [
+      h('label', {}, 'Name', h('input', name)),
+      h('label', {}, 'Value, as JSON', h('input', { ...value, autofocus: awaited_signal !== '' })),
+    ];
+    ask({ title: `Send a signal to job ${id}`, content, verb: 'Send' }, async (fields) => {
+      await call('Jobs/SendSignal', { id, name: fields.name, json: fields.json || undefined });
+      return `Job ${id} has been sent ${fields.name}.`;
+    });
+  };
+  return !finished_at && button('Send a signal', askForSignal, `job ${id}`);
 }
 
 /** @param {Schedule} schedule */

@@ -103,5 +103,5 @@ export function ask({ title, content, verb, danger = false }, action) {
     ),
   );
   dialog.showModal();
-  dialog.querySelector('input')?.select();
+  if (!dialog.querySelector('[autofocus]')) dialog.querySelector('input')?.select();
 }

@@ -6,7 +6,7 @@ import { go, href } from './parts.js';
 
 const UNFINISHED = ['WAITING', 'SCHEDULED', 'QUEUED', 'RUNNING'];
 const STATES = ['UNFINISHED', ...UNFINISHED, 'SUCCEEDED', 'FAILED', 'CANCELLED', 'SUPERSEDED'];
-const NAMES = 'type state tenant text key parent min_id max_id since until'.split(' ');
+const NAMES = 'type state tenant text key sequence parent min_id max_id since until'.split(' ');
 const ID = { inputmode: 'numeric', pattern: '[0-9]{1,19}', size: 9 };
 const TIME = { type: 'datetime-local', step: 1 };
 
@@ -14,7 +14,7 @@ const TIME = { type: 'datetime-local', step: 1 };
 export const fieldsIn = (query) =>
   Object.fromEntries(
     [...query]
-      .map(([name, value]) => [name, name === 'key' ? value : value.trim()])
+      .map(([name, value]) => [name, ['key', 'sequence'].includes(name) ? value : value.trim()])
       .filter(([name, value]) => NAMES.includes(name) && value),
   );
 
@@ -44,7 +44,8 @@ export function fieldsOnScreen() {
 export const idIn = ({ text = '' }) => /^(?:#|job )?(\d{1,19})$/i.exec(text)?.[1];
 
 /** @param {Record<string, string>} fields Such as "of the type mail, that mention “ann”". */
-export function inWords({ type, state, tenant, text, key, parent, min_id, max_id, since, until }) {
+export function inWords(fields) {
+  const { type, state, tenant, text, key, sequence, parent, min_id, max_id, since, until } = fields;
   const time = (/** @type {string} */ local) => local.replace('T', ' ');
   const one = min_id && min_id === max_id;
   return [
@@ -54,6 +55,7 @@ export function inWords({ type, state, tenant, text, key, parent, min_id, max_id
     state && `in the state “${words(state)}”`,
     text && `with “${text}” in the key or the payload`,
     key && `with the key “${key}”`,
+    sequence && `in the sequence “${sequence}”`,
     parent && `with the parent ${parent}`,
     !one && min_id && `from the id ${min_id}`,
     !one && max_id && `up to the id ${max_id}`,
@@ -97,6 +99,7 @@ export function filterForm(fields, types) {
       choice('state', STATES, words),
       input('label', 'Tenant', 'tenant', {}),
       input('label.wide', 'Key', 'key', { placeholder: 'The whole key' }),
+      input('label', 'Sequence', 'sequence', {}),
       input('label', 'Parent', 'parent', ID),
       input('label', 'From id', 'min_id', ID),
       input('label', 'To id', 'max_id', ID),

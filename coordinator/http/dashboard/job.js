@@ -1,11 +1,12 @@
 // One job, with its explanation, progress, log, pipeline, payload, result and errors.
-import { forceButton, jobButton, otherRetryButton } from './actions.js';
+import { forceButton, jobButton, otherRetryButton, signalButton } from './actions.js';
 import { call, readBlob } from './api.js';
 import { deleteButton } from './deleting.js';
 import { toast } from './dialog.js';
 import { h } from './dom.js';
 import { bytes, capital, count, date, duration, number, withLocalTimes } from './format.js';
 import { laidOut, learnSecrets, readable } from './mask.js';
+import { outputOf } from './output.js';
 import {
   badge,
   button,
@@ -92,20 +93,25 @@ function largeContent(value, what, id) {
   ];
 }
 
+/**
+ * It is no link if its address would show a secret.
+ * @param {string} text
+ * @param {Record<string, string>} filter
+ */
+const searchLink = (text, filter) =>
+  text &&
+  h('code', {}, readable(text) === text ? h('a', { href: href('jobs', filter) }, text) : text);
+
 /** @param {Job} job */
 function details({ spec, ...job }) {
-  const { type, key } = spec;
+  const { type, key, sequence, tenant } = spec;
   return facts([
     ['Type', h('a', { href: href('jobs', { type }) }, type)],
-    [
-      'Key',
-      key &&
-        h(
-          'code',
-          {},
-          readable(key) === key ? h('a', { href: href('jobs', { type, key }) }, key) : key,
-        ),
-    ],
+    ['Key', searchLink(key, { type, key })],
+    ['Waits for the signal', job.awaited_signal],
+    ['Sequence', searchLink(sequence, { sequence, tenant })],
+    ['Behind', job.behind !== '0' && jobLink(job.behind)],
+    ['Skips failed jobs', spec.skip_failed && 'They don’t hold it up'],
     ['Progress', progressOf({ spec, ...job })],
     ['Version', spec.version],
     ['Asks for revision', spec.revision !== job.revision && spec.revision],
@@ -168,11 +174,17 @@ export async function* job(query) {
   const title = `Job ${shown.id}`;
   const body = [
     heading(
-      [title, stateBadge(shown.state), shown.replaced_by && badge('quiet', 'Replaced')],
+      [
+        title,
+        stateBadge(shown.state),
+        shown.replaced_by && badge('quiet', 'Replaced'),
+        shown.blocks_sequence && badge('bad', 'Blocks its sequence'),
+      ],
       h(
         'div.buttons',
         {},
         stuck_grants.filter((grant) => grant.job_id === shown.id).map(forceButton),
+        signalButton(shown),
         otherRetryButton(shown),
         jobButton(shown),
         deleteButton(shown.id),
@@ -189,6 +201,7 @@ export async function* job(query) {
       details(shown),
     ),
     await tree(shown),
+    outputOf(shown),
     log?.text &&
       section(
         log.offset === '0' ? 'Log' : 'The end of its log',

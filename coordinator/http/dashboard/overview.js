@@ -7,7 +7,7 @@ import { bytes, count, duration, number, relative, rough } from './format.js';
 import { charts } from './history.js';
 import { badge, heading, href, section, table } from './parts.js';
 import { poolRow } from './pool-row.js';
-import { labelOf, notice, suggestionsFor, verdictOn } from './suggestions.js';
+import { notice, noticeOf, suggestionsFor, verdictOn } from './suggestions.js';
 import { hasTenants, isConfined, tenantSection } from './tenants.js';
 
 const MOST_POOLS = 12;
@@ -207,7 +207,7 @@ export async function* overview(query) {
         'Schedules',
         `The job of ${count(stats.schedules.failing, 'schedule')} is being refused. The Schedules page says why.`,
       ),
-    stats.suggestions.map((each) => !onRows.has(each) && notice(...labelOf(each), each.text)),
+    stats.suggestions.map((each) => !onRows.has(each) && noticeOf(each)),
     unused ? firstSteps() : totals(stats, history),
     section(
       'Pools',

@@ -51,8 +51,11 @@ const TONES = {
 export const stateBadge = (state) => badge(TONES[state] ?? 'quiet', words(state));
 
 /** @param {Job} job */
-export const stateOfJob = ({ state, replaced_by }) => [
+export const stateOfJob = ({ state, replaced_by, awaited_signal, behind, blocks_sequence }) => [
   stateBadge(state),
+  awaited_signal && h('small', {}, ` for ${awaited_signal}`),
+  behind !== '0' && h('small', {}, ' behind ', jobLink(behind)),
+  blocks_sequence && h('small', {}, ' blocks its sequence'),
   replaced_by && h('small', {}, ' replaced', replaced_by !== '0' && [' by ', jobLink(replaced_by)]),
 ];
 

@@ -1,12 +1,14 @@
 // Shows the coordinator's suggestions.
 import { h } from './dom.js';
 import { capital } from './format.js';
+import { jobLink } from './parts.js';
 
 /** @type {Record<string, {tone: Tone, label: string, clause: string}>} */
 const CAUSES = {
   LOW_DISK: { tone: 'bad', label: 'Grants held', clause: 'the disk is nearly full' },
   MEMORY_FULL: { tone: 'bad', label: 'Memory full', clause: 'memory is full' },
   STUCK_GRANT: { tone: 'bad', label: 'Stuck grant', clause: 'a grant is stuck' },
+  SEQUENCE_BLOCKED: { tone: 'bad', label: 'Sequence blocked', clause: 'a sequence is blocked' },
   NO_WORKER: { tone: 'bad', label: 'No worker', clause: 'a type has no worker' },
   NO_ROOM: { tone: 'bad', label: 'No room', clause: 'jobs fit no worker' },
   LOAD_FAILING: { tone: 'bad', label: 'Load failing', clause: 'a load is failing' },
@@ -16,6 +18,7 @@ const CAUSES = {
   SWAPPING: { tone: 'warn', label: 'Swapping', clause: 'workers are swapping' },
   POOL_FULL: { tone: 'warn', label: 'Pool full', clause: 'a pool is full' },
   WORKERS_BUSY: { tone: 'warn', label: 'Workers busy', clause: 'workers are busy' },
+  SEQUENCE_BUSY: { tone: 'warn', label: 'Sequence busy', clause: 'jobs wait for their turn' },
   RATE_LIMITED: { tone: 'warn', label: 'Rate limited', clause: 'a rate holds jobs back' },
   PAUSED: { tone: 'quiet', label: 'Paused', clause: 'jobs are paused' },
 };
@@ -70,10 +73,19 @@ export function prose(text) {
  * @param {Tone} tone
  * @param {string} label
  * @param {string} text
+ * @param {Child} [more]
  */
-export const notice = (tone, label, text) =>
-  h(`div.notice.${tone}`, {}, h(`span.badge.${tone}`, {}, label), h('p', {}, prose(text)));
+export const notice = (tone, label, text, more) =>
+  h(`div.notice.${tone}`, {}, h(`span.badge.${tone}`, {}, label), h('p', {}, prose(text), more));
+
+/** @param {Suggestion} suggestion */
+export const noticeOf = (suggestion) =>
+  notice(
+    ...labelOf(suggestion),
+    suggestion.text,
+    suggestion.job_id !== '0' && [' Open job ', jobLink(suggestion.job_id), '.'],
+  );
 
 /** @param {Stats} stats */
 export const staleNotices = ({ suggestions }) =>
-  suggestions.map((each) => each.cause === 'STALE_WORK' && notice(...labelOf(each), each.text));
+  suggestions.map((each) => each.cause === 'STALE_WORK' && noticeOf(each));

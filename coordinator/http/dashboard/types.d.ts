@@ -86,6 +86,7 @@ interface Suggestion {
   pools: string[];
   types: string[];
   next_probe_at?: string;
+  job_id: Uint64;
 }
 interface Stats {
   pools: PoolStats[];
@@ -198,6 +199,9 @@ interface Job {
   retries: number;
   retried_at?: string;
   replaced_by?: Uint64;
+  awaited_signal: string;
+  behind: Uint64;
+  blocks_sequence: boolean;
   spec: {
     type: string;
     json?: string;
@@ -220,6 +224,8 @@ interface Job {
     deadline?: string;
     traceparent: string;
     failure_of: Uint64;
+    sequence: string;
+    skip_failed: boolean;
   };
 }
 interface Outcome {
@@ -261,6 +267,7 @@ interface Filter {
   key?: string;
   tenant?: string;
   text?: string;
+  sequence?: string;
   parent?: Uint64;
   min_id?: Uint64;
   max_id?: Uint64;
@@ -298,6 +305,7 @@ interface Responses {
   'Jobs/Retry': { answers: Answer[]; next_page_token: string };
   'Jobs/Delete': { count: Uint64; keys: Uint64; stopping: Uint64; next_page_token: string };
   'Jobs/ListOutcomes': { outcomes: Outcomes };
+  'Jobs/SendSignal': { job_id: Uint64 };
   'Jobs/GetLog': { log: { offset: Uint64; text: string } };
   'Admin/ListSchedules': { schedules: Schedule[]; next_page_token: string };
   'Admin/ListAudit': { entries: AuditEntry[]; next_page_token: string };
