@@ -74,6 +74,17 @@ TEST_F(InOrder, TheSearchForCyclesPassesOverJobsThatNobodyWaitsFor) {
   EXPECT_LT(spent, rig_.core().Spent() - then + kMany / 4);
 }
 
+TEST_F(InOrder, ACallThatTimesOutInLineBlocksNothing) {
+  rig_.Submit(1, In("s"));
+  core::Submit call = rig_.Prepare({In("s")});
+  call.wait = true;
+  call.default_expires = 3s;
+  rig_.Send(std::move(call));
+  rig_.Advance(5s);
+  rig_.SucceedAll();
+  EXPECT_EQ(Get(2).state(), v1::Job::RUNNING);
+}
+
 TEST_F(InOrder, AJobThatMayHaveBeenGrantedEarlyKeepsTheTurnAfterACrash) {
   rig_.worker.offer.hello.set_names_jobs(true);
   rig_.Connect(rig_.worker);

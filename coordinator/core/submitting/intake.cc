@@ -16,7 +16,8 @@ absl::Status Intake::Take(absl::StatusOr<Submission>& job, Earlier earlier, v1::
     job = Prepare(spec, *c_.config);
   }
   WEIR_RETURN_IF_ERROR(job.status());
-  if (!job->expires) job->expires = default_expires_;
+  // A caller that gave up would otherwise leave a failure, which holds up the whole sequence.
+  if (!job->expires && !job->sequence) job->expires = default_expires_;
   WEIR_RETURN_IF_ERROR(Admit(*job));
   const Type& type = *needs_->type();
   const absl::Status status = Deduplicate(c_, *job, needs_, sender_, accepted_, answer);
