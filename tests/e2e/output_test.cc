@@ -34,7 +34,9 @@ TEST_F(Streaming, EachChunkComesOnceThoughTheCoordinatorIsKilled) {
   std::latch killed(1);
   const std::jthread worker = Serve([&](RunningJob& job) {
     for (int i = 0; i < kChunks; ++i) {
-      if (i == 100) EXPECT_TRUE(job.Checkpoint("so that some are stored").ok());
+      if (i == 100) {
+        EXPECT_TRUE(job.Checkpoint("so that some are stored").ok());
+      }
       if (i == 200) killed.wait();
       EXPECT_TRUE(job.Emit("c" + std::to_string(i)).ok());
     }

@@ -131,6 +131,7 @@ TEST_F(Security, EveryRouteButTheProbesAndThePageNeedsOneOfItsRoles) {
   }
   ASSERT_TRUE(routes.contains("/metrics")) << listing;
   routes.at("/blobs/JOB_ID/BLOB_ID") = kRpcs.at("/weir.v1.Blobs/Download");
+  routes.at("/jobs/ID/output") = kRpcs.at("/weir.v1.Jobs/ReadOutput");
   routes.insert(kRpcs.begin(), kRpcs.end());
 
   for (const auto& [path, allowed] : routes) {

@@ -85,6 +85,23 @@ TEST_F(Output, ChunksAreShownAtOnceAndStoredTogether) {
   EXPECT_EQ(Read(Open(id, "7")), "INVALID_ARGUMENT");
 }
 
+TEST_F(Output, ManyFeedsAreStoredAFewAtATime) {
+  Emitter& worker = Connect();
+  for (int i = 0; i < 100; ++i) {
+    Submit();
+    Emit(worker, 0, {"a"});
+  }
+  Advance(500ms);
+  EXPECT_EQ(worker.stored.size(), 32);
+  const uint64_t first = worker.stored.begin()->first;
+  Send(worker, Chunks(first, 1, {"b"}));
+  for (int i = 0; i < 3; ++i) Advance(10ms);
+  EXPECT_EQ(worker.stored.size(), 100);
+  EXPECT_EQ(worker.stored[first], 1);
+  Advance(500ms);
+  EXPECT_EQ(worker.stored[first], 2);
+}
+
 TEST_F(Output, AStalledDiskHoldsUpNoChunk) {
   Emitter& worker = Connect();
   Follower& reader = Open(Submit());
@@ -274,7 +291,8 @@ TEST_F(Output, ADropGoesOnAfterACrashAndSparesTheNextAttempt) {
   Fill(worker);
   StallDisk(true);
   Ack(worker, Attempt::HANDED_BACK);
-  CommitOnce();
+  for (int i = 0; i < 3; ++i) CommitOnce();
+  ASSERT_THAT(disk.Census(), Not(HasSubstr("output-ends")));
   ASSERT_THAT(disk.Census(), HasSubstr("output="));
   PowerCut();
   StallDisk(false);

@@ -14,8 +14,10 @@ namespace {
 
 // Readers don't wait for this, and the worker keeps its chunks meanwhile.
 constexpr Duration kStoreOutputAfter = std::chrono::milliseconds(500);
-// Streams are stored at multiples of this, so that they share commits.
-constexpr Duration kStoreOutputEvery = std::chrono::milliseconds(100);
+// Then a stream's feeds are stored a few at a time, so that no call waits long behind them. That
+// happens at multiples of this interval, so that streams share commits.
+constexpr size_t kFeedsInSlice = 32;
+constexpr Duration kStoreSliceEvery = std::chrono::milliseconds(10);
 // In place of a token: the stream has overflowed, and is to be ended.
 constexpr uint64_t kOverflow = 0;
 
@@ -92,12 +94,18 @@ bool StoreOrStop(Context& c, Grant& grant, bool wholly) {
   return true;
 }
 
-void QueueFeedsOf(Context& c, CallId stream) {
+void StoreAfter(Context& c, CallId stream, Duration wait) {
+  const Time due = c.now() + wait;
+  c.outputs.due.emplace(due - due.time_since_epoch() % kStoreSliceEvery, stream);
+}
+
+void QueueSlice(Context& c, CallId stream) {
   const Worker* worker = c.workers.OnStream(stream);
   if (worker == nullptr) return;
-  Feeds& feeds = *worker->connection().feeds;
-  for (const uint64_t token : feeds.TakeChanged()) c.outputs.storing.emplace_back(stream, token);
-  if (feeds.overflowed()) c.outputs.storing.emplace_back(stream, kOverflow);
+  const auto [tokens, rest] = worker->connection().feeds->TakeSomeChanged(kFeedsInSlice);
+  for (const uint64_t token : tokens) c.outputs.storing.emplace_back(stream, token);
+  if (rest != Feeds::Urgency::kNone)
+    StoreAfter(c, stream, rest == Feeds::Urgency::kNow ? kStoreSliceEvery : kStoreOutputAfter);
 }
 
 void StoreNextFeed(Context& c) {
@@ -120,9 +128,12 @@ void StoreNextFeed(Context& c) {
 }  // namespace
 
 void NoteEmitting(Context& c, CallId from, const Emitting& request) {
-  if (request.urgent) return QueueFeedsOf(c, from);
-  const Time soon = c.now() + kStoreOutputAfter;
-  c.outputs.due.emplace(soon - soon.time_since_epoch() % kStoreOutputEvery, from);
+  const Worker* worker = c.workers.OnStream(from);
+  if (worker == nullptr) return;
+  if (!request.urgent) return StoreAfter(c, from, kStoreOutputAfter);
+  Feeds& feeds = *worker->connection().feeds;
+  for (const uint64_t token : feeds.TakeAllChanged()) c.outputs.storing.emplace_back(from, token);
+  if (feeds.overflowed()) c.outputs.storing.emplace_back(from, kOverflow);
 }
 
 Time NextOutputToStore(const Context& c) {
@@ -133,7 +144,7 @@ Time NextOutputToStore(const Context& c) {
 void StoreOutput(Context& c) {
   auto& due = c.outputs.due;
   while (!due.empty() && due.begin()->first <= c.now() && c.budget.Step())
-    QueueFeedsOf(c, due.extract(due.begin()).value().second);
+    QueueSlice(c, due.extract(due.begin()).value().second);
   while (!c.outputs.storing.empty() && c.budget.Step()) StoreNextFeed(c);
 }
 

@@ -43,15 +43,14 @@ Feeds::Urgency Feeds::Add(v1::WorkRequest& request) {
     std::ranges::move(feed.listeners, std::back_inserter(woken));
     feed.listeners.clear();
   }
-  // Well before the worker's window is full, so that it need not wait.
-  urgent |= overflowed_ || unstored_bytes_ >= kOutputWindowBytes / 4 ||
+  // Before the worker's window is full, so that it need not wait.
+  urgent |= overflowed_ || unstored_bytes_ >= kOutputWindowBytes / 2 ||
             memory_->used >= memory_->limit / 2;
-  const Urgency needed = urgent ? Urgency::kNow : Urgency::kSoon;
-  const bool is_news = needed > asked_;
-  asked_ = std::max(asked_, needed);
+  const bool asked = asked_now_ || std::exchange(urgent ? asked_now_ : asked_soon_, true);
   lock.unlock();
   Wake(woken);
-  return is_news ? needed : Urgency::kNone;
+  if (asked) return Urgency::kNone;
+  return urgent ? Urgency::kNow : Urgency::kSoon;
 }
 
 void Feeds::ExpectNext(Feed& feed, uint64_t first) {
@@ -99,14 +98,27 @@ bool Feeds::Has(uint64_t token) {
   return feeds_.contains(token);
 }
 
-std::vector<uint64_t> Feeds::TakeChanged() {
+std::vector<uint64_t> Feeds::TakeAllChanged() {
   const std::lock_guard lock(mutex_);
-  asked_ = Urgency::kNone;
+  asked_now_ = false;
   std::vector<uint64_t> tokens;
   for (auto& [token, feed] : feeds_) {
     if (std::exchange(feed.changed, false)) tokens.push_back(token);
   }
   return tokens;
+}
+
+std::pair<std::vector<uint64_t>, Feeds::Urgency> Feeds::TakeSomeChanged(size_t most) {
+  const std::lock_guard lock(mutex_);
+  std::vector<uint64_t> tokens;
+  for (auto each = feeds_.lower_bound(next_token_); each != feeds_.end(); ++each) {
+    next_token_ = each->first;
+    if (tokens.size() == most) return {tokens, Urgency::kNow};
+    if (std::exchange(each->second.changed, false)) tokens.push_back(each->first);
+  }
+  next_token_ = 0;
+  asked_soon_ = std::ranges::any_of(feeds_, [](const auto& each) { return each.second.changed; });
+  return {tokens, asked_soon_ ? Urgency::kSoon : Urgency::kNone};
 }
 
 // What came before is added again, now that it can be checked against what is stored.

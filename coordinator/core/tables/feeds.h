@@ -49,8 +49,11 @@ class Feeds {
 
   // For the core. It takes no lock if the stream has had no chunk and no reader.
   bool Has(uint64_t token);
-  // The tokens that have sent anything since the last call.
-  std::vector<uint64_t> TakeChanged();
+  // These give the tokens that have sent anything since they were last given. The first answers
+  // kNow. The second answers kSoon: it goes through the feeds a few at a time, and says when to
+  // call it again.
+  std::vector<uint64_t> TakeAllChanged();
+  std::pair<std::vector<uint64_t>, Urgency> TakeSomeChanged(size_t most);
   // The grant is running, and `end` is that of its job's stored output. Only the first call counts.
   void Open(uint64_t token, const store::OutputRecord::Mark& end);
   // The next row to store, of an open feed. It has no chunks if none is left.
@@ -102,7 +105,9 @@ class Feeds {
   std::map<uint64_t, Feed> feeds_;
   size_t unstored_bytes_ = 0;  // As the worker's window counts them.
   size_t unstored_memory_ = 0;
-  Urgency asked_ = Urgency::kNone;
+  bool asked_now_ = false;
+  bool asked_soon_ = false;
+  uint64_t next_token_ = 0;  // For TakeSomeChanged.
 };
 
 }  // namespace weir::core

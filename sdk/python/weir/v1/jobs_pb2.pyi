@@ -314,18 +314,16 @@ class ListResponse(_message.Message):
     def __init__(self, jobs: _Optional[_Iterable[_Union[_job_pb2.Job, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class ReadOutputRequest(_message.Message):
-    __slots__ = ["cursor", "follow", "id", "own_tenant", "url_token"]
+    __slots__ = ["cursor", "follow", "id", "url_token"]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     FOLLOW_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
-    OWN_TENANT_FIELD_NUMBER: _ClassVar[int]
     URL_TOKEN_FIELD_NUMBER: _ClassVar[int]
     cursor: str
     follow: bool
     id: int
-    own_tenant: bool
     url_token: str
-    def __init__(self, id: _Optional[int] = ..., cursor: _Optional[str] = ..., follow: bool = ..., own_tenant: bool = ..., url_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., cursor: _Optional[str] = ..., follow: bool = ..., url_token: _Optional[str] = ...) -> None: ...
 
 class ReadOutputResponse(_message.Message):
     __slots__ = ["output", "restarted", "state"]
