@@ -11,8 +11,8 @@ namespace weir::bench {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Load, first, warmup, jobs, bytes, batch, callers, pause_ms,
                                    awaits, limit, workers, work_ms, children, connections, shape,
-                                   customers, customer_limit, distinct, backlog, tenants, outcome,
-                                   api_key, address, ledger)
+                                   customers, customer_limit, distinct, backlog, tenants, sequences,
+                                   burst, outcome, api_key, address, ledger)
 
 namespace {
 

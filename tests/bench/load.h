@@ -41,6 +41,8 @@ struct Load {
   size_t distinct = 0;        // Numbers wrap around here, unless it is 0.
   size_t backlog = 0;         // The producer keeps about this far ahead at most, unless it is 0.
   size_t tenants = 0;         // Jobs go round this many, unless it is 0.
+  size_t sequences = 0;       // The same, in place of keys, and their order is verified.
+  size_t burst = 1;           // How many jobs in a row have one sequence.
   std::string outcome = "CREATED";
   std::string api_key;
 
@@ -48,6 +50,7 @@ struct Load {
   std::string ledger;  // The file for the driver's spans.
 
   size_t timed() const { return first + warmup; }
+  size_t SequenceOf(size_t number) const { return number / burst % sequences; }
   size_t end() const { return timed() + jobs; }
 };
 

@@ -99,6 +99,24 @@ void Keyed() {
   Compare("Derived keys, two pools and 1,000 pool keys", "jobs/s", {keyed, plain}, AtLeast(0.7));
 }
 
+void Sequences() {
+  Load in_turn = Jobs(kPlainJobs);
+  in_turn.sequences = Scaled(10'000);
+  Load in_bursts = in_turn;
+  in_bursts.burst = 50;
+  Series spread{"sequences"};
+  Series bursts{"sequences"};
+  Series plain{"lifecycle"};
+  for (int round = 0; round < Rounds(); ++round) {
+    spread.Add(Weir().Run(in_turn).rate());
+    plain.Add(Weir().Run(Jobs(kPlainJobs)).rate());
+    bursts.Add(Weir().Run(in_bursts).rate());
+  }
+  Compare(fmt::format("Jobs that go round {} sequences", Pretty(in_turn.sequences)), "jobs/s",
+          {spread, plain}, AtLeast(0.7));
+  Compare("The same, with 50 in a row for each", "jobs/s", {bursts, plain}, AtLeast(0.7));
+}
+
 void Calls() {
   const Load load = OneByOne(25'000, 16);
   Series served{"Weir"};

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 #include <stdexcept>
+#include <utility>
 
 namespace weir::bench {
 namespace {
@@ -44,6 +45,15 @@ void CheckLimit(const std::vector<Span>& runs, size_t first, size_t step, size_t
   }
 }
 
+void CheckOrder(const Load& load, const std::vector<Span>& runs) {
+  std::vector<double> last_ends(load.sequences);
+  for (const Span& run : runs) {
+    double& last_end = last_ends[load.SequenceOf(static_cast<size_t>(run.number))];
+    if (run.start < std::exchange(last_end, run.end))
+      throw std::runtime_error(fmt::format("job {} started before its turn", run.number));
+  }
+}
+
 double Nth(std::vector<double> values, size_t n) {
   std::ranges::nth_element(values, values.begin() + n);
   return values[n];
@@ -71,6 +81,7 @@ Timeline::Timeline(const Load& load, std::vector<Span> submissions, const std::v
   for (size_t i = 0; load.customer_limit > 0 && i < load.customers; ++i) {
     CheckLimit(runs_, i, load.customers, load.customer_limit);
   }
+  if (load.sequences > 0) CheckOrder(load, runs_);
   runs_.erase(runs_.begin(), runs_.begin() + load.warmup);
   if (std::ranges::max(runs_, {}, &Span::end).end > end_) {
     throw std::runtime_error("a job was still running when the timing ended");

@@ -26,7 +26,8 @@ v1::JobSpec JobOf(const Load& load, size_t number) {
     return JsonJob("bench", Payload(load, number));
   }
   v1::JobSpec job = RawJob("bench", Payload(load, number));
-  job.set_key(std::to_string(number));
+  load.sequences > 0 ? job.set_sequence(std::to_string(load.SequenceOf(number)))
+                     : job.set_key(std::to_string(number));
   if (load.tenants > 0) job.set_tenant(std::to_string(number % load.tenants));
   if (load.shape == Shape::kVersioned) job.set_version("1");
   if (load.shape == Shape::kUrgent) {
