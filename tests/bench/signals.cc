@@ -56,12 +56,13 @@ void MeasureSignals(size_t waiting, SignalFigures& figures) {
 
 void WaitingForSignals() {
   const size_t most = Scaled(100'000);
+  const size_t hundredth = most / 100;
   SignalFigures many;
   SignalFigures few;
   many.latency.name = many.cpu.name = "among " + Pretty(most);
-  few.latency.name = few.cpu.name = "among " + Pretty(most / 100);
+  few.latency.name = few.cpu.name = "among " + Pretty(hundredth);
   for (int round = 0; round < Rounds(); ++round) {
-    MeasureSignals(most / 100, few);
+    MeasureSignals(hundredth, few);
     MeasureSignals(most, many);
   }
   Report("The coordinator's CPU with " + Pretty(most) + " jobs waiting for signals", "% of a core",
