@@ -32,6 +32,15 @@ absl::Status UntilAnswered(const std::stop_token& stop, const std::function<absl
   return absl::CancelledError("the attempt was stopped");
 }
 
+// An older coordinator would never store output, and would end a wait for a signal at once. It
+// gives no callback key.
+absl::Status CheckHasSignalsAndOutput(const v1::Grant& grant, std::string_view what) {
+  if (!grant.batch().empty()) return Invalid("a job in a batch can't {}", what);
+  if (grant.callback_key().size() == kCallbackKeyBytes) return absl::OkStatus();
+  return Error(Code::kUnimplemented, "the coordinator is too old for a job to {}; upgrade it",
+               what);
+}
+
 absl::Status CheckChunk(const v1::Chunk& chunk) {
   if (chunk.data().size() > kMaxChunkBytes) {
     return Error(Code::kOutOfRange, "a chunk of {} bytes is over the limit of {}",
@@ -88,7 +97,7 @@ absl::Status RunningJob::Emit(std::string text) {
 }
 
 absl::Status RunningJob::Emit(v1::Chunk chunk) {
-  if (!grant_.batch().empty()) return Invalid("a job in a batch can't emit output");
+  WEIR_RETURN_IF_ERROR(CheckHasSignalsAndOutput(grant_, "emit output"));
   WEIR_RETURN_IF_ERROR(At("output", CheckChunk(chunk)));
   const uint64_t size = chunk.data().size() + kChunkOverheadBytes;
   if (grant_.output_bytes() + (emitted_bytes_ += size) > kMaxOutputBytes) {
@@ -101,13 +110,12 @@ absl::Status RunningJob::Emit(v1::Chunk chunk) {
 }
 
 absl::StatusOr<std::string> RunningJob::CallbackUrl(std::string_view name) const {
-  if (!grant_.batch().empty()) return Invalid("a job in a batch has no callback URL");
+  WEIR_RETURN_IF_ERROR(CheckHasSignalsAndOutput(grant_, "make a callback URL"));
   WEIR_RETURN_IF_ERROR(At("signal", CheckName(name)));
   const std::string base = engine_.PublicUrl();
-  if (base.empty() || grant_.callback_key().size() != kCallbackKeyBytes) {
-    return Error(Code::kFailedPrecondition,
-                 "the coordinator takes no callbacks; it must be of this release, and serve HTTP");
-  }
+  if (base.empty())
+    return absl::FailedPreconditionError(
+        "the coordinator serves no HTTP, so it takes no callbacks");
   return base + "/callbacks/" + NewCallbackToken(grant_.callback_key(), name);
 }
 
@@ -162,6 +170,8 @@ absl::Status RunningJob::Save(v1::SaveRequest request) {
 
 // Leaves the last part for the Ack.
 absl::Status RunningJob::Stage(v1::Children& wait) {
+  if (!wait.signal().empty())
+    WEIR_RETURN_IF_ERROR(CheckHasSignalsAndOutput(grant_, "wait for a signal"));
   if (std::cmp_greater(wait.jobs_size(), kMaxChildren)) {
     return Invalid("children: {} is over the limit of {}", wait.jobs_size(), kMaxChildren);
   }
