@@ -66,23 +66,23 @@ class OutputRig : public ::testing::Test, loop::Machine {
                                  .value();
     ASSERT_TRUE(term_->loop.Open({.config = config}).ok());
     budget_.emplace(term_->loop.core(), disk, kVisitsInShare, /*item=*/kVisitsInShare);
-    Run();
+    Settle();
   }
 
-  void Run() { term_->loop.Run(/*look=*/true); }
+  void Settle() { term_->loop.Run(/*look=*/true); }
   void Advance(Duration duration) {
     now_.steady += duration;
     now_.wall += duration;
-    Run();
+    Settle();
   }
   // From now on commits hang, or go on again.
   void StallDisk(bool stalled) {
     stalled_ = stalled;
-    stalled ? Run() : CommitOnce();
+    stalled ? Settle() : CommitOnce();
   }
   void CommitOnce() {
     if (in_flight_ != nullptr) Commit(*std::exchange(in_flight_, nullptr));
-    Run();
+    Settle();
   }
 
   template <typename Response>
@@ -90,7 +90,8 @@ class OutputRig : public ::testing::Test, loop::Machine {
     const auto answer = std::make_shared<Answer>();
     WEIR_CHECK(
         term_->inbox.Offer({term_->outbox.Add(answer), std::move(request.body), caller}, 0).ok());
-    for (Run(); answer->status.ok() && !answer->response;) Advance(std::chrono::milliseconds(10));
+    for (Settle(); answer->status.ok() && !answer->response;)
+      Advance(std::chrono::milliseconds(10));
     WEIR_RETURN_IF_ERROR(answer->status);
     return dynamic_cast<Response&>(*answer->response);
   }
@@ -133,7 +134,7 @@ class OutputRig : public ::testing::Test, loop::Machine {
 
   void Send(Emitter& worker, v1::WorkRequest request) {
     worker.stream->Receive(std::move(request));
-    Run();
+    Settle();
   }
   static v1::WorkRequest Chunks(uint64_t token, uint32_t first,
                                 const std::vector<std::string>& chunks) {
@@ -179,7 +180,7 @@ class OutputRig : public ::testing::Test, loop::Machine {
   // All that it can have now, such as "restarted a b SUCCEEDED". A large chunk is its first letter.
   std::string Read(Follower& follower) {
     std::vector<std::string> words;
-    for (Run(); follower.ready && !follower.ended; Run()) {
+    for (Settle(); follower.ready && !follower.ended; Settle()) {
       const auto next = follower.reader->Next();
       follower.ready = next.has_value();
       if (!next) continue;
