@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "coordinator/api/current_term.h"
+#include "weir/endpoint.h"
 #include "weir/v1/jobs.pb.h"
 
 namespace grpc {

@@ -21,6 +21,7 @@ test("a job's output is shown as it comes, as text, and it can be sent its signa
   fleet.write('fail', '');
   await sees(output, 'A retry has started it again.');
   await sees(page, 'Waits for the signal');
+  await sees(page, 'Signal go: not received');
 
   await click(page, 'Send a signal: job 1');
   await page.getByLabel('Value').fill('yes');
@@ -28,6 +29,7 @@ test("a job's output is shown as it comes, as text, and it can be sent its signa
   await page.getByLabel('Value').fill('"yes"');
   await click(page, 'Send');
   await sees(output, '[1]');
+  await sees(page, 'Signal go: received');
   assert.equal(await output.locator('pre').textContent(), '<i>again\n[1]\n');
   await fleet.reaches(1, 'SUCCEEDED');
   assert.equal(JSON.parse(atob((await fleet.job(1)).result)).result, '"yes"');

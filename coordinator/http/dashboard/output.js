@@ -85,7 +85,10 @@ class Reader {
   #draw() {
     this.#timer = 0;
     const place = document.querySelector('.output');
-    if (place && reader === this) patch(place, this.content());
+    if (!place || reader !== this) return;
+    patch(place, this.content());
+    // A finished job's page is not loaded again by itself, and it says if anything is masked.
+    if (this.ended && this.text !== '') dispatchEvent(new Event('changed'));
   }
 
   content() {

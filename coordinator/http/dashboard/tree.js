@@ -88,7 +88,13 @@ async function child({ job, job_id, state, error, position }, above) {
  */
 async function below(id, above) {
   const window = opened.get(id) ?? { position: 0 };
-  const { wait, size, counts, page, next_position } = await pageOf(id, window);
+  const { wait, size, counts, page, next_position, signal } = await pageOf(id, window);
+  if (signal)
+    return h(
+      'p',
+      {},
+      h('small', {}, `Signal ${signal}: ${counts.SUCCEEDED ? '' : 'not '}received`),
+    );
   /** @type {(text: string, state?: string) => Child} */
   const choice = (text, state) =>
     h(

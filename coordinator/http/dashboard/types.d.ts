@@ -241,6 +241,7 @@ interface Outcomes {
   size: number;
   page: Outcome[];
   next_position: number;
+  signal: string;
   counts: Counts;
 }
 
