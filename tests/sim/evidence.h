@@ -66,6 +66,14 @@ inline std::string ResultOf(uint64_t token) {
   return std::to_string(token) + std::string(token % 3 == 0 ? kMaxInlineResultBytes : 0, '.');
 }
 
+// The job has finished by its worker's word, and nothing cut that work short.
+inline bool HasEndedByItself(const v1::Job& job) {
+  if (job.state() != v1::Job::FAILED) return job.state() == v1::Job::SUCCEEDED;
+  const v1::Attempt::Ending ending = job.errors().rbegin()->ending();
+  return ending == v1::Attempt::FAILED || ending == v1::Attempt::OVERLOADED ||
+         ending == v1::Attempt::REJECTED;
+}
+
 inline bool AsksForMore(const v1::Ack& ack) {
   return !ack.claims().empty() || !ack.resources().empty();
 }

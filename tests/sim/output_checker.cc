@@ -30,14 +30,14 @@ uint64_t BytesOf(const Output& output) {
   return bytes;
 }
 
-// Only a worker that has sent all its chunks reports these.
-bool HasEndedByItself(const v1::Job& job) {
-  if (job.state() != v1::Job::FAILED) return job.state() == v1::Job::SUCCEEDED;
-  const v1::Attempt::Ending ending = job.errors().rbegin()->ending();
-  return ending == v1::Attempt::FAILED || ending == v1::Attempt::OVERLOADED;
-}
-
 }  // namespace
+
+void CheckNoGapInOutput(const v1::Job& job) {
+  for (const v1::Attempt& attempt : job.errors()) {
+    Require(!attempt.error().starts_with("output.first"), Rule::kOutputWhole,
+            "job {} has lost stored chunks: {}", job.id(), attempt.error());
+  }
+}
 
 void OutputChecker::Started(const v1::Grant& grant) {
   Grant& own = grants_[grant.token()] = {.job_id = grant.job_id()};
@@ -84,6 +84,7 @@ void OutputChecker::Read(const v1::ReadOutputResponse& response, Output& had) co
 void OutputChecker::CheckEnd(const v1::Job& job, const Output& had) {
   const uint64_t id = job.id();
   world_.Count("outputs read to the end");
+  CheckNoGapInOutput(job);
   const Output& first = endings_.emplace(std::pair(id, job.retries()), had).first->second;
   Require(had == first, Rule::kOutputWhole, "readers of job {} end with {} and with {}", id, first,
           had);

@@ -20,6 +20,9 @@ using Output = std::vector<std::pair<uint64_t, uint32_t>>;
 inline std::string SavedIn(uint64_t token) { return fmt::format("saved in {}", token); }
 inline std::string WaitedIn(uint64_t token) { return fmt::format("waited in {}", token); }
 
+// A worker sends again all that it was not told is stored, so the coordinator never finds a gap.
+void CheckNoGapInOutput(const v1::Job& job);
+
 class OutputChecker {
  public:
   explicit OutputChecker(World& world) : world_(world) {}

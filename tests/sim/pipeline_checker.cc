@@ -9,6 +9,7 @@
 #include "tests/sim/batches.h"
 #include "tests/sim/capacity.h"
 #include "tests/sim/menu.h"
+#include "tests/sim/output_checker.h"
 
 namespace weir::sim {
 namespace {
@@ -164,6 +165,7 @@ void PipelineChecker::See(uint64_t id, const Said& answer) {
   }
   CheckKeepsOthersData(answer);
   const v1::Job& now = response->job();
+  CheckNoGapInOutput(now);
   const bool is_new = !jobs_.contains(id);
   Job& job = jobs_[id];
   highest_id_ = std::max(highest_id_, id);

@@ -27,8 +27,12 @@ bool SequenceChecker::Job::IsUnfinished() const { return !IsFinished(seen.state(
 
 // Its work or that of the jobs which it waited for. If that never ends, the run does not drain.
 bool SequenceChecker::Job::MayBeStopping() const {
-  return !seen.spec().after().empty() || seen.waits() > 0 ||
-         grants > (seen.state() == v1::Job::SUCCEEDED ? 1U : 0U);
+  return (granted && !HasEndedByItself(seen)) || seen.waits() > 0 || !seen.spec().after().empty();
+}
+
+// A job that is retried while its own work is stopping is behind no other.
+bool SequenceChecker::Job::MayAwaitItself() const {
+  return retried && seen.state() == v1::Job::WAITING && seen.behind() == 0 && MayBeStopping();
 }
 
 void SequenceChecker::See(const v1::Job& job, const Round& round) {
@@ -51,6 +55,7 @@ void SequenceChecker::See(const v1::Job& job, const Round& round) {
   } else if (retried) {  // It may have been cancelled or skipped first.
     own.latest = {round_, UINT64_MAX};
   }
+  own.retried |= retried;
   own.was_placed |= is_new || retried;
   own.seen = job;
   Require(!job.blocks_sequence() || (job.state() == v1::Job::FAILED && own.was_placed),
@@ -87,7 +92,7 @@ void SequenceChecker::Check(const Round& round, bool has_restarted) {
 
 // While the turn is being passed on, jobs may wait behind nobody.
 bool SequenceChecker::HasTurn(const Job& job) const {
-  return job.IsUnfinished() && job.seen.behind() == 0 &&
+  return job.IsUnfinished() && job.seen.behind() == 0 && !job.MayAwaitItself() &&
          (settled_ || job.seen.state() != v1::Job::WAITING);
 }
 
@@ -113,7 +118,7 @@ void SequenceChecker::CheckSkipped(const Job& failed, const Line& line) const {
 
 void SequenceChecker::CheckHeld(const Line& line) const {
   const auto waiting = std::ranges::find_if(line, &Job::IsUnfinished);
-  const auto has_turn = [this](const Job* job) { return HasTurn(*job); };
+  const auto has_turn = [this](const Job* job) { return HasTurn(*job) || job->MayAwaitItself(); };
   if (waiting == line.end() || std::ranges::any_of(line, has_turn)) return;
   const v1::Job& held = (*waiting)->seen;
   const auto found = jobs_.find(held.behind());
@@ -127,8 +132,14 @@ void SequenceChecker::CheckHeld(const Line& line) const {
   };
   const bool blocks = holder.seen.blocks_sequence() && std::ranges::any_of(line, is_blocked);
   if (blocks) world_.Count("rounds with a sequence blocked");
-  Require(blocks || holder.MayBeStopping(), Rule::kInOrder, "job {} is left waiting behind job {}",
-          held.id(), held.behind());
+  // A failure is skipped only once all that was ahead has stopped.
+  const auto is_stopping = [&](const auto& entry) {
+    return entry.second.MayBeStopping() &&
+           SequenceOf(entry.second.seen.spec()) == SequenceOf(held.spec());
+  };
+  Require(blocks || holder.MayBeStopping() ||
+              (holder.seen.blocks_sequence() && std::ranges::any_of(jobs_, is_stopping)),
+          Rule::kInOrder, "job {} is left waiting behind job {}", held.id(), held.behind());
 }
 
 bool SequenceChecker::MayBeNext(const Job& job, const Line& line) {
@@ -139,7 +150,8 @@ bool SequenceChecker::MayBeNext(const Job& job, const Line& line) {
 void SequenceChecker::CheckGrant(const v1::Grant& grant) {
   if (grant.job().sequence().empty()) return;
   Job& job = jobs_.at(grant.job_id());
-  ++job.grants;
+  job.granted = true;
+  job.retried = false;
   Require(job.seen.behind() == 0, Rule::kInOrder, "job {} starts out of turn", grant.job_id());
 }
 

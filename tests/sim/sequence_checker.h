@@ -36,12 +36,14 @@ class SequenceChecker {
     bool HasPlace() const { return IsUnfinished() || seen.blocks_sequence(); }
     bool IsAheadOf(const Job& other) const { return latest < other.earliest; }
     bool MayBeStopping() const;
+    bool MayAwaitItself() const;
 
     v1::Job seen;
     // Its place is between these. Only ids show in what order things came within a round.
     Place earliest;
     Place latest;
-    uint32_t grants = 0;
+    bool granted = false;
+    bool retried = false;     // By hand, since its last grant.
     bool was_placed = false;  // At some time in this round.
   };
   using Line = std::vector<const Job*>;

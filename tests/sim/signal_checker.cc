@@ -29,7 +29,6 @@ void SignalChecker::See(const v1::Job& job) {
   own.changed = job.retries() != own.seen.retries() ||
                 IsFinished(job.state()) != IsFinished(own.seen.state()) || own.seen.id() == 0;
   own.seen = job;
-  if (job.state() == v1::Job::SUPERSEDED) superseded_.push_back(job.id());
 }
 
 void SignalChecker::SeeGone(uint64_t id) { gone_.push_back(id); }
@@ -40,24 +39,14 @@ void SignalChecker::Check(const Round& round, std::span<const Said> answers, boo
   for (const uint64_t id : gone_) jobs_.at(id).changed = true;
   for (const core::Command& command : round.commands) Enter(round, command);
 
-  // A job passes on what it has not taken, and only then can its successor take that.
-  for (const bool superseded : {true, false}) {
-    for (size_t i = 0; i < answers.size(); ++i) {
-      const uint64_t id = asked_.at(i);
-      const auto* response = As<v1::ListOutcomesResponse>(answers[i]);
-      if (response != nullptr && superseded == (jobs_.at(id).seen.superseded_by() != 0))
-        SeeWait(id, response->outcomes());
-    }
-    for (const uint64_t id : std::exchange(superseded_, {})) PassOn(id);
-    for (const uint64_t id : std::exchange(gone_, {})) {
-      Job& job = jobs_.at(id);
-      for (const auto& [name, queue] : std::exchange(job.queues, {})) {
-        if (IsFinished(job.seen.state())) break;
-        for (const Signal& signal : queue) strays_.insert(signal.value);
-      }
-      job.seen.set_state(v1::Job::CANCELLED);
-      waiters_.erase(id);
-    }
+  for (size_t i = 0; i < answers.size(); ++i) {
+    if (const auto* response = As<v1::ListOutcomesResponse>(answers[i]))
+      SeeWait(asked_.at(i), response->outcomes());
+  }
+  for (const uint64_t id : std::exchange(gone_, {})) {
+    jobs_.at(id).queues.clear();
+    jobs_.at(id).seen.set_state(v1::Job::CANCELLED);
+    waiters_.erase(id);
   }
 
   std::erase_if(waiters_, [this](uint64_t id) {
@@ -111,11 +100,9 @@ void SignalChecker::Enter(const Round& round, const core::Command& command) {
           "job {} has finished, but accepts a signal", id);
   Require(!command.caller.key || command.caller.key->name() == job.seen.spec().tenant(),
           Rule::kTenantsApart, "job {} is signalled by another tenant", id);
-  Require(request->id() == 0 || is_repeat || SuccessorOf(request->id()) == SuccessorOf(id),
-          Rule::kSignalsArrive, "a signal for job {} goes to job {}", request->id(), id);
-  job.queues[NameIn(request->raw())].push_back(
-      {++accepted_, request->raw(), by_callback, /*sure=*/!is_repeat});
-  if (is_repeat && job.seen.superseded_by() != 0) superseded_.push_back(id);
+  Require(request->id() == 0 || request->id() == id, Rule::kSignalsArrive,
+          "a signal for job {} goes to job {}", request->id(), id);
+  job.queues[NameIn(request->raw())].push_back({++accepted_, request->raw(), /*sure=*/!is_repeat});
 }
 
 void SignalChecker::CheckRefusal(const v1::SendSignalRequest& request, const core::Caller& from,
@@ -159,37 +146,12 @@ void SignalChecker::Take(uint64_t id, const std::string& name, const std::string
   world_.Count("signals taken");
   Queue& queue = jobs_.at(id).queues[name];
   const auto found = std::ranges::find(queue, value, &Signal::value);
-  if (found == queue.end()) {
-    return Require(!strays_.extract(value).empty(), Rule::kSignalsArrive,
-                   "job {} takes {:.20}, which is not queued for it", id, value);
-  }
+  Require(found != queue.end(), Rule::kSignalsArrive,
+          "job {} takes {:.20}, which is not queued for it", id, value);
   const auto passed = std::ranges::find_if(queue.begin(), found, &Signal::sure);
   Require(passed == found, Rule::kSignalsArrive, "job {} takes {:.20} before {:.20}", id, value,
           passed->value);
   queue.erase(queue.begin(), found + 1);
-}
-
-// A callback answers what the old job asked, so it stays behind. Nothing goes to another tenant.
-void SignalChecker::PassOn(uint64_t id) {
-  Job& job = jobs_.at(id);
-  Job& successor = jobs_[job.seen.superseded_by()];
-  for (const auto& [name, queue] : std::exchange(job.queues, {})) {
-    if (successor.seen.spec().tenant() != job.seen.spec().tenant()) break;
-    Queue& joined = successor.queues[name];
-    for (const Signal& signal : queue) {
-      if (signal.by_callback) continue;
-      joined.push_back(signal);
-      world_.Count("signals passed to a successor");
-    }
-    std::ranges::sort(joined, {}, &Signal::number);
-  }
-  if (successor.seen.superseded_by() != 0) PassOn(successor.seen.id());
-}
-
-uint64_t SignalChecker::SuccessorOf(uint64_t id) const {
-  const auto job = jobs_.find(id);
-  const uint64_t next = job == jobs_.end() ? 0 : job->second.seen.superseded_by();
-  return next == 0 ? id : SuccessorOf(next);
 }
 
 void SignalChecker::CheckGrant(const v1::Grant& grant) {

@@ -33,7 +33,6 @@ class SignalChecker {
   struct Signal {
     uint64_t number = 0;  // In order of acceptance.
     std::string value;
-    bool by_callback = false;
     bool sure = true;  // Otherwise it may never have been queued, or have been taken unseen.
   };
   using Queue = std::deque<Signal>;
@@ -53,18 +52,13 @@ class SignalChecker {
   bool MayBeForgotten(const std::string& request_id) const;
   void SeeWait(uint64_t id, const v1::Outcomes& outcomes);
   void Take(uint64_t id, const std::string& name, const std::string& value);
-  void PassOn(uint64_t id);
-  uint64_t SuccessorOf(uint64_t id) const;
 
   World& world_;
   std::map<uint64_t, Job> jobs_;
   std::map<uint64_t, uint64_t> job_of_token_;
   std::set<uint64_t> waiters_;  // They have asked to wait for a signal, and may yet run.
   std::vector<uint64_t> asked_;
-  std::vector<uint64_t> superseded_;  // In this round.
-  std::vector<uint64_t> gone_;        // The same.
-  // Of jobs that were deleted unseen, perhaps just after they were superseded.
-  std::multiset<std::string> strays_;
+  std::vector<uint64_t> gone_;  // In this round.
   uint64_t accepted_ = 0;
   uint64_t accepted_before_ = 0;  // This round.
 
