@@ -29,7 +29,7 @@ class SignalCommand : public Command {
         .Coordinator()
         .Json()
         .Notes(R"(A signal that comes before the job waits for it is kept.
-  weir signal 7 approved '{"by":"ana"}'
+  weir signal 7 approved '{"by":"finance"}'
   weir signal --type order --key A-1042 paid)");
   }
 
@@ -42,7 +42,10 @@ class SignalCommand : public Command {
     request.set_request_id(request_id_);
     WEIR_ASSIGN_OR_RETURN(const v1::SendSignalResponse response,
                           Client(globals.endpoint).SendSignal(std::move(request)));
-    PrintAs(globals.json, response, fmt::format("sent {} to job {}", *name_, response.job_id()));
+    const std::string& awaited = response.awaited_signal();
+    PrintAs(globals.json, response,
+            fmt::format("sent {} to job {}{}", *name_, response.job_id(),
+                        awaited.empty() ? "" : ", which is still waiting for " + awaited));
     return 0;
   }
 

@@ -12,7 +12,7 @@ check() {
 
 # Bytes keep their meaning, stored or sent. So a field may be deleted only if its number is reserved.
 check '{"use": ["WIRE"]}'
-# Programs also use the API's names, in generated code and in JSON. The store's may change. The
+# Programs also use the API's names, in generated code and in JSON. The others may change. The
 # release names no Go package, so its users gave their own, and its Java package is the default.
-check '{"use": ["FILE"], "ignore": ["protos/weir/store"],
+check '{"use": ["FILE"], "ignore": ["protos/weir/store", "protos/weir/local"],
   "except": ["FIELD_NO_DELETE", "FILE_SAME_GO_PACKAGE", "FILE_SAME_JAVA_PACKAGE"]}'

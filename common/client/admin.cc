@@ -34,13 +34,7 @@ absl::Status SetPoolAndKey(const auto& connection, const std::string& text, auto
   WEIR_ASSIGN_OR_RETURN(const PoolAndKey target, ParsePoolAndKey(text, kMaxSetKeyBytes));
   request.set_name(target.pool);
   request.set_key(target.key);
-  if (target.key.empty()) return absl::OkStatus();
-  // An older coordinator would not see the key, and change the whole pool.
-  WEIR_ASSIGN_OR_RETURN(const v1::GetFeaturesResponse response,
-                        Invoke(connection, &v1::Jobs::Stub::GetFeatures, v1::GetFeaturesRequest()));
-  if (std::ranges::count(response.features(), v1::RESOURCES) > 0) return absl::OkStatus();
-  return Error(Code::kUnimplemented, "the coordinator at {} is too old to set one key; upgrade it",
-               connection.endpoint.address);
+  return target.key.empty() ? absl::OkStatus() : CheckNotOlder(connection, "to set one key");
 }
 
 }  // namespace

@@ -89,6 +89,7 @@ struct Client::Connection {
   const Endpoint endpoint;
   const absl::Status usable;
   mutable std::atomic<bool> reached = false;
+  mutable std::atomic<bool> is_current = false;  // See CheckNotOlder.
   mutable SharedSubmits submits{endpoint, [this] { return stubs(); }};
 
  private:

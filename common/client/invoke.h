@@ -1,7 +1,9 @@
 // How the client makes a unary call.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
+#include <string_view>
 #include <tuple>
 #include <type_traits>
 
@@ -50,9 +52,27 @@ absl::StatusOr<Response> Invoke(const Connection& connection,
   return response;
 }
 
+// For a field that an older coordinator would ignore, and so do the wrong thing.
+absl::Status CheckNotOlder(const auto& connection, std::string_view what) {
+  if (connection.is_current) return absl::OkStatus();
+  WEIR_ASSIGN_OR_RETURN(const v1::GetFeaturesResponse response,
+                        Invoke(connection, &v1::Jobs::Stub::GetFeatures, v1::GetFeaturesRequest()));
+  connection.is_current = std::ranges::count(response.features(), v1::RESOURCES) > 0;
+  if (connection.is_current) return absl::OkStatus();
+  return Error(Code::kUnimplemented, "the coordinator at {} is too old {}; upgrade it",
+               connection.endpoint.address, what);
+}
+
+absl::Status CheckKnowsSequence(const auto& connection, const auto& job_or_filter) {
+  return job_or_filter.sequence().empty() ? absl::OkStatus()
+                                          : CheckNotOlder(connection, "for sequences");
+}
+
 // Sends the request for one page after another, for as long as `take` returns true.
 template <typename Method, typename Request>
 absl::Status EachPage(const auto& connection, Method method, Request request, auto take) {
+  if constexpr (requires { request.filter(); })
+    WEIR_RETURN_IF_ERROR(CheckKnowsSequence(connection, request.filter()));
   do {
     WEIR_ASSIGN_OR_RETURN(const auto page, Invoke(connection, method, request));
     if (!take(page)) break;

@@ -121,6 +121,7 @@ absl::StatusOr<v1::SubmitResponse> Client::Submit(std::vector<v1::JobSpec> jobs,
 absl::StatusOr<v1::SubmitResponse> Client::SubmitParts(std::vector<v1::JobSpec> jobs,
                                                        std::chrono::milliseconds patience,
                                                        const std::string& request_id) const {
+  for (const v1::JobSpec& job : jobs) WEIR_RETURN_IF_ERROR(CheckKnowsSequence(*connection_, job));
   v1::SubmitResponse all;
   for (auto next = jobs.begin(); next != jobs.end();) {
     // The request borrows the jobs. It is on an arena so that it does not delete them.
@@ -186,10 +187,12 @@ absl::StatusOr<v1::CallResponse> Client::SendCall(v1::JobSpec job, Timeout timeo
                                                   bool cancel) const {
   const Deadline deadline = DeadlineAfter(timeout);
   WEIR_RETURN_IF_ERROR(CheckAndUpload(*this, job, {.timeout = timeout}));
+  WEIR_RETURN_IF_ERROR(CheckKnowsSequence(*connection_, job));
   WEIR_ASSIGN_OR_RETURN(const bool is_cluster, connection_->IsCluster(deadline));
   // Unlike a Call, these two can go on through a change of leader.
   if (is_cluster && !cancel) {
-    if (timeout && !job.has_expires()) *job.mutable_expires() = ToProto(Duration(*timeout));
+    if (timeout && !job.has_expires() && job.sequence().empty())
+      *job.mutable_expires() = ToProto(Duration(*timeout));
     WEIR_ASSIGN_OR_RETURN(const v1::Answer answer, WithReferences().Submit(std::move(job)));
     absl::StatusOr<v1::Job> ended = Wait(answer.id(), timeout);
     v1::CallResponse response;

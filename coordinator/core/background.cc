@@ -14,7 +14,6 @@
 #include "coordinator/core/operating/watch.h"
 #include "coordinator/core/pipelines/children.h"
 #include "coordinator/core/pipelines/resume.h"
-#include "coordinator/core/pipelines/signals.h"
 #include "coordinator/core/remedies.h"
 #include "coordinator/core/report/confined_stats.h"
 #include "coordinator/core/report/stats.h"
@@ -130,11 +129,11 @@ constexpr auto kTasks = std::to_array<Task>({
     {RunTicks, [](auto& c) { return c.stopping ? kNever : c.schedules.NextDeadline(); }},
 
     {ReleaseChildren, [](auto& c) { return NowIf(CanReleaseChildren(c)); }},
-    {EmptyMailboxes, [](auto& c) { return NowIf(c.signals.HasClosed()); }},
+    {[](auto& c) { c.signals.EmptyClosed(); }, [](auto& c) { return NowIf(c.signals.HasClosed()); }},
     {SpawnChildren, [](auto& c) { return NowIf(c.waits.HasUnlinked()); }},
     {BreakCycles, [](auto& c) { return NowIf(c.waits.cycles.HasWork()); }},
     {PassOnOutcomes, [](auto& c) { return NowIf(c.waits.HasFinished()); }},
-    {TimeOutWaits, [](auto& c) { return c.signals.IsMoving() ? kNever : AfterOutcomes(c, c.waits.timers.Next()); }},
+    {TimeOutWaits, [](auto& c) { return AfterOutcomes(c, c.waits.timers.Next()); }},
     {LetGoOfChildren, [](auto& c) { return AfterOutcomes(c, NowIf(c.waits.IsLettingGo())); }},
     {FollowSuperseded, [](auto& c) { return NowIf(!c.waiting_calls.to_follow.empty()); }},
     {CancelUnwanted, [](auto& c) { return AfterOutcomes(c, NextUnwanted(c)); }},

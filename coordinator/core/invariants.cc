@@ -229,7 +229,7 @@ class Inspection {
     const bool held = c_.waits.held.TypeAwaitedBy(wait.job_id()) != nullptr;
     expect(!wait.IsOpen() || wait.IsForSignal() || wait.IsLinked() != held,
            "is either linked or held");
-    if (wait.IsOpen() && wait.IsForSignal() && !c_.signals.IsMovingTo(wait.job_id())) {
+    if (wait.IsOpen() && wait.IsForSignal()) {
       const auto queued = c_.signals.QueuedFor(wait.job_id(), SIZE_MAX);
       expect(std::ranges::count(queued, wait.record().signal(), &Signals::Queued::name) == 0,
              "has taken any signal that is queued for it");
@@ -241,7 +241,7 @@ class Inspection {
   }
 
   void CheckMailbox(uint64_t id, const Signals::Size& size) {
-    if (c_.signals.IsClosed(id) || c_.signals.IsMovingTo(id)) return;
+    if (c_.signals.IsClosed(id)) return;
     const std::optional<FinishedJob> job = c_.jobs.Finished(id);
     Expect(job ? KindOfJob(job->state()) != Retention::Kind::kSucceeded : c_.jobs.Exists(id),
            "the mailbox of job", id, "goes once that can never run again");

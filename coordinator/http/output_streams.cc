@@ -39,16 +39,17 @@ size_t MostHttpStreams() {
 
 // The delay varies, so that the readers of a lost leader don't all come back at once. Meanwhile
 // they must hold no idle connections, which other requests need.
+//
+// Only an event ends in a blank line, since some clients take any such line for an empty event.
 WebResponse EventStream(unsigned reconnect_ms) {
-  return {
-      .body = fmt::format("retry: {}\n\n", reconnect_ms + std::random_device()() % reconnect_ms),
-      .type = "text/event-stream",
-      .headers = {{"X-Accel-Buffering", "no"}, {"Connection", "close"}}};
+  return {.body = fmt::format("retry: {}\n", reconnect_ms + std::random_device()() % reconnect_ms),
+          .type = "text/event-stream",
+          .headers = {{"X-Accel-Buffering", "no"}, {"Connection", "close"}}};
 }
 
 WebResponse ComeBack(const char* why, unsigned reconnect_ms = kReconnectMs) {
   WebResponse response = EventStream(reconnect_ms);
-  response.body += fmt::format(": {}\n\n", why);
+  response.body += fmt::format(": {}\n", why);
   return response;
 }
 
@@ -68,7 +69,7 @@ struct OpenStream {
       }
       if (SteadyNow() >= by) {
         began = true;
-        return ":\n\n";
+        return ":\n";
       }
       std::array<pollfd, 2> files = {{{ready->get(), POLLIN}, {socket, POLLRDHUP}}};
       poll(files.data(), files.size(), kCheckStreamEveryMs);

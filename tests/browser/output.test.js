@@ -85,7 +85,7 @@ test('one coordinator', async (t) => {
         streams.push(...(await Promise.all(Array.from({ length: 50 }, open))));
       streams.forEach((stream) => stream.on('error', () => {}).resume());
       const refused = await fetch(link);
-      assert.match(await refused.text(), /^retry: \d+\n\n: too many/);
+      assert.match(await refused.text(), /^retry: \d+\n: too many/);
       assert.equal(refused.headers.get('Connection'), 'close');
       assert.match(await fleet.shell(`curl -s ${fleet.url}/healthz`), /ok/);
       streams.slice(1).forEach((stream) => stream.destroy());

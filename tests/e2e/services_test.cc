@@ -128,7 +128,7 @@ TEST_F(Services, AreToldWhatIsWrongWithAnAnswer) {
       {"{\"spawn\": {}}\n{\"result\": \"a\"}", "can't end in another way"},
       {"{\"spawn\": {}}\n{\"checkpoint\": \"a\"}", "on a line that has spawn"},
       {R"({"wait_for_signal": ""})", "needs a name"},
-      {R"({"sleep": "-1s"})", "timeout"},
+      {R"({"sleep": "-1s"})", "can't be negative"},
       {R"({"emit_json": "{"})", "output"},
       {R"({"spawn": {"jobs": [{"type": "no type"}]}})", "child 0"}};
   std::vector<std::string> answers;

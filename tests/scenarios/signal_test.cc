@@ -77,23 +77,24 @@ TEST_F(Signal, EachBoundIsNamedAndNoneKeepsOutTheSignalThatIsAwaited) {
   EXPECT_THAT(rig_.disk().Census(), ::testing::Not(::testing::HasSubstr("signals")));
 }
 
-TEST_F(Signal, ManyGoToASuccessorInStepsThatOutlastAPowerCutAndKeepTheirOrder) {
-  for (size_t name = 0; name < 3'000; ++name) rig_.Apply(To(1, std::to_string(name)));
-  SendMany(1, "z", 2);
+TEST_F(Signal, ManyAreDroppedInStepsThatOutlastAPowerCut) {
+  for (size_t name = 0; name < 3'000; ++name) rig_.Apply(To(1, std::to_string(name), "value"));
   rig_.Submit(1, {}, [](v1::JobSpec& job, uint64_t /*number*/) { job.set_key("1"); });
-  EXPECT_EQ(ErrorOf(To(2, "z", "own")), "");
   rig_.Apply(WaitFor("z"), rig_.worker.stream);
   rig_.Round();
-  ASSERT_EQ(rig_.Oldest().job_id(), 2);
-  rig_.Apply(WaitFor("z", Duration::zero()), rig_.worker.stream);
-  rig_.Apply(To(2, "z", "last"));
-  rig_.Round();
-  ASSERT_TRUE(rig_.worker.held.empty());
+  ASSERT_THAT(rig_.disk().Census(), ::testing::HasSubstr("signals"));
 
   PowerCut();
   rig_.Connect(rig_.worker);
-  EXPECT_EQ(rig_.Oldest().outcomes().page(0).result(), "0");
-  for (const char* next : {"1", "own", "last", ""}) EXPECT_EQ(Take("z"), next);
+  EXPECT_THAT(rig_.disk().Census(), ::testing::Not(::testing::HasSubstr("signals")));
+  EXPECT_EQ(rig_.Oldest().job_id(), 2);
+  EXPECT_EQ(Take("0"), "");
+}
+
+TEST_F(Signal, ItsSenderIsToldIfTheJobWaitsForAnother) {
+  rig_.Send(WaitFor("approved"), rig_.worker.stream);
+  EXPECT_EQ(rig_.Ask<v1::SendSignalResponse>(To(1, "aproved"))->awaited_signal(), "approved");
+  EXPECT_EQ(rig_.Ask<v1::SendSignalResponse>(To(1, "approved"))->awaited_signal(), "");
 }
 
 TEST_F(Signal, OneThatComesAsAWaitBeginsDoesNotPassAnEarlierOne) {

@@ -51,6 +51,9 @@ absl::Status ServiceReplies::TakeText() {
 absl::Status ServiceReplies::Take(v1::ServiceReply& reply) {
   if (reply.has_timeout() && !reply.has_spawn() && !reply.has_wait_for_signal())
     return Invalid("timeout: it goes with spawn or wait_for_signal");
+  for (const auto* time : {&reply.sleep(), &reply.timeout()}) {
+    if (time->seconds() < 0 || time->nanos() < 0) return Invalid("a duration can't be negative");
+  }
   if (ending_ && !spawning_) return Invalid("it comes after the ending");
 
   RunningJob& job = delivery_.job;

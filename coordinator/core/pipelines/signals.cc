@@ -35,19 +35,17 @@ absl::Status Deliver(Context& c, const Caller& caller, Job& job, const std::stri
                      v1::SendSignalRequest& request) {
   std::string value =
       std::move(request.has_json() ? *request.mutable_json() : *request.mutable_raw());
-  const bool by_callback = !request.callback_token().empty();
   Wait* wait = c.waits.OpenOf(job.id());
   // A wait that has only just begun has not looked at the queue yet.
-  if (wait != nullptr && wait->record().signal() == name && !c.signals.IsMovingTo(job.id()) &&
-      !TakeSignal(c, *wait)) {
+  if (wait != nullptr && wait->record().signal() == name && !TakeSignal(c, *wait)) {
     EndWithSignal(c, *wait, std::move(value));
   } else {
     WEIR_RETURN_IF_ERROR(c.signals.CheckRoom(job.id(), name, value.size()));
-    c.signals.Push(job.id(), name, c.meta.NewLinks(1), value, by_callback);
+    c.signals.Push(job.id(), name, c.meta.NewLinks(1), value);
   }
   ++job.type().tally.signals;
   Audit(c, caller,
-        {.action = by_callback ? "callback" : "signal",
+        {.action = request.callback_token().empty() ? "signal" : "callback",
          .what = fmt::format("{} to job {}", name, job.id()),
          .jobs = 1,
          .type = job.type().name(),
@@ -55,29 +53,27 @@ absl::Status Deliver(Context& c, const Caller& caller, Job& job, const std::stri
   return absl::OkStatus();
 }
 
-absl::StatusOr<Job*> ReceiverWithId(const Context& c, const v1::Confinement& key, uint64_t first) {
-  for (uint64_t id = first; c.budget.Step();) {
-    WEIR_RETURN_IF_ERROR(CheckOwns(c, key, id));
-    if (Job* job = c.jobs.Find(id)) return job;
-    const std::optional<FinishedJob> job = c.jobs.Finished(id);
-    if (!job) return Describe(c, id, Detail::kNone).status();
-    if (job->state() != v1::Job::SUPERSEDED) {
-      return Error(Code::kFailedPrecondition, "job {} is {}, so it takes no signals{}", id,
-                   v1::Job::State_Name(job->state()),
-                   job->state() == v1::Job::SUCCEEDED ? "" : "; retry it first");
-    }
-    id = job->record.superseded_by();
-  }
-  return Error(Code::kFailedPrecondition,
-               "job {} has been superseded too often to follow; give its type and key", first);
+// It is never the job that took this one's place, or an approval would stand for another payload.
+absl::StatusOr<Job*> ReceiverWithId(const Context& c, const v1::Confinement& key, uint64_t id) {
+  WEIR_RETURN_IF_ERROR(CheckOwns(c, key, id));
+  if (Job* job = c.jobs.Find(id)) return job;
+  const std::optional<FinishedJob> job = c.jobs.Finished(id);
+  if (!job) return Describe(c, id, Detail::kNone).status();
+  const char* advice = job->state() == v1::Job::SUCCEEDED    ? ""
+                       : job->state() == v1::Job::SUPERSEDED ? "; a newer job has its key"
+                                                             : "; retry it first";
+  return Error(Code::kFailedPrecondition, "job {} is {}, so it takes no signals{}", id,
+               v1::Job::State_Name(job->state()), advice);
 }
 
-// The one that is running, if there are two.
-Job* StartedJobOf(const Context& c, const std::string& key_name) {
+// Of two, the running one comes first if the other is its follow-up. Otherwise it would be
+// superseded as soon as it waited.
+Job* NextJobOf(const Context& c, const std::string& key_name) {
   const Digest key = DigestOfKey(key_name);
   if (const Grant* grant = c.keys.Of(key).grant; grant != nullptr && grant->IsRunning()) {
-    if (const Covered& covered = grant->Covering(key); !covered.dropped)
-      return c.jobs.Find(covered.job_id);
+    const Covered& covered = grant->Covering(key);
+    Job* running = covered.dropped ? nullptr : c.jobs.Find(covered.job_id);
+    if (running != nullptr && running->progress().has_follow_up) return running;
   }
   return UnfinishedJobOf(c, key);
 }
@@ -95,15 +91,16 @@ absl::StatusOr<Job*> ReceiverWithKey(const Context& c, const v1::Confinement& ke
                  Quote(spec.type()));
   }
   const std::string name = KeyNameUnder(*c.config, spec);
-  if (Job* job = StartedJobOf(c, name); job != nullptr && Owns(key, *job)) return job;
+  if (Job* job = NextJobOf(c, name); job != nullptr && Owns(key, *job)) return job;
   // It may be from a time when the type's tenants shared their keys.
-  if (Job* job = StartedJobOf(c, SharedKeyName(name));
+  if (Job* job = NextJobOf(c, SharedKeyName(name));
       job != nullptr && job->needs().TenantName() == spec.tenant()) {
     return job;
   }
   return Error(Code::kNotFound, "type {} has no unfinished job with the key {}{}",
                Quote(spec.type()), Quote(spec.key()),
-               spec.tenant().empty() ? "" : " for tenant " + Quote(spec.tenant()));
+               spec.tenant().empty() ? "; if it is a tenant's, give the tenant"
+                                     : " for tenant " + Quote(spec.tenant()));
 }
 
 absl::StatusOr<uint64_t> SendByCallback(Context& c, const Caller& caller,
@@ -159,6 +156,9 @@ absl::StatusOr<v1::SendSignalResponse> SendSignal(Context& c, const Caller& call
   WEIR_ASSIGN_OR_RETURN(const uint64_t id, send(c, caller, request));
   v1::SendSignalResponse response;
   response.set_job_id(id);
+  if (const Wait* wait = c.waits.OpenOf(id); wait != nullptr && request.callback_token().empty() &&
+                                             wait->record().signal() != request.name())
+    response.set_awaited_signal(wait->record().signal());
   return response;
 }
 
@@ -169,23 +169,10 @@ bool TakeSignal(Context& c, Wait& wait) {
     ResumeIfDone(c, wait);
     return true;
   }
-  if (c.signals.IsMovingTo(wait.job_id())) return false;
   std::optional<std::string> value = c.signals.Pop(wait.job_id(), record.signal());
   if (!value) return false;
   EndWithSignal(c, wait, *std::move(value));
   return true;
-}
-
-void EmptyMailboxes(Context& c) {
-  while (c.signals.HasClosed() && c.budget.Step()) {
-    const uint64_t successor = c.signals.FirstClosed().successor();
-    // Where tenants share keys, one's job may take the place of another's.
-    const auto from =
-        successor == 0 ? std::nullopt : TenantOfJob(c, c.signals.FirstClosed().job_id());
-    c.signals.EmptySome(/*pass_on=*/!from || from == TenantOfJob(c, successor));
-    if (Wait* wait = c.waits.OpenOf(successor); wait != nullptr && wait->IsForSignal())
-      TakeSignal(c, *wait);
-  }
 }
 
 }  // namespace weir::core

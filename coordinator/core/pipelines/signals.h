@@ -11,7 +11,5 @@ absl::StatusOr<v1::SendSignalResponse> SendSignal(Context& c, const Caller& call
 
 // Ends an open wait for a signal, if there is one for it. Returns whether it did.
 bool TakeSignal(Context& c, Wait& wait);
-// Drops the signals of jobs that are gone, and passes on those of jobs that were superseded.
-void EmptyMailboxes(Context& c);
 
 }  // namespace weir::core

@@ -252,8 +252,9 @@ std::string ExplainWait(const Context& c, const Wait& wait) {
   const store::WaitRecord& record = wait.record();
   if (wait.IsForSignal()) {
     return fmt::format(
-        "waiting for the signal \"{0}\"{1}; send it with `weir signal {2} {0}`", record.signal(),
-        record.has_timeout() ? ", until " + When(c, wait.timer.due()) : "", wait.job_id());
+        "waiting for the signal \"{0}\"{1}; send it with `weir signal {2} {0} [VALUE]`",
+        record.signal(), record.has_timeout() ? ", until " + When(c, wait.timer.due()) : "",
+        wait.job_id());
   }
   if (record.size() == 0 && record.has_timeout())
     return "asleep until " + When(c, wait.timer.due());

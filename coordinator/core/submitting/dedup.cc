@@ -101,19 +101,19 @@ class Arrival {
       return Error(Code::kFailedPrecondition,
                    "job {} is not the newest job of its key; submit it again if it should run", id);
     }
-    if (kept && unfinished_ != nullptr) {
+    if (kept && unfinished_ != nullptr && !IsBehind(*unfinished_, *kept)) {
       return Error(Code::kFailedPrecondition,
                    "job {} holds up its sequence, and {} has the same key; cancel one of them", id,
                    NameOf(*unfinished_));
     }
     WEIR_RETURN_IF_ERROR(CheckSameSequence());
-    if (unfinished_ != nullptr && !Replaces()) return Join(*unfinished_);
+    if (unfinished_ != nullptr && !kept && !Replaces()) return Join(*unfinished_);
     earlier_ = finished.progress;
     place_ = kept ? kept->place : 0;
     const bool takes_over = unfinished_ != nullptr && !unfinished_->IsRunning();
     // The queue may be full of the jobs that it holds up.
     if (!kept) WEIR_RETURN_IF_ERROR(takes_over ? CheckTakeOver(*unfinished_) : CheckRoom());
-    if (takes_over && CanReplace(*unfinished_)) return Replace(*unfinished_);
+    if (takes_over && !kept && CanReplace(*unfinished_)) return Replace(*unfinished_);
     if (from_start && earlier_.resumed) {
       if (earlier_.waits >= kMaxWaits) return Invalid("from_start: the job has waited too often");
       c_.waits.Restart({id, ++earlier_.waits});
@@ -148,6 +148,12 @@ class Arrival {
 
   std::string NameOf(const Job& job) const {
     return IsOfOtherTenant(job.id()) ? "a job" : fmt::format("job {}", job.id());
+  }
+
+  bool IsBehind(const Job& job, const Spot& spot) const {
+    if (!job.progress().in_sequence || job.IsRunning()) return false;
+    const Spot own = c_.jobs.sequences.SpotOf(job.id());
+    return own.sequence == spot.sequence && own.place > spot.place;
   }
 
   // One key's jobs wait for each other and take each other's place, which two orders can't allow.
@@ -332,6 +338,7 @@ class Arrival {
   // keys, a job also stays its tenant's, who could otherwise no longer see it.
   bool CanReplace(const Job& job) const {
     if (job.needs().tenant() != needs_->tenant()) return false;
+    if (c_.signals.mailboxes().contains(job.id())) return false;  // They are about the old payload.
     // The new payload must not pass what was submitted before it.
     if (job.progress().in_sequence) {
       const Sequence& sequence = c_.jobs.sequences.Of(job.id());

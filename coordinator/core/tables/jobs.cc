@@ -233,8 +233,7 @@ const store::JobRecord& Jobs::Finish(Job& job, const Progress& progress, Verdict
   }
   if (!verdict.revision.empty()) record_.set_revision(std::string(verdict.revision));
   record_.set_superseded_by(verdict.superseded_by);
-  if (KindOfJob(verdict.state) == Retention::Kind::kSucceeded)
-    signals_.Close(id, verdict.superseded_by);
+  if (KindOfJob(verdict.state) == Retention::Kind::kSucceeded) signals_.Close(id);
   records_.Delete(Table::kUnfinished, NumberRow(id));
   if (progress.in_sequence) {
     const Spot spot = sequences.Remove(id, progress.has_after);

@@ -20,7 +20,7 @@ std::string NonceRow(uint64_t job_id, std::string_view nonce) {
   return (MailPrefix(job_id) + 'u').append(nonce);
 }
 std::string SignalRow(uint64_t serial) { return 'v' + NumberRow(serial); }
-std::string ClosedRow(uint64_t serial) { return 'c' + NumberRow(serial); }
+std::string ClosedRow(uint64_t job_id) { return 'c' + NumberRow(job_id); }
 
 }  // namespace
 
@@ -30,10 +30,8 @@ void Signals::Load() {
     mailboxes_[NumberOf(row.substr(1))] = {mailbox.signals(), mailbox.bytes()};
     return true;
   });
-  records_.Scan(Table::kSignals, {"c", "d"}, [&](std::string_view, std::string_view value) {
-    const store::ClosedMailbox& closed = closed_.emplace_back(Parse<store::ClosedMailbox>(value));
-    last_closed_ = closed.serial();
-    if (closed.successor() != 0) ++moving_to_[closed.successor()];
+  records_.Scan(Table::kSignals, {"c", "d"}, [&](std::string_view row, std::string_view) {
+    closed_.insert(NumberOf(row.substr(1)));
     return true;
   });
 }
@@ -57,13 +55,12 @@ absl::Status Signals::CheckRoom(uint64_t job_id, std::string_view name, size_t b
   return absl::OkStatus();
 }
 
-void Signals::Push(uint64_t job_id, std::string_view name, uint64_t serial, std::string_view value,
-                   bool by_callback) {
+void Signals::Push(uint64_t job_id, std::string_view name, uint64_t serial,
+                   std::string_view value) {
   store::SignalQueue queue = QueueOf(job_id, name);
   QueuedSignal& signal = *queue.add_signals();
   signal.set_serial(serial);
   signal.set_bytes(value.size());
-  signal.set_by_callback(by_callback);
   WriteQueue(job_id, name, queue);
   if (!value.empty()) records_.Put(Table::kSignals, SignalRow(serial), value);
   Resize(job_id, 1, signal.bytes());
@@ -93,65 +90,45 @@ void Signals::MarkUsed(uint64_t job_id, std::string_view nonce) {
   if (!mailboxes_.contains(job_id)) Resize(job_id, 0, 0);
 }
 
-void Signals::Close(uint64_t job_id, uint64_t successor) {
-  if (!mailboxes_.contains(job_id) && !IsMovingTo(job_id)) return;
-  store::ClosedMailbox& closed = closed_.emplace_back();
-  closed.set_serial(++last_closed_);
-  closed.set_job_id(job_id);
-  closed.set_successor(successor);
-  records_.Write(Table::kSignals, ClosedRow(closed.serial()), closed);
-  if (successor != 0) ++moving_to_[successor];
+void Signals::Close(uint64_t job_id) {
+  if (!mailboxes_.contains(job_id)) return;
+  closed_.insert(job_id);
+  records_.Put(Table::kSignals, ClosedRow(job_id), "");
 }
 
-void Signals::EmptySome(bool pass_on) {
-  const store::ClosedMailbox closed = closed_.front();
-  const std::string prefix = MailPrefix(closed.job_id());
+void Signals::EmptyClosed() {
+  while (!closed_.empty() && records_.budget().Step() && EmptyMailbox(*closed_.begin())) {
+    const uint64_t job_id = closed_.extract(closed_.begin()).value();
+    mailboxes_.erase(job_id);
+    records_.Delete(Table::kSignals, MailboxRow(job_id));
+    records_.Delete(Table::kSignals, ClosedRow(job_id));
+  }
+}
+
+bool Signals::EmptyMailbox(uint64_t job_id) {
+  const std::string prefix = MailPrefix(job_id);
   bool whole = true;
-  records_.Scan(Table::kSignals, {prefix, MailPrefix(closed.job_id() + 1)},
+  records_.Scan(Table::kSignals, {prefix, MailPrefix(job_id + 1)},
                 [&](std::string_view row, std::string_view value) {
                   const std::string_view rest = row.substr(prefix.size());
                   if (rest.starts_with('q')) {
-                    whole = EmptyQueue(closed.job_id(), pass_on ? closed.successor() : 0,
-                                       rest.substr(1), Parse<store::SignalQueue>(value));
+                    whole = EmptyQueue(job_id, rest.substr(1), Parse<store::SignalQueue>(value));
                   } else {
                     records_.Delete(Table::kSignals, row);
                   }
                   whole = whole && records_.budget().Step();
                   return whole;
                 });
-  if (!whole) return;
-  mailboxes_.erase(closed.job_id());
-  records_.Delete(Table::kSignals, MailboxRow(closed.job_id()));
-  records_.Delete(Table::kSignals, ClosedRow(closed.serial()));
-  closed_.pop_front();
-  const uint64_t successor = closed.successor();
-  if (successor != 0 && --moving_to_[successor] == 0) moving_to_.erase(successor);
+  return whole;
 }
 
-// Returns whether it has come to the last signal.
-bool Signals::EmptyQueue(uint64_t from, uint64_t to, std::string_view name,
-                         store::SignalQueue queue) {
-  store::SignalQueue joined = QueueOf(to, name);
-  Size moved;
+bool Signals::EmptyQueue(uint64_t job_id, std::string_view name, store::SignalQueue queue) {
   do {
     const QueuedSignal& last = *queue.signals().rbegin();
-    if (to != 0 && !last.by_callback()) {
-      *joined.add_signals() = last;
-      ++moved.signals;
-      moved.bytes += last.bytes();
-    } else if (last.bytes() > 0) {
-      records_.Delete(Table::kSignals, SignalRow(last.serial()));
-    }
+    if (last.bytes() > 0) records_.Delete(Table::kSignals, SignalRow(last.serial()));
     queue.mutable_signals()->RemoveLast();
   } while (!queue.signals().empty() && records_.budget().Step());
-  WriteQueue(from, name, queue);
-  if (moved.signals > 0) {
-    auto& signals = *joined.mutable_signals();
-    std::sort(signals.pointer_begin(), signals.pointer_end(),
-              [](const auto* a, const auto* b) { return a->serial() < b->serial(); });
-    WriteQueue(to, name, joined);
-    Resize(to, moved.signals, static_cast<int64_t>(moved.bytes));
-  }
+  WriteQueue(job_id, name, queue);
   return queue.signals().empty();
 }
 
@@ -166,10 +143,6 @@ std::vector<Signals::Queued> Signals::QueuedFor(uint64_t job_id, size_t most) co
                   return queued.size() < most;
                 });
   return queued;
-}
-
-bool Signals::IsClosed(uint64_t job_id) const {
-  return std::ranges::count(closed_, job_id, &store::ClosedMailbox::job_id) > 0;
 }
 
 store::SignalQueue Signals::QueueOf(uint64_t job_id, std::string_view name) const {

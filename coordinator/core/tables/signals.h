@@ -1,12 +1,12 @@
 #pragma once
 
-#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/container/btree_map.h"
+#include "absl/container/btree_set.h"
 #include "absl/status/status.h"
 #include "coordinator/core/tables/records.h"
 #include "weir/store/records.pb.h"
@@ -20,9 +20,9 @@ namespace weir::core {
 //   'j', job id, 'q', name      SignalQueue
 //   'j', job id, 'u', nonce     nothing
 //   'v', serial number          a signal's value
-//   'c', serial number          ClosedMailbox
+//   'c', job id                 nothing, if the mailbox is closed
 //
-// A mailbox may be large, so one that is closed is emptied in steps, in the order of closing.
+// A mailbox may be large, so one that is closed is emptied in steps.
 class Signals {
  public:
   struct Queued {
@@ -37,24 +37,18 @@ class Signals {
   // Whether the job may have one more. RESOURCE_EXHAUSTED names the bound.
   absl::Status CheckRoom(uint64_t job_id, std::string_view name, size_t bytes) const;
   // Serial numbers must rise.
-  void Push(uint64_t job_id, std::string_view name, uint64_t serial, std::string_view value,
-            bool by_callback);
+  void Push(uint64_t job_id, std::string_view name, uint64_t serial, std::string_view value);
   // The value of the oldest.
   std::optional<std::string> Pop(uint64_t job_id, std::string_view name);
 
   bool IsUsed(uint64_t job_id, std::string_view nonce) const;
   void MarkUsed(uint64_t job_id, std::string_view nonce);
 
-  // For a job that can never run again. Its signals go to `successor`, unless that is 0. Those of
-  // its callbacks don't, as they answer what this job asked.
-  void Close(uint64_t job_id, uint64_t successor = 0);
+  // For a job that can never run again.
+  void Close(uint64_t job_id);
   bool HasClosed() const { return !closed_.empty(); }
-  const store::ClosedMailbox& FirstClosed() const { return closed_.front(); }
-  // Goes on with that one. Without `pass_on` its signals are dropped, even if it has a successor.
-  void EmptySome(bool pass_on);
-  // Whether signals are still on their way to the job, or to any. They may be older than its own.
-  bool IsMovingTo(uint64_t job_id) const { return moving_to_.contains(job_id); }
-  bool IsMoving() const { return !moving_to_.empty(); }
+  // Goes on for as long as the budget lasts.
+  void EmptyClosed();
 
   // In order of name.
   std::vector<Queued> QueuedFor(uint64_t job_id, size_t most) const;
@@ -64,19 +58,19 @@ class Signals {
     uint64_t bytes = 0;
   };
   const absl::btree_map<uint64_t, Size>& mailboxes() const { return mailboxes_; }
-  bool IsClosed(uint64_t job_id) const;
+  bool IsClosed(uint64_t job_id) const { return closed_.contains(job_id); }
 
  private:
   store::SignalQueue QueueOf(uint64_t job_id, std::string_view name) const;
   void WriteQueue(uint64_t job_id, std::string_view name, const store::SignalQueue& queue);
   void Resize(uint64_t job_id, int64_t signals, int64_t bytes);
-  bool EmptyQueue(uint64_t from, uint64_t to, std::string_view name, store::SignalQueue queue);
+  // Both return whether they have come to the end.
+  bool EmptyMailbox(uint64_t job_id);
+  bool EmptyQueue(uint64_t job_id, std::string_view name, store::SignalQueue queue);
 
   Records& records_;
   absl::btree_map<uint64_t, Size> mailboxes_;
-  std::deque<store::ClosedMailbox> closed_;
-  uint64_t last_closed_ = 0;
-  absl::btree_map<uint64_t, uint32_t> moving_to_;  // How many closed mailboxes go to each job.
+  absl::btree_set<uint64_t> closed_;
 };
 
 }  // namespace weir::core

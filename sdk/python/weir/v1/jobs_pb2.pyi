@@ -378,10 +378,12 @@ class SendSignalRequest(_message.Message):
     def __init__(self, id: _Optional[int] = ..., type: _Optional[str] = ..., key: _Optional[str] = ..., tenant: _Optional[str] = ..., name: _Optional[str] = ..., json: _Optional[str] = ..., raw: _Optional[bytes] = ..., request_id: _Optional[str] = ..., callback_token: _Optional[str] = ...) -> None: ...
 
 class SendSignalResponse(_message.Message):
-    __slots__ = ["job_id"]
+    __slots__ = ["awaited_signal", "job_id"]
+    AWAITED_SIGNAL_FIELD_NUMBER: _ClassVar[int]
     JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    awaited_signal: str
     job_id: int
-    def __init__(self, job_id: _Optional[int] = ...) -> None: ...
+    def __init__(self, job_id: _Optional[int] = ..., awaited_signal: _Optional[str] = ...) -> None: ...
 
 class SubmitRequest(_message.Message):
     __slots__ = ["jobs", "request_id", "within"]
