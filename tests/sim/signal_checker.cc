@@ -53,6 +53,7 @@ void SignalChecker::Check(const Round& round, std::span<const Said> answers, boo
     const v1::Job::State state = jobs_.at(id).seen.state();
     return state == v1::Job::SUCCEEDED || state == v1::Job::SUPERSEDED;
   });
+  for (auto& [id, job] : jobs_) job.changed = false;
   if (round.work_left || has_restarted) return;
   for (const uint64_t id : waiters_) {
     Job& job = jobs_.at(id);

@@ -294,7 +294,7 @@ plant(saved_output_dropped ${core}/tables/outputs.cc
   "return")
 plant(chunks_not_sent_again worker/pending_output.cc
   "queue.sent = 0;"
-  "")
+  "for (; queue.sent > 0; --queue.sent, ++queue.stored) queue.chunks.pop_front();")
 
 # Sequences.
 set(flags --sequences)
@@ -304,9 +304,9 @@ plant(turn_passed_before_work_ends ${core}/jobs/turns.cc
 plant(failure_forgotten ${core}/tables/sequences.cc
   "if (may_have_failures_) ReadFailure(*sequence, 0);"
   "")
-plant(turn_not_passed_after_failure ${core}/tables/sequences.cc
-  "spot.place + 1);\n  MakeDue(*found->second);"
-  "spot.place + 1);")
+plant(failure_not_skipped ${core}/jobs/turns.cc
+  "if (first.progress().skip_failed) return c"
+  "if (false) return c")
 plant(cycle_through_sequence_not_noticed ${core}/tables/cycles.cc
   "if (child.progress().in_sequence)"
   "if (false)")
