@@ -25,6 +25,7 @@ class Services : public EndToEnd {
                                                                httplib::Response& response) {
       const std::lock_guard lock(mutex_);
       response.set_content(answers.at(requests_.size()), kReplyLines);
+      response.set_header("Connection", "close");  // Or the server takes seconds to stop.
       requests_.push_back(request);
     });
     fleet.StartWorker(type, {}, Words{"--post", web.Url("/" + type)} + flags);
