@@ -49,6 +49,15 @@ async def impatient(catches: bool, job: weir.Job) -> str:
 
 
 @task
+async def picky(name: str, job: weir.Job) -> None:
+    await job.step("ask", job.emit, "ask")
+    is_mended = Path(os.environ["GATES"], name).exists()
+    async with asyncio.TaskGroup() as group:
+        wait = group.create_task(job.wait_for_signal("ok", str if is_mended else bool))
+    job.emit(wait.result())
+
+
+@task
 async def webhook(job: weir.Job) -> tuple[bytes, str]:
     await job.step("ask", lambda: job.emit([job.callback_url("done") for _ in range(2)]))
     return await job.wait_for_signal("done"), await job.wait_for_signal("done", str)

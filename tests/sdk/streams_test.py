@@ -107,6 +107,19 @@ class Calm(Rig):
             handle.result(PATIENCE)
         self.assertEqual(handle.info().attempts, 1)
 
+    def test_a_retry_waits_again_for_a_value_that_did_not_fit_unless_it_now_fits(self):
+        handle, mended = tasks.picky.submit_many(["never", "mended"])
+        for each in handle, handle, mended:
+            each.send_signal("ok", "maybe")
+            with self.assertRaisesRegex(weir.JobFailed, "a retry waits for a new signal"):
+                each.result(PATIENCE)
+            if each is mended:
+                self.open_gate("mended")
+            each.retry()
+        handle.send_signal("ok", True)
+        self.assertEqual(list(handle.stream()), ["ask", True])
+        self.assertEqual(list(mended.stream()), ["ask", "maybe"])
+
     def test_each_callback_url_takes_one_body_of_any_kind(self):
         handle = tasks.webhook.submit()
         first, second = next(handle.stream())
@@ -223,10 +236,10 @@ class Faults(Rig):
         self.await_wait(handle, "c")
         self.worker.child.terminate()
         self.worker.child.wait()
-        self.start_worker(SOURCE.replace('in "abc":\n        job', 'in "xacb":\n        job'))
+        self.start_worker(SOURCE.replace('in "abc":\n        job', 'in "xbac":\n        job'))
         for name in "cx":
             handle.send_signal(name, name)
-        self.assertEqual(list(handle.stream()), ["a?", "b?", "c?", "x?", "end"])
+        self.assertEqual(list(handle.stream()), ["a?", "b?", "c?", "end"])
         self.assertEqual(handle.result(), {name: name for name in "abcx"})
 
 

@@ -3,14 +3,16 @@
 import asyncio
 import contextlib
 import itertools
+import re
 import threading
 
 import pytest
 import weir
+from weir._attempt import Attempt as Run
 from weir._session import Session
 from weir.testing import run
-from weir.v1.job_pb2 import Attempt, Chunk
-from weir.v1.workers_pb2 import Ack, Hello, WorkResponse
+from weir.v1.job_pb2 import Attempt, Chunk, Job, Outcomes
+from weir.v1.workers_pb2 import Ack, Grant, Hello, WorkResponse
 
 
 def output_of(handler, **signals):
@@ -35,18 +37,99 @@ def test_nothing_before_the_last_wait_is_emitted_again_even_if_it_differs():
     assert output_of(handler, n=[7]) == [".", "finally", ".", 7]
 
 
-def test_a_wait_that_is_gone_mutes_nothing_new():
-    runs = itertools.count()
+class Coordinator:
+    """A model of what one keeps through a job's waits and retries."""
 
-    async def handler(job):
-        job.emit("a")
-        if next(runs) == 0:
-            await job.sleep(1)
-        job.emit("a")
-        await job.step("b", job.emit, "b")
-        job.emit("c")
+    def __init__(self):
+        self.output, self.grant, self.kept = [], Grant(attempt=1), 0
 
-    assert output_of(handler) == ["a", "a", "b", "c"]
+    def run(self, *texts):
+        """Each run takes the next text, or else the last. "|" parts a text into branches."""
+        for self.source in [*texts, *texts[-1:] * 20]:
+            task, before, self.kept = weir.App().task(self.handler, name="t"), len(self.output), 0
+            ack = asyncio.run(Run(task, self.grant, self, {}).run_async())
+            if ack.ending == Attempt.SUCCEEDED:
+                return self.output
+            if ack.ending == Attempt.WAITING:
+                self.grant.checkpoint = ack.wait.checkpoint
+                self.grant.waits += 1
+            else:
+                assert ack.ending == Attempt.FAILED, ack.error
+                del self.output[before + self.kept :]
+                self.grant.attempt += 1
+        raise AssertionError(ack)
+
+    async def handler(self, job):
+        branches = [self.branch(job, text) for text in self.source.split("|")]
+        await (asyncio.gather(*branches) if branches[1:] else branches[0])
+
+    async def branch(self, job, text):
+        for verb, _, name in (word.partition(":") for word in text.split()):
+            if verb == "step":
+                await job.step(name, job.emit, name)
+            elif verb == "wait":
+                await job.wait_for_signal(name)
+            elif verb == "fail":
+                assert job.attempt > 1
+            else:
+                job.emit(verb)
+
+    def require(self, what):
+        pass
+
+    def emit(self, job, chunk):
+        self.output.append(chunk.data.decode())
+
+    def flush(self, job, count):
+        pass
+
+    def save(self, job, request):
+        self.grant.checkpoint, self.kept = request.checkpoint, request.keep_output
+
+    def outcomes(self, job, wait, position):
+        """Too large for the journal to copy."""
+        return Outcomes(page=[{"state": Job.SUCCEEDED, "result": bytes(2000)}])
+
+
+# sdk/typescript/test/replay.test.mjs has the same stories.
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["a wait:x b step:c d wait:x e"], "a b c d e"),
+        (["a wait:x b step:c d fail e"], "a b c d e"),
+        (["a b fail c"], "a b c"),
+        (["a wait:x b", "new a wait:x b"], "a b"),
+        (["a b wait:x c", "a wait:x c"], "a b c"),
+        (["a b wait:x c", "a step:new b wait:x c"], "a b new c"),
+        (["a b wait:x c", "a wait:new b wait:x c"], "a b c"),
+        (["a wait:x b", "a b"], "a b"),
+        (["a wait:x b wait:y c", "a wait:y b wait:x c"], "a b c"),
+        (
+            ["a wait:x b wait:y c", "a wait:x b wait:y c", "new a wait:x b step:s wait:y c"],
+            "a b s c",
+        ),
+        (["wait:x b", "new wait:x b"], "b"),
+        (["a wait:x b", "a wait:y b wait:z c"], "a b c"),
+        (["a wait:x b", "a b wait:y c"], "a b c"),
+        (["a wait:x b", "a step:c d"], "a c d"),
+    ],
+)
+def test_no_chunk_is_lost_or_repeated_by_a_retry_or_a_deploy(texts, expected):
+    assert Coordinator().run(*texts) == expected.split()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "wait:x a wait:y b | c wait:z d wait:w e",
+        "a fail b | c wait:x d",
+        "fail a | step:b c",
+        "wait:x | step:a | b wait:y c",
+        "a step:b c wait:x d | e step:f g fail h | i wait:y j step:k l",
+    ],
+)
+def test_branches_each_emit_once(text):
+    assert sorted(Coordinator().run(text)) == sorted(re.findall(r"\b[a-l]\b", text))
 
 
 def test_a_step_that_a_wait_has_cut_short_goes_on_from_there():

@@ -114,7 +114,8 @@ class Attempt:
         self.job._task = None
         if self.job._made_steps or self.job._threads:
             await self._settle()
-        if files or self._large or (self.job._made_steps and self.job._made_steps.is_waiting):
+        steps = self.job._made_steps
+        if files or self._large or (steps and (steps.is_waiting or steps.refused(self.error))):
             return await asyncio.to_thread(self._complete, ack)
         return self._complete(ack)
 
@@ -294,7 +295,7 @@ class Attempt:
     def _ack_for(self, error: BaseException) -> Ack:
         ack, kind = Ack(ending=Ending.FAILED), type(error)
         steps = self.job._made_steps
-        if self.job._is_stopping or (steps and steps.is_waiting and issubclass(kind, Stopped)):
+        if self.job._is_stopping or (steps and steps.is_waiting and _is_from_stop(error)):
             return ack
         self.error = error
         if issubclass(kind, Reject):
@@ -307,7 +308,7 @@ class Attempt:
             ack.retry_after.seconds = 5 << (min(self.job.attempt, 4) - 1)
         else:
             # Another attempt would be handed the same outcome. `weir retry` runs the child again.
-            ack.no_retry = steps is not None and error is steps.lasting_error
+            ack.no_retry = bool(steps and (error is steps.lasting_error or steps.refused(error)))
             ack.error = traceback_of(error)
         return ack
 
@@ -322,6 +323,8 @@ class Attempt:
             elif self._large:
                 for each in ack.batch or [ack]:
                     self._upload_result(each)
+            elif job._made_steps:
+                job._made_steps.save_refused(self.error)
             if self._file:
                 self._file.finish(ack)
         except BaseException as error:
@@ -332,6 +335,13 @@ class Attempt:
         if job._used:
             ack.used.extend(job._used)
         return ack
+
+
+def _is_from_stop(error: BaseException) -> bool:
+    """A TaskGroup or a decorator may wrap the Stopped that a wait raises."""
+    if isinstance(group := getattr(error, "exceptions", None), tuple):
+        return all(map(_is_from_stop, group))
+    return any(isinstance(each, Stopped) for each in (error, error.__context__))
 
 
 def _add_overload(ack: Ack, error: Any) -> None:

@@ -106,7 +106,7 @@ class Handle(Submitted[R_co]):
         """Gives the job a value for `job.wait_for_signal(name)`, even if it isn't waiting yet.
 
         Bytes are sent as they are, and anything else as JSON. `request_id` is as in `submit`. It
-        returns the id of the job that has the signal, and raises Invalid if that has finished.
+        returns the job's id, and raises Invalid if the job has finished or been superseded.
         """
         return self._client._link.send_signal(signal_of(name, value, request_id, id=self.id))
 

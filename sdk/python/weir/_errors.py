@@ -76,7 +76,10 @@ class InvalidSignal(WeirError):
         self.name, self.data = name, data
 
     def __str__(self) -> str:
-        return f"the signal {self.name!r} does not fit its type: {self.args[2]}"
+        return (
+            f"the signal {self.name!r} does not fit its type: {self.args[2]}. "
+            "If this fails the job, a retry waits for a new signal"
+        )
 
 
 class SomeRefused(WeirError):

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
 import base64
-import struct
 import threading
-import zlib
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ._base_job import BaseJob
@@ -18,49 +14,54 @@ from ._errors import Reject, Stopped
 from .v1.job_pb2 import Chunk, Emitted
 
 _MAX_BYTES = 64 << 20
-_MAX_CHECKSUMS = 4096
 
 
 class Output:
-    """The coordinator keeps the output up to the job's last *mark*, which is a wait or a saved step.
+    """The coordinator keeps the output up to the job's last wait or saved step, which is its *mark*.
 
-    So outside steps, nothing is sent until the run has come to that mark. But a deploy may have moved
-    the mark, and concurrent code may pass it at any time. Then chunks are known by their checksums.
+    A run *replays* until it has passed the mark, and meanwhile sends nothing from outside steps. If it
+    ends or comes to a new wait first, a deploy may have removed the mark, so it sends the chunks
+    beyond the number that were kept. The TypeScript SDK has the same rule.
 
     The journal's fact `output` has:
-      mark: its key.
-      sums: the checksums of the first chunks that were sent outside steps.
-      moved: a run has set a mark before it came to the last one.
+      marks: their keys. Code that runs side by side may have one in each branch.
+      outside: how many of the chunks that are kept came from outside steps.
       owed: saved steps whose chunks came after the mark. Their entries have those, to send again.
       cut: for steps that will run again, how many of their chunks came before the mark.
     """
 
     def __init__(self, job: BaseJob) -> None:
         self.kept = 0  # How many of this run's chunks are before the mark.
-        self._job = job
+        self.marks: set[str] = set()
+        self.is_replaying = False
+        self.outside = 0  # How many chunks this run has emitted outside steps, sent or not.
         self.lock = threading.RLock()
+        self._job = job
         self._count, self._bytes = 0, job._grant.output_bytes
         self._facts: dict[str, Any] = {}
-        self._mark = ""  # Until the run comes to it.
-        self._sums: list[int] = []
-        self._unmatched: Counter[int] = Counter()
+        self._unpassed: set[str] = set()  # The stored steps and waits that this run is not past.
+        self._kept_outside = 0
         self._held: list[Chunk] = []  # They are new only if the mark never comes.
-        self._varies = False  # The handler has emitted something other than it did before.
-        self._has_moved = False
         self._owed: set[str] = set()  # Those that this run has not sent.
         self._cut: dict[str, int] = {}
         self._unsaved: dict[str, list[Chunk]] = {}  # Of the steps that are running, or have failed.
         self._is_suspended = self._is_closed = False
+        self._needs_marks = True
 
-    def resume(self, facts: dict[str, Any], last_wait: str) -> None:
-        """`facts` are the journal's."""
+    @property
+    def is_used(self) -> bool:
+        return self._count > 0 or "output" in self._facts
+
+    def resume(self, facts: dict[str, Any], keys: Iterable[str], last_wait: str) -> None:
+        """The arguments are the journal's."""
         with self.lock:
-            self._facts, own = facts, facts.get("output", {})
-            self._mark, self._has_moved = own.get("mark", last_wait), own.get("moved", False)
+            self._facts, self._unpassed, own = facts, set(keys), facts.get("output", {})
+            self.marks, self._kept_outside = set(own.get("marks", ())), own.get("outside", 0)
+            # A job stores no marks until it emits. With branches, the last wait may not be the only one.
+            if not own and last_wait and "overlaps" not in facts:
+                self.marks = {last_wait}
+            self.is_replaying = bool(self.marks)
             self._owed, self._cut = set(own.get("owed", ())), dict(own.get("cut", {}))
-            data = base64.b64decode(own.get("sums", ""))
-            self._unmatched = Counter(sums := struct.unpack(f">{len(data) // 4}I", data))
-            self._sums += sums
 
     def emit(self, chunk: Chunk, step: str) -> None:
         """`step` is the key of the one that it comes from, if any."""
@@ -69,45 +70,54 @@ class Output:
                 raise Stopped
             if step:
                 if len(self._unsaved.get(step, ())) >= self._cut.get(step, 0):
-                    self._release()
                     self._send(chunk)
                 self._unsaved.setdefault(step, []).append(chunk)
-            elif not self._is_replayed(chunk):
-                self._send_outside_steps(chunk)
+                return
+            if not self.is_replaying:
+                self._send(chunk)
+            elif self.outside >= self._kept_outside:
+                self._held.append(chunk)
+            self.outside += 1
 
-    def come_to(self, key: str) -> None:
+    def go_past(self, key: str) -> None:
         with self.lock:
-            if key == self._mark:
-                self._mark, self._varies, self._held = "", bool(self._held), []
+            self._unpassed.discard(key)
+            if key in self.marks:
+                self.is_replaying, self._held = False, []
 
     def skip_step(self, key: str, entry: Entry) -> None:
         with self.lock:
             if key in self._owed:
-                self._release()
                 for chunk in Emitted.FromString(base64.b64decode(entry["chunks"])).chunks:
                     self._send(chunk)
                 self._owed.remove(key)
 
-    def save_step(self, key: str, entry: Entry, write: Callable[[], None]) -> None:
+    def save_step(
+        self, key: str, entry: Entry, outside: int | None, write: Callable[[], None]
+    ) -> None:
         """Has `write` store the journal so that a retry neither loses nor repeats the step's chunks.
 
-        It blocks. Only one call of it or of `save_wait` may run at a time.
+        `outside` is as it was when the step began, or None if the handler has ended since. It blocks.
+        Only one call of it or of `save_wait` may run at a time.
         """
         with self.lock:
             count, chunks = self._count, self._unsaved.pop(key, [])[self._cut.pop(key, 0) :]
             self._owed.discard(key)
-            own = self._facts.get("output")
-            if sets_mark := count > self.kept and not self._unsaved:
-                own = self._marked(key)
-            elif chunks:
-                entry["chunks"] = base64.b64encode(
-                    Emitted(chunks=chunks).SerializeToString()
-                ).decode()
-                own = own or {}
-                own = own | {"owed": [*own.get("owed", ()), key]}
-        if sets_mark:
+            self._unpassed.add(key)
+            own = dict(before := self._facts.get("output", {}))
+            # A retry must start again any code beside it that has failed, or is still emitting.
+            if keeps := self.is_used and not self._unsaved and outside == self.outside:
+                own = self._marked()
+            elif self.is_used:
+                if self.marks and not self.is_replaying:
+                    self.marks.add(key)
+                own["marks"] = sorted(self.marks)
+                if chunks:
+                    data = Emitted(chunks=chunks).SerializeToString()
+                    entry["chunks"] = base64.b64encode(data).decode()
+                    own["owed"] = [*own.get("owed", ()), key]
+        if keeps and count > self.kept:
             self._job._host.flush(self._job, count)
-        before = self._facts.get("output", {})
         try:
             if own:
                 self._facts["output"] = own
@@ -115,56 +125,37 @@ class Output:
         except BaseException:
             self._facts["output"] = before
             raise
-        if sets_mark:
+        if keeps:
             self.kept = count
 
-    def suspend(self) -> None:
+    def suspend(self, is_new_wait: bool) -> None:
         """The run is ending with a wait. What it would emit from now on is for a later run."""
-        self._is_suspended = True
+        with self.lock:
+            if is_new_wait:
+                self._give_up_mark()
+            self._is_suspended = True
+            # Nothing has let the other branches emit, so the next run has nothing to replay.
+            self._needs_marks = self.is_used or "overlaps" not in self._facts
 
     def save_wait(self, key: str) -> None:
         """Call it after `close`."""
-        if self._count or "output" in self._facts:
+        if self.is_used:
             for step, chunks in self._unsaved.items():
                 self._cut[step] = max(len(chunks), self._cut.get(step, 0))
-            self._facts["output"] = self._marked(key)
-
-    @property
-    def has_unsaved_steps(self) -> bool:
-        return bool(self._unsaved)
+            self._unpassed.add(key)
+            self._facts["output"] = self._marked()
 
     def close(self, has_failed: bool) -> None:
         with self.lock:
             self._is_closed = True
-            if not has_failed:
-                self._release()
+            if not (has_failed or self._is_suspended):
+                self._give_up_mark()
 
-    def _is_replayed(self, chunk: Chunk) -> bool:
-        if not (self._mark or self._unmatched):
-            return False
-        overlaps = "overlaps" in self._facts
-        is_beside = overlaps and not self._is_in_handlers_task()
-        if self._mark or is_beside or ((overlaps or self._has_moved) and not self._varies):
-            if self._unmatched[checksum := _checksum(chunk)]:
-                self._unmatched[checksum] -= 1
-                return True
-        if self._mark and not (is_beside and len(self._sums) < _MAX_CHECKSUMS):
-            self._held.append(chunk)
-            return True
-        return False
-
-    def _is_in_handlers_task(self) -> bool:
-        return self._job._is_on_its_loop() and asyncio.current_task() is self._job._task
-
-    def _release(self) -> None:
-        held, self._held = self._held, []
-        for chunk in held:
-            self._send_outside_steps(chunk)
-
-    def _send_outside_steps(self, chunk: Chunk) -> None:
-        self._send(chunk)
-        if len(self._sums) < _MAX_CHECKSUMS:
-            self._sums.append(_checksum(chunk))
+    def _give_up_mark(self) -> None:
+        if self.is_replaying and self.outside >= self._kept_outside:
+            self.is_replaying = False
+            for chunk in self._held:
+                self._send(chunk)
 
     def _send(self, chunk: Chunk) -> None:
         if (size := self._bytes + size_of(chunk)) > _MAX_BYTES:
@@ -174,17 +165,12 @@ class Output:
         self._job._host.emit(self._job, chunk)
         self._count, self._bytes = self._count + 1, size
 
-    def _marked(self, key: str) -> dict[str, Any]:
-        self._has_moved |= bool(self._mark)
-        own = {
-            "mark": key,
-            "sums": base64.b64encode(struct.pack(f">{len(self._sums)}I", *self._sums)).decode(),
-            "moved": self._has_moved,
+    def _marked(self) -> dict[str, Any]:
+        if not self.is_replaying:
+            self.marks, self._kept_outside = set(self._unpassed), self.outside
+        return {
+            "marks": sorted(self.marks) if self._needs_marks else [],
+            "outside": self._kept_outside,
             "owed": sorted(self._owed),
             "cut": dict(self._cut),
         }
-        return {name: value for name, value in own.items() if value}
-
-
-def _checksum(chunk: Chunk) -> int:
-    return zlib.crc32(chunk.data, chunk.kind)

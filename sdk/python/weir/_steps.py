@@ -15,6 +15,7 @@ from typing import Any
 
 from . import _signals, _step_errors, _tracing
 from ._base_job import BaseJob
+from ._branches import Branches
 from ._checkpoint import Checkpoint, Entry
 from ._codec import Codec, codec_for
 from ._errors import InvalidSignal, JobFailed, Reject, SignalTimeout, Stopped
@@ -53,7 +54,9 @@ class Steps:
         job._parts = ()
         self._journal = Journal(self._checkpoint, job._grant, job._host.source)
         self._revisions = Revisions(self._checkpoint.facts, job._grant.waits)
-        output.resume(self._checkpoint.facts, self._journal.last_wait())
+        output.resume(self._checkpoint.facts, self._checkpoint.entries, self._journal.last_wait())
+        self._branches = Branches(output, self._checkpoint.facts)
+        self._unfit: dict[BaseException, tuple[str, Entry]] = {}  # The waits that raised these.
         self._signals: dict[str, Entry] = {}  # Entries that now have their outcomes.
         self._gathers: list[_Wait] = []  # Those of earlier runs that this one has come to.
         self._failures: dict[str, Entry] = {}  # Of this run's steps.
@@ -117,12 +120,16 @@ class Steps:
                     ) from None
             if entry and (failure := _step_errors.rebuild(entry["error"])) is not None:
                 raise failure
+            self._branches.end_read(key)
+            await self._branches.catch_up()
+            outside = self._output.outside
             value = _text_of(what, returns, await call(key, head))
             if entry:  # The waits that its failure led to may not come again.
                 self._journal.outdate_waits()
             async with self._saving:
+                await self._branches.let_run()
                 request = self._numbered(SaveRequest())
-                await asyncio.to_thread(self._save, request, key, head | {"value": value})
+                await asyncio.to_thread(self._save, request, key, head | {"value": value}, outside)
             return _value_of(returns, value)
 
         return self._take(what, None, run)
@@ -159,11 +166,32 @@ class Steps:
                 if (data := await self._signal_of(key, entry)) is None:
                     raise SignalTimeout(name)
                 return _signals.value_of(name, returns, data)
-            except (SignalTimeout, InvalidSignal) as error:
+            except SignalTimeout as error:
                 self.lasting_error = error
                 raise
+            except InvalidSignal as error:
+                if "refused" not in entry:
+                    self._unfit[error] = key, entry
+                    raise
+            await self._suspend(_Wait(key, entry, what, [], timeout, name))
 
         return self._take(what, "", run)
+
+    def refused(self, error: BaseException | None) -> dict[str, Entry]:
+        """The entries of the waits whose InvalidSignal this is, or has in its group."""
+        entries = {}
+        for unfit, (key, entry) in self._unfit.items():
+            if _is_in(unfit, error):
+                entries[key] = entry | {"refused": True}
+        return entries
+
+    def save_refused(self, error: BaseException | None) -> None:
+        """For what has ended the handler. A retry then makes those waits again. It may block."""
+        if entries := self.refused(error):
+            with self._writing:
+                request = self._numbered(SaveRequest(keep_output=self._output.kept))
+                self._write(request, "the wait", entries)
+            self._job._host.save(self._job, request)
 
     def check(self) -> None:
         """For a handler that has returned."""
@@ -187,9 +215,9 @@ class Steps:
         """The wait goes into the journal only with the ack, so that no step's checkpoint has it sooner.
 
         A step's failure that has ended the handler is not stored, so that the step is tried again.
-        If that step has emitted, no wait is made either, as it would keep those chunks.
+        If the job has output, no wait is made either, as it would keep the failed code's chunks.
         """
-        if not self._wait or (has_failed and self._output.has_unsaved_steps):
+        if not self._wait or (has_failed and self._output.is_used):
             return None
         children, key, entry, failures = self._wait
         entries = self._signals | ({} if has_failed else failures) | {key: entry}
@@ -221,16 +249,33 @@ class Steps:
             if self._ended:
                 raise Stopped
             self._running[done := loop.create_future()] = asyncio.current_task()
-            self._output.come_to(key)
+            if entry:
+                self._branches.begin_read(key)
             try:
-                return await run(key, entry)
+                try:
+                    value = await run(key, entry)
+                except Exception:
+                    await self._go_past(key)
+                    raise
+                await self._go_past(key)
+                return value
             finally:
+                self._branches.end_read(key)
                 self._open -= 1
                 del self._running[done]
                 done.set_result(None)
 
         self._unstarted[key] = what, (coroutine := tracked())
         return coroutine
+
+    async def _go_past(self, key: str) -> None:
+        if key in self._output.marks:
+            await self._branches.catch_up(to_marks=True)
+        if not self._wait:
+            self._output.go_past(key)
+        else:  # What follows is for a later run, so `emit` must be raising by then.
+            async with self._saving:
+                pass
 
     async def _results(self, wait: _Wait) -> list[Any]:
         """Makes the wait, or makes it again, unless it has outcomes that the handler can go on with."""
@@ -277,6 +322,8 @@ class Steps:
 
     async def _suspend(self, wait: _Wait, fresh: Collection[int] = ()) -> typing.NoReturn:
         """Of waits that are made at the same time, the others are made by later runs."""
+        if wait.entry is None:
+            await self._branches.catch_up()
         failures = dict(self._failures)
         async with self._saving:
             if self._wait:
@@ -311,7 +358,10 @@ class Steps:
                     child.keeps.CopyFrom(place)
                 size += child.ByteSize()
             self._wait = children, wait.key, entry, failures
-            self._output.suspend()
+            try:
+                await self._branches.let_run()
+            finally:
+                self._output.suspend(is_new_wait=wait.entry is None)
         raise Stopped
 
     async def _spec_of(self, call: Call[Any], position: int) -> JobSpec:
@@ -325,10 +375,10 @@ class Steps:
         request.token, request.number = self._job.fence, self._saves
         return request
 
-    def _save(self, request: SaveRequest, key: str, entry: Entry) -> None:
+    def _save(self, request: SaveRequest, key: str, entry: Entry, outside: int) -> None:
         with self._writing:
             write = partial(self._write, request, entry["what"], {key: entry})
-            self._output.save_step(key, entry, write)
+            self._output.save_step(key, entry, None if self._ended else outside, write)
             request.keep_output = self._output.kept
         self._job._host.save(self._job, request)
 
@@ -336,6 +386,11 @@ class Steps:
         checkpoint, blobs = self._checkpoint.write(entries, partial(self._job._upload, what))
         into.checkpoint = self._job._wrap(checkpoint)
         into.checkpoint_blobs.extend(blobs)
+
+
+def _is_in(error: BaseException, raised: BaseException | None) -> bool:
+    group = getattr(raised, "exceptions", None)
+    return error is raised or (isinstance(group, tuple) and any(_is_in(error, x) for x in group))
 
 
 def _codec_of_result(function: Callable[..., Any]) -> Codec:

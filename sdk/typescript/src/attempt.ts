@@ -278,7 +278,8 @@ export class Attempt {
       // Even `instanceof` throws, for a proxy that is revoked.
     }
     // Another attempt would be handed the same outcome. `weir retry` runs a failed child again.
-    const noRetry = error !== undefined && error === this.job.madeSteps?.failedWait;
+    const steps = this.job.madeSteps;
+    const noRetry = error !== undefined && (error === steps?.failedWait || steps?.unfit.has(error));
     return { ending: 'FAILED', error: noRetry ? messageOf(error) : describe(error), noRetry };
   }
 }

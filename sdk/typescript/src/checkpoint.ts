@@ -46,16 +46,16 @@ export interface Entry {
   gone?: true;
   /** A copy of a signal's value, in base64. It is null if the wait timed out. */
   signal?: string | null;
-  /** What the handler emitted after it has been kept. */
-  passed?: true;
+  /** The signal's value has failed the job. Unless it now fits, the wait is made again. */
+  refused?: true;
 }
 
 interface Stored {
   steps: Record<string, Entry>;
   errors?: Record<string, StepError & { after?: Given }>;
   overlaps?: true;
-  /** How many of the chunks that are kept came from outside steps, and from each step that failed. */
-  output?: { outside: number; failed?: Record<string, number> };
+  /** The marks' keys, and how many kept chunks came from outside steps and from each step that failed. */
+  output?: { marks: string[]; outside: number; failed?: Record<string, number> };
   /** That of the last run which waited. */
   source?: string;
   /** In a journal of an earlier release: the wait whose number only the grant has. */

@@ -45,7 +45,7 @@ export class InvalidSignal extends WeirError {
     readonly data: Buffer,
     why: string,
   ) {
-    super(`the signal "${signal}": ${why}`);
+    super(`the signal "${signal}": ${why}. If this fails the job, a retry waits for a new signal`);
   }
 }
 

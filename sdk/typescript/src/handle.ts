@@ -137,7 +137,7 @@ export class Handle<R = unknown> {
 
   /**
    * Sends a value of up to 1 MiB to the job's `waitForSignal`, and returns the job's id once that is on
-   * disk. The job need not be waiting yet. It throws Invalid if the job has finished.
+   * disk. The job need not be waiting yet. It throws Invalid if the job has finished or been superseded.
    *
    * ```ts
    * await handle.sendSignal('approved', { by: 'ada' });

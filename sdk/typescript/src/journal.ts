@@ -103,6 +103,8 @@ export class Journal {
       const record = error !== uncaught && recordOf(error);
       if (record) (stored.errors ??= {})[step] = { ...record, after };
     }
+    // A branch that fails before its first step or wait shows in no other way.
+    if (uncaught !== undefined) stored.overlaps = true;
     stored.source = source;
     return this.checkpoint.put(key, { ...entry, source, wait: job.lastWait + 1 });
   }

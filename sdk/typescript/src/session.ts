@@ -144,7 +144,8 @@ export class Session {
       // These may have a field for every few bytes, and a request may have only so many.
       size += sizeOf(next.ack) * (next.ack.wait || next.ack.batch ? 32 : 1);
     }
-    this.unsent = this.unsent.filter(({ ack }) => !this.sent.has(ack.token));
+    if (unsent === this.unsent) unsent.splice(0, acks.length);
+    else this.unsent = this.unsent.filter(({ ack }) => !this.sent.has(ack.token));
     let size = 0;
     for (const token of this.reportAt <= now ? sorted(unreported) : []) {
       const log = unreported.get(token)!;

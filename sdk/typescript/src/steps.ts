@@ -70,6 +70,8 @@ export class Steps {
   madeOutput?: Output;
   /** What the handler has thrown, even after it had come to a wait. */
   uncaught?: unknown;
+  /** The waits that have thrown an InvalidSignal, by that. */
+  readonly unfit = new Map<unknown, [key: string, entry: Entry]>();
   private madeJournal?: Journal;
   private madeGathers?: Gathers;
   /** Asked for, and not yet done. */
@@ -96,6 +98,7 @@ export class Steps {
       if (this.job.stopped) throw this.job.stopped;
       const earlier = this.journal.errorOf(key);
       if (earlier) throw earlier;
+      if (this.output.isReplayingBranches) await this.output.catchUp();
       const output = this.output.beginStep(key);
       this.working.set(what, output);
       let returned;
@@ -110,11 +113,15 @@ export class Steps {
         this.working.delete(what);
       }
       const value = textOf(what, returned);
-      await this.save(() => this.output.putStep(output, { what, value, after }));
+      await this.save(async () => {
+        // A branch beside it may be about to emit, or to fail.
+        if (this.output.isUsed) await setImmediate();
+        return this.output.putStep(output, { what, value, after }, this.ending);
+      });
       return value;
     };
     const stored = entry
-      ? this.output.replay(key, entry, this.journal.checkpoint.valueOf(entry))
+      ? this.output.replay(key, this.journal.checkpoint.valueOf(entry))
       : this.track(run());
     const value = await stored.finally(() => this.open--);
     if (this.ending) return park();
@@ -159,8 +166,11 @@ export class Steps {
     const run = async (key: string, entry?: Entry) => {
       if (!entry) return this.suspend(key, what, timeout, { signal: name });
       return readSignal(this.job, name, entry, schema).catch((error) => {
-        if (error instanceof SignalTimeout || error instanceof InvalidSignal)
-          this.failedWait = error;
+        if (error instanceof SignalTimeout) this.failedWait = error;
+        if (error instanceof InvalidSignal) {
+          if (entry.refused) return this.suspend(key, what, timeout, { signal: name });
+          this.unfit.set(error, [key, entry]);
+        }
         throw error;
       });
     };
@@ -184,7 +194,7 @@ export class Steps {
   check() {
     for (const what of this.unawaited.values()) throw new Reject(`${what} was never awaited`);
     this.madeJournal?.check();
-    this.madeOutput?.leaveReplay();
+    this.madeOutput?.giveUpMark();
   }
 
   /** Lets the steps end that were running beside the handler, and starts no more. */
@@ -196,12 +206,28 @@ export class Steps {
   /** It enters the journal only with the ack, so that no step's checkpoint has it sooner. */
   async wait(): Promise<Children | undefined> {
     if (this.misuse) throw this.misuse;
-    if (!this.pending) return undefined;
+    if (!this.pending) return this.saveRefused();
     const { children, key, entry } = this.pending;
-    // A step's error may still be on its way out of the handler, as through Promise.all.
-    if (this.journal.hasFailures) await setImmediate();
-    this.output.endWithWait(key, entry);
+    // A step's error may still be on its way out of the handler, as through Promise.all, and a branch
+    // may be about to emit.
+    if (this.journal.hasFailures || this.output.isUsed) await setImmediate();
+    // The wait would keep the chunks of the code that has failed.
+    if (this.uncaught !== undefined && this.output.isUsed) {
+      await this.saveRefused();
+      throw this.uncaught;
+    }
+    this.output.endWithWait(key);
     return { ...children, ...(await this.journal.putWait(key, entry, this.uncaught)) };
+  }
+
+  /** If an InvalidSignal has ended the handler, has a retry make that wait again. */
+  private async saveRefused(): Promise<undefined> {
+    const [key, entry] = this.unfit.get(this.uncaught) ?? [];
+    if (!key || !entry) return;
+    await this.save(async () => ({
+      ...(await this.journal.checkpoint.put(key, { ...entry, refused: true })),
+      keepOutput: this.output.kept,
+    }));
   }
 
   private get journal() {
@@ -234,7 +260,7 @@ export class Steps {
     const begin = async () => {
       this.unawaited.delete(key);
       try {
-        return await (entry ? this.output.replay(key, entry, run(key, entry)) : run(key));
+        return await (entry ? this.output.replay(key, run(key, entry)) : run(key));
       } finally {
         this.open--;
         if (this.ending) await park();
@@ -259,6 +285,10 @@ export class Steps {
     timeout: Duration | undefined,
     { calls = [], plan: makePlan, signal }: WaitFor = {},
   ) {
+    const { output } = this;
+    output.endRead(key);
+    if (output.isReplayingBranches && !this.journal.checkpoint.stored.steps[key])
+      await output.catchUp();
     if (this.ending) return park();
     const length = timeout === undefined ? null : timeFrom(Math.max(milliseconds(timeout), 0.001));
     const trace = traceparent();

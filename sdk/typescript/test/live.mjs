@@ -36,6 +36,12 @@ export const approve = app.task('approve', async (_, job) => {
   }
 });
 
+export const picky = app.task('picky', often, async (gate, job) => {
+  await job.step('ask', () => job.emit('ask'));
+  const value = await job.waitForSignal('ok', { value: isOpen(gate) ? z.string() : z.boolean() });
+  job.emit(value);
+});
+
 export const impatient = app.task('impatient', (_, job) => job.waitForSignal('a', { timeout: 1 }));
 
 export const racing = app.task('racing', (_, job) =>

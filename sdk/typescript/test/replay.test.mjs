@@ -68,7 +68,15 @@ for (const [story, texts, expected] of [
   ['a deploy that removes a chunk', ['a b wait:x c', 'a wait:x c'], 'a b c'],
   ['a deploy that adds a step', ['a b wait:x c', 'a step:new b wait:x c'], 'a b new c'],
   ['a deploy that adds a wait', ['a b wait:x c', 'a wait:new b wait:x c'], 'a b c'],
-  ['a deploy that removes the wait', ['a wait:x b', 'a b step:c d'], 'a b c d'],
+  [
+    'a deploy that adds a chunk and a step',
+    ['a wait:x b wait:y c', 'a wait:x b wait:y c', 'new a wait:x b step:s wait:y c'],
+    'a b s c',
+  ],
+  ['a deploy that adds the first chunk', ['wait:x b', 'new wait:x b'], 'b'],
+  ['a deploy that renames the wait', ['a wait:x b', 'a wait:y b wait:z c'], 'a b c'],
+  ['a deploy that removes the wait', ['a wait:x b', 'a b wait:y c'], 'a b c'],
+  ['a deploy that has a step in place of the wait', ['a wait:x b', 'a step:c d'], 'a c d'],
   ['a deploy that removes all waits and steps', ['a wait:x b', 'a b'], 'a b'],
   ['a deploy that changes a child', ['a child:x b', 'a child:y b'], 'a b'],
   ['a deploy that moves the wait', ['a wait:x b wait:y c', 'a wait:y b wait:x c'], 'a b c'],
@@ -115,12 +123,20 @@ test("a failed step's chunks are not repeated when it runs again", async () => {
   assert.equal(output, 'a b c');
 });
 
-test('branches that wait side by side each emit once', async () => {
-  const output = await outputOf((job) =>
-    Promise.all(['wait:x a wait:y b', 'c wait:z d wait:w e'].map((text) => handlerOf(text)(job))),
-  );
-  assert.deepEqual(output.split(' ').sort(), [...'abcde']);
-});
+for (const texts of [
+  ['wait:x a wait:y b', 'c wait:z d wait:w e'],
+  ['a fail b', 'c wait:x d'],
+  ['fail a', 'step:b c'],
+  ['wait:x step:a wait:y', 'fail b'],
+  ['wait:x', 'step:a', 'b wait:y c'],
+  ['a step:b c wait:x d', 'e step:f g fail h', 'i child:y j step:k l'],
+]) {
+  test(`the branches ${texts} each emit once`, async () => {
+    const output = await outputOf((job) => Promise.all(texts.map((text) => handlerOf(text)(job))));
+    const expected = texts.join(' ').match(/\b[a-l]\b/g);
+    assert.deepEqual(output.split(' ').sort(), expected.sort());
+  });
+}
 
 test('chunks from outside steps are not kept in mid-stream by a step beside them', async () => {
   const output = await outputOf(async (job) => {

@@ -7,7 +7,7 @@ import { run, startCoordinator } from 'weir-sdk/testing';
 
 import { eventually, failureOf, here, resultOf } from './helpers.mjs';
 import * as live from './live.mjs';
-import { notes } from './tasks.mjs';
+import { note, notes } from './tasks.mjs';
 
 const { client, startWorker, stop } = await startCoordinator();
 after(stop);
@@ -57,6 +57,20 @@ test('an uncaught timeout is not retried, and neither is a race', async () => {
   assert.equal(await failureOf(handle), 'the signal "a" did not come in time');
   assert.equal((await handle.info()).attempts, 1);
   assert.match(await failureOf(live.racing.submit()), /can't be in a race/);
+});
+
+test('a retry waits again for a value that did not fit, unless it now fits', async () => {
+  const [handle, mended] = await live.picky.submitMany(['never', 'mended']);
+  for (const each of [handle, handle, mended]) {
+    await each.sendSignal('ok', 'maybe');
+    assert.match(await failureOf(each), /a retry waits for a new signal/);
+    if (each === mended) note('mended', 'open');
+    await each.retry();
+  }
+  await handle.sendSignal('ok', true);
+  const chunks = [];
+  for (const each of [handle, mended]) for await (const chunk of each.stream()) chunks.push(chunk);
+  assert.deepEqual(chunks, ['ask', true, 'ask', 'maybe']);
 });
 
 test('waits for signals go beside steps, children and sleeps', async () => {
