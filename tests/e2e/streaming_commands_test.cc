@@ -77,9 +77,9 @@ TEST_F(StreamingCommands, NoControlSequenceReachesATerminal) {
 
 TEST_F(StreamingCommands, AMistakeFailsTheAttemptAndTooMuchOutputRejectsTheJob) {
   Serve(R"sh(eval "$(cat)" || true)sh");
-      const auto error_of = [&](const std::string& script, const char* attempts = "1") {
-        return fleet.Weir({"submit", "t", "--raw", script, "--max-attempts", attempts, "--wait"});
-      };
+  const auto error_of = [&](const std::string& script, const char* attempts = "1") {
+    return fleet.Weir({"submit", "t", "--raw", script, "--max-attempts", attempts, "--wait"});
+  };
   EXPECT_THAT(error_of(R"(printf 'caf\xc3' | weir job emit)"), FailsWith("give --raw"));
   EXPECT_THAT(error_of("weir job emit --json '{'"), FailsWith("output: "));
   EXPECT_THAT(error_of("weir job sleep 1s; weir job wait-for-signal a"),
