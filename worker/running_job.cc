@@ -100,7 +100,8 @@ absl::Status RunningJob::Emit(v1::Chunk chunk) {
   WEIR_RETURN_IF_ERROR(CheckHasSignalsAndOutput(grant_, "emit output"));
   WEIR_RETURN_IF_ERROR(At("output", CheckChunk(chunk)));
   const uint64_t size = chunk.data().size() + kChunkOverheadBytes;
-  if (grant_.output_bytes() + (emitted_bytes_ += size) > kMaxOutputBytes) {
+  const uint64_t earlier = grant_.output_bytes() + emitted_bytes_.fetch_add(size);
+  if (earlier + size > kMaxOutputBytes) {
     emitted_bytes_ -= size;
     return Error(Code::kOutOfRange, "output: is over the limit of {} for one job",
                  SizeText(kMaxOutputBytes));
