@@ -62,6 +62,7 @@ class Caches {
   void BeginSwap(const Offer& offer, ResourceSlots& to, int32_t priority);
   // Calls off the swaps of workers that have a free slot and room. Returns whether there were any.
   bool CallOffReadySwaps();
+  size_t swaps_under_way() const { return swapping_.size(); }
 
   // Has the scheduler look again by then.
   void WakeAt(Time time) { wake_at_ = std::min(wake_at_, time); }

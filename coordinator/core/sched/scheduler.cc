@@ -53,14 +53,12 @@ std::optional<LaneTicket> Scheduler::Next(size_t& steps) {
     contenders_.clear();
     if (const auto reserver = reservations_.FirstThatCanStart()) return reserver;
     reservations_.TakeChanged();
+    const size_t swaps = slots_.caches().swaps_under_way();
     if (!PrepareRoutes(steps)) return std::nullopt;
     // Refusals can make and drop reservations, which changes what the routes already seen may do.
     if (reservations_.TakeChanged() || (contenders_.empty() && unsorted_)) continue;
-    // A refusal can also call off a swap, and so take the worker of a route that was seen before.
-    const auto is_outdated = [](const Route* route) {
-      return !route->Best().lane->HasFreeSlot() || !route->Oldest().lane->HasFreeSlot();
-    };
-    if (!wanting_.empty() && std::ranges::any_of(contenders_, is_outdated)) continue;
+    // They can also call off a swap, which takes a worker from some routes and gives it to others.
+    if (slots_.caches().swaps_under_way() != swaps) continue;
     const auto winner = contenders_.empty() ? std::nullopt : std::optional(ChooseAmongRoutes());
     if (!wanting_.empty() && BeginSwap(winner, steps)) continue;
     if (winner || !slots_.caches().CallOffReadySwaps()) return winner;
