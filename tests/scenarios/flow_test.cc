@@ -259,6 +259,21 @@ TEST(Flow, ACallThatRacesAReloadKeepsItsDeadline) {
   EXPECT_EQ(fleet.Ask<v1::GetResponse>(request)->job().state(), v1::Job::FAILED);
 }
 
+TEST(Flow, AFailedLoadThatRacesAReloadIsJudgedByTheNewResources) {
+  for (const std::string resources : {"[b=1]", "[]"}) {
+    OneWorker fleet("types: {job: {max_attempts: 1, resources: [a=1]}}", 1);
+    fleet.Submit(1);
+    v1::Ack ack;
+    ack.set_token(fleet.Oldest().token());
+    ack.set_ending(Attempt::FAILED);
+    ack.set_load_failed("a");
+    fleet.Apply(core::Reload{
+        ConfigFrom("types: {job: {max_attempts: 1, resources: " + resources + "}}").value()});
+    fleet.Acknowledge(fleet.worker, ack);
+    EXPECT_EQ(fleet.worker.held.size(), 1) << resources;
+  }
+}
+
 TEST(Flow, WhatOnlyReadsOrIsRefusedOrSweptAddsNoType) {
   OneWorker fleet("retention: 1m", 1);
   const auto types = [&] { return fleet.core().Stats().types_size(); };

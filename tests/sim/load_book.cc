@@ -56,12 +56,12 @@ bool LoadBook::IsBarred(const std::string& instance, const Resources& resources,
 
 bool LoadBook::MayYetLoad(const v1::JobSpec& job) const {
   const Resources resources = terms_.ResourcesOf(job);
-  return !resources.empty() && std::ranges::any_of(workers_, [&](const auto& entry) {
-    const v1::Hello& hello = entry.second.hello;
-    return std::ranges::count(hello.types(), job.type()) > 0 &&
-           MayFit(hello.capacity(), resources, {}) &&
-           !IsBarred(entry.first, resources, Time::min());
-  });
+  return resources.empty() || std::ranges::any_of(workers_, [&](const auto& entry) {
+           const v1::Hello& hello = entry.second.hello;
+           return std::ranges::count(hello.types(), job.type()) > 0 &&
+                  MayFit(hello.capacity(), resources, {}) &&
+                  !IsBarred(entry.first, resources, Time::min());
+         });
 }
 
 }  // namespace weir::sim

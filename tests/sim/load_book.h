@@ -25,7 +25,7 @@ class LoadBook {
   // The first that the worker has yet to report, or empty.
   std::string FirstAwaited(const std::string& instance, const Resources& resources) const;
   bool IsBarred(const std::string& instance, const Resources& resources, Time time) const;
-  // Whether a worker has the capacity for the job's resources, and has not failed any of them.
+  // Whether the job now needs no resources, or a worker can hold them and has failed none of them.
   bool MayYetLoad(const v1::JobSpec& job) const;
   Duration longest_load() const { return longest_load_; }
 

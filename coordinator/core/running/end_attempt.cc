@@ -153,8 +153,8 @@ Progress ProgressAfter(const Job& job, const v1::Ack& ack) {
 const char* ExcuseFor(const Context& c, const Grant& grant, const Job& job, const v1::Ack& ack) {
   if (IsFailedLoad(grant, ack)) {
     const Lane& lane = LaneOf(job);
-    const bool may_yet =
-        lane.resources() != nullptr && Caches::MayYetBeLoaded(*lane.resources(), lane.waits());
+    if (lane.resources() == nullptr) return " (not counted, as the job no longer needs it)";
+    const bool may_yet = Caches::MayYetBeLoaded(*lane.resources(), lane.waits());
     return may_yet ? " (not counted, as another worker may load it)" : nullptr;
   }
   const bool shared = ack.run_alone() && ack.ending() == Attempt::LOST && !ack.no_retry() &&
@@ -243,6 +243,8 @@ void EndFailedLoad(Context& c, const Grant& grant, v1::Ack& ack) {
     if (covered.dropped) continue;
     Job& job = *c.jobs.Find(covered.job_id);
     if (!std::exchange(first, false)) --job.type().sharing;
+    // A new config may have given it other resources, and those decide whether this counts.
+    if (c.lanes.IsOutdated(job.needs())) UpdateLane(c, job);
     EndAttemptOf(c, grant, job, ack);
   }
 }
