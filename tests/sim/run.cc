@@ -107,6 +107,7 @@ class Run {
 
   void SteadyStream(const Checker& checker) {
     bed_.shutting_down = true;  // Only the stream's own workers are to serve it.
+    operators_.UndoChanges();   // The coordinator may have been down each time that Drain tried.
     for (Worker* worker : bed_.fleet) worker->Drain(30s);
     const size_t first = bed_.workers.size();
     RunSteadyStream(world_, host_, checker, *menu_.NewConfig(), [this](v1::Hello offer) {
