@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "tests/sim/batches.h"
 #include "tests/sim/capacity.h"
@@ -27,6 +28,18 @@ bool HasLoaded(const v1::WorkerStats& worker, const std::string& name) {
   return std::ranges::any_of(worker.resources(), [&](const v1::WorkerStats::Resource& held) {
     return held.name() == name && held.state() != v1::WorkerStats::Resource::FAILED;
   });
+}
+
+// Stats shows a resource as FAILED even while the worker loads it again, for one of `running`.
+v1::WorkerStats WithReloads(v1::WorkerStats worker, const std::vector<Resources>& running) {
+  for (v1::WorkerStats::Resource& held : *worker.mutable_resources()) {
+    const auto needs = [&](const Resources& job) {
+      return std::ranges::count(job, held.name(), &Resource::name) > 0;
+    };
+    if (held.state() == v1::WorkerStats::Resource::FAILED && std::ranges::any_of(running, needs))
+      held.set_state(v1::WorkerStats::Resource::LOADING);
+  }
+  return worker;
 }
 
 bool IsWarm(const v1::WorkerStats& worker, const Resources& resources) {
@@ -112,18 +125,20 @@ void Checker::CheckOrder(const v1::Grant& grant, Peer& peer, const std::set<uint
   if (resources.empty()) return;
   const bool is_known =
       As<v1::StatsResponse>(earlier_stats_) != nullptr && peer.changed_at != terms_.now;
-  const v1::WorkerStats* before =
-      is_known ? &WorkerIn(earlier_stats_, peer.offer.hello.name()) : nullptr;
-  const bool cold = is_known && !IsWarm(*before, resources);
+  const std::string& instance = peer.offer.hello.instance();
+  const v1::WorkerStats before =
+      is_known ? WithReloads(WorkerIn(earlier_stats_, instance), permits_.ResourcesOn(instance))
+               : v1::WorkerStats();
+  const bool cold = is_known && !IsWarm(before, resources);
   world_.Count(cold ? "cold grants" : "other grants with resources");
   if (!job.alone && As<v1::StatsResponse>(earlier_stats_) != nullptr)
     CheckPriority(grant, peer, granted);
-  if (cold && !job.alone && before->swapping_to().empty()) CheckSwap(job, peer, granted);
+  if (cold && !job.alone && before.swapping_to().empty()) CheckSwap(job, peer, granted);
 
   const v1::TypeConfig& type = terms_.TypeOf(job.spec);
   const Duration swap_after = type.has_swap_after() ? FromProto(type.swap_after()) : 10s;
   // A load beside running jobs, as of an adapter, need not put the next swap off.
-  const bool keeps = cold && permits_.TokensOf(peer.offer.hello.instance()).empty();
+  const bool keeps = cold && permits_.TokensOf(instance).empty();
   peer.swap_after = keeps ? swap_after : std::min(peer.swap_after, swap_after);
   if (keeps) peer.loaded_at = terms_.now;
   if (!is_known || cold) peer.changed_at = terms_.now;
@@ -153,7 +168,8 @@ void Checker::CheckPriority(const v1::Grant& grant, const Peer& peer,
 void Checker::CheckSwap(const JobBook::Job& cold, const Peer& peer,
                         const std::set<uint64_t>& granted) const {
   const std::string& instance = peer.offer.hello.instance();
-  const v1::WorkerStats& before = WorkerIn(earlier_stats_, instance);
+  const v1::WorkerStats before =
+      WithReloads(WorkerIn(earlier_stats_, instance), permits_.ResourcesOn(instance));
   // One that has claims may have reserved them, and then goes first.
   if (terms_.now >= peer.loaded_at + peer.swap_after || MayHaveItsTurn(cold) ||
       !terms_.ClaimsOf(cold.spec, cold.redirect).empty() ||
