@@ -61,6 +61,8 @@ void Reservations::OnRefusal(const LaneTicket& refused, bool lacked_slot) {
 
 void Reservations::Reserve(const LaneTicket& asker) {
   const uint64_t id = asker.ticket.id;
+  // One with no claims has no bucket to show that it is a reserver already.
+  if (std::ranges::find(reservers_, id, IdOf) != reservers_.end()) return;
   const auto taken = [&](const Claim& claim) {
     return claim.bucket->reservation.ticket != 0 && claim.bucket->reservation.ticket <= id;
   };
