@@ -104,6 +104,7 @@ void Checker::FinishRound(const Round& next) {
   }
   permits_.FireTimers();
   jobs_.Expire();
+  if (has_resources_) NoteWanted();
   EnterGrants();
   jobs_.CheckWaitersStillWait();
   if (!next.answers.empty()) Compare(next);
@@ -149,6 +150,10 @@ void Checker::EnterGrants() {
       world_.Count(IsMixed(*grant) ? "batches of several tenants" : "batches");
     if (grant->job().claims_added()) world_.Count("grants with added claims");
   }
+  granted.erase(0);  // A holder's grant has no job.
+  if (!has_resources_ || granted.empty()) return;
+  for (const uint64_t id : granted) wanted_since_.erase(WantOf(jobs_.all().at(id)));
+  NoteWanted();
 }
 
 void Checker::Compare(const Round& next) {

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/sim/evidence.h"
@@ -49,6 +50,8 @@ class Checker final : public Observer {
     Time loaded_at;
     Duration swap_after{};
   };
+
+  using Want = std::pair<std::string, Resources>;  // Of a type.
 
   void Restart();
   void FinishRound(const Round& next);
@@ -103,6 +106,11 @@ class Checker final : public Observer {
   void CheckSwap(const JobBook::Job& cold, const Peer& peer,
                  const std::set<uint64_t>& granted) const;
   void CheckDrains() const;
+  Want WantOf(const JobBook::Job& job) const {
+    return {job.spec.type(), terms_.ResourcesOf(job.spec)};
+  }
+  // Before the round's grants are entered.
+  void NoteWanted();
   bool MayHaveItsTurn(const JobBook::Job& job) const;
 
   World& world_;
@@ -119,6 +127,9 @@ class Checker final : public Observer {
   Duration least_swap_after_ = 10s;
   bool has_resources_ = false;              // Some job has had them.
   std::map<uint64_t, uint32_t> overtaken_;  // By waiting job: how often, by a lower priority.
+  // Since when jobs have waited for each without a break. A grant leaves only the time of those
+  // that still wait.
+  std::map<Want, Time> wanted_since_;
   bool stopping_ = false;
 
   // The coordinator's clock, less the true time; and both of its clocks at its last write.

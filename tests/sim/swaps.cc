@@ -4,6 +4,7 @@
 #include <array>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/sim/batches.h"
@@ -114,9 +115,23 @@ bool Checker::IsReadyFor(uint64_t id, const std::string& instance) const {
          !loads_.IsBarred(instance, resources, terms_.now);
 }
 
-// Whether it may have waited for as long as a lower priority has to.
+void Checker::NoteWanted() {
+  const std::map<Want, Time> before = std::exchange(wanted_since_, {});
+  for (const uint64_t id : jobs_.unfinished()) {
+    const JobBook::Job& job = jobs_.all().at(id);
+    if (job.state != v1::Job::QUEUED) continue;
+    const Want want = WantOf(job);
+    const Time known = before.contains(want) ? before.at(want) : kNever;
+    Time& since = wanted_since_.try_emplace(want, known).first->second;
+    since = std::min(since, job.entered_at);
+  }
+}
+
+// Whether its resources may have been wanted for as long as a lower priority has to wait. The turn
+// is theirs, and goes to the best job that has them, however new that is.
 bool Checker::MayHaveItsTurn(const JobBook::Job& job) const {
-  return job.entered_at + 10 * least_swap_after_ <= terms_.now;
+  const auto since = wanted_since_.find(WantOf(job));
+  return since != wanted_since_.end() && since->second + 10 * least_swap_after_ <= terms_.now;
 }
 
 void Checker::CheckOrder(const v1::Grant& grant, Peer& peer, const std::set<uint64_t>& granted) {
