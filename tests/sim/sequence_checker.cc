@@ -67,9 +67,9 @@ void SequenceChecker::See(const v1::Job& job, const Round& round) {
 void SequenceChecker::SeeGone(uint64_t id) {
   if (!jobs_.contains(id)) return;
   Job& job = jobs_.at(id);
-  // With its retention counted from when it was skipped or cancelled, it is seen after that.
-  Require(deletions_ || !job.HasPlace(), Rule::kInOrder, "job {} is swept from its place", id);
-  job.seen.set_state(v1::Job::CANCELLED);
+  Require(deletions_ || !job.IsUnfinished(), Rule::kInOrder, "job {} is swept from its place", id);
+  // An old failure may be skipped and swept in one round. It stays FAILED, so that is checked.
+  if (deletions_) job.seen.set_state(v1::Job::CANCELLED);
   job.seen.clear_blocks_sequence();
 }
 

@@ -19,8 +19,13 @@ void WorkChecker::Committed(Round round) {
   for (const auto& [to, said] : round.said) {  // Nobody may have heard it.
     const auto* work = As<v1::WorkResponse>(said);
     for (int i = 0; work != nullptr && i < work->grants_size(); ++i) Pay(work->grants(i).job());
-    if (As<v1::SubmitResponse>(said) == nullptr) continue;
-    for (const v1::JobSpec& spec : submitted_.at(to)) stored_.insert(PayloadOf(spec));
+    const auto* submit = As<v1::SubmitResponse>(said);
+    for (int i = 0; submit != nullptr && i < submit->answers_size(); ++i) {
+      const v1::JobSpec& spec = submitted_.at(to).at(i);
+      stored_.insert(PayloadOf(spec));
+      uint64_t& newest = newest_of_key_[NameOfKey(spec)];
+      newest = std::max(newest, submit->answers(i).id());
+    }
   }
   if (std::ranges::count(stats_.workers(), "unknown", &v1::WorkerStats::name) > 0 &&
       round.started_with) {
@@ -154,9 +159,11 @@ void WorkChecker::CheckNothingIsLeft() const {
   CheckStatsAtRest(stats_);
   for (const auto& [key, owed] : owed_) {
     const auto& [payload, id] = owed;
-    Require(
-        maybe_cancelled_.contains(id) || (granted_.contains(key) && granted_.at(key) >= payload),
-        Rule::kNothingLost, "payload {} of job {} was never granted", payload, id);
+    // A submission whose answer was lost may have superseded it.
+    const bool cancelled =
+        maybe_cancelled_.contains(id) || maybe_cancelled_.contains(newest_of_key_.at(key));
+    Require(cancelled || (granted_.contains(key) && granted_.at(key) >= payload),
+            Rule::kNothingLost, "payload {} of job {} was never granted", payload, id);
   }
 }
 

@@ -53,6 +53,7 @@ class WorkChecker final : public Observer {
   std::map<std::string, core::CallId> last_pause_;  // Or resume.
   // By key: its newest payload that was acknowledged, the newest granted, and the newest started.
   std::map<std::string, std::pair<uint64_t, uint64_t>> owed_;  // With its job.
+  std::map<std::string, uint64_t> newest_of_key_;
   std::map<std::string, uint64_t> granted_;
   std::map<std::string, uint64_t> started_;
   std::map<std::string, uint64_t> token_of_sequence_;  // The last to start.
