@@ -85,8 +85,7 @@ void OutputChecker::CheckEnd(const v1::Job& job, const Output& had) {
   const uint64_t id = job.id();
   world_.Count("outputs read to the end");
   CheckNoGapInOutput(job);
-  const Output& first =
-      endings_.emplace(std::tuple(id, job.retries(), job.spec().json()), had).first->second;
+  const Output& first = endings_.emplace(std::pair(id, job.retries()), had).first->second;
   Require(had == first, Rule::kOutputWhole, "readers of job {} end with {} and with {}", id, first,
           had);
   Require(had.empty() || grants_.at(had.back().first).job_id == id, Rule::kOutputWhole,

@@ -5,7 +5,6 @@
 
 #include <map>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -51,9 +50,8 @@ class OutputChecker {
   World& world_;
   std::map<uint64_t, Grant> grants_;
   std::map<uint64_t, uint64_t> last_token_;  // By job.
-  // What the first reader ended with: by job, its retries, and its payload, since a job that is
-  // replaced counts its retries afresh.
-  std::map<std::tuple<uint64_t, uint32_t, std::string>, Output> endings_;
+  // By job and its retries: what the first reader ended with.
+  std::map<std::pair<uint64_t, uint32_t>, Output> endings_;
 };
 
 }  // namespace weir::sim

@@ -84,7 +84,9 @@ void Readers::CheckEnd(const Reader& reader, uint64_t job_id, v1::Job::State tol
     const auto* response = As<v1::GetResponse>(said);
     if (response == nullptr) return;
     const v1::Job& job = response->job();
-    if (told != v1::Job::SUCCEEDED && job.retries() > 0) return;
+    // A job that is retried and then replaced in its place shows no retries.
+    const bool may_be_retried = job.retries() > 0 || job.spec().type() == "replace";
+    if (told != v1::Job::SUCCEEDED && may_be_retried) return;
     if (job.superseded_by() != 0) return CheckEnd(reader, job.superseded_by(), told);
     // One that holds up a sequence may have been cancelled since.
     Require(job.state() == told || (told == v1::Job::FAILED && job.state() == v1::Job::CANCELLED),
